@@ -1,0 +1,89 @@
+"""Dates and times as people write them, read under one order of day, month and year."""
+
+import polars as pl
+
+DATETIME = pl.Datetime("us")
+
+_NAMES = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+_MONTHS = {name[:size]: str(number) for number, name in enumerate(_NAMES, 1) for size in (3, 4, 9)}
+_PATTERN = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<gap>[-/. ]) ?"
+    r"(?<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?(?<c>[0-9]{1,4})"
+    r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
+    r" ?(?<half>am|pm)? ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<hours>[01][0-9]):?(?<minutes>[0-5][0-9])?)?)?$"
+)
+_ISO_FORMATS = {
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%d %H:%M:%S",
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%dT%H:%M:%S",
+}
+
+
+def plain_dates(cells: pl.Series, orders: tuple[str, ...]) -> tuple[pl.Series, tuple[str, ...]] | None:
+    """A shortcut for stored and ISO dates, which leave every order possible."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.cast(DATETIME), orders
+    for pattern, form in _ISO_FORMATS.items():
+        if cells.dtype == pl.String and cells.str.contains(pattern).all():
+            values = cells.str.to_datetime(form, time_unit="us", strict=False)
+            return (values, orders) if values.null_count() == cells.null_count() else None
+    return None
+
+
+def read_dates(cells: pl.Series, order: str) -> pl.Series:
+    """Datetimes in UTC, null where a cell is not a date. A month's name or a leading year overrules `order`."""
+    text = cells.cast(pl.String)
+    distinct = text.drop_nulls().unique()
+    spelled = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    parts = spelled.str.extract_groups(_PATTERN).struct.unnest()
+    if parts["a"].null_count() == len(parts):
+        return pl.Series(cells.name, dtype=DATETIME).extend_constant(None, len(cells))
+    values = parts.select(_day(order) + _time()).to_series().cast(DATETIME)
+    return text.replace_strict(distinct, values, default=None, return_dtype=DATETIME)
+
+
+def _day(order: str) -> pl.Expr:
+    a, b, c, gap = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("gap")
+    padded = (a.str.len_bytes() == 2) & (b.str.len_bytes() == 2)
+    numeric = {"dmy": [c, b, a], "mdy": [c, a, b], "ymd": [a, b, c]}[order]
+    # 1.2.10 is a version and 1 2 10 a list.
+    possible = (gap != " ") & ((gap != ".") | padded | (c.str.len_bytes() == 4))
+    if order == "ymd":
+        possible &= padded & (c.str.len_bytes() == 2)
+
+    def written(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+        century = pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "69").then(pl.lit("20"))
+        return pl.concat_str(
+            century.otherwise(pl.lit("19")) + year, month.replace(_MONTHS), day, separator="-"
+        )
+
+    day = (
+        pl.when(a.is_in(list(_MONTHS)))
+        .then(written(c, a, b))
+        .when(a.str.len_bytes() == 4)
+        .then(written(a, b, c))
+        .when(b.is_in(list(_MONTHS)))
+        .then(written(c, b, a))
+        .when(possible)
+        .then(written(*numeric))
+    )
+    valid = day.str.extract(r"^([0-9]{4}-[0-9]{1,2}-[0-9]{1,2})$")
+    return valid.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+
+
+def _time() -> pl.Expr:
+    hour, minute, hours, minutes = (
+        pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "hours", "minutes")
+    )
+    half = pl.col("half")
+    hour = (
+        pl.when(half.is_null() & (hour < 24))
+        .then(hour)
+        .when(hour <= 12)
+        .then(hour % 12 + 12 * (half == "pm"))
+    )
+    offset = (60 * hours + minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    microseconds = (60 * hour + minute - offset) * 60_000_000 + (second * 1e6).round().cast(pl.Int64)
+    return microseconds.cast(pl.Duration("us"))

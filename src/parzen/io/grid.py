@@ -1,0 +1,76 @@
+"""A file's cells under their column names, before any typing: what every format is reduced to."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from parzen.errors import InputError, listed
+
+# Starts the text of a number that a workbook stores as a number, so that no decimal mark is in doubt.
+STORED = "\x01"
+
+_INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows. Columns are text, null where empty; those from Parquet keep their type."""
+
+    frame: pl.DataFrame
+    rows: pl.Series
+
+
+@dataclass(frozen=True)
+class Grid:
+    file: str
+    columns: list[str]
+    batches: Callable[[Sequence[str]], Iterator[Cells]]  # the given columns, from the top at each call
+    notes: list[str] = field(default_factory=list)
+    copies: dict[str, str] = field(default_factory=dict)  # our name for a repeat -> the name it repeats
+    usual_decimal: str | None = None  # the mark that the format implies when no value settles it
+    typed_in: bool = True  # laid out by a person, so it may end in totals; false for Parquet
+
+    def find(self, names: Iterable[str]) -> dict[str, str]:
+        """The file's column for each name: the exact one, else the only one alike but for case and spaces."""
+        names, exact, alike = list(names), set(self.columns), defaultdict(list)
+        for column in sorted(exact - set(names)):
+            alike[name_key(column)].append(column)
+        found = {name: [name] if name in exact else alike.pop(name_key(name), []) for name in names}
+        if absent := [name for name, columns in found.items() if not columns]:
+            cause = f"no column{'s' * (len(absent) > 1)} named {listed(absent)}"
+            raise InputError(cause, f"The file has {listed(self.columns, 20)}", file=self.file)
+        for name, columns in found.items():
+            if len(columns) > 1:
+                raise InputError(
+                    f"could be any of {listed(columns)}", "Rename one", file=self.file, column=name
+                )
+        return {name: columns[0] for name, columns in found.items()}
+
+    def require_distinct(self, columns: Iterable[str]) -> None:
+        for name in sorted(set(columns) & set(self.copies.values())):
+            raise InputError("several columns have this name", "Rename them", file=self.file, column=name)
+
+
+def tidy(text: str) -> str:
+    """One spelling for text that looks the same: composed accents, single spaces, nothing invisible."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def name_key(name: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
+
+
+def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text without the space around it, and null where none is left."""
+    text = pl.col(pl.String).str.strip_chars()
+    return frame.with_columns(pl.when(text != "").then(text))
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells as a spreadsheet shows them: a stored 1.0 is "1"."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String).str.strip_prefix(STORED)

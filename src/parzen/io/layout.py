@@ -1,0 +1,165 @@
+"""Finds the table among a text file's or a sheet's records: its header, its rows and its end."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import pairwise
+from statistics import median_high
+
+import polars as pl
+
+from parzen.errors import InputError
+from parzen.io import limits
+from parzen.io.grid import STORED, Cells, Grid, name_key, tidy
+from parzen.io.missing import NO_VALUE
+from parzen.io.options import ReadOptions
+
+JOIN = "\0"  # a record is one row's cells joined by this; an empty line is null
+SAMPLE_ROWS = 200
+
+Records = Callable[[], Iterator[pl.Series]]
+
+_FIGURE = re.compile(r"\W*\d[\d\W]*([eT][\d\W]+)?")  # a number, date or time
+
+
+def tabulate(records: Records, file: str, options: ReadOptions, names: Collection[str]) -> Grid:
+    """`names`, if given, are all in the header."""
+    sample = _sample(records, file, options.header_row or 1)
+    if not sample or (options.header_row and options.header_row not in sample):
+        raise InputError("is empty", "Check the file and --header-row", file=file, row=options.header_row)
+    top = options.header_row or _named_row(sample, names) or _header_row(sample, file)
+    width = max(i for i, name in enumerate(sample[top], 1) if name)
+    needed = width
+    # Unnamed columns at the right count if the header has cells for them and a row uses them.
+    for cells in (cells for row, cells in sample.items() if row > top):
+        width = max([width, *(i for i, cell in enumerate(cells[: len(sample[top])], 1) if cell)])
+    columns, copies, seen = [], {}, Counter[str]()
+    for position, name in enumerate(sample[top][:width], 1):
+        name = name or f"column {position}"
+        columns.append(name)
+        while columns[-1] in seen:
+            seen[name] += 1
+            columns[-1] = f"{name} ({seen[name]})"
+        seen[columns[-1]] += 1
+        if columns[-1] != name:
+            copies[columns[-1]] = name
+
+    def batches(wanted: Sequence[str]) -> Iterator[Cells]:
+        for rows in _filled_rows(records, file, top, width):
+            yield Cells(_split(rows, file, columns, needed).select(pl.selectors.by_name(wanted)), rows["row"])
+
+    notes = [f"The header is row {top}; the text above it is skipped."] if top > min(sample) else []
+    return Grid(file, columns, batches, notes, copies)
+
+
+def _sample(records: Records, file: str, first: int) -> dict[int, list[str]]:
+    """The first rows that hold anything, by row number."""
+    sample: dict[int, list[str]] = {}
+    for rows in _filled_rows(records, file, first - 1, None):
+        for row, record in rows.head(SAMPLE_ROWS - len(sample)).iter_rows():
+            limits.check(record.count(JOIN) + 1, limits.COLUMNS, "columns", file)
+            sample[row] = [tidy(cell).removeprefix(STORED) for cell in record.split(JOIN)]
+            if not any(sample[row]):
+                del sample[row]
+            if sum(map(len, sample.values())) > 10 * limits.COLUMNS:
+                return sample
+        if len(sample) >= SAMPLE_ROWS:
+            break
+    return sample
+
+
+def _named_row(sample: dict[int, list[str]], names: Collection[str]) -> int | None:
+    keys = set(map(name_key, names))
+    return next((row for row, cells in sample.items() if keys and keys <= set(map(name_key, cells))), None)
+
+
+def _header_row(sample: dict[int, list[str]], file: str) -> int:
+    filled = {row: sum(map(bool, cells)) for row, cells in sample.items()}
+    typical = median_high(list(filled.values())[len(filled) // 2 :])
+    rows = [row for row in sample if 2 * filled[row] > typical]  # titles are narrow
+    if sample[first := min(sample)][0] == "" and len(sample[first]) == 2 == typical and first + 1 in sample:
+        return first  # one named column beside a data frame's unnamed index
+    top = rows[0]
+    figures = {i for row in rows[len(rows) // 2 :] for i, cell in enumerate(sample[row]) if _is_figure(cell)}
+
+    def names_figures(row: int) -> bool:
+        cells = [cell for i, cell in enumerate(sample[row]) if i in figures and cell]
+        return bool(cells) and not any(_is_figure(cell) or cell.lower() in NO_VALUE for cell in cells)
+
+    # Export details and group names give way to a fuller row of words that has figures below it.
+    fullest = filled[top]
+    for row in rows[1:30]:
+        if filled[row] > fullest and names_figures(row):
+            top = row
+        fullest = max(fullest, filled[row])
+    header = [cell for i, cell in enumerate(sample[top]) if i in figures and cell]
+    if header and all(map(_is_figure, header)) and not _is_series(header):
+        remedy = f"Add a row of column names, or give --header-row {top} if these are the names"
+        raise InputError("the first row holds values, not column names", remedy, file=file, row=top)
+    return top
+
+
+def _is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell))
+
+
+def _is_series(names: list[str]) -> bool:
+    """Whether the figures step evenly, as positions, years and wavelengths do."""
+    try:
+        steps = [b - a for a, b in pairwise(map(float, names))]
+    except ValueError:
+        return False
+    even = len(steps) > 1 and all(step and 0.8 < steps[0] / step < 1.25 for step in steps)
+    return even or names == ["0", "1"]
+
+
+def _filled_rows(records: Records, file: str, top: int, width: int | None) -> Iterator[pl.DataFrame]:
+    """The records below row `top` that are rows, with their numbers."""
+    done, last = 0, top
+    is_row = pl.col("record").str.contains(r"[^\x00\s]")
+    if width == 1:
+        is_row |= pl.col("record") == ""  # written as ""
+    for batch in records():
+        numbers = pl.int_range(done + 1, done + len(batch) + 1, eager=True)
+        rows = pl.DataFrame({"row": numbers, "record": batch}).filter(is_row, pl.col("row") > top)
+        done += len(batch)
+        reached = rows["row"][0] if len(rows) else done
+        limits.check(reached - last, limits.EMPTY_ROWS, "empty rows in a run", file, "Delete them")
+        if len(rows):
+            if width == 1:  # here an empty line between values is how a missing value looks
+                every = pl.int_range(last + 1, rows["row"][-1] + 1, eager=True).to_frame("row")
+                rows = every.join(rows, on="row", how="left", maintain_order="left").fill_null("")
+            last = rows["row"][-1]
+            yield rows
+
+
+def _split(rows: pl.DataFrame, file: str, columns: list[str], needed: int) -> pl.DataFrame:
+    def refuse(ragged: pl.Series) -> None:
+        for row, record in rows.filter(ragged).head(1).iter_rows():
+            cause = f"{record.count(JOIN) + 1} cells where the header has {len(columns)}"
+            remedy = "Mend or delete the row, quote cells that hold the separator, or give --header-row"
+            raise InputError(cause, remedy, file=file, row=row)
+
+    refuse(rows["record"].str.count_matches(JOIN, literal=True) < needed - 1)
+    *cells, beyond = rows["record"].str.splitn(JOIN, len(columns) + 1).struct.unnest()
+    refuse(beyond.str.contains(r"[^\x00\s]"))
+    return pl.DataFrame(dict(zip(columns, cells, strict=True)))
+
+
+_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totaa?le?|average|mean")
+
+
+def refuse_totals(cells: Cells, file: str, levels: Collection[str] = ()) -> None:
+    """Refuse a last row that has figures and, for its only word, a "Total" that no other row has."""
+    last = cells.frame.select(pl.col(pl.String)).tail(1)
+    words = [
+        (column, cell)
+        for column, cell in zip(last.columns, last.row(0) if len(last) else (), strict=False)
+        if cell and cell.strip() and not _is_figure(cell)
+    ]
+    if len(words) != 1 or cells.frame.width == 1 or cells.rows[-1] < 4:
+        return
+    column, word = words[0]
+    is_total = _TOTAL.fullmatch(name_key(word).rstrip(": ")) and name_key(word) not in map(name_key, levels)
+    if is_total and (cells.frame[column] == word).sum() == 1:
+        raise InputError("this is a row of totals, not a case", "Delete it", file=file, row=cells.rows[-1])

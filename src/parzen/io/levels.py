@@ -1,0 +1,131 @@
+"""Decides which spellings in a column are the same category, and which mean that it is missing."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
+
+import polars as pl
+
+from parzen.errors import listed, quoted
+from parzen.io.grid import as_text, tidy
+from parzen.io.missing import NEVER_A_LEVEL, NO_VALUE
+
+_BOOLEANS = {"true", "false"}
+_FLAGS = {"y", "n", "no", "m", "f", "t"}
+_NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
+_NAMES_LIKE_MISSING = {"Na", "Nan", "Nat", "nat", "NAT"}  # sodium, and people's names
+
+
+def learn_levels(cells: pl.Series, not_missing: Collection[str]) -> tuple[pl.Series, list[str]]:
+    """The column with one spelling for each level, and notes on what that changed."""
+    text = as_text(cells)
+    raw = dict(text.drop_nulls().alias("text").value_counts().iter_rows())
+    tidied = {spelling: tidy(spelling) for spelling in raw}
+    counts: Counter[str] = Counter()
+    for spelling, count in raw.items():
+        counts[tidied[spelling]] += count
+    missing = _missing_words(counts) - set(not_missing)
+    spellings = sorted(counts.keys() - missing, key=lambda spelling: (-counts[spelling], spelling.swapcase()))
+    groups = _grouped(spellings, _folded)
+    notes = []
+    if _case_matters(groups, counts):
+        apart = next(group for group in groups if len(set(map(_plain, group))) > 1)
+        notes.append(f"{listed(apart)} kept apart, since letter case seems to matter")
+        groups = _grouped(spellings, _plain)
+    level = {
+        s: group[0].lower() if group[0].lower() in _BOOLEANS else group[0] for group in groups for s in group
+    }
+    merges = [
+        f"{listed(group[1:], 3)} read as {quoted(level[group[0]])}" for group in groups if len(group) > 1
+    ]
+    notes += merges[:5] + [f"{len(merges) - 5:,} more levels merged likewise"] * (len(merges) > 5)
+    if words := sorted(missing - {""}):
+        notes.append(f"{listed(words)} read as missing (--not-missing keeps a word)")
+    return _respelled(text, {spelling: level.get(tidied[spelling]) for spelling in raw}), notes
+
+
+class LevelMatcher:
+    """Respells cells as a model's levels. A cell that matches none, or several, stays as it is."""
+
+    def __init__(self, levels: Iterable[str], not_missing: Collection[str]) -> None:
+        levels = list(levels)
+        self._not_missing = not_missing
+        self._absent = NO_VALUE if _only_figures(levels) else NEVER_A_LEVEL
+        keys: list[Callable[[str], object]] = [str, tidy, _plain, _folded, _value]
+        if len(set(map(_folded, levels))) < len(set(map(_plain, levels))):
+            keys.remove(_folded)  # the model tells levels apart by case
+        self._tables = [
+            (key, {key(group[0]): group[0] for group in _grouped(levels, key) if len(group) == 1})
+            for key in keys
+        ]
+
+    def __call__(self, cells: pl.Series) -> pl.Series:
+        text = as_text(cells)
+        return _respelled(text, {spelling: self._level(spelling) for spelling in text.drop_nulls().unique()})
+
+    def _level(self, spelling: str) -> str | None:
+        for key, table in self._tables:
+            if (level := table.get(key(spelling))) is not None:
+                return level
+        word = tidy(spelling)
+        return None if _is_missing(word, self._absent) and word not in self._not_missing else word
+
+
+def _respelled(text: pl.Series, levels: dict[str, str | None]) -> pl.Series:
+    changes = {spelling: level for spelling, level in levels.items() if level != spelling}
+    return text.replace(changes) if changes else text
+
+
+def _plain(spelling: str) -> str:
+    """Without full-width forms, a full stop after a word, or the ".0" of a whole number."""
+    text = unicodedata.normalize("NFKC", tidy(spelling))
+    return re.sub(r"(?<=[^\W\d]{2})\.$|^([-+]?\d+)[.,]00?$", r"\1", text)
+
+
+def _folded(spelling: str) -> str:
+    return _plain(spelling).casefold()
+
+
+def _value(spelling: str) -> float | str:
+    """A workbook turns 007 into 7 and 1.50 into 1.5. Longer codes would not survive as floats."""
+    text = tidy(spelling)
+    is_number = _NUMBER.fullmatch(text) and len(text) < 16 and not re.search(r",\d{3}$", text)
+    return float(text.replace(",", ".")) if is_number else text
+
+
+def _grouped(spellings: Iterable[str], key: Callable[[str], object]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for spelling in spellings:
+        groups[key(spelling)].append(spelling)
+    return list(groups.values())
+
+
+def _is_missing(word: str, absent: Collection[str]) -> bool:
+    return word.lower() in absent and word not in _NAMES_LIKE_MISSING
+
+
+def _only_figures(words: Collection[str]) -> bool:
+    return bool(words) and all(_NUMBER.fullmatch(word) or word.lower() in _BOOLEANS for word in words)
+
+
+def _missing_words(words: Collection[str]) -> set[str]:
+    others = [word for word in words if word.lower() not in NO_VALUE]
+    absent = NO_VALUE if _only_figures(others) else NEVER_A_LEVEL
+    missing = {word for word in words if _is_missing(word, absent)}
+    codes = [word for word in others if re.fullmatch("[A-Z]{2,5}", word) and word not in ("YES", "NO")]
+    if len(codes) == len(others) and 2 * sum(len(code) == 2 for code in codes) > len(codes) > 1:
+        missing.discard("NA")  # North America or Namibia, among EU and AF
+    return missing
+
+
+def _case_matters(groups: list[list[str]], counts: Counter[str]) -> bool:
+    clashes = [group for group in groups if len(set(map(_plain, group))) > 1]
+    if any(re.fullmatch(r"(?:([a-z])[/|]?\1)+", _folded(group[0])) for group in clashes):
+        return True  # genotypes: AA, Aa, aa
+    keys = {_folded(group[0]) for group in groups}
+    if keys <= _FLAGS or any(sum(map(str.isalpha, key)) > 2 for key in keys):
+        return False
+    # Among short codes a slip of the shift key is rare, and a real level is not.
+    rarer = sum(counts[spelling] for group in clashes for spelling in group[1:])
+    return 4 * rarer > sum(counts[group[0]] for group in clashes)

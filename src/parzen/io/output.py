@@ -1,0 +1,70 @@
+"""Writes results batch by batch, as CSV, TSV or Parquet."""
+
+import gzip
+import tempfile
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from parzen.errors import InputError
+from parzen.io.atomic import PathName, atomic_output
+
+_FORMULA = r"^\s*[-+=@\uff0b\uff0d\uff1d\uff20]|^[\t\r]"
+_HARMLESS = r"^\s*(?:[-+]+|[-+](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%?)\s*$"
+
+
+def write_table(
+    batches: Iterable[pl.DataFrame], path: PathName = "-", inputs: Iterable[PathName] = ()
+) -> int:
+    """Write at least one batch, all with the same columns, and return the number of rows.
+
+    The name gives the format: .parquet, .tsv, otherwise CSV; .gz compresses text. "-" is standard output.
+    """
+    name = Path(path).name.lower()
+    if name.endswith((".xlsx", ".xls", ".ods")):
+        raise InputError("workbooks cannot be written", "Use .csv, which spreadsheets open", file=path)
+    with atomic_output(path, inputs) as stream:
+        if name.endswith((".parquet", ".pq")):
+            return _write_parquet(batches, stream)
+        sink: Any = (
+            gzip.GzipFile("", "wb", 6, stream, mtime=0) if name.endswith(".gz") else nullcontext(stream)
+        )
+        with sink as text:
+            return _write_text(batches, text, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
+
+
+def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: str) -> int:
+    terminal = stream.isatty()
+
+    def write(frame: pl.DataFrame) -> None:
+        text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+        if terminal:
+            text = text.str.replace_all(r"[\p{Cc}&&[^\t\n]]", "\ufffd")
+        is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+        inert = frame.with_columns(
+            pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text).name.keep()
+        )
+        stream.write(inert.write_csv(include_header=False, separator=separator).encode())
+
+    rows = 0
+    for number, batch in enumerate(batches):
+        if number == 0:
+            write(pl.DataFrame([batch.columns], orient="row"))
+        write(batch)
+        rows += len(batch)
+    return rows
+
+
+def _write_parquet(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> int:
+    # polars cannot append to a Parquet file, so the batches wait on disk.
+    rows, parts = 0, []
+    with tempfile.TemporaryDirectory(prefix="parzen-") as folder:
+        for number, batch in enumerate(batches):
+            parts.append(Path(folder) / f"{number}.parquet")
+            batch.write_parquet(parts[-1], compression="lz4", statistics=False)
+            rows += len(batch)
+        pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+    return rows

@@ -1,0 +1,52 @@
+"""Opens a path or standard input as a Grid, telling the format by its first bytes."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from parzen.errors import InputError
+from parzen.io import limits
+from parzen.io.delimited import blocks, delimited_grid
+from parzen.io.grid import Grid
+from parzen.io.options import ReadOptions
+from parzen.io.parquet import parquet_grid
+from parzen.io.workbook import workbook_grid
+
+Source = str | os.PathLike[str]
+
+
+@contextmanager
+def open_grid(source: Source, options: ReadOptions, *, whole: bool, names: Collection[str]) -> Iterator[Grid]:
+    """`names` are columns known to be there. `whole` applies the limits for a table held in memory."""
+    piped = os.fspath(source) == "-"
+    file, path = "standard input" if piped else os.fspath(source), Path(source)
+    with ExitStack() as stack:
+        try:
+            if piped or not path.is_file():
+                # Workbooks and Parquet need to seek, and an ambiguous value is settled by looking ahead.
+                pipe = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
+                path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="parzen-"))) / "input"
+                with path.open("wb") as copy:
+                    copy.writelines(blocks(pipe, file, whole))
+            grid = _grid(path, file, options, whole, names)
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror or error})", file=file) from error
+        yield grid
+
+
+def _grid(path: Path, file: str, options: ReadOptions, whole: bool, names: Collection[str]) -> Grid:
+    with path.open("rb") as stream:
+        start = stream.read(8)
+    if start.startswith(b"PK\x03\x04"):
+        return workbook_grid(path, file, options, whole, names)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError("is an old or password-protected workbook", "Save it as a plain .xlsx", file=file)
+    if start.startswith(b"PAR1") and not start.decode("latin-1").replace("\t", "").isprintable():
+        return parquet_grid(path, file, whole)
+    zipped = start.startswith(b"\x1f\x8b")
+    if whole and not zipped:
+        limits.check(path.stat().st_size, limits.TABLE_BYTES, "bytes", file)
+    return delimited_grid(path, file, options, whole, names, zipped)

@@ -1,0 +1,88 @@
+"""Streams a file in batches of bounded size, typed as a fitted model expects."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from parzen.io.dates import DATETIME
+from parzen.io.grid import Cells, Grid, as_text, trimmed
+from parzen.io.layout import refuse_totals
+from parzen.io.levels import LevelMatcher
+from parzen.io.options import Kind, ReadOptions
+from parzen.io.source import Source, open_grid
+from parzen.io.values import ValueReader
+
+_DTYPES: dict[str, pl.DataType] = {"number": pl.Float64(), "date": DATETIME, "category": pl.String()}
+
+
+@dataclass(frozen=True)
+class Batch:
+    file: str  # as messages name it
+    frame: pl.DataFrame  # the expected columns, under the expected names and in their order
+    rows: pl.Series  # each row's number in the file
+    kept: pl.DataFrame  # the `keep` columns as untouched text, under the file's names
+    notes: list[str]  # about the file as a whole; in the first batch only
+
+
+def stream_table(
+    source: Source,
+    kinds: Mapping[str, Kind],
+    levels: Mapping[str, Iterable[str]] | None = None,
+    options: ReadOptions | None = None,
+    *,
+    keep: Collection[str] = (),
+) -> Iterator[Batch]:
+    """Every row of a file, or of standard input for "-", in order. A file without rows gives one empty batch."""
+    options = options or ReadOptions()
+    known = {name: list((levels or {}).get(name, ())) for name, kind in kinds.items() if kind == "category"}
+    matchers = {name: LevelMatcher(known[name], options.not_missing) for name in known}
+    with open_grid(source, options, whole=False, names=list(kinds)) as grid:
+        columns = grid.find(kinds)
+        kept = list(dict.fromkeys(grid.find([name])[name] for name in keep))
+        grid.require_distinct([*columns.values(), *kept])
+        valued = {columns[name]: kind for name, kind in kinds.items() if kind != "category"}
+        reader, surveyed = ValueReader(grid, options), False
+
+        def values(cells: pl.Series, kind: Kind, rows: pl.Series) -> pl.Series:
+            nonlocal surveyed
+            readings = reader.readings(cells, kind)
+            for at in readings.strays().head(1):
+                remedy = "Correct or clear the cell" + ", or format the column as dates" * (kind == "date")
+                raise reader.error(cells, rows, at, f"is not a {kind}, as the model needs", remedy)
+            reader.weigh(readings, kind, rows)
+            if not surveyed and reader.in_doubt(readings, kind):
+                reader.survey((Cells(trimmed(b.frame), b.rows) for b in grid.batches(list(valued))), valued)
+                surveyed = True
+            return reader.settle(readings, kind, rows)
+
+        notes, empty = grid.notes, True
+        every_level = [level for column in known.values() for level in column]
+        for cells in _checked(grid, list(dict.fromkeys([*columns.values(), *kept])), every_level):
+            text = trimmed(cells.frame.select(pl.selectors.by_name(columns.values())))
+            typed = {
+                name: matchers[name](cells.frame[column])
+                if name in matchers
+                else values(text[column], kinds[name], cells.rows)
+                for name, column in columns.items()
+            }
+            untouched = {column: as_text(cells.frame[column]).replace("", None) for column in kept}
+            yield Batch(grid.file, pl.DataFrame(typed), cells.rows, pl.DataFrame(untouched), notes)
+            notes, empty = [], False
+        if empty:
+            frame = pl.DataFrame(schema={name: _DTYPES[kind] for name, kind in kinds.items()})
+            untyped = pl.DataFrame(schema=dict.fromkeys(kept, pl.String))
+            yield Batch(grid.file, frame, pl.Series(dtype=pl.Int64), untyped, notes)
+
+
+def _checked(grid: Grid, wanted: list[str], levels: list[str]) -> Iterator[Cells]:
+    """The batches, each held back until it is known whether it is the last, which may end in totals."""
+    held = None
+    for cells in grid.batches(grid.columns if grid.typed_in else wanted):
+        if held is not None:
+            yield held
+        held = cells
+    if held is not None:
+        if grid.typed_in:
+            refuse_totals(held, grid.file, levels)
+        yield held

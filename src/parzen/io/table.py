@@ -1,0 +1,170 @@
+"""Reads a whole training table and decides the kind of each column."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from parzen.errors import InputError, listed
+from parzen.io.grid import Cells, Grid, as_text, trimmed
+from parzen.io.layout import refuse_totals
+from parzen.io.levels import learn_levels
+from parzen.io.missing import NO_VALUE
+from parzen.io.options import Kind, ReadOptions
+from parzen.io.source import Source, open_grid
+from parzen.io.values import Readings, ValueReader
+
+FEW_LEVELS = 12
+
+_BOUND = r"^[<>\u2264\u2265~\u2248]=? ?[-+]?[\d.,]+$"
+_CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+@dataclass(frozen=True)
+class Table:
+    file: str  # as messages name it
+    frame: pl.DataFrame  # Float64, Datetime and String columns; null is missing
+    rows: pl.Series  # each row's number in the file
+    kinds: dict[str, Kind]
+    names: dict[str, str]  # the file's column for each name that the caller gave
+    column_notes: dict[str, str]  # how each of the file's columns was read, or why it was left out
+    notes: list[str]  # about the file as a whole
+
+
+def read_table(
+    source: Source,
+    options: ReadOptions | None = None,
+    *,
+    ignore: Collection[str] = (),
+    categorical: Collection[str] = (),
+    numbers: Collection[str] = (),
+    labels: Collection[str] = (),
+    required: Collection[str] = (),
+) -> Table:
+    """Read a file, or standard input for "-".
+
+    Columns in `ignore` are never typed. `categorical` and `labels` stay text and `numbers` must be numbers.
+    Those in `required`, such as a target of unknown kind, are typed by their values. Like `labels` and
+    `numbers`, they must exist and hold something.
+    """
+    options = options or ReadOptions()
+    named = [*ignore, *categorical, *numbers, *labels, *required]
+    with open_grid(source, options, whole=True, names=named) as grid:
+        names = {name: grid.find([name])[name] for name in named}
+        ignored, texts, numeric, needed = (
+            {names[name] for name in given}
+            for given in (ignore, [*categorical, *labels], numbers, [*numbers, *labels, *required])
+        )
+        for column in sorted(ignored & needed | texts & numeric):
+            raise InputError("is given two roles that conflict", "Choose one", file=grid.file, column=column)
+        ignored |= {copy for copy, name in grid.copies.items() if name in ignored}
+        cells = _all_cells(grid, ignored)
+
+    reader = ValueReader(grid, options)
+    notes = dict.fromkeys(grid.columns, "ignored")
+    guesses: dict[str, tuple[Kind, Readings | None]] = {}
+    for column in cells.frame:
+        name = column.name
+        if _is_empty(column, name in texts or bool(options.not_missing)):
+            if name in needed:
+                raise InputError("has no values", "Fill it in, or name another", file=grid.file, column=name)
+            notes[name] = "left out: no values"
+        elif name == "column 1" and name not in names.values() and _is_index(column):
+            notes[name] = "left out: row numbers without a name"
+        elif name in texts:
+            guesses[name] = "category", None
+        else:
+            guesses[name] = _guess(reader, column, cells.rows, name in numeric)
+
+    typed = []
+    for name, (kind, readings) in guesses.items():
+        if readings is None:
+            values, remarks = learn_levels(cells.frame[name], options.not_missing)
+            remarks.insert(0, f"{values.drop_nulls().n_unique():,} levels")
+        else:
+            values = reader.settle(readings, kind, cells.rows)
+            remarks = [remark for key, remark in _CONVENTIONS.items() if reader.chosen.get(name) == key]
+        gaps = [f"{values.null_count():,} missing"] * values.has_nulls()
+        notes[name] = "; ".join([kind, *remarks, *gaps])
+        typed.append(values)
+    kinds = {name: kind for name, (kind, _) in guesses.items()}
+    frame = pl.DataFrame({values.name: values for values in typed})
+    return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes)
+
+
+def _all_cells(grid: Grid, ignored: set[str]) -> Cells:
+    wanted = [column for column in grid.columns if column not in ignored]
+    if not wanted:
+        raise InputError("every column is ignored", file=grid.file)
+    grid.require_distinct(wanted)
+    batches = list(grid.batches(grid.columns if grid.typed_in else wanted))
+    if not batches:
+        raise InputError("has column names but no rows", file=grid.file)
+    cells = Cells(pl.concat(batch.frame for batch in batches), pl.concat(batch.rows for batch in batches))
+    if grid.typed_in:
+        refuse_totals(cells, grid.file)
+    return Cells(trimmed(cells.frame.select(pl.selectors.by_name(wanted))), cells.rows.rechunk())
+
+
+def _is_empty(column: pl.Series, words_count: bool) -> bool:
+    def absent(cells: Iterable[object]) -> bool:
+        return all(cell is None or (not words_count and str(cell).lower() in NO_VALUE) for cell in cells)
+
+    if not absent(column.head(3)) or not absent(distinct := column.unique()):
+        return False
+    return (
+        not {"none", "-", "unknown"} & {str(cell).lower() for cell in distinct.drop_nulls()}
+        or len(distinct) == 1
+    )
+
+
+def _is_index(column: pl.Series) -> bool:
+    counted = as_text(column).cast(pl.Int64, strict=False)
+    return not counted.has_nulls() and counted.n_unique() == len(counted)
+
+
+def _guess(
+    reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: bool
+) -> tuple[Kind, Readings | None]:
+    if not numeric and column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+        return "category", None
+    kinds: list[Kind] = (
+        ["number"] if numeric else ["date"] if column.dtype.is_temporal() else ["number", "date"]
+    )
+    for kind in kinds:
+        readings = reader.readings(column, kind)
+        strays = readings.strays()
+        if not numeric and _is_text(readings, kind, strays):
+            continue
+        if len(strays):
+            words = as_text(column.gather(strays)).unique(maintain_order=True).to_list()
+            cause = f"is not a {kind}" + (f" (nor {listed(words[1:], 3)})" if words[1:] else "")
+            remedy = "Correct or clear the cell" + ("" if numeric else ", or give --categorical or --ignore")
+            if strays[0] == 0:
+                remedy += "; delete the row if it holds units, or give --header-row if it holds the names"
+            raise reader.error(column, rows, strays[0], cause, remedy)
+        reader.weigh(readings, kind, rows)
+        return kind, readings
+    return "category", None
+
+
+def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
+    """Whether the column is one of categories, rather than of values with some mistakes."""
+    column, values = readings.cells, readings.merged
+    readable = len(values) - values.null_count()
+    if not len(strays):
+        return not readable or (kind == "number" and _has_padded_codes(column))
+    words = as_text(column.gather(strays))
+    bounds = int(words.str.contains(_BOUND).sum()) if kind == "number" and readable else 0
+    if readable + bounds < len(words) - bounds:
+        return True
+    # 2, 3, 4 and "5 or more": a few whole numbers and a word that keeps coming back.
+    recurring = words.is_duplicated().all() and 20 * len(words) >= readable
+    few = kind == "number" and values.n_unique() <= FEW_LEVELS and (values == values.round()).all()
+    return recurring and few and not bounds
+
+
+def _has_padded_codes(column: pl.Series) -> bool:
+    if column.dtype != pl.String or "." in (column[0] or "") or not column.str.contains(r"^0[0-9]+$").any():
+        return False
+    return not column.str.contains(r"[0-9][.,][0-9]").any()
