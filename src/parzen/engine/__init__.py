@@ -1,0 +1,35 @@
+"""Every method here is a reduction over (query, training row) pairs. The engine computes them."""
+
+from numbers import Integral
+from typing import Any
+
+from parzen.engine.base import Engine
+from parzen.engine.cpu import CpuEngine
+from parzen.engine.mixture import Floats, Gradient, Indices, Kernel, Mixture, Moments, Neighbours
+from parzen.engine.threads import usable_cores
+
+__all__ = [
+    "Engine",
+    "Floats",
+    "Gradient",
+    "Indices",
+    "Kernel",
+    "Mixture",
+    "Moments",
+    "Neighbours",
+    "make_engine",
+]
+
+
+def make_engine(device: str = "cpu", dtype: Any = "float32", n_jobs: int | None = None) -> Engine:
+    """The back end for the estimators' shared parameters."""
+    if dtype not in ("float32", "float64"):
+        raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
+    if n_jobs is None:
+        n_jobs = -1
+    threads = int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
+    if device == "cpu":
+        return CpuEngine(dtype, threads)
+    raise ValueError(f"device must be 'cpu', not {device!r}.")

@@ -1,0 +1,147 @@
+"""Splits queries among threads, and takes each through the forms of the distance until it is accurate."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from parzen.engine.base import Engine
+from parzen.engine.cpu.geometry import BLOCK, PANEL_BYTES, SHAPE, TILE, aligned
+from parzen.engine.cpu.gradient import KernelGradient
+from parzen.engine.cpu.nearest import SPARE_CANDIDATES, Nearest
+from parzen.engine.cpu.pack import packed
+from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, LogSums, WeightedMoments
+from parzen.engine.cpu.tile import DIFFERENCE, EXACT, PRODUCT, make_scratch
+from parzen.engine.cpu.walk import Job, find_homes, sweep
+from parzen.engine.jit import compiled
+from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, Neighbours, contiguous
+from parzen.engine.threads import map_slices
+
+Result = TypeVar("Result")
+
+_NEGLECT = {"float32": 5e-5, "float64": 1e-13}
+# Bounds on one task, in multiply-adds: worth a thread's start, and over soon after Ctrl-C.
+_LEAST_WORK, _MOST_WORK = 3e7, 3e9
+_TASKS = 16
+
+
+class CpuEngine(Engine):
+    def _log_sums(self, mixture: Mixture, queries: Floats, skip: Indices) -> Floats:
+        result = np.empty(skip.shape)
+
+        def work(rows: Indices) -> None:
+            sums = np.full((len(rows), mixture.n_groups), -np.inf)
+            reduction = LogSums(sums, np.empty(BLOCK))
+            self._reduce(mixture, queries[rows], skip[rows], lambda _: reduction, sums=sums)
+            result[rows] = sums
+
+        self._in_parts(mixture, queries, work)
+        return result
+
+    def _moments(self, mixture: Mixture, queries: Floats, skip: Indices, leading: int) -> Moments:
+        height, width = 1 + leading, 1 + leading + mixture.values.shape[1]
+        result = Moments(np.empty(len(queries)), np.empty((len(queries), height, width)))
+
+        def work(rows: Indices) -> None:
+            sums, means = np.full((len(rows), 1), -np.inf), np.zeros((len(rows), height, width))
+
+            def reduction(dtype: type) -> WeightedMoments:
+                return WeightedMoments(sums, means, aligned((width, TILE), dtype))
+
+            self._reduce(mixture, queries[rows], skip[rows], reduction)
+            result.log_sums[rows], result.means[rows] = sums[:, 0], means
+
+        self._in_parts(mixture, queries, work, extra=height * width)
+        return result
+
+    def _gradient(
+        self,
+        mixture: Mixture,
+        queries: Floats,
+        skip: Indices,
+        log_sums: Floats,
+        by_group: Floats,
+        by_value: Floats,
+        per_feature: bool,
+    ) -> Gradient:
+        features = mixture.n_features
+        wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
+
+        def work(rows: Indices) -> Gradient:
+            part = Gradient(np.zeros(features), np.zeros(mixture.n_groups))
+
+            def reduction(dtype: type) -> KernelGradient:
+                partial = aligned((features, PANEL_BYTES // np.dtype(dtype).itemsize), dtype)
+                outputs = part.log_scales[: features if per_feature else 0], part.log_sharpness
+                return KernelGradient(log_sums[rows], by_group[rows], by_value[rows], *outputs, partial)
+
+            self._reduce(mixture, queries[rows], skip[rows], reduction, wanted=wanted[rows])
+            return part
+
+        total = Gradient(np.zeros(features), np.zeros(mixture.n_groups))
+        for part in self._in_parts(mixture, queries, work, extra=2 * features):
+            total = Gradient(total.log_scales + part.log_scales, total.log_sharpness + part.log_sharpness)
+        return total
+
+    def _nearest(self, mixture: Mixture, queries: Floats, skip: Indices, k: int) -> Neighbours:
+        result = Neighbours(np.empty((*skip.shape, k)), np.empty((*skip.shape, k), np.intp))
+
+        def work(rows: Indices) -> None:
+            shape, heaps = (len(rows), mixture.n_groups, k), (min(BLOCK, len(rows)), k + SPARE_CANDIDATES)
+            part = np.full(shape, np.inf), np.full(shape, -1)
+            reduction = Nearest(*part, contiguous(mixture.centres), np.empty(heaps), np.empty(heaps, np.intp))
+            self._reduce(mixture, queries[rows], skip[rows], lambda _: reduction)
+            result.squared_distances[rows], result.rows[rows] = part
+
+        heap_work = 2000 * k * mixture.n_groups / max(len(mixture.centres), 1)
+        self._in_parts(mixture, queries, work, extra=heap_work)
+        return result
+
+    def _in_parts(
+        self, mixture: Mixture, queries: Floats, work: Callable[[Indices], Result], extra: float = 0
+    ) -> list[Result]:
+        """Run `work` on lists of queries that lie close together. The lists do not depend on the threads."""
+        cost = (len(mixture.centres) + 64 * mixture.n_groups) * (mixture.n_features + 8 + extra)
+        step = min(max(len(queries) / _TASKS, _LEAST_WORK / cost), _MOST_WORK / cost, 4096)
+        step = math.ceil(step / BLOCK) * BLOCK if step > BLOCK / 4 else math.ceil(step)
+        order = np.arange(len(queries))
+        counts = np.diff(mixture.starts)
+        if len(queries) > BLOCK and counts.max() > 2 * TILE:
+            tree, _ = packed(mixture, np.dtype(self.dtype).type)
+            compiled(find_homes)(tree, int(counts.argmax()), queries, order)
+            order = np.argsort(order.astype(np.min_scalar_type(len(tree.after))), kind="stable")
+        return map_slices(lambda part: work(order[part]), len(queries), step, self.threads)
+
+    def _reduce(
+        self,
+        mixture: Mixture,
+        queries: Floats,
+        skip: Indices,
+        reduction: Callable[[type], Any],
+        wanted: NDArray[np.bool_] | bool = True,
+        sums: Floats | None = None,
+    ) -> None:
+        """Try ever more precise forms until every error is within the contract.
+
+        Given the `sums`, a group far below a query's best may have a proportionally larger error.
+        """
+        # The exponential kernel's square root would magnify the product form's error near zero.
+        forms = [PRODUCT, DIFFERENCE, EXACT] if mixture.kernel == "gaussian" else [DIFFERENCE, EXACT]
+        pending = np.ones(skip.shape, bool) & wanted & (mixture.starts[1:] > mixture.starts[:-1])
+        errors, skip = np.where(pending, np.inf, 0.0), np.ascontiguousarray(skip)
+        for form in forms if self.dtype == "float32" else [EXACT]:
+            dtype = np.float64 if form == EXACT else np.float32
+            tree, pack = packed(mixture, dtype)
+            scratch = make_scratch(mixture.n_features, tree.box_features.shape[1], dtype)
+            job = Job(tree, pack, scratch, form, queries, skip, pending, errors, math.log2(_NEGLECT[self.dtype]))
+            state = reduction(dtype)
+            compiled(sweep, f"{type(state).__name__}_{dtype.__name__}_{SHAPE}")(job, state)
+            pending &= ~(errors <= ABSOLUTE_ERROR)
+            if sums is not None and pending.any():
+                with np.errstate(invalid="ignore"):
+                    below_best = (sums - errors).max(axis=1, keepdims=True) - (sums + errors)
+                    pending &= ~(errors <= ABSOLUTE_ERROR + RELATIVE_ERROR * below_best)
+            if not pending.any():
+                break

@@ -1,0 +1,76 @@
+"""The reduction behind learned widths: derivatives of the log sums and weighted means."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.engine.cpu import simd
+from parzen.engine.cpu.geometry import BATCH, TILE
+from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, set_cutoff
+from parzen.engine.cpu.tile import batch_slots, log_sum_error, offsets, panel_rows, radial
+from parzen.engine.cpu.walk import Job
+from parzen.engine.mixture import Floats
+
+
+class KernelGradient(NamedTuple):
+    log_sums: Floats  # (queries, groups)
+    by_group: Floats  # (queries, groups)
+    by_value: Floats  # (queries, targets)
+    log_scales: Floats  # (features,), or empty if not wanted
+    log_sharpness: Floats  # (groups,)
+    partial: np.ndarray  # (features, rows in a panel): a tile's part of log_scales, lane by lane
+
+    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+        pack, scratch = job.pack, job.scratch
+        log_sum = self.log_sums[scratch.query_at[slot], group] - pack.log_offsets[group]
+        energy = scratch.references[slot] = -log_sum / math.log(2)
+        set_cutoff(job, group, slot, energy)
+        error = log_sum_error(pack, scratch, slot, job.form, group, energy)
+        return error == 0 or error < 2 * ABSOLUTE_ERROR + RELATIVE_ERROR * min(abs(log_sum), 1e3)
+
+    def wants_sums(self, seeding: bool) -> bool:
+        return False
+
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+        pack, scratch, slopes = job.pack, job.scratch, job.scratch.distances
+        first, count, panel = job.tree.first[leaf], job.tree.count[leaf], panel_rows(pack)
+        zero, rate = simd.filled(slopes, (0,), 0.0), pack.rates[group]
+        for out in range(size):
+            slot = scratch.active[at + out]
+            query, reference, sums = scratch.query_at[slot], scratch.references[slot], zero
+            skipped = scratch.skipped[slot] - first
+            for row in range(0, count, panel):
+                factor = simd.filled(slopes, (0,), self.by_group[query, group])
+                for target in range(self.by_value.shape[1]):
+                    values = simd.load(pack.values, target * pack.values.shape[1] + first + row)
+                    factor = simd.fma(values, self.by_value[query, target], factor)
+                reach = radial(pack, simd.load(slopes, out * TILE + row))
+                level = simd.subtract(reference, simd.load(pack.burdens, first + row))
+                factor = simd.multiply(factor, simd.exp2(simd.fma(reach, -rate, level)))
+                if 0 <= skipped - row < panel:
+                    simd.store(slopes, out * TILE + row, 0, factor)
+                    slopes[out, skipped] = 0.0
+                    factor = simd.load(slopes, out * TILE + row)
+                sums = simd.fma(factor, reach, sums)
+                slope = simd.divide(factor, reach) if pack.exponential else simd.add(factor, factor)
+                simd.store(slopes, out * TILE + row, 0, slope)
+            self.log_sharpness[group] -= math.log(2) * rate * simd.totals(sums)[0]
+        if not len(self.log_scales):
+            return
+        for out in range(size, BATCH):
+            for row in range(0, count, panel):
+                simd.store(slopes, out * TILE + row, 0, zero)
+        slots = batch_slots(scratch, at)
+        for row in range(0, count, panel):
+            for feature in range(len(self.log_scales)):
+                offset = offsets(pack, scratch, slots, group, first + row, feature)
+                weighted = simd.multiply(simd.load_each(slopes, slots, row, TILE), offset)
+                partial = simd.fma_down(weighted, offset, simd.load(self.partial, feature * panel))
+                simd.store(self.partial, feature * panel, 0, partial)
+        for feature in range(len(self.log_scales)):
+            self.log_scales[feature] -= math.log(2) * rate * simd.totals(simd.load(self.partial, feature * panel))[0]
+            simd.store(self.partial, feature * panel, 0, zero)
+
+    def finish_query(self, job: Job, group: int, slot: int) -> None:
+        job.errors[job.scratch.query_at[slot], group] = 0.0

@@ -1,0 +1,183 @@
+"""The reductions that add up kernels: log sums and weighted moments.
+
+Each query keeps a reference energy, near the lowest it has met, and a float64 total of
+2^(reference - energy). That is the running maximum of a log-sum-exp, moved only when it must be.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.engine.cpu import simd
+from parzen.engine.cpu.geometry import TILE
+from parzen.engine.cpu.tile import log_sum_error, offsets, panel_rows, radial, squared_distance_at
+from parzen.engine.cpu.walk import Job
+from parzen.engine.jit import inner
+from parzen.engine.mixture import FARTHEST, Floats
+
+# The accuracy contract, less what pruning and the exponential take of it.
+ABSOLUTE_ERROR, RELATIVE_ERROR = 9e-4, 9e-6
+
+_LARGEST_TILE_SUM = 2.0**24  # above it the reference moves, before the exponential can saturate
+
+
+@inner
+def _to_energies(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
+    """Turn one query's distances into energies in place, without its skipped row; return the lowest."""
+    pack, distances = job.pack, job.scratch.distances
+    first, count = job.tree.first[leaf], job.tree.count[leaf]
+    farthest = FARTHEST if distances.itemsize == 8 else 1e32
+    for row in range(0, count, panel_rows(pack)):
+        squared = simd.minimum(simd.load(distances, out * TILE + row), farthest)
+        energy = simd.fma(radial(pack, squared), pack.rates[group], simd.load(pack.burdens, first + row))
+        simd.store(distances, out * TILE + row, 0, energy)
+    if 0 <= job.scratch.skipped[slot] - first < count:
+        distances[out, job.scratch.skipped[slot] - first] = np.inf
+    lowest = simd.filled(distances, (0,), np.inf)
+    for row in range(0, count, panel_rows(pack)):
+        lowest = simd.minimum(lowest, simd.load(distances, out * TILE + row))
+    return simd.least(lowest)
+
+
+@inner
+def set_cutoff(job: Job, group: int, slot: int, energy: float) -> None:
+    """Given a sum of at least 2^-energy, ignore what would be negligible even if every row were there."""
+    negligible = energy + job.pack.log2_counts[group] - job.log2_neglect
+    job.scratch.cutoffs[slot] = squared_distance_at(job.pack, group, negligible)
+
+
+@inner
+def _to_powers(job: Job, group: int, leaf: int, out: int, slot: int, total: float) -> tuple[float, float]:
+    """Turn distances into 2^(reference - energy) in place, first lowering the reference if it is needed.
+
+    Returns their sum, and the factor by which the query's earlier `total` shrinks.
+    """
+    scratch = job.scratch
+    lowest, reference, shrink = _to_energies(job, group, leaf, out, slot), scratch.references[slot], 1.0
+    if lowest == np.inf:  # the tile's only row is skipped
+        return 0.0, shrink
+    moved = lowest < reference
+    if moved:
+        scratch.references[slot], shrink, reference = lowest, math.exp2(lowest - reference), lowest
+    sums = simd.filled(scratch.distances, (0,), 0.0)
+    for at in range(out * TILE, out * TILE + job.tree.count[leaf], panel_rows(job.pack)):
+        powers = simd.exp2(simd.subtract(reference, simd.load(scratch.distances, at)))
+        simd.store(scratch.distances, at, 0, powers)
+        sums = simd.add(sums, powers)
+    added = simd.totals(sums)[0]
+    if moved:
+        set_cutoff(job, group, slot, reference - math.log2(total * shrink + added))
+    return added, shrink
+
+
+@inner
+def _is_promising(job: Job, group: int, slot: int, relative: float) -> bool:
+    """Whether this form could be accurate enough, judged by how far the query is from the group's rows."""
+    pack = job.pack
+    gap = max(math.sqrt(job.scratch.norms[slot]) - pack.radii[group], 0.0)
+    energy = pack.rates[group] * (gap if pack.exponential else gap * gap)
+    error = log_sum_error(pack, job.scratch, slot, job.form, group, energy)
+    return error == 0 or error < ABSOLUTE_ERROR + relative * math.log(2) * energy
+
+
+@inner
+def _conclude(job: Job, group: int, slot: int, total: float) -> float:
+    """Record the error bound and return the log sum."""
+    query = job.scratch.query_at[slot]
+    if total == 0:
+        job.errors[query, group] = 0.0
+        return -np.inf
+    energy = job.scratch.references[slot] - math.log2(total)
+    job.errors[query, group] = log_sum_error(job.pack, job.scratch, slot, job.form, group, energy)
+    return job.pack.log_offsets[group] - math.log(2) * energy
+
+
+class LogSums(NamedTuple):
+    log_sums: Floats  # (queries, groups)
+    totals: Floats  # (BLOCK,)
+
+    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+        self.totals[slot] = 0.0
+        return _is_promising(job, group, slot, RELATIVE_ERROR if self.log_sums.shape[1] > 1 else 0.0)
+
+    def wants_sums(self, seeding: bool) -> bool:
+        return not seeding
+
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+        scratch = job.scratch
+        for out in range(size):
+            slot = scratch.active[at + out]
+            whole = not 0 <= scratch.skipped[slot] - job.tree.first[leaf] < job.tree.count[leaf]
+            if summed and whole and self.totals[slot] > 0 and scratch.sums[out] < _LARGEST_TILE_SUM:
+                self.totals[slot] += scratch.sums[out]
+            else:
+                added, shrink = _to_powers(job, group, leaf, out, slot, self.totals[slot])
+                self.totals[slot] = self.totals[slot] * shrink + added
+
+    def finish_query(self, job: Job, group: int, slot: int) -> None:
+        self.log_sums[job.scratch.query_at[slot], group] = _conclude(job, group, slot, self.totals[slot])
+
+
+class WeightedMoments(NamedTuple):
+    log_sums: Floats  # (queries, 1)
+    means: Floats  # (queries, 1 + leading, 1 + leading + targets)
+    terms: np.ndarray  # (1 + leading + targets, TILE): a tile's z; in place of its 1, a z times the powers
+
+    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+        promising = _is_promising(job, group, slot, 0.0)
+        if promising:
+            _scale(self.means, job.scratch.query_at[slot], 0.0)
+        return promising
+
+    def wants_sums(self, seeding: bool) -> bool:
+        return False
+
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+        pack, scratch, terms, means = job.pack, job.scratch, self.terms, self.means
+        first, count, panel = job.tree.first[leaf], job.tree.count[leaf], panel_rows(pack)
+        _, height, width = means.shape
+        for target in range(width - height):
+            for row in range(0, count, panel):
+                value = simd.load(pack.values, target * pack.values.shape[1] + first + row)
+                simd.store(terms, (height + target) * TILE + row, 0, value)
+        for out in range(size):
+            slot = scratch.active[at + out]
+            query = scratch.query_at[slot]
+            added, shrink = _to_powers(job, group, leaf, out, slot, means[query, 0, 0])
+            if added == 0:
+                continue
+            if shrink != 1:
+                _scale(means, query, shrink)
+            for row in range(0, count, panel):
+                for feature in range(height - 1):
+                    offset = offsets(pack, scratch, (slot,), group, first + row, feature)
+                    simd.store(terms, (1 + feature) * TILE + row, 0, offset)
+            means[query, 0, 0] += added
+            for left in range(height):
+                for row in range(0, count, panel):
+                    weighted = simd.load(scratch.distances, out * TILE + row)
+                    if left:
+                        weighted = simd.multiply(weighted, simd.load(terms, left * TILE + row))
+                    simd.store(terms, row, 0, weighted)
+                for right in range(max(left, 1), width):
+                    sums = simd.filled(terms, (0,), 0.0)
+                    for row in range(0, count, panel):
+                        sums = simd.fma(simd.load(terms, row), simd.load(terms, right * TILE + row), sums)
+                    means[query, left, right] += simd.totals(sums)[0]
+
+    def finish_query(self, job: Job, group: int, slot: int) -> None:
+        query, means = job.scratch.query_at[slot], self.means
+        total = means[query, 0, 0]
+        self.log_sums[query, 0] = _conclude(job, group, slot, total)
+        _scale(means, query, 1 / total if total else 0.0)
+        for left in range(means.shape[1]):
+            for right in range(left):
+                means[query, left, right] = means[query, right, left]
+
+
+@inner
+def _scale(means: Floats, query: int, factor: float) -> None:
+    for left in range(means.shape[1]):
+        for right in range(means.shape[2]):
+            means[query, left, right] = means[query, left, right] * factor if factor else 0.0

@@ -1,0 +1,188 @@
+"""Takes blocks of queries through each group's tree, and hands the tiles they reach to a reduction.
+
+A query visits its home leaf first, which sets its cutoff, and then every other leaf within that cutoff, in
+the tree's order. Nothing in that depends on the other queries, so neither does its result.
+"""
+
+from functools import wraps
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numba import types
+from numba.extending import overload_method
+from numpy.typing import NDArray
+
+from parzen.engine.cpu.geometry import BATCH, BLOCK
+from parzen.engine.cpu.pack import Pack
+from parzen.engine.cpu.tile import Scratch, batch_slots, run_tile
+from parzen.engine.cpu.tree import Tree
+from parzen.engine.jit import INNER_OPTIONS, inner
+from parzen.engine.mixture import Floats, Indices
+
+_SLACK = 1 + 1e-12  # a box and its rows round differently
+
+
+class Job(NamedTuple):
+    """One pass over some queries, in one form of the distance."""
+
+    tree: Tree
+    pack: Pack
+    scratch: Scratch
+    form: int
+    queries: Floats  # (queries, features)
+    skip: Indices  # (queries, groups)
+    pending: NDArray[np.bool_]  # (queries, groups): what this pass should try
+    errors: Floats  # (queries, groups): the reduction's bound on its error; untouched if it declines
+    log2_neglect: float  # the share of a sum that pruning may drop
+
+
+class Reduction(Protocol):
+    """What is done with the distances: a named tuple of arrays, whose methods are compiled."""
+
+    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+        """Prepare a slot, and say whether the job's form is worth trying for it."""
+
+    def wants_sums(self, seeding: bool) -> bool:
+        """Whether the tile loop should apply the exponential."""
+
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+        """Take in the tile loop's results for the slots `active[at:at + size]`, and tighten their cutoffs."""
+
+    def finish_query(self, job: Job, group: int, slot: int) -> None:
+        """Write the slot's result and error."""
+
+
+def _expose(method: Any) -> None:
+    @overload_method(types.BaseNamedTuple, method.__name__, strict=False, jit_options=INNER_OPTIONS)
+    @wraps(method)
+    def choose(reduction: Any, *args: Any) -> Any:
+        return getattr(reduction.instance_class, method.__name__, None)
+
+
+for _method in (Reduction.begin_query, Reduction.wants_sums, Reduction.absorb_tile, Reduction.finish_query):
+    _expose(_method)
+
+
+def sweep(job: Job, reduction: Reduction) -> None:
+    _sweep(job, reduction)
+
+
+def find_homes(tree: Tree, group: int, queries: Floats, homes: Indices) -> None:
+    for query in range(len(queries)):
+        homes[query] = _home(tree, group, queries, query)
+
+
+@inner
+def _sweep(job: Job, reduction: Reduction) -> None:
+    queries, groups = job.pending.shape
+    for group in range(groups):
+        query = 0
+        while query < queries:
+            size = 0
+            while query < queries and size < BLOCK:
+                if job.pending[query, group]:
+                    _seat(job, group, query, size)
+                    size += reduction.begin_query(job, group, size)
+                query += 1
+            _walk(job, reduction, group, size)
+            for slot in range(size):
+                reduction.finish_query(job, group, slot)
+
+
+@inner
+def _home(tree: Tree, group: int, queries: Floats, query: int) -> int:
+    node = tree.roots[group]
+    while tree.after[node] > node + 1:
+        left = not queries.shape[1] or queries[query, tree.split_feature[node]] < tree.split_value[node]
+        node = node + 1 if left else tree.after[node + 1]
+    return node
+
+
+@inner
+def _seat(job: Job, group: int, query: int, slot: int) -> None:
+    tree, pack, scratch = job.tree, job.pack, job.scratch
+    norm = 0.0
+    for feature in range(job.queries.shape[1]):
+        value = job.queries[query, feature]
+        if pack.panels.itemsize == 4:
+            value = (value - pack.origins[group, feature]) * pack.scales[group, feature]
+        scratch.points[slot, feature] = value
+        scratch.doubled[slot, feature] = -2 * value
+        norm += value * value
+    for side in range(tree.box_features.shape[1]):
+        scratch.corners[side, slot] = job.queries[query, tree.box_features[group, side]]
+    skipped = job.skip[query, group]
+    scratch.skipped[slot] = tree.position_of[skipped] if skipped >= 0 else -1
+    scratch.query_at[slot], scratch.norms[slot] = query, norm
+    scratch.homes[slot] = _home(tree, group, job.queries, query)
+    scratch.references[slot] = scratch.cutoffs[slot] = np.inf
+
+
+@inner
+def _walk(job: Job, reduction: Reduction, group: int, size: int) -> None:
+    tree, scratch = job.tree, job.scratch
+    root, end = tree.roots[group], tree.roots[group + 1]
+    seeding, seeded, node = True, -1, root
+    while node < end:
+        if seeding:
+            leaf, count = _next_home(scratch, size, seeded, end)
+            seeding, seeded = leaf < end, leaf
+            if not seeding and end == root + 1:
+                break
+        else:
+            leaf, count = node, _within_reach(job, group, node, size)
+            node = node + 1 if count else tree.after[node]
+            if tree.after[leaf] > leaf + 1:
+                continue
+        if count:
+            _visit(job, reduction, group, leaf, count, reduction.wants_sums(seeding))
+
+
+@inner
+def _next_home(scratch: Scratch, size: int, previous: int, end: int) -> tuple[int, int]:
+    """The first home leaf after `previous`, and how many slots it makes active."""
+    leaf, count = end, 0
+    for slot in range(size):
+        if scratch.homes[slot] > previous:
+            leaf = min(leaf, scratch.homes[slot])
+    for slot in range(size):
+        scratch.active[count] = slot
+        count += scratch.homes[slot] == leaf
+    return leaf, count
+
+
+@inner
+def _within_reach(job: Job, group: int, node: int, size: int) -> int:
+    """Make active the slots whose cutoff reaches the node's box, and count them."""
+    tree, scratch = job.tree, job.scratch
+    gaps = scratch.gaps
+    for slot in range(size):
+        gaps[slot] = 0.0
+    for side in range(tree.box_features.shape[1]):
+        lower, upper = tree.lower[node, side], tree.upper[node, side]
+        scale = job.pack.scales[group, tree.box_features[group, side]]
+        for slot in range(size):
+            corner = scratch.corners[side, slot]
+            inside = lower if corner < lower else corner
+            gap = (corner - (upper if inside > upper else inside)) * scale
+            gaps[slot] += gap * gap
+    count = 0
+    for slot in range(size):
+        scratch.active[count] = slot
+        count += (gaps[slot] <= scratch.cutoffs[slot] * _SLACK) & (scratch.homes[slot] != node)
+    return count
+
+
+@inner
+def _visit(job: Job, reduction: Reduction, group: int, leaf: int, count: int, summing: bool) -> None:
+    pack, scratch, first, rows = job.pack, job.scratch, job.tree.first[leaf], job.tree.count[leaf]
+    for spare in range(count, count + BATCH):
+        scratch.active[spare] = scratch.active[0]
+    for at in range(0, count, BATCH):
+        size = min(BATCH, count - at)
+        if size > 2:
+            run_tile(pack, scratch, batch_slots(scratch, at), 0, job.form, group, first, rows, summing)
+        else:
+            for out in range(size):
+                run_tile(pack, scratch, (scratch.active[at + out],), out, job.form, group, first, rows, summing)
+        reduction.absorb_tile(job, group, leaf, at, size, summing)

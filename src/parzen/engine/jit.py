@@ -1,0 +1,53 @@
+"""Compiles loops with Numba, and keeps them on disk."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numba
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Threads that share an array would fight over its reference count, so inner loops keep none.
+INNER_OPTIONS = {**OPTIONS, "_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+
+
+def cpu_features() -> str:
+    """The instruction sets that Numba compiles for."""
+    chosen = vars(numba.config)["CPU_FEATURES"]
+    return get_host_cpu_features() if chosen is None else chosen
+
+
+def inner(function: Function) -> Function:
+    """A loop that only other loops call. It cannot allocate."""
+    return register_jitable(**INNER_OPTIONS)(function)
+
+
+@cache
+def compiled(function: Any, variant: str = "") -> Any:
+    """A GIL-free entry point for one set of argument types, compiled at its first call.
+
+    Numba notices edits to the entry point's own file only, and its index is not safe when processes add
+    different signatures at once. So each variant gets its own cache file, named by the sources beside it.
+    """
+    entry = FunctionType(function.__code__, function.__globals__, function.__name__)
+    entry.__qualname__ = f"{function.__name__}_{variant}_{_digest(Path(function.__code__.co_filename).parent)}"
+    loop = numba.njit(nogil=True, **OPTIONS)(entry)
+    with suppress(RuntimeError):  # nowhere is writable: each process compiles for itself
+        loop.enable_caching()
+    return loop
+
+
+@cache
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256(cpu_features().encode())
+    for source in [Path(__file__), Path(__file__).with_name("mixture.py"), *sorted(folder.glob("*.py"))]:
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,121 @@
+"""The record that every engine operation reads, and the records they return."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Kernel = Literal["gaussian", "exponential"]
+
+SOFTENING = 0.01
+"""Rounds the exponential kernel's peak, so that its gradient exists at distance zero."""
+
+FARTHEST = 1e300
+"""Squared distances saturate here, so that log sums stay finite for any finite query."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Weighted kernels in groups (classes). For a query q and a centre x of group g:
+
+        D     = sum_i (scales[g, i] * (q_i - x_i))^2
+        log K = sharpness[g] * (-D / 2)                      "gaussian"
+              = sharpness[g] * (-2 sqrt(D + SOFTENING))      "exponential"
+
+    Back ends cache their own copies by this record's identity, so its arrays must not change.
+    """
+
+    centres: Floats  # (rows, features), sorted by group
+    weights: Floats  # (rows,), positive
+    starts: Indices  # (groups + 1,): group g is centres[starts[g]:starts[g + 1]], which may be empty
+    scales: Floats  # (groups, features): one over the bandwidth, positive
+    kernel: Kernel
+    sharpness: Floats  # (groups,)
+    offsets: Floats  # (groups,): added to each group's log sum
+    values: Floats  # (rows, targets): what `moments` averages
+
+    def __post_init__(self) -> None:
+        # Compiled code checks no bounds, so every shape is checked here.
+        (rows, features), groups = self.centres.shape, len(self.starts) - 1
+        found = (self.weights, self.scales, self.sharpness, self.offsets)
+        if (
+            [array.shape for array in found] != [(rows,), (groups, features), (groups,), (groups,)]
+            or self.values.shape[:-1] != (rows,)
+            or self.starts[0] != 0
+            or self.starts[-1] != rows
+            or (np.diff(self.starts) < 0).any()
+        ):
+            raise ValueError("The arrays of a mixture disagree in shape.")
+
+    @classmethod
+    def of(
+        cls,
+        centres: ArrayLike,
+        scales: ArrayLike = 1.0,
+        *,
+        weights: ArrayLike = 1.0,
+        starts: ArrayLike | None = None,
+        kernel: Kernel = "gaussian",
+        sharpness: ArrayLike = 1.0,
+        offsets: ArrayLike = 0.0,
+        values: ArrayLike | None = None,
+    ) -> Self:
+        """Build a mixture, broadcasting whatever is the same for all rows, groups or features."""
+        centres = contiguous(centres)
+        rows, features = centres.shape
+        starts = np.array([0, rows] if starts is None else starts, dtype=np.intp)
+        groups = len(starts) - 1
+        return cls(
+            centres,
+            np.full(rows, weights, dtype=float),
+            starts,
+            np.full((groups, features), scales, dtype=float),
+            kernel,
+            np.full(groups, sharpness, dtype=float),
+            np.full(groups, offsets, dtype=float),
+            np.empty((rows, 0)) if values is None else contiguous(values),
+        )
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def n_features(self) -> int:
+        return self.centres.shape[1]
+
+    def group(self, index: int) -> slice:
+        return slice(self.starts[index], self.starts[index + 1])
+
+
+class Moments(NamedTuple):
+    """Kernel-weighted means of z_i * z_j, where z = (1, leading scaled offsets x - q, values)."""
+
+    log_sums: Floats  # (queries,)
+    means: Floats  # (queries, 1 + leading, 1 + leading + targets); zero where there is no weight
+
+
+class Gradient(NamedTuple):
+    log_scales: Floats  # (features,): for a factor on that feature's scale in every group
+    log_sharpness: Floats  # (groups,)
+
+
+class Neighbours(NamedTuple):
+    """Nearest first, ties by row. A group with too few rows is padded with infinity and -1."""
+
+    squared_distances: Floats  # (queries, groups, k)
+    rows: Indices  # (queries, groups, k): positions in the mixture's centres
+
+
+def log_kernel(squared_distances: Floats, kernel: Kernel) -> Floats:
+    """The log kernel at sharpness 1."""
+    capped = np.minimum(squared_distances, FARTHEST)
+    return -0.5 * capped if kernel == "gaussian" else -2 * np.sqrt(capped + SOFTENING)
+
+
+def contiguous(array: ArrayLike) -> Floats:
+    """The one array layout that the loops are compiled for."""
+    return np.require(array, np.float64, "CWAE")
