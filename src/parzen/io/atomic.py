@@ -15,7 +15,7 @@ PathName = str | os.PathLike[str]
 
 
 def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
-    """Refuse an output that cannot be written or is an input. Call it before long work. "-" is a standard stream."""
+    """Refuse an output that is an input or cannot be written; worth calling before long work."""
     file = "standard output" if os.fspath(path) == "-" else os.fspath(path)
     output = _identity(path, sys.stdout)
     for source in inputs:

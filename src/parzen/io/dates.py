@@ -4,8 +4,8 @@ import polars as pl
 
 DATETIME = pl.Datetime("us")
 
-_NAMES = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
-_MONTHS = {name[:size]: str(number) for number, name in enumerate(_NAMES, 1) for size in (3, 4, 9)}
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: str(number) for number, name in enumerate(_NAMES.split(), 1) for size in (3, 4, 9)}
 _PATTERN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<gap>[-/. ]) ?"
@@ -32,7 +32,7 @@ def plain_dates(cells: pl.Series, orders: tuple[str, ...]) -> tuple[pl.Series, t
 
 
 def read_dates(cells: pl.Series, order: str) -> pl.Series:
-    """Datetimes in UTC, null where a cell is not a date. A month's name or a leading year overrules `order`."""
+    """UTC times, null where a cell is no date. A month's name or a full year first overrules `order`."""
     text = cells.cast(pl.String)
     distinct = text.drop_nulls().unique()
     spelled = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")

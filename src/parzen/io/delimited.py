@@ -23,6 +23,7 @@ from parzen.io.layout import JOIN, SAMPLE_ROWS, tabulate
 from parzen.io.options import ReadOptions
 
 BATCH_CHARS = 2**21
+BATCH_ROWS = 1000  # wide tables get larger batches, since each column of a batch has a fixed cost
 BLOCK_BYTES = 2**20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since commas also occur in numbers and names
@@ -46,13 +47,15 @@ def delimited_grid(
         raise InputError("is not a table file", "Use CSV, TSV, gzipped CSV, xlsx or Parquet", file=file)
     declared = re.fullmatch(r'"?sep=([^"])"?', head[0])
     separator = options.separator or (declared[1] if declared else _separator(head))
-    padded = any(f'{separator} "' in line for line in head) or all(
+    padded = any(line.partition('"')[0].endswith(f"{separator} ") for line in head if '"' in line) or all(
         f"{separator} " in line for line in head if separator in line
     )
 
+    size = min(8 * BATCH_CHARS, max(BATCH_CHARS, BATCH_ROWS * len(max(head, key=len))))
+
     def records() -> Iterator[pl.Series]:
         with _opened(path, file, zipped, encoding) as text:
-            yield from _records(text, file, separator, padded, bool(declared))
+            yield from _records(text, file, separator, padded, bool(declared), size)
 
     grid = tabulate(records, file, options, () if whole else names)
     if whole:
@@ -67,9 +70,9 @@ def blocks(stream: IO[bytes], file: str, whole: bool) -> Iterator[bytes]:
     size = line = 0
     while block := stream.read(BLOCK_BYTES):
         size += len(block)
-        end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+        end = -1 if block.isspace() else max(block.rfind(b"\n"), block.rfind(b"\r"))
         line = line + len(block) if end < 0 else len(block) - end - 1
-        limits.check(line, limits.LINE_BYTES, "bytes in a line", file, "Check that this is a table")
+        limits.check(line, limits.LINE_BYTES, "bytes in a line or a gap", file, "Check that this is a table")
         if whole:
             limits.check(size, limits.TABLE_BYTES, "bytes once expanded", file)
         yield block
@@ -125,12 +128,14 @@ def _read_lines(text: IO[str], size: int) -> str:
     return (text.read(size) + text.readline()).replace(JOIN, "").removeprefix("\ufeff")
 
 
-def _records(text: IO[str], file: str, separator: str, padded: bool, declared: bool) -> Iterator[pl.Series]:
+def _records(
+    text: IO[str], file: str, separator: str, padded: bool, declared: bool, size: int
+) -> Iterator[pl.Series]:
     done = int(declared)
     if declared:
         text.readline()
         yield pl.Series([None], dtype=pl.String)
-    while chunk := _read_lines(text, BATCH_CHARS):
+    while chunk := _read_lines(text, size):
         if '"' in chunk or (padded and separator != JOIN):
             records = pl.Series(_unquoted(chunk, text, file, separator, padded, done), dtype=pl.String)
         else:

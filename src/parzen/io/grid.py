@@ -63,6 +63,11 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
+def literal_name(name: str) -> str:
+    """polars takes "*" and "^...$" for patterns; with a space after them they are only names."""
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Text without the space around it, and null where none is left."""
     text = pl.col(pl.String).str.strip_chars()

@@ -10,7 +10,7 @@ import polars as pl
 
 from parzen.errors import InputError
 from parzen.io import limits
-from parzen.io.grid import STORED, Cells, Grid, name_key, tidy
+from parzen.io.grid import STORED, Cells, Grid, literal_name, name_key, tidy
 from parzen.io.missing import NO_VALUE
 from parzen.io.options import ReadOptions
 
@@ -33,9 +33,12 @@ def tabulate(records: Records, file: str, options: ReadOptions, names: Collectio
     # Unnamed columns at the right count if the header has cells for them and a row uses them.
     for cells in (cells for row, cells in sample.items() if row > top):
         width = max([width, *(i for i, cell in enumerate(cells[: len(sample[top])], 1) if cell)])
+    below = list(filter(None, sample.get(top + 1, [])))
+    if width > 2 and below and not "".join(below).strip("-"):
+        raise InputError("holds only dashes, like a row of units", "Delete it", file=file, row=top + 1)
     columns, copies, seen = [], {}, Counter[str]()
     for position, name in enumerate(sample[top][:width], 1):
-        name = name or f"column {position}"
+        name = literal_name(name or f"column {position}")
         columns.append(name)
         while columns[-1] in seen:
             seen[name] += 1
@@ -93,7 +96,7 @@ def _header_row(sample: dict[int, list[str]], file: str) -> int:
             top = row
         fullest = max(fullest, filled[row])
     header = [cell for i, cell in enumerate(sample[top]) if i in figures and cell]
-    if header and all(map(_is_figure, header)) and not _is_series(header):
+    if header and all(map(_is_figure, header)) and not _is_series(list(filter(_is_figure, sample[top]))):
         remedy = f"Add a row of column names, or give --header-row {top} if these are the names"
         raise InputError("the first row holds values, not column names", remedy, file=file, row=top)
     return top
@@ -104,13 +107,13 @@ def _is_figure(cell: str) -> bool:
 
 
 def _is_series(names: list[str]) -> bool:
-    """Whether the figures step evenly, as positions, years and wavelengths do."""
+    """Whether the figures run in order, as positions, years and wavelengths do."""
     try:
         steps = [b - a for a, b in pairwise(map(float, names))]
     except ValueError:
         return False
     even = len(steps) > 1 and all(step and 0.8 < steps[0] / step < 1.25 for step in steps)
-    return even or names == ["0", "1"]
+    return even or (len(steps) > 7 and (min(steps) > 0 or max(steps) < 0)) or names == ["0", "1"]
 
 
 def _filled_rows(records: Records, file: str, top: int, width: int | None) -> Iterator[pl.DataFrame]:
@@ -136,7 +139,7 @@ def _filled_rows(records: Records, file: str, top: int, width: int | None) -> It
 def _split(rows: pl.DataFrame, file: str, columns: list[str], needed: int) -> pl.DataFrame:
     def refuse(ragged: pl.Series) -> None:
         for row, record in rows.filter(ragged).head(1).iter_rows():
-            cause = f"{record.count(JOIN) + 1} cells where the header has {len(columns)}"
+            cause = f"the header has {len(columns)} cells but this row has {record.count(JOIN) + 1}"
             remedy = "Mend or delete the row, quote cells that hold the separator, or give --header-row"
             raise InputError(cause, remedy, file=file, row=row)
 

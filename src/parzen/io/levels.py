@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
+from itertools import pairwise
 
 import polars as pl
 
@@ -119,13 +120,20 @@ def _missing_words(words: Collection[str]) -> set[str]:
     return missing
 
 
+def _has_inner_capital(spelling: str) -> bool:
+    return any(before.islower() and letter.isupper() for before, letter in pairwise(spelling))
+
+
 def _case_matters(groups: list[list[str]], counts: Counter[str]) -> bool:
     clashes = [group for group in groups if len(set(map(_plain, group))) > 1]
     if any(re.fullmatch(r"(?:([a-z])[/|]?\1)+", _folded(group[0])) for group in clashes):
         return True  # genotypes: AA, Aa, aa
     keys = {_folded(group[0]) for group in groups}
-    if keys <= _FLAGS or any(sum(map(str.isalpha, key)) > 2 for key in keys):
+    if keys <= _FLAGS:
         return False
-    # Among short codes a slip of the shift key is rare, and a real level is not.
+    if any(sum(map(str.isalpha, key)) > 2 for key in keys):
+        # Red, red and RED are one word however often each occurs; hId beside hid is deliberate.
+        clashes = [group for group in clashes if any(map(_has_inner_capital, group))]
+    # A slip of the shift key is rare, and a real level is not.
     rarer = sum(counts[spelling] for group in clashes for spelling in group[1:])
     return 4 * rarer > sum(counts[group[0]] for group in clashes)

@@ -1,5 +1,6 @@
 """Numbers as people write them, read under one decimal mark."""
 
+import math
 import re
 
 import polars as pl
@@ -7,23 +8,25 @@ import polars as pl
 from parzen.io.grid import STORED
 from parzen.io.missing import NO_VALUE
 
-_CLEAR_POINT = re.compile(r"[-+]?(0?\.\d+|\d+\.(\d\d?|\d{4,})|\d{4,}\.\d+)([eE][-+]?\d+)?")
+# Numbers whose mark cannot be a thousands separator.
+_CLEAR = {
+    mark: re.compile(rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))([eE][-+]?\d+)?") for mark in ".,"
+}
 
 
 def plain_numbers(cells: pl.Series, marks: tuple[str, ...]) -> tuple[pl.Series, tuple[str, ...]] | None:
     """A shortcut for clean columns: their values and the marks that they leave possible."""
+    if cells.dtype.is_numeric():
+        values = cells.cast(pl.Float64)
+        return (values, marks) if _all_read(values, cells) else None
     if cells.dtype != pl.String:
         return None
-    values = cells.cast(pl.Float64, strict=False)
-    total = values.sum()
-    if values.null_count() > cells.null_count() or total - total != 0:  # NaN or infinity
-        return None
-    if "." in marks and (
-        len(marks) == 1 or any(_CLEAR_POINT.fullmatch(cell or "") for cell in cells.head(50))
-    ):
-        return values, (".",)
     if cells.cast(pl.Int64, strict=False).null_count() == cells.null_count():
-        return values, marks
+        return cells.cast(pl.Float64), marks
+    for mark in marks:
+        if len(marks) == 1 or any(_CLEAR[mark].fullmatch(cell or "") for cell in cells.head(50)):
+            values = _cast(cells, mark)
+            return (values, (mark,)) if _all_read(values, cells) else None
     return None
 
 
@@ -32,8 +35,7 @@ def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
     if cells.dtype.is_numeric():
         return _finite(cells.cast(pl.Float64))
     text = cells.cast(pl.String)
-    pointed = text if mark == "." else text.str.replace_many([".", ","], [",", "."])
-    values = _finite(pointed.cast(pl.Float64, strict=False))
+    values = _finite(_cast(text, mark))
     rest = text.filter(values.is_null()).drop_nulls().unique()
     if len(rest) < 20 and all(cell.lower() in NO_VALUE for cell in rest):
         return values
@@ -41,8 +43,20 @@ def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
     return values.fill_null(text.replace_strict(rest, read, default=None, return_dtype=pl.Float64))
 
 
+def _cast(text: pl.Series, mark: str) -> pl.Series:
+    if mark == ",":
+        pointless = pl.first().str.replace(".", "?", literal=True)
+        text = text.to_frame().select(pointless.str.replace(",", ".", literal=True)).to_series()
+    return text.cast(pl.Float64, strict=False)
+
+
+def _all_read(values: pl.Series, cells: pl.Series) -> bool:
+    """Whether every cell gave a finite number."""
+    return values.null_count() == cells.null_count() and math.isfinite(values.sum())
+
+
 def _finite(values: pl.Series) -> pl.Series:
-    return values.set(~values.is_finite().fill_null(True), None)
+    return values if math.isfinite(values.sum()) else values.set(~values.is_finite().fill_null(True), None)
 
 
 def _dressed(text: pl.Series, mark: str) -> pl.Series:

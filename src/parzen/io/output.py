@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from parzen.errors import InputError
 from parzen.io.atomic import PathName, atomic_output
+
+GROUP_CELLS = 500_000
 
 _FORMULA = r"^\s*[-+=@\uff0b\uff0d\uff1d\uff20]|^[\t\r]"
 _HARMLESS = r"^\s*(?:[-+]+|[-+](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%?)\s*$"
@@ -66,5 +69,9 @@ def _write_parquet(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> int:
             parts.append(Path(folder) / f"{number}.parquet")
             batch.write_parquet(parts[-1], compression="lz4", statistics=False)
             rows += len(batch)
-        pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+        # A scan of all the parts would read far ahead; this source hands over one at a time.
+        source = register_io_source(
+            lambda *_: (pl.read_parquet(part, glob=False) for part in parts), schema=batch.schema
+        )
+        source.sink_parquet(stream, row_group_size=max(1000, GROUP_CELLS // batch.width))
     return rows

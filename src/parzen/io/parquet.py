@@ -8,14 +8,14 @@ import polars as pl
 
 from parzen.errors import InputError
 from parzen.io import limits
-from parzen.io.grid import Cells, Grid
+from parzen.io.grid import Cells, Grid, literal_name
 
-BATCH_CELLS = 500_000
+BATCH_CELLS = 1_000_000
 
 
 def parquet_grid(path: Path, file: str, whole: bool) -> Grid:
     with _readable(file):
-        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False).rename(literal_name)
         schema = scan.collect_schema()
         limits.check(len(schema), limits.COLUMNS, "columns", file)
         height = scan.select(pl.len()).collect().item()
@@ -28,15 +28,21 @@ def parquet_grid(path: Path, file: str, whole: bool) -> Grid:
                 cause = f"holds {schema[name].base_type()} values, not numbers, dates or text"
                 raise InputError(cause, "Leave it out (--ignore)", file=file, column=name)
         chosen = scan.select(pl.selectors.by_name(wanted))
-        done = size = 0
-        with _readable(file):
-            for frame in chosen.collect_batches(chunk_size=max(200, BATCH_CELLS // max(1, len(wanted)))):
-                size = size * whole + sum(
-                    int(text.str.len_bytes().cast(pl.Int64).sum()) for text in frame.select(pl.col(pl.String))
-                )
-                limits.check(size, limits.TABLE_BYTES, "bytes once expanded", file)
-                yield Cells(_plain(frame), pl.int_range(done + 1, done + len(frame) + 1, eager=True))
-                done += len(frame)
+        step, size = max(1000, BATCH_CELLS // len(wanted)), 0
+        # Slices, because polars' own batches read ahead without bound.
+        for start in range(0, height, step):
+            with _readable(file):
+                frame = chosen.slice(start, step).collect()
+            texts = frame.select(
+                pl.col(pl.String, pl.Categorical, pl.Enum)
+                .cast(pl.String)
+                .str.len_bytes()
+                .cast(pl.Int64)
+                .sum()
+            )
+            size = (size if whole else 0) + sum(column.item() for column in texts)
+            limits.check(size, limits.TABLE_BYTES, "bytes once expanded", file)
+            yield Cells(_plain(frame), pl.int_range(start + 1, start + len(frame) + 1, eager=True))
 
     # pandas stores a frame's unnamed index under this name.
     columns = [name for name in schema if not name.startswith("__index_level_")]

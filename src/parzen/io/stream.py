@@ -33,7 +33,7 @@ def stream_table(
     *,
     keep: Collection[str] = (),
 ) -> Iterator[Batch]:
-    """Every row of a file, or of standard input for "-", in order. A file without rows gives one empty batch."""
+    """Every row of a file, or of standard input for "-", in order. Without rows, one empty batch."""
     options = options or ReadOptions()
     known = {name: list((levels or {}).get(name, ())) for name, kind in kinds.items() if kind == "category"}
     matchers = {name: LevelMatcher(known[name], options.not_missing) for name in known}

@@ -55,8 +55,8 @@ def read_table(
             {names[name] for name in given}
             for given in (ignore, [*categorical, *labels], numbers, [*numbers, *labels, *required])
         )
-        for column in sorted(ignored & needed | texts & numeric):
-            raise InputError("is given two roles that conflict", "Choose one", file=grid.file, column=column)
+        for name in sorted(ignored & needed | texts & numeric):
+            raise InputError("is given two roles that conflict", "Choose one", file=grid.file, column=name)
         ignored |= {copy for copy, name in grid.copies.items() if name in ignored}
         cells = _all_cells(grid, ignored)
 
@@ -80,7 +80,8 @@ def read_table(
     for name, (kind, readings) in guesses.items():
         if readings is None:
             values, remarks = learn_levels(cells.frame[name], options.not_missing)
-            remarks.insert(0, f"{values.drop_nulls().n_unique():,} levels")
+            count = values.drop_nulls().n_unique()
+            remarks.insert(0, f"{count:,} level" + "s" * (count != 1))
         else:
             values = reader.settle(readings, kind, cells.rows)
             remarks = [remark for key, remark in _CONVENTIONS.items() if reader.chosen.get(name) == key]
@@ -157,11 +158,17 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
     words = as_text(column.gather(strays))
     bounds = int(words.str.contains(_BOUND).sum()) if kind == "number" and readable else 0
     if readable + bounds < len(words) - bounds:
-        return True
+        return kind == "date" or not _are_measurements(words)
     # 2, 3, 4 and "5 or more": a few whole numbers and a word that keeps coming back.
     recurring = words.is_duplicated().all() and 20 * len(words) >= readable
     few = kind == "number" and values.n_unique() <= FEW_LEVELS and (values == values.round()).all()
     return recurring and few and not bounds
+
+
+def _are_measurements(words: pl.Series) -> bool:
+    """Whether these are numbers typed with their unit, such as "12.5 kg"."""
+    units = words.str.extract(r"^[-+]?[0-9][0-9.,]* ([^\s0-9]{1,6})$").drop_nulls()
+    return 2 * len(units) > len(words) and units.n_unique() <= 3 and words.n_unique() > FEW_LEVELS
 
 
 def _has_padded_codes(column: pl.Series) -> bool:

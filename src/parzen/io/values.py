@@ -15,7 +15,7 @@ from parzen.io.dates import plain_dates, read_dates
 from parzen.io.grid import Cells, Grid, as_text
 from parzen.io.missing import NO_VALUE
 from parzen.io.numbers import plain_numbers, read_numbers
-from parzen.io.options import DATE_ORDERS, DECIMAL_MARKS, Kind, ReadOptions
+from parzen.io.options import DECIMAL_MARKS, Kind, ReadOptions
 
 Conventions = tuple[str, ...]
 
@@ -30,7 +30,7 @@ class _Notation:
 
 _NOTATIONS = {
     "number": _Notation("--decimal", DECIMAL_MARKS, plain_numbers, read_numbers),
-    "date": _Notation("--date-order", DATE_ORDERS, plain_dates, read_dates),
+    "date": _Notation("--date-order", ("dmy", "mdy"), plain_dates, read_dates),
 }
 
 
@@ -41,6 +41,7 @@ class Readings:
     cells: pl.Series
     values: dict[str, pl.Series]
     merged: pl.Series  # null where no convention reads the cell
+    plain: bool = False  # read by the shortcut, so there is nothing odd in it
 
     def strays(self) -> pl.Series:
         """Positions of the cells that are neither readable nor missing."""
@@ -65,7 +66,7 @@ class ValueReader:
         every = (given,) if given else notation.conventions
         possible = self._possible.get((kind, cells.name), every)
         if plain := notation.shortcut(cells, possible):
-            return Readings(cells, dict.fromkeys(plain[1], plain[0]), plain[0])
+            return Readings(cells, dict.fromkeys(plain[1], plain[0]), plain[0], plain=True)
         values = {convention: notation.read(cells, convention) for convention in possible}
         readings = _merge(cells, values)
         if len(possible) < len(every) and len(readings.strays()):  # to tell a conflict from a stray
@@ -83,8 +84,14 @@ class ValueReader:
             cause = f"has another {style} than the rows above it"
             raise self.error(readings.cells, rows, at, cause, "Write the whole column one way")
         self._possible[kind, column] = left
-        if kind == "number" and readings.cells.dtype == pl.String and not _is_plain(readings):
+        if readings.plain or readings.cells.dtype != pl.String:
+            return
+        if kind == "number":
             self._check_currency(readings.cells, rows)
+        elif not self._given["date"]:
+            for at in readings.cells.str.contains(r"^\d\d-\d\d-\d\d\b").arg_true().head(1):
+                remedy = "Give --date-order dmy, mdy or ymd"
+                raise self.error(readings.cells, rows, at, "could have its year first or last", remedy)
 
     def survey(self, batches: Iterable[Cells], kinds: Mapping[str, Kind]) -> None:
         for cells in batches:
@@ -101,16 +108,10 @@ class ValueReader:
         if self._disagreement(readings, left) is not None:
             others = [set(possible) for (k, _), possible in self._possible.items() if k == kind]
             shared = tuple(c for c in left if all(c in possible for possible in others))
-            if kind == "number" and len(shared) != 1 and self._grid.usual_decimal:
-                shared = (self._grid.usual_decimal,) if shared else ()
+            usual = self._grid.usual_decimal
+            if kind == "number" and len(shared) > 1 and usual and not readings.cells.str.contains(",").any():
+                shared = (usual,)
             left = shared or left
-            if (
-                kind == "date"
-                and "ymd" in left
-                and len(left) > 1
-                and not readings.cells.str.contains(r"^\d\d-\d").any()
-            ):
-                left = tuple(c for c in left if c != "ymd")  # 31/01/24 is not written year first
             if (at := self._disagreement(readings, left)) is not None:
                 meanings = dict.fromkeys(str(readings.values[c][at]).removesuffix(" 00:00:00") for c in left)
                 remedy = "Give " + " or ".join(f"{_NOTATIONS[kind].option} {quoted(c)}" for c in left)
@@ -141,7 +142,3 @@ def _merge(cells: pl.Series, values: dict[str, pl.Series]) -> Readings:
     for other in others:
         merged = merged.fill_null(other)
     return Readings(cells, values, merged)
-
-
-def _is_plain(readings: Readings) -> bool:
-    return readings.cells.cast(pl.Float64, strict=False).null_count() == readings.cells.null_count()

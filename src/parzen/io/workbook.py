@@ -100,13 +100,13 @@ def _choose_sheet(
             raise InputError(
                 f"no sheet named {quoted(chosen)}", f"Give --sheet one of {listed(titles)}", file=file
             )
-        return workbook.get_sheet_by_name(chosen if chosen in titles else alike[0])
+        return workbook.get_sheet_by_name(chosen if chosen in titles else alike[0], load_merged_cells=True)
 
     keys = set(map(name_key, names))
     best: list[str] = []
     best_rank, first = (0, False, False), None
     for title in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
-        sheet = workbook.get_sheet_by_name(title)
+        sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
         if not sheet.height:
             continue
         words = {
@@ -145,7 +145,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
     for number, cells in enumerate(sheet.iter_rows()):
         row = list(map(_text, cells))
         for column, (value, bottom) in merged.items():
-            if number <= bottom:
+            if number <= bottom and any(row):
                 row[column] = row[column] or value
         merged.update({column: (row[column], bottom) for column, bottom in merges.get(number, {}).items()})
         yield row
