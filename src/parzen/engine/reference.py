@@ -47,6 +47,8 @@ class ReferenceEngine(Engine):
     ) -> Gradient:
         log_scales, log_sharpness = np.zeros(mixture.n_features), np.zeros(mixture.n_groups)
         for query, group, rows, offsets in _pairs(mixture, queries, skip):
+            if log_sums[query, group] == -np.inf:
+                continue
             shares = np.exp(_log_terms(mixture, group, rows, offsets) - log_sums[query, group])
             factors = shares * (by_group[query, group] + mixture.values[rows] @ by_value[query])
             factors *= mixture.sharpness[group]

@@ -135,7 +135,9 @@ class CpuEngine(Engine):
             dtype = np.float64 if form == EXACT else np.float32
             tree, pack = packed(mixture, dtype)
             scratch = make_scratch(mixture.n_features, tree.box_features.shape[1], dtype)
-            job = Job(tree, pack, scratch, form, queries, skip, pending, errors, math.log2(_NEGLECT[self.dtype]))
+            job = Job(
+                tree, pack, scratch, form, queries, skip, pending, errors, math.log2(_NEGLECT[self.dtype])
+            )
             state = reduction(dtype)
             compiled(sweep, f"{type(state).__name__}_{dtype.__name__}_{SHAPE}")(job, state)
             pending &= ~(errors <= ABSOLUTE_ERROR)

@@ -32,7 +32,7 @@ TILE = 256
 BLOCK = 96
 """Queries that walk the tree together, and so reuse a tile while it is in cache."""
 
-RUN = 48
+RUN = 64
 """Features added up in one chain. Rounding errors grow with this, not with the table's width."""
 
 BOX_FEATURES = 16

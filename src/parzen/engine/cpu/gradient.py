@@ -1,15 +1,17 @@
 """The reduction behind learned widths: derivatives of the log sums and weighted means."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, TILE
+from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, set_cutoff
-from parzen.engine.cpu.tile import batch_slots, log_sum_error, offsets, panel_rows, radial
+from parzen.engine.cpu.tile import Scratch, batch_slots, coordinates, log_sum_error, panel_rows, radial
 from parzen.engine.cpu.walk import Job
+from parzen.engine.jit import apart
 from parzen.engine.mixture import Floats
 
 
@@ -29,10 +31,7 @@ class KernelGradient(NamedTuple):
         error = log_sum_error(pack, scratch, slot, job.form, group, energy)
         return error == 0 or error < 2 * ABSOLUTE_ERROR + RELATIVE_ERROR * min(abs(log_sum), 1e3)
 
-    def wants_sums(self, seeding: bool) -> bool:
-        return False
-
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         pack, scratch, slopes = job.pack, job.scratch, job.scratch.distances
         first, count, panel = job.tree.first[leaf], job.tree.count[leaf], panel_rows(pack)
         zero, rate = simd.filled(slopes, (0,), 0.0), pack.rates[group]
@@ -61,16 +60,30 @@ class KernelGradient(NamedTuple):
         for out in range(size, BATCH):
             for row in range(0, count, panel):
                 simd.store(slopes, out * TILE + row, 0, zero)
-        slots = batch_slots(scratch, at)
-        for row in range(0, count, panel):
-            for feature in range(len(self.log_scales)):
-                offset = offsets(pack, scratch, slots, group, first + row, feature)
-                weighted = simd.multiply(simd.load_each(slopes, slots, row, TILE), offset)
-                partial = simd.fma_down(weighted, offset, simd.load(self.partial, feature * panel))
-                simd.store(self.partial, feature * panel, 0, partial)
+        _add_squares(pack, scratch, batch_slots(scratch, at), group, first, count, self.partial)
         for feature in range(len(self.log_scales)):
-            self.log_scales[feature] -= math.log(2) * rate * simd.totals(simd.load(self.partial, feature * panel))[0]
+            self.log_scales[feature] -= (
+                math.log(2) * rate * simd.totals(simd.load(self.partial, feature * panel))[0]
+            )
             simd.store(self.partial, feature * panel, 0, zero)
 
     def finish_query(self, job: Job, group: int, slot: int) -> None:
         job.errors[job.scratch.query_at[slot], group] = 0.0
+
+
+@apart
+def _add_squares(
+    pack: Pack, scratch: Scratch, slots: Any, group: int, first: int, count: int, partial: np.ndarray
+) -> None:
+    """Add each pair's slope, which has replaced its distance, times its squared offset in each feature."""
+    simd.never_inline()
+    panel = panel_rows(pack)
+    for row in range(0, count, panel):
+        feature = 0
+        while feature < len(partial):
+            rows, points, scale = coordinates(pack, scratch, slots, group, first + row, feature)
+            sums = simd.add_weighted_squares(
+                simd.load(partial, feature * panel), scratch.distances, row, rows, points, scale
+            )
+            simd.store(partial, feature * panel, 0, sums)
+            feature = simd.following(feature)

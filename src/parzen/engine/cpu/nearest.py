@@ -30,10 +30,7 @@ class Nearest(NamedTuple):
             self.heap_distances[slot, place], self.heap_rows[slot, place] = np.inf, -1
         return distance_error(job.pack, job.scratch, slot, job.form, group, 0.0) < np.inf
 
-    def wants_sums(self, seeding: bool) -> bool:
-        return False
-
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         scratch, distances, rows = job.scratch, self.heap_distances, self.heap_rows
         first, count = job.tree.first[leaf], job.tree.count[leaf]
         for out in range(size):
@@ -45,7 +42,10 @@ class Nearest(NamedTuple):
                     place = start + simd.lowest_bit(near)
                     near &= near - 1
                     if place < count and first + place != scratch.skipped[slot]:
-                        distance, row = min(scratch.distances[out, place], FARTHEST), job.tree.row_at[first + place]
+                        distance, row = (
+                            min(scratch.distances[out, place], FARTHEST),
+                            job.tree.row_at[first + place],
+                        )
                         if _before(distance, row, distances[slot, 0], rows[slot, 0]):
                             _sink(distances, rows, slot, 0, rows.shape[1], distance, row)
                             bound = distances[slot, 0] if distances[slot, 0] < FARTHEST else np.inf
@@ -59,7 +59,9 @@ class Nearest(NamedTuple):
             if row >= 0:
                 distance = 0.0
                 for feature in range(job.queries.shape[1]):
-                    offset = (self.centres[row, feature] - job.queries[query, feature]) * job.pack.scales[group, feature]
+                    offset = (self.centres[row, feature] - job.queries[query, feature]) * job.pack.scales[
+                        group, feature
+                    ]
                     distance += offset * offset
                 distance = min(distance, FARTHEST)
             _sink(distances, rows, slot, place, size, distance, row)
@@ -80,11 +82,15 @@ def _before(distance: float, row: int, other_distance: float, other_row: int) ->
 
 
 @inner
-def _sink(distances: Floats, rows: Indices, slot: int, place: int, size: int, distance: float, row: int) -> None:
+def _sink(
+    distances: Floats, rows: Indices, slot: int, place: int, size: int, distance: float, row: int
+) -> None:
     """Put an entry at `place` in a heap, and let it sink to where it belongs."""
     while 2 * place + 1 < size:
         left, right = 2 * place + 1, min(2 * place + 2, size - 1)
-        child = left + _before(distances[slot, left], rows[slot, left], distances[slot, right], rows[slot, right])
+        child = left + _before(
+            distances[slot, left], rows[slot, left], distances[slot, right], rows[slot, right]
+        )
         if not _before(distance, row, distances[slot, child], rows[slot, child]):
             break
         distances[slot, place], rows[slot, place], place = distances[slot, child], rows[slot, child], child

@@ -5,13 +5,13 @@ Each query keeps a reference energy, near the lowest it has met, and a float64 t
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import TILE
-from parzen.engine.cpu.tile import log_sum_error, offsets, panel_rows, radial, squared_distance_at
+from parzen.engine.cpu.tile import coordinates, log_sum_error, panel_rows, radial, squared_distance_at
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import inner
 from parzen.engine.mixture import FARTHEST, Floats
@@ -27,7 +27,7 @@ def _to_energies(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
     """Turn one query's distances into energies in place, without its skipped row; return the lowest."""
     pack, distances = job.pack, job.scratch.distances
     first, count = job.tree.first[leaf], job.tree.count[leaf]
-    farthest = FARTHEST if distances.itemsize == 8 else 1e32
+    farthest = FARTHEST if simd.itemsize(distances) == 8 else 1e32
     for row in range(0, count, panel_rows(pack)):
         squared = simd.minimum(simd.load(distances, out * TILE + row), farthest)
         energy = simd.fma(radial(pack, squared), pack.rates[group], simd.load(pack.burdens, first + row))
@@ -72,6 +72,37 @@ def _to_powers(job: Job, group: int, leaf: int, out: int, slot: int, total: floa
 
 
 @inner
+def _sum_powers(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
+    """The usual case in one pass: the tile's sum of 2^(reference - energy), with the reference as it is."""
+    panel, count = panel_rows(job.pack), job.tree.count[leaf]
+    paired = (count + panel - 1) // (2 * panel) * (2 * panel)
+    left, right = _sum_panels(job, group, leaf, out, slot, (0, 0), 0, paired)
+    return left + right + _sum_panels(job, group, leaf, out, slot, (0,), paired, count)[0]
+
+
+@inner
+def _sum_panels(
+    job: Job, group: int, leaf: int, out: int, slot: int, abreast: Any, start: int, stop: int
+) -> Any:
+    pack, distances, first, panel = (
+        job.pack,
+        job.scratch.distances,
+        job.tree.first[leaf],
+        panel_rows(job.pack),
+    )
+    sums, reference, rate = (
+        simd.filled(distances, abreast, 0.0),
+        job.scratch.references[slot],
+        -pack.rates[group],
+    )
+    for row in range(start, stop, len(abreast) * panel):
+        level = simd.subtract(reference, simd.load_each(pack.burdens, abreast, first + row, panel))
+        reach = radial(pack, simd.load_each(distances, abreast, out * TILE + row, panel))
+        sums = simd.add(sums, simd.exp2(simd.fma(reach, rate, level)))
+    return simd.totals(sums)
+
+
+@inner
 def _is_promising(job: Job, group: int, slot: int, relative: float) -> bool:
     """Whether this form could be accurate enough, judged by how far the query is from the group's rows."""
     pack = job.pack
@@ -101,16 +132,14 @@ class LogSums(NamedTuple):
         self.totals[slot] = 0.0
         return _is_promising(job, group, slot, RELATIVE_ERROR if self.log_sums.shape[1] > 1 else 0.0)
 
-    def wants_sums(self, seeding: bool) -> bool:
-        return not seeding
-
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         scratch = job.scratch
         for out in range(size):
             slot = scratch.active[at + out]
             whole = not 0 <= scratch.skipped[slot] - job.tree.first[leaf] < job.tree.count[leaf]
-            if summed and whole and self.totals[slot] > 0 and scratch.sums[out] < _LARGEST_TILE_SUM:
-                self.totals[slot] += scratch.sums[out]
+            added = _sum_powers(job, group, leaf, out, slot) if whole and self.totals[slot] > 0 else np.inf
+            if added < _LARGEST_TILE_SUM:
+                self.totals[slot] += added
             else:
                 added, shrink = _to_powers(job, group, leaf, out, slot, self.totals[slot])
                 self.totals[slot] = self.totals[slot] * shrink + added
@@ -130,10 +159,7 @@ class WeightedMoments(NamedTuple):
             _scale(self.means, job.scratch.query_at[slot], 0.0)
         return promising
 
-    def wants_sums(self, seeding: bool) -> bool:
-        return False
-
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         pack, scratch, terms, means = job.pack, job.scratch, self.terms, self.means
         first, count, panel = job.tree.first[leaf], job.tree.count[leaf], panel_rows(pack)
         _, height, width = means.shape
@@ -151,8 +177,8 @@ class WeightedMoments(NamedTuple):
                 _scale(means, query, shrink)
             for row in range(0, count, panel):
                 for feature in range(height - 1):
-                    offset = offsets(pack, scratch, (slot,), group, first + row, feature)
-                    simd.store(terms, (1 + feature) * TILE + row, 0, offset)
+                    rows, point, scale = coordinates(pack, scratch, (slot,), group, first + row, feature)
+                    simd.store(terms, (1 + feature) * TILE + row, 0, simd.offsets(rows, point, scale))
             means[query, 0, 0] += added
             for left in range(height):
                 for row in range(0, count, panel):

@@ -12,7 +12,7 @@ import numpy as np
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, RUN, TILE, aligned
 from parzen.engine.cpu.pack import Pack
-from parzen.engine.jit import inner
+from parzen.engine.jit import apart, inner
 from parzen.engine.mixture import SOFTENING, Floats, Indices
 
 # The forms of the squared distance, fastest first.
@@ -38,23 +38,33 @@ class Scratch(NamedTuple):
     gaps: Floats  # (BLOCK,): squared distances to a box
     active: Indices  # (BLOCK + BATCH,): the slots that visit a tile
     distances: np.ndarray  # (BATCH, TILE): the tile loop's squared distances
-    sums: Floats  # (BATCH,): the tile loop's sums of 2^(reference - energy)
 
 
 def make_scratch(features: int, box_width: int, dtype: type) -> Scratch:
     points, doubled = np.empty((2, BLOCK, features), dtype)
     norms, references = np.empty((2, BLOCK), dtype)
     query_at, skipped, homes, active = np.empty((4, BLOCK + BATCH), np.intp)
-    cutoffs, gaps, sums = np.empty((3, BLOCK))
+    cutoffs, gaps = np.empty((2, BLOCK))
     corners, distances = np.empty((box_width, BLOCK)), aligned((BATCH, TILE), dtype)
     return Scratch(
-        query_at, points, doubled, norms, references, cutoffs, skipped, homes, corners, gaps, active, distances, sums
+        query_at,
+        points,
+        doubled,
+        norms,
+        references,
+        cutoffs,
+        skipped,
+        homes,
+        corners,
+        gaps,
+        active,
+        distances,
     )
 
 
 @inner
 def panel_rows(pack: Pack) -> int:
-    return PANEL_BYTES // pack.panels.itemsize
+    return PANEL_BYTES // simd.itemsize(pack.panels)
 
 
 @inner
@@ -64,12 +74,11 @@ def batch_slots(scratch: Scratch, at: int) -> tuple[int, ...]:
 
 
 @inner
-def offsets(pack: Pack, scratch: Scratch, slots: Any, group: int, position: int, feature: int) -> Any:
-    """scale * (x - q) in one feature, for the panel that starts at `position`."""
+def coordinates(pack: Pack, scratch: Scratch, slots: Any, group: int, position: int, feature: int) -> Any:
+    """One feature of the panel at `position`, the same feature of the queries, and its scale."""
     features = pack.panels.shape[1]
     rows = simd.load(pack.panels, position * features + feature * panel_rows(pack))
-    difference = simd.subtract(rows, simd.spread(scratch.points, slots, features, feature))
-    return simd.multiply(difference, pack.scales[group, feature]) if pack.panels.itemsize == 8 else difference
+    return rows, simd.spread(scratch.points, slots, features, feature), pack.scales[group, feature]
 
 
 @inner
@@ -79,43 +88,40 @@ def radial(pack: Pack, squared: Any) -> Any:
 
 
 @inner
-def run_tile(
-    pack: Pack, scratch: Scratch, slots: Any, out: int, form: int, group: int, first: int, count: int, summing: bool
-) -> None:
-    """Squared distances from the queries in `slots` to a tile's rows, into `scratch.distances[out:]`.
-
-    When `summing`, the exponential is applied while the distances are still in registers.
-    """
-    features, panel = pack.panels.shape[1], panel_rows(pack)
-    zero = sums = simd.filled(pack.panels, slots, 0.0)
-    product = form == PRODUCT and pack.panels.itemsize == 4
-    for row in range(0, count, panel):
-        position, target, squared = first + row, out * TILE + row, zero
-        if product:
+def _register_tile(
+    pack: Pack, scratch: Scratch, slots: Any, form: int, group: int, position: int, start: int, stop: int
+) -> Any:
+    """The part of the squared distances, from the queries to one panel, that features start:stop add."""
+    squared, features, feature = simd.filled(pack.panels, slots, 0.0), pack.panels.shape[1], start
+    if form == PRODUCT and simd.itemsize(pack.panels) == 4:
+        if not start:
             squared = simd.add(simd.load(pack.norms, position), simd.spread(scratch.norms, slots, 1, 0))
-        feature = 0
-        while True:
-            stop = min(feature + RUN, features)
-            if product:
-                for index in range(feature, stop):
-                    rows = simd.load(pack.panels, position * features + index * panel)
-                    squared = simd.fma(rows, simd.spread(scratch.doubled, slots, features, index), squared)
-            else:
-                for index in range(feature, stop):
-                    offset = offsets(pack, scratch, slots, group, position, index)
-                    squared = simd.fma(offset, offset, squared)
-            if feature:
-                squared = simd.add(squared, simd.load_each(scratch.distances, slots, target, TILE))
-            simd.store(scratch.distances, target, TILE, squared)
-            if stop == features:
-                break
-            feature, squared = stop, zero
-        if summing:
-            level = simd.subtract(simd.spread(scratch.references, slots, 1, 0), simd.load(pack.burdens, position))
-            sums = simd.add(sums, simd.exp2(simd.fma(radial(pack, squared), -pack.rates[group], level)))
-    if summing:
-        for index, total in enumerate(simd.totals(sums)):
-            scratch.sums[out + index] = total
+        while feature < stop:
+            rows = simd.load(pack.panels, position * features + feature * panel_rows(pack))
+            squared = simd.fma(rows, simd.spread(scratch.doubled, slots, features, feature), squared)
+            feature = simd.following(feature)
+    else:
+        while feature < stop:
+            rows, points, scale = coordinates(pack, scratch, slots, group, position, feature)
+            squared = simd.add_squares(squared, rows, points, scale)
+            feature = simd.following(feature)
+    return squared
+
+
+@apart
+def run_tile(
+    pack: Pack, scratch: Scratch, slots: Any, out: int, form: int, group: int, first: int, count: int
+) -> None:
+    """Squared distances from the queries in `slots` to a tile's rows, into `scratch.distances[out:]`."""
+    simd.never_inline()
+    features = pack.panels.shape[1]
+    for start in range(0, max(features, 1), RUN):
+        stop = min(start + RUN, features)
+        for row in range(0, count, panel_rows(pack)):
+            squared = _register_tile(pack, scratch, slots, form, group, first + row, start, stop)
+            if start:
+                squared = simd.add(squared, simd.load_each(scratch.distances, slots, out * TILE + row, TILE))
+            simd.store(scratch.distances, out * TILE + row, TILE, squared)
 
 
 @inner

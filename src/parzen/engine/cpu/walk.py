@@ -12,6 +12,7 @@ from numba import types
 from numba.extending import overload_method
 from numpy.typing import NDArray
 
+from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, BLOCK
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.tile import Scratch, batch_slots, run_tile
@@ -42,10 +43,7 @@ class Reduction(Protocol):
     def begin_query(self, job: Job, group: int, slot: int) -> bool:
         """Prepare a slot, and say whether the job's form is worth trying for it."""
 
-    def wants_sums(self, seeding: bool) -> bool:
-        """Whether the tile loop should apply the exponential."""
-
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int, summed: bool) -> None:
+    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         """Take in the tile loop's results for the slots `active[at:at + size]`, and tighten their cutoffs."""
 
     def finish_query(self, job: Job, group: int, slot: int) -> None:
@@ -53,13 +51,15 @@ class Reduction(Protocol):
 
 
 def _expose(method: Any) -> None:
-    @overload_method(types.BaseNamedTuple, method.__name__, strict=False, jit_options=INNER_OPTIONS)
+    options: dict[str, Any] = {"strict": False, "jit_options": INNER_OPTIONS}
+
+    @overload_method(types.BaseNamedTuple, method.__name__, **options)
     @wraps(method)
     def choose(reduction: Any, *args: Any) -> Any:
         return getattr(reduction.instance_class, method.__name__, None)
 
 
-for _method in (Reduction.begin_query, Reduction.wants_sums, Reduction.absorb_tile, Reduction.finish_query):
+for _method in (Reduction.begin_query, Reduction.absorb_tile, Reduction.finish_query):
     _expose(_method)
 
 
@@ -104,7 +104,7 @@ def _seat(job: Job, group: int, query: int, slot: int) -> None:
     norm = 0.0
     for feature in range(job.queries.shape[1]):
         value = job.queries[query, feature]
-        if pack.panels.itemsize == 4:
+        if simd.itemsize(pack.panels) == 4:
             value = (value - pack.origins[group, feature]) * pack.scales[group, feature]
         scratch.points[slot, feature] = value
         scratch.doubled[slot, feature] = -2 * value
@@ -135,7 +135,7 @@ def _walk(job: Job, reduction: Reduction, group: int, size: int) -> None:
             if tree.after[leaf] > leaf + 1:
                 continue
         if count:
-            _visit(job, reduction, group, leaf, count, reduction.wants_sums(seeding))
+            _visit(job, reduction, group, leaf, count)
 
 
 @inner
@@ -174,15 +174,15 @@ def _within_reach(job: Job, group: int, node: int, size: int) -> int:
 
 
 @inner
-def _visit(job: Job, reduction: Reduction, group: int, leaf: int, count: int, summing: bool) -> None:
+def _visit(job: Job, reduction: Reduction, group: int, leaf: int, count: int) -> None:
     pack, scratch, first, rows = job.pack, job.scratch, job.tree.first[leaf], job.tree.count[leaf]
     for spare in range(count, count + BATCH):
         scratch.active[spare] = scratch.active[0]
     for at in range(0, count, BATCH):
         size = min(BATCH, count - at)
         if size > 2:
-            run_tile(pack, scratch, batch_slots(scratch, at), 0, job.form, group, first, rows, summing)
+            run_tile(pack, scratch, batch_slots(scratch, at), 0, job.form, group, first, rows)
         else:
             for out in range(size):
-                run_tile(pack, scratch, (scratch.active[at + out],), out, job.form, group, first, rows, summing)
-        reduction.absorb_tile(job, group, leaf, at, size, summing)
+                run_tile(pack, scratch, (scratch.active[at + out],), out, job.form, group, first, rows)
+        reduction.absorb_tile(job, group, leaf, at, size)

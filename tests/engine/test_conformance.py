@@ -1,0 +1,198 @@
+"""Holds every back end to the reference, within the accuracy contract."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+
+from parzen.engine import Mixture
+from parzen.engine.reference import ReferenceEngine
+
+REFERENCE = ReferenceEngine()
+KERNELS = ["gaussian", "exponential"]
+
+
+def plain(rng):
+    return rng.normal(size=(700, 5)), rng.normal(size=(20, 5)), rng.uniform(1, 3, 5)
+
+
+def time_stamps(rng):
+    return 1.7e9 + rng.uniform(0, 3e3, (600, 1)), 1.7e9 + rng.uniform(0, 3e3, (20, 1)), 1.0
+
+
+def narrow(rng):
+    rows = rng.uniform(0, 1, (600, 3))
+    return rows, rows[:20] + 2e-6 * rng.normal(size=(20, 3)), 1e6
+
+
+def clusters_far_apart(rng):
+    rows = rng.normal(size=(600, 4)) + 1e9 * rng.integers(-1, 2, (600, 1))
+    return rows, rows[:20] + rng.normal(size=(20, 4)), 1.0
+
+
+def every_distance(rng):
+    """Queries from inside the data to a million widths away, through each form's limit."""
+    return rng.normal(size=(600, 6)), rng.normal(size=(25, 6)) * np.logspace(0, 5.5, 25)[:, None], 1.0
+
+
+def every_spread(rng):
+    rows = rng.normal(size=(600, 12)) * np.logspace(0, 4, 600)[:, None]
+    return rows, rows[::25] + 0.5 * rng.normal(size=(24, 12)), 1.0
+
+
+def equal_columns(rng):
+    """Rounding errors all point the same way."""
+    return np.repeat(rng.normal(size=(300, 1)), 150, 1), np.repeat(rng.normal(size=(12, 1)), 150, 1), 1.3
+
+
+def beyond_float32(rng):
+    return 1e60 * rng.normal(size=(40, 2)), 1e60 * rng.normal(size=(8, 2)), 1e-60
+
+
+def lattice(rng):
+    """Ties and zero distances."""
+    return rng.integers(0, 4, (600, 3)).astype(float), rng.integers(0, 4, (20, 3)).astype(float), 1.0
+
+
+def no_features(rng):
+    return np.empty((300, 0)), np.empty((4, 0)), 1.0
+
+
+TABLES = [
+    plain,
+    time_stamps,
+    narrow,
+    clusters_far_apart,
+    every_distance,
+    every_spread,
+    equal_columns,
+    beyond_float32,
+    lattice,
+    no_features,
+]
+
+
+def problem(table, kernel="gaussian", grouped=True):
+    """A weighted mixture with an empty and a one-row group, its queries, and rows for some to skip."""
+    rng = np.random.default_rng(0)
+    rows, queries, scales = table(rng)
+    starts = np.array(
+        [0, len(rows) // 5, len(rows) // 5, len(rows) - 1, len(rows)] if grouped else [0, len(rows)]
+    )
+    groups = len(starts) - 1
+    mixture = Mixture.of(
+        rows,
+        scales,
+        weights=10 ** rng.uniform(-1, 2, len(rows)),
+        starts=starts,
+        kernel=kernel,
+        sharpness=rng.uniform(0.8, 1.2, groups),
+        offsets=rng.normal(size=groups),
+        values=rng.normal(size=(len(rows), 2)),
+    )
+    skip = REFERENCE.nearest(mixture, queries, 1).rows[:, :, 0]
+    skip[::2] = -1
+    return mixture, queries, skip
+
+
+def assert_within_contract(engine, found, exact):
+    absolute, relative = (1e-3, 1e-5) if engine.dtype == "float32" else (1e-9, 1e-12)
+    assert_allclose(found, exact, atol=absolute, rtol=relative)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("table", TABLES)
+def test_log_sums(engine, table, kernel):
+    mixture, queries, skip = problem(table, kernel)
+    found, exact = engine.log_sums(mixture, queries, skip), REFERENCE.log_sums(mixture, queries, skip)
+    assert_within_contract(engine, found, exact)
+    near = exact.max(axis=1) > -1e12
+    assert_allclose(softmax(found[near], axis=1), softmax(exact[near], axis=1), atol=1e-3)
+
+
+def test_probabilities_a_million_widths_away(engine):
+    mixture = Mixture.of([[0.0, 0.0], [0.0, 1.0]], starts=[0, 1, 2])
+    across = np.linspace(-2, 3, 7)
+    for distance in (1e2, 1e3, 1e4, 1e6):
+        sums = engine.log_sums(mixture, np.column_stack([np.full(7, distance), across]))
+        assert_allclose(softmax(sums, axis=1)[:, 1], 1 / (1 + np.exp(0.5 - across)), atol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_any_finite_query_has_a_finite_sum(engine, kernel):
+    mixture = Mixture.of(
+        [[0.0], [1.0], [5.0]], 10.0, starts=[0, 2, 3], kernel=kernel, values=[[1.0], [2.0], [3.0]]
+    )
+    queries = np.array([[1e20], [-1e40], [1e200], [-1.7e308]])
+    assert np.isfinite(engine.log_sums(mixture, queries)).all()
+    assert_array_equal(np.sort(engine.nearest(mixture, queries, 2).rows[:, 0]), [[0, 1]] * 4)
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    rows=st.sampled_from([1, 2, 15, 17, 63, 65, 256, 257, 600]),
+    features=st.sampled_from([1, 2, 7, 64, 65]),
+    queries=st.integers(1, 14),
+    log_scale=st.floats(-2, 4),
+)
+def test_ragged_shapes_and_any_width(engine, seed, rows, features, queries, log_scale):
+    rng = np.random.default_rng(seed)
+    mixture = Mixture.of(rng.normal(size=(rows, features)), 10**log_scale)
+    points = (
+        mixture.centres[rng.integers(0, rows, queries)] + rng.normal(size=(queries, features)) / 10**log_scale
+    )
+    assert_within_contract(engine, engine.log_sums(mixture, points), REFERENCE.log_sums(mixture, points))
+    assert_array_equal(engine.nearest(mixture, points, 3).rows, REFERENCE.nearest(mixture, points, 3).rows)
+
+
+def test_no_queries(engine):
+    mixture, none = Mixture.of(np.eye(2)), np.empty((0, 2))
+    assert engine.log_sums(mixture, none).shape == (0, 1)
+    assert engine.moments(mixture, none, 1).means.shape == (0, 2, 2)
+    assert engine.nearest(mixture, none, 3).rows.shape == (0, 1, 3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("table", [plain, time_stamps, narrow, clusters_far_apart, lattice, no_features])
+def test_moments(engine, table, kernel):
+    mixture, queries, skip = problem(table, kernel, grouped=False)
+    leading = min(3, mixture.n_features)
+    found, exact = (each.moments(mixture, queries, leading, skip) for each in (engine, REFERENCE))
+    assert_within_contract(engine, found.log_sums, exact.log_sums)
+    size = np.abs(exact.means).max(axis=(1, 2), keepdims=True)
+    assert_allclose(found.means / size, exact.means / size, atol=2e-3 if engine.dtype == "float32" else 1e-8)
+
+
+def test_moments_without_weight_are_zero(engine):
+    found = engine.moments(Mixture.of([[1.0]], values=[[5.0]]), np.zeros((1, 1)), 1, np.array([[0]]))
+    assert found.log_sums[0] == -np.inf
+    assert not found.means.any()
+
+
+@pytest.mark.parametrize("per_feature", [True, False])
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("table", [plain, time_stamps, clusters_far_apart, lattice])
+def test_gradient(engine, table, kernel, per_feature):
+    mixture, queries, skip = problem(table, kernel)
+    rng = np.random.default_rng(1)
+    by_group, by_value = rng.normal(size=skip.shape), rng.normal(size=(len(queries), 2))
+    by_group[:, -1] = by_group[:3] = by_value[:2] = 0
+    sums = REFERENCE.log_sums(mixture, queries, skip)
+    sums[sums < -1e4] = -np.inf  # shares of so remote a group are beyond even the reference's precision
+    arguments = mixture, queries, sums, by_group, by_value, skip, per_feature
+    for found, exact in zip(engine.gradient(*arguments), REFERENCE.gradient(*arguments), strict=True):
+        assert_allclose(
+            found, exact, atol=(3e-3 if engine.dtype == "float32" else 1e-8) * np.abs(exact).max()
+        )
+
+
+@pytest.mark.parametrize("k", [1, 10, 400])
+@pytest.mark.parametrize("table", TABLES)
+def test_nearest(engine, table, k):
+    mixture, queries, skip = problem(table)
+    found, exact = engine.nearest(mixture, queries, k, skip), REFERENCE.nearest(mixture, queries, k, skip)
+    assert_allclose(found.squared_distances, exact.squared_distances, rtol=1e-12)
+    if table is not clusters_far_apart:  # there, distances tie to within float64's rounding
+        assert_array_equal(found.rows, exact.rows)

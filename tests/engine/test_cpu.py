@@ -1,0 +1,102 @@
+"""What the CPU back end promises beyond conformance."""
+
+import gc
+import multiprocessing
+import os
+import subprocess
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from parzen.engine import Mixture, make_engine
+from parzen.engine.cpu.pack import packed
+from parzen.engine.reference import ReferenceEngine
+from parzen.engine.threads import usable_cores
+
+rng = np.random.default_rng(0)
+MIXTURE = Mixture.of(rng.standard_t(3, (9000, 3)), 6.0, starts=[0, 6000, 9000])
+QUERIES = rng.standard_t(2, (1500, 3))
+
+
+def sums(n_jobs=2):
+    return make_engine(n_jobs=n_jobs).log_sums(MIXTURE, QUERIES)
+
+
+def test_a_result_depends_on_neither_threads_nor_batch():
+    engine, whole = make_engine(), sums(1)
+    assert_array_equal(sums(3), whole)
+    order = rng.permutation(len(QUERIES))[:333]
+    assert_array_equal(engine.log_sums(MIXTURE, QUERIES[order]), whole[order])
+    assert_array_equal([engine.log_sums(MIXTURE, query[None])[0] for query in QUERIES[:50]], whole[:50])
+
+
+def test_the_gradient_does_not_depend_on_threads():
+    found = [make_engine(n_jobs=n).gradient(MIXTURE, QUERIES, sums(), np.ones((1500, 2))) for n in (1, 3)]
+    assert_array_equal(np.concatenate(found[0]), np.concatenate(found[1]))
+
+
+def test_pruning_keeps_the_contract():
+    engine, reference = make_engine(), ReferenceEngine()
+    assert_allclose(sums()[:300], reference.log_sums(MIXTURE, QUERIES[:300]), atol=1e-3, rtol=1e-5)
+    assert_array_equal(
+        engine.nearest(MIXTURE, QUERIES, 5).rows[:200], reference.nearest(MIXTURE, QUERIES[:200], 5).rows
+    )
+
+
+def test_a_crowd_just_beyond_a_lone_row_is_not_pruned():
+    rows = np.r_[np.linspace(-50, 0, 256), 5 + rng.uniform(0, 0.1, 50_000)][:, None]
+    mixture = Mixture.of(rows, weights=np.r_[np.ones(256), np.full(50_000, 1e3)])
+    queries = np.linspace(-4, 0, 9)[:, None]
+    assert_allclose(
+        make_engine().log_sums(mixture, queries), ReferenceEngine().log_sums(mixture, queries), atol=1e-3
+    )
+
+
+def test_concurrent_callers():
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(sums, [2] * 4)), [sums()] * 4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_child():
+    expected = sums()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(sums).get(timeout=60), expected)
+
+
+def test_rows_are_packed_once_and_freed_with_the_mixture():
+    mixture = Mixture.of(np.eye(3))
+    panels = weakref.ref(packed(mixture, np.float32)[1].panels)
+    assert packed(mixture, np.float32)[1].panels is panels()
+    del mixture
+    gc.collect()
+    assert panels() is None
+
+
+def test_omp_num_threads_caps_the_default(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert usable_cores() == make_engine().threads == 1
+    assert make_engine(n_jobs=3).threads == 3
+
+
+def test_compiled_code_is_cached_and_works_with_nowhere_to_write(tmp_path):
+    (tmp_path / "loop.py").write_text("def twice(x):\n    return 2 * x\n")
+    program = (
+        "import loop; from parzen.engine.jit import compiled; twice = compiled(loop.twice);"
+        "print(twice(4), len(twice.stats.cache_hits))"
+    )
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+
+    def run(**extra):
+        command = [sys.executable, "-B", "-c", program]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment | extra, text=True).split()
+
+    (tmp_path / "__pycache__").touch()  # a file in the folder's place stops even root from writing
+    blocked = str(tmp_path / "__pycache__")
+    assert run(HOME=blocked, XDG_CACHE_HOME=blocked) == ["8", "0"]
+    (tmp_path / "__pycache__").unlink()
+    assert [run(), run()] == [["8", "0"], ["8", "1"]]
