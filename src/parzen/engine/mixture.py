@@ -118,4 +118,4 @@ def log_kernel(squared_distances: Floats, kernel: Kernel) -> Floats:
 
 def contiguous(array: ArrayLike) -> Floats:
     """The one array layout that the loops are compiled for."""
-    return np.require(array, np.float64, "CWAE")
+    return np.require(np.asarray(array), np.float64, ["C", "W", "A"])

@@ -71,7 +71,7 @@ class ReferenceEngine(Engine):
 
 def _pairs(mixture: Mixture, queries: Floats, skip: Indices) -> Iterator[tuple[int, int, Indices, Floats]]:
     """For each query and group: the rows that count, and their scaled offsets from the query."""
-    for query, group in np.ndindex(skip.shape):
+    for query, group in np.ndindex(len(queries), mixture.n_groups):
         rows = np.arange(mixture.starts[group], mixture.starts[group + 1])
         rows = rows[rows != skip[query, group]]
         if len(rows):

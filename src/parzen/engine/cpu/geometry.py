@@ -1,5 +1,6 @@
 """Sizes of the vectors and tiles, chosen for the host."""
 
+import math
 import os
 
 import numpy as np
@@ -41,7 +42,7 @@ BOX_FEATURES = 16
 
 def aligned(shape: tuple[int, ...], dtype: type, fill: float = 0.0) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    count, itemsize = int(np.prod(shape)), np.dtype(dtype).itemsize
+    count, itemsize = math.prod(shape), np.dtype(dtype).itemsize
     buffer: np.ndarray = np.full(count + 64 // itemsize, fill, dtype)
     first = -buffer.ctypes.data % 64 // itemsize
     return buffer[first : first + count].reshape(shape)

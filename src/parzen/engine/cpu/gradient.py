@@ -33,7 +33,7 @@ class KernelGradient(NamedTuple):
 
     def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         pack, scratch, slopes = job.pack, job.scratch, job.scratch.distances
-        first, count, panel = job.tree.first[leaf], job.tree.count[leaf], panel_rows(pack)
+        first, count, panel = job.tree.first[leaf], job.tree.size[leaf], panel_rows(pack)
         zero, rate = simd.filled(slopes, (0,), 0.0), pack.rates[group]
         for out in range(size):
             slot = scratch.active[at + out]

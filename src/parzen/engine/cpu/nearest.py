@@ -32,7 +32,7 @@ class Nearest(NamedTuple):
 
     def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         scratch, distances, rows = job.scratch, self.heap_distances, self.heap_rows
-        first, count = job.tree.first[leaf], job.tree.count[leaf]
+        first, count = job.tree.first[leaf], job.tree.size[leaf]
         for out in range(size):
             slot = scratch.active[at + out]
             bound = scratch.cutoffs[slot]

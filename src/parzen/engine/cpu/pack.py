@@ -62,7 +62,7 @@ def _pack(mixture: Mixture, tree: Tree, dtype: type) -> Pack:
         mixture.offsets.copy(),
     )
     counts = np.diff(mixture.starts)
-    groups = np.flatnonzero(counts)
+    groups = np.flatnonzero(counts).tolist()
     edges = [*tree.first[tree.roots[groups]], positions]
     for group, first, end in zip(groups, edges, edges[1:], strict=False):
         members = mixture.group(group)

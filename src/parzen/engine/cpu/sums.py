@@ -26,7 +26,7 @@ _LARGEST_TILE_SUM = 2.0**24  # above it the reference moves, before the exponent
 def _to_energies(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
     """Turn one query's distances into energies in place, without its skipped row; return the lowest."""
     pack, distances = job.pack, job.scratch.distances
-    first, count = job.tree.first[leaf], job.tree.count[leaf]
+    first, count = job.tree.first[leaf], job.tree.size[leaf]
     farthest = FARTHEST if simd.itemsize(distances) == 8 else 1e32
     for row in range(0, count, panel_rows(pack)):
         squared = simd.minimum(simd.load(distances, out * TILE + row), farthest)
@@ -61,7 +61,7 @@ def _to_powers(job: Job, group: int, leaf: int, out: int, slot: int, total: floa
     if moved:
         scratch.references[slot], shrink, reference = lowest, math.exp2(lowest - reference), lowest
     sums = simd.filled(scratch.distances, (0,), 0.0)
-    for at in range(out * TILE, out * TILE + job.tree.count[leaf], panel_rows(job.pack)):
+    for at in range(out * TILE, out * TILE + job.tree.size[leaf], panel_rows(job.pack)):
         powers = simd.exp2(simd.subtract(reference, simd.load(scratch.distances, at)))
         simd.store(scratch.distances, at, 0, powers)
         sums = simd.add(sums, powers)
@@ -74,7 +74,7 @@ def _to_powers(job: Job, group: int, leaf: int, out: int, slot: int, total: floa
 @inner
 def _sum_powers(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
     """The usual case in one pass: the tile's sum of 2^(reference - energy), with the reference as it is."""
-    panel, count = panel_rows(job.pack), job.tree.count[leaf]
+    panel, count = panel_rows(job.pack), job.tree.size[leaf]
     paired = (count + panel - 1) // (2 * panel) * (2 * panel)
     left, right = _sum_panels(job, group, leaf, out, slot, (0, 0), 0, paired)
     return left + right + _sum_panels(job, group, leaf, out, slot, (0,), paired, count)[0]
@@ -136,7 +136,7 @@ class LogSums(NamedTuple):
         scratch = job.scratch
         for out in range(size):
             slot = scratch.active[at + out]
-            whole = not 0 <= scratch.skipped[slot] - job.tree.first[leaf] < job.tree.count[leaf]
+            whole = not 0 <= scratch.skipped[slot] - job.tree.first[leaf] < job.tree.size[leaf]
             added = _sum_powers(job, group, leaf, out, slot) if whole and self.totals[slot] > 0 else np.inf
             if added < _LARGEST_TILE_SUM:
                 self.totals[slot] += added
@@ -161,7 +161,7 @@ class WeightedMoments(NamedTuple):
 
     def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
         pack, scratch, terms, means = job.pack, job.scratch, self.terms, self.means
-        first, count, panel = job.tree.first[leaf], job.tree.count[leaf], panel_rows(pack)
+        first, count, panel = job.tree.first[leaf], job.tree.size[leaf], panel_rows(pack)
         _, height, width = means.shape
         for target in range(width - height):
             for row in range(0, count, panel):

@@ -41,8 +41,8 @@ class Scratch(NamedTuple):
 
 
 def make_scratch(features: int, box_width: int, dtype: type) -> Scratch:
-    points, doubled = np.empty((2, BLOCK, features), dtype)
-    norms, references = np.empty((2, BLOCK), dtype)
+    points, doubled = aligned((2, BLOCK, features), dtype)
+    norms, references = aligned((2, BLOCK), dtype)
     query_at, skipped, homes, active = np.empty((4, BLOCK + BATCH), np.intp)
     cutoffs, gaps = np.empty((2, BLOCK))
     corners, distances = np.empty((box_width, BLOCK)), aligned((BATCH, TILE), dtype)

@@ -19,7 +19,7 @@ class Tree(NamedTuple):
     roots: Indices  # (groups + 1,)
     after: Indices  # (nodes,): the next node outside this one; a leaf's is its own number plus 1
     first: Indices  # (nodes,): the first position
-    count: Indices  # (nodes,): rows inside
+    size: Indices  # (nodes,): rows inside
     split_feature: Indices  # (nodes,)
     split_value: Floats  # (nodes,)
     box_features: Indices  # (groups, box width)

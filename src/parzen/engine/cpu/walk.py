@@ -175,7 +175,7 @@ def _within_reach(job: Job, group: int, node: int, size: int) -> int:
 
 @inner
 def _visit(job: Job, reduction: Reduction, group: int, leaf: int, count: int) -> None:
-    pack, scratch, first, rows = job.pack, job.scratch, job.tree.first[leaf], job.tree.count[leaf]
+    pack, scratch, first, rows = job.pack, job.scratch, job.tree.first[leaf], job.tree.size[leaf]
     for spare in range(count, count + BATCH):
         scratch.active[spare] = scratch.active[0]
     for at in range(0, count, BATCH):

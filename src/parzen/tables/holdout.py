@@ -1,0 +1,134 @@
+"""The leave-one-out rule that every selector shares, on a bounded sample of queries.
+
+Rows with the same coordinates are either *copies* of one observation or separate observations that
+happen to agree. Copies must leave together, or the best width is zero. Separate observations must stay,
+or a table of a few categories has nothing to learn from. They count as separate where chance explains the
+match: where the columns' own frequencies would put another row at that point anyway.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from parzen.engine import Floats, Indices
+from parzen.tables.rows import Rows
+
+_CHANCE = 0.05  # expected rows at a point, from which a match there is taken as chance
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Queries drawn from `rows`. The engine skips each one's cell; `remaining` is added back at distance 0."""
+
+    rows: Rows
+    own: Floats  # (distinct,): the weight that leaves with each row if its cell stays, else 0
+    queries: Indices  # (queries,): places in rows.points
+    counts: Floats  # (queries,): the observations that each stands for, within the sample
+    scatter: Floats  # (queries, targets): the variance of the targets merged into each
+
+    @classmethod
+    def of(cls, rows: Rows, limit: int, rng: np.random.Generator) -> Self:
+        own = _own_weights(rows)
+        queries, boosts = stratified_sample(rows, limit, rng)
+        # Copies add no information, so they count as one row on average.
+        copies = own == 0
+        unit = np.where(copies, rows.weights[copies].mean() if copies.any() else 1.0, own)
+        counts = (rows.weights / unit)[queries] * boosts
+        return cls(rows, own, queries, counts * len(queries) / len(rows.points), rows.scatter[queries])
+
+    def alone(self) -> Self:
+        """The queries against only each other, with the classes' shares kept."""
+        rows, queries = self.rows, self.queries
+        if len(queries) == len(rows.points):
+            return self
+        labels = rows.labels[queries]
+        boosts = (rows.totals / np.maximum(np.bincount(labels, rows.weights[queries], rows.n_classes), 1e-300))[labels]
+        every = np.arange(len(queries))
+        starts = np.searchsorted(queries, rows.starts)
+        sample = Rows(self.points, starts, rows.cells[queries], every, rows.weights[queries] * boosts, self.targets)
+        return type(self)(sample, self.own[queries] * boosts, every, self.counts, self.scatter)
+
+    @cached_property
+    def points(self) -> Floats:
+        return self.rows.points[self.queries]
+
+    @cached_property
+    def labels(self) -> Indices:
+        return self.rows.labels[self.queries]
+
+    @cached_property
+    def targets(self) -> Floats:
+        return self.rows.targets[self.queries]
+
+    @cached_property
+    def skip(self) -> Indices:
+        """(queries, classes): each class's row in the query's cell, or -1."""
+        skip, wanted = np.full((len(self.queries), self.rows.n_classes), -1), self.rows.cells[self.queries]
+        for label in np.flatnonzero(np.diff(self.rows.starts)).tolist():
+            cells = self.rows.cells[self.rows.members(label)]
+            place = np.minimum(np.searchsorted(cells, wanted), len(cells) - 1)
+            skip[:, label] = np.where(cells[place] == wanted, self.rows.starts[label] + place, -1)
+        return skip
+
+    @cached_property
+    def remaining(self) -> Floats:
+        """(queries, classes): the weight in the query's cell that is other observations."""
+        own = self.own[self.queries]
+        weights = np.where((self.skip >= 0) & (own[:, None] > 0), self.rows.weights[self.skip], 0.0)
+        weights[np.arange(len(own)), self.labels] -= own
+        return np.maximum(weights, 0.0)
+
+    @cached_property
+    def log_remaining(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.remaining)
+
+    @cached_property
+    def left_out(self) -> Floats:
+        """(queries,): the weight that leaves with the query."""
+        return np.where(self.skip >= 0, self.rows.weights[self.skip], 0.0).sum(axis=1) - self.remaining.sum(axis=1)
+
+    def deviations(self, limit: int, rng: np.random.Generator) -> tuple[Indices, Floats, Floats]:
+        """Up to `limit` single observations: each one's query, its targets less the query's, and its count."""
+        rows = self.rows
+        query_of = np.full(len(rows.points) + 1, -1)
+        query_of[self.queries] = np.arange(len(self.queries))
+        given = query_of[rows.merged_into]
+        merged = Rows.of(np.column_stack([given, rows.given_targets]), rows.given_weights * (given >= 0))
+        chosen, _ = stratified_sample(merged, limit, rng)
+        queries = merged.points[chosen, 0].astype(np.intp)
+        counts = merged.weights[chosen] * (self.counts / rows.weights[self.queries])[queries]
+        return queries, merged.points[chosen, 1:] - self.targets[queries], counts
+
+
+def stratified_sample(rows: Rows, limit: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """About `limit` distinct rows, in order, and how many each stands for. Rare classes get extra places."""
+    sizes = np.diff(rows.starts)
+    if sizes.sum() <= limit:
+        return np.arange(sizes.sum()), np.ones(sizes.sum())
+    least = np.minimum(sizes, max(2, min(50, limit // (2 * np.count_nonzero(sizes)))))
+    spare = max(limit - least.sum(), 0) / max((sizes - least).sum(), 1)
+    taken = least + (spare * (sizes - least)).astype(int)
+    draws = [first + np.sort(rng.choice(size, take, replace=False)) for first, size, take in zip(rows.starts, sizes, taken, strict=False)]
+    return np.concatenate(draws), np.repeat(sizes / np.maximum(taken, 1), taken)
+
+
+def _own_weights(rows: Rows) -> Floats:
+    _, firsts, cell_of = np.unique(rows.cells, return_index=True, return_inverse=True)
+    n_cells, weights = len(firsts), rows.weights
+    if n_cells == len(weights) and (weights <= 1).all():
+        return np.zeros(len(weights))
+    # A table copied whole has counts with a common factor. Equal counts are more likely a replicated design.
+    whole = (weights == np.round(weights)).all() and weights.min() < weights.max() < 2**53
+    unit = float(np.gcd.reduce(weights.astype(np.int64))) if whole else 1.0
+    expected = np.full(n_cells, float(n_cells))
+    for column in rows.points.T:
+        _, place, frequency = np.unique(column[firsts], return_inverse=True, return_counts=True)
+        # Where a column has many values, a cell's own is no sign that the value recurs.
+        is_measured = len(frequency) > max(2, np.sqrt(weights.sum() / unit))
+        expected *= (frequency[place] - is_measured) / n_cells
+        if expected.max() < _CHANCE:
+            break
+    return np.where(expected[cell_of] >= _CHANCE, np.minimum(weights, unit), 0.0)

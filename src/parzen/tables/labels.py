@@ -1,0 +1,56 @@
+"""Class labels and regression targets."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import type_of_target
+
+from parzen.engine import Floats, Indices
+from parzen.errors import InputError
+from parzen.tables.table import is_gap
+
+MOST_CLASSES = 2_000
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
+    """The sorted classes, in the labels' own type, and each row's place among them."""
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    is_series = isinstance(series, nw.Series)
+    labels = column_or_1d(series.to_numpy() if is_series else y, warn=True)
+    _check_length(labels, n_rows)
+    if labels.dtype.kind in "Of":
+        distinct = set(labels.tolist()) if labels.dtype == object else set(labels[np.isnan(labels)][:1])
+        if any(map(is_gap, distinct)):
+            at = next(at for at, label in enumerate(labels) if is_gap(label))
+            raise InputError(f"y has no label (NaN) at position {at}", "Drop the rows without one")
+        if not all(isinstance(label, str) for label in distinct):
+            if any(isinstance(label, str) for label in distinct):
+                raise InputError("y mixes text and numbers", "Give all labels one type")
+            if labels.dtype == object and not is_series:
+                raise ValueError("Unknown label type: y holds objects that are not text. Convert it to numbers.")
+            labels = np.array(labels.tolist())
+    classes, codes = np.unique(labels, return_inverse=True)
+    if classes.dtype.kind in "fc" and type_of_target(classes, input_name="y") == "continuous":
+        raise ValueError("Unknown label type: y is continuous. Use a regressor, or give the classes as text.")
+    check_class_count(len(classes))
+    return classes, codes
+
+
+def check_class_count(count: int) -> None:
+    if count > MOST_CLASSES:
+        cause = f"the target has {count:,} classes, and the limit is {MOST_CLASSES:,}"
+        raise InputError(cause, "If it is a measurement, use regression")
+
+
+def read_targets(y: Any, n_rows: int) -> Floats:
+    """One or two dimensions, as given."""
+    targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    _check_length(targets, n_rows)
+    return targets
+
+
+def _check_length(y: np.ndarray, n_rows: int) -> None:
+    if len(y) != n_rows:
+        raise InputError(f"inconsistent numbers of samples: X has {n_rows:,} rows and y has {len(y):,}")

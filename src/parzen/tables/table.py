@@ -1,0 +1,162 @@
+"""Reads an array or a frame into one form, without deciding anything about it."""
+
+import datetime
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.utils import check_array
+
+from parzen.engine import Floats
+from parzen.errors import InputError
+
+Kind = Literal["number", "date", "category"]
+
+MOST_COLUMNS = 50_000
+BOOLEAN_LEVELS = ("false", "true")
+_SECOND, _EPOCH = np.timedelta64(1, "s"), np.datetime64(0, "s")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Numbers as they are, dates in seconds since 1970, categories as places in `levels`; gaps are NaN."""
+
+    values: Floats  # (rows, columns)
+    names: list[str]
+    kinds: list[Kind]
+    levels: dict[int, list[str]]  # by column
+    declared: frozenset[int] = frozenset()  # columns whose type in the frame is categorical
+    first: int = 0  # the first row's position in the user's table
+
+    def rows_from(self, first: int, count: int) -> "Table":
+        return replace(self, values=self.values[first : first + count], first=first)
+
+    def error(self, column: int, cause: str, remedy: str | None = None) -> InputError:
+        return InputError(cause, remedy, column=self.names[column])
+
+
+def read_table(data: Any) -> Table:
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    table = _from_frame(frame) if isinstance(frame, nw.DataFrame) else _from_array(data)
+    infinite = np.isinf(table.values)
+    if infinite.any():
+        row, column = np.argwhere(infinite)[0]
+        raise table.error(column, f"infinity at position {row}", "Correct the value or leave it empty")
+    return table
+
+
+def _from_array(data: Any) -> Table:
+    if isinstance(data, list | tuple):
+        array = np.array(data)
+        data = np.array(data, dtype=object) if array.dtype.kind == "U" else array  # keeps None and NaN as gaps
+    is_ready = type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind == "f"
+    array = data if is_ready else check_array(data, dtype=None, ensure_all_finite=False, input_name="X")
+    _check_width(array.shape[1])
+    names = [f"x{index}" for index in range(array.shape[1])]
+    if array.dtype.kind in "fiub":
+        values = np.asarray(array, dtype=float)
+        if np.ma.is_masked(data):
+            values = np.where(data.mask, np.nan, values)
+        return Table(values, names, ["number"] * len(names), {})
+    return _assemble([_read_column(column, untyped=True) for column in array.T], names)
+
+
+def _from_frame(frame: nw.DataFrame) -> Table:
+    if 0 in frame.shape:
+        raise InputError(f"the table is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")
+    _check_width(frame.shape[1])
+    names, types = [str(name) for name in frame.columns], list(frame.schema.values())
+    if all(dtype.is_float() or dtype.is_integer() for dtype in types):
+        values = frame.to_numpy()
+        if values.dtype != object:
+            return Table(np.asarray(values, dtype=float), names, ["number"] * len(names), {})
+    declared = frozenset(index for index, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
+    return _assemble([_read_series(series) for series in frame.iter_columns()], names, declared)
+
+
+def _check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"the table has {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
+_Column = tuple[Kind, Floats, list[str]]
+
+
+def _assemble(columns: list[_Column], names: list[str], declared: frozenset[int] = frozenset()) -> Table:
+    kinds, values, levels = zip(*columns, strict=True)
+    by_column = {index: levels[index] for index, kind in enumerate(kinds) if kind == "category"}
+    return Table(np.array(values).T, names, list(kinds), by_column, declared)
+
+
+def _read_series(series: nw.Series) -> _Column:
+    dtype = series.dtype
+    if dtype.is_numeric() and not dtype.is_decimal():
+        return "number", series.cast(nw.Float64).to_numpy(), []
+    if dtype == nw.Datetime:
+        in_utc = series.dt.convert_time_zone("UTC") if getattr(dtype, "time_zone", None) else series
+        return "date", in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6, []
+    values = np.fromiter(series.to_list(), dtype=object, count=len(series))
+    values[series.is_null().to_numpy()] = None
+    return _read_column(values, categorical=dtype in (nw.Categorical, nw.Enum))
+
+
+def _read_column(values: np.ndarray, categorical: bool = False, untyped: bool = False) -> _Column:
+    """`untyped` is for arrays, in which one text column turns the numbers beside it into text."""
+    if values.dtype.kind in "Mm":
+        is_date = values.dtype.kind == "M"
+        return "date" if is_date else "number", (values - _EPOCH if is_date else values) / _SECOND, []
+    places: dict[Any, int] = {}
+    try:
+        codes = np.array([places.setdefault(value, len(places)) for value in values.tolist()])
+    except TypeError as error:
+        raise TypeError(f"Each cell of the X argument must be a string, a date or a number ({error}).") from None
+    present = [value for value in places if not is_gap(value)]
+    if not categorical:
+        for kind, convert in (("number", _parsed if untyped else _number), ("date", _seconds)):
+            if all(convert(value) is not None for value in present):
+                numbers = [np.nan if is_gap(value) else convert(value) for value in places]
+                return kind, np.array(numbers, dtype=float)[codes], []  # type: ignore[return-value]
+    levels = sorted({level_text(value) for value in present})
+    place_of = {level: place for place, level in enumerate(levels)}
+    numbers = [np.nan if is_gap(value) else place_of[level_text(value)] for value in places]
+    return "category", np.array(numbers, dtype=float)[codes], levels
+
+
+def level_text(value: Any) -> str:
+    """One spelling for a level, since a gap turns a column of integers into floats."""
+    if isinstance(value, bool | np.bool_):
+        return BOOLEAN_LEVELS[bool(value)]
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def parse_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def is_gap(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    same = value == value  # false for NaN and NaT; pandas' NA gives itself
+    return value is None or not (same is True or same is np.True_)
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    return float(value) if isinstance(value, Real | Decimal) and not isinstance(value, bool) else None
+
+
+def _parsed(value: Any) -> float | None:
+    return parse_number(value) if isinstance(value, str) else _number(value)
+
+
+def _seconds(value: Any) -> float | None:
+    if isinstance(value, datetime.datetime):
+        return value.replace(tzinfo=value.tzinfo or datetime.UTC).timestamp()
+    return (value - datetime.date(1970, 1, 1)).total_seconds() if isinstance(value, datetime.date) else None
