@@ -5,6 +5,7 @@ from typing import Any
 
 from parzen.engine.base import Engine
 from parzen.engine.cpu import CpuEngine
+from parzen.engine.gpu import gpu_engine
 from parzen.engine.mixture import Floats, Gradient, Indices, Kernel, Mixture, Moments, Neighbours
 from parzen.engine.threads import usable_cores
 
@@ -32,4 +33,6 @@ def make_engine(device: str = "cpu", dtype: Any = "float32", n_jobs: int | None 
     threads = int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
     if device == "cpu":
         return CpuEngine(dtype, threads)
-    raise ValueError(f"device must be 'cpu', not {device!r}.")
+    if device == "cuda":
+        return gpu_engine(dtype)
+    raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}.")

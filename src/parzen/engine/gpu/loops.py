@@ -1,0 +1,199 @@
+"""The Triton loops. A program takes one block of queries through one *segment*, a run of one group's rows.
+
+Tiles are (rows, queries), so that a thread owns a query and sums over rows in its own registers. Arrays are
+feature-major. No float is passed by value, since Triton would round it to float32.
+"""
+
+import triton
+import triton.language as tl
+
+from parzen.engine import mixture
+
+# The forms of the squared distance, fastest first.
+PRODUCT = tl.constexpr(0)  # |q|^2 + |x|^2 - 2 q.x on tensor cores, as three TF32 products
+DIFFERENCE = tl.constexpr(1)  # |q - x|^2 in float32
+EXACT = tl.constexpr(2)  # |scale * (q - x)|^2 in float64
+
+SUMS, MOMENTS, GRADIENT = tl.constexpr(0), tl.constexpr(1), tl.constexpr(2)
+
+ALIGNMENT = tl.constexpr(4)  # groups start at multiples of this, for vector loads
+_SOFTENING, _FARTHEST = tl.constexpr(mixture.SOFTENING), tl.constexpr(mixture.FARTHEST)
+
+
+@triton.jit
+def _locate(segments: tl.tensor, query_stride: tl.tensor, QUERIES: tl.constexpr) -> tuple:
+    """This program's segment and queries. Indices are 64-bit from here on."""
+    blocks = tl.cdiv(query_stride, QUERIES)
+    segment = (tl.program_id(0) // blocks).to(tl.int64)
+    query = (tl.program_id(0) % blocks).to(tl.int64) * QUERIES + tl.arange(0, QUERIES)
+    group = tl.load(segments + 3 * segment)
+    first = tl.multiple_of(tl.load(segments + 3 * segment + 1), ALIGNMENT)
+    count = tl.multiple_of(tl.load(segments + 3 * segment + 2).to(tl.int32), ALIGNMENT)
+    return segment, group, first, count, query
+
+
+@triton.jit
+def _offsets(tile: tl.tuple, feature: tl.tensor, FORM: tl.constexpr) -> tl.tensor:
+    rows, row_stride, points, query_stride, live, scales = tile
+    point = tl.load(points + feature * query_stride, live, 0.0)
+    offsets = tl.load(rows + feature * row_stride)[:, None] - point[None, :]
+    if FORM == EXACT:
+        offsets *= tl.load(scales + feature)
+    return offsets
+
+
+@triton.jit
+def _squared(tile: tl.tuple, runs: tl.tensor, FORM: tl.constexpr, RUN: tl.constexpr) -> tl.tensor:
+    """Squared distances. Features are summed a run at a time, which keeps the rounding errors small."""
+    rows, row_stride, points, query_stride, live, _ = tile
+    if FORM == PRODUCT:
+        products = tl.zeros((points.shape[0], rows.shape[0]), tl.float32)
+        for run in range(runs):
+            features = run * RUN + tl.arange(0, RUN)
+            left = tl.load(points[:, None] + features[None, :] * query_stride, live[:, None], 0.0)
+            right = tl.load(rows[None, :] + features[:, None] * row_stride)
+            products = tl.dot(left, right, products, input_precision="tf32x3")
+        query_norms = tl.load(points + runs * RUN * query_stride, live, 0.0)
+        row_norms = tl.load(rows + runs * RUN * row_stride)
+        squared = tl.trans(query_norms[:, None] + row_norms[None, :] - 2 * products)
+    else:
+        squared = tl.full((rows.shape[0], points.shape[0]), 0.0, rows.dtype.element_ty)
+        for run in range(runs):
+            part = tl.full(squared.shape, 0.0, squared.dtype)
+            for feature in tl.static_range(RUN):
+                offsets = _offsets(tile, run * RUN + feature, FORM)
+                part += offsets * offsets
+            squared += part
+        if FORM == EXACT:
+            squared = tl.minimum(squared, tl.full((), _FARTHEST, tl.float64))
+    return squared
+
+
+@triton.jit
+def _add(sums: tl.tuple, channel: tl.tensor, terms: tl.tensor) -> None:
+    """Add a tile to one running sum. These live in memory, so there may be any number of them."""
+    out, query_stride, live, shrink = sums
+    at = out + channel * query_stride
+    tl.store(at, tl.load(at, live) * shrink + tl.sum(terms, 0), live)
+
+
+@triton.jit(do_not_specialize=["exponential", "leading", "targets"])
+def reduce_segments(
+    segments: tl.tensor,  # (segments, 3): group, first row, rows
+    rows: tl.tensor,  # (padded features + 1, row_stride); the last is the squared norm
+    points: tl.tensor,  # (groups, padded features + 1, query_stride), likewise; EXACT has one for all groups
+    scales: tl.tensor,  # (groups, padded features + 1)
+    skip: tl.tensor,  # (groups, query_stride)
+    row_stride: tl.tensor,
+    query_stride: tl.tensor,
+    padded: tl.tensor,
+    runs: tl.tensor,
+    pending: tl.tensor,  # (groups, query_stride)
+    rates: tl.tensor,  # (groups,)
+    burdens: tl.tensor,  # (row_stride,)
+    values: tl.tensor,  # (targets, row_stride)
+    factors: tl.tensor,  # (targets + groups, query_stride): by_value, then by_group
+    lowests: tl.tensor,  # out (segments, query_stride)
+    totals: tl.tensor,  # out (segments, channels, query_stride), zeroed
+    totals_stride: tl.tensor,
+    exponential: tl.tensor,
+    leading: tl.tensor,
+    targets: tl.tensor,
+    OPERATION: tl.constexpr,
+    FORM: tl.constexpr,
+    RUN: tl.constexpr,
+    ROWS: tl.constexpr,
+    QUERIES: tl.constexpr,
+) -> None:
+    """Sums of 2^(lowest - energy) times a term, where energy = rate * radial(D) + burden.
+
+    Channel 0's term is 1. MOMENTS has z_i z_j in channel i * len(z) + j, for j >= i. GRADIENT has
+    factor * radial in channel 1, then factor * offset^2 (over radial, if exponential) per leading feature.
+    """
+    segment, group, first, count, query = _locate(segments, query_stride, QUERIES)
+    live = query < query_stride
+    if tl.max(tl.load(pending + group * query_stride + query, live, 0)) == 0:
+        return
+    row_step, query_step = row_stride.to(tl.int64), query_stride.to(tl.int64)
+    points += query if FORM == EXACT else group * (padded + 1) * query_step + query
+    scales += group * (padded + 1)
+    totals += segment * totals_stride + query
+    skipped = tl.load(skip + group * query_step + query, live, -1) - first
+    skipped = tl.where((skipped >= 0) & (skipped < count), skipped, -1).to(tl.int32)
+    rate = tl.load(rates + group)
+    # Finite, so that a tile without any weight gives zeros and not NaN.
+    lowest = tl.full((QUERIES,), 1.7e308 if FORM == EXACT else 3e38, rate.dtype)
+    total = tl.zeros((QUERIES,), rate.dtype)
+    for start in range(0, count, ROWS):
+        place = start + tl.arange(0, ROWS)
+        row = first + place
+        tile = (rows + row, row_step, points, query_step, live, scales)
+        radial = _squared(tile, runs, FORM, RUN)
+        if FORM != PRODUCT and exponential:
+            radial = tl.sqrt(radial + tl.full((), _SOFTENING, rate.dtype))
+        energies = radial * rate + tl.load(burdens + row, place < count, float("inf"))[:, None]
+        energies = tl.where(place[:, None] == skipped[None, :], float("inf"), energies)
+        lower = tl.minimum(lowest, tl.min(energies, 0))
+        shrink = tl.exp2(lower - lowest)
+        powers = tl.exp2(lower[None, :] - energies)
+        total = total * shrink + tl.sum(powers, 0)
+        lowest = lower
+
+        sums = (totals, query_step, live, shrink)
+        if OPERATION == MOMENTS:
+            for left in range(1 + leading):
+                channel = left * (1 + leading + targets) + 1
+                weighted = powers
+                if left > 0:
+                    weighted *= _offsets(tile, left - 1, FORM)
+                for feature in range(max(left - 1, 0), leading):
+                    _add(sums, channel + feature, weighted * _offsets(tile, feature, FORM))
+                for target in range(targets):
+                    value = tl.load(values + target * row_step + row)
+                    _add(sums, channel + leading + target, weighted * value[:, None])
+        if OPERATION == GRADIENT:
+            weighted = powers * tl.load(factors + (targets + group) * query_step + query, live, 0.0)[None, :]
+            for target in range(targets):
+                by_value = tl.load(factors + target * query_step + query, live, 0.0)
+                weighted += powers * by_value[None, :] * tl.load(values + target * row_step + row)[:, None]
+            _add(sums, 1, weighted * radial)
+            if FORM != PRODUCT and exponential:
+                weighted /= radial
+            for feature in range(leading):
+                offsets = _offsets(tile, feature, FORM)
+                _add(sums, 2 + feature, weighted * offsets * offsets)
+        if OPERATION != SUMS:
+            tl.debug_barrier()  # the next tile reads what this one stored
+    tl.store(lowests + segment * query_step + query, lowest, live)
+    tl.store(totals, total, live)
+
+
+@triton.jit
+def write_distances(
+    segments: tl.tensor,  # of one tile each; the arguments up to `runs` are as above
+    rows: tl.tensor,
+    points: tl.tensor,
+    scales: tl.tensor,
+    skip: tl.tensor,
+    row_stride: tl.tensor,
+    query_stride: tl.tensor,
+    padded: tl.tensor,
+    runs: tl.tensor,
+    burdens: tl.tensor,
+    out: tl.tensor,  # (query_stride, segments * ROWS)
+    out_stride: tl.tensor,
+    RUN: tl.constexpr,
+    ROWS: tl.constexpr,
+    QUERIES: tl.constexpr,
+) -> None:
+    """Squared distances in float64; infinite for padding and for skipped rows."""
+    segment, group, first, count, query = _locate(segments, query_stride, QUERIES)
+    live, place = query < query_stride, tl.arange(0, ROWS)
+    row = first + place
+    scales += group * (padded + 1)
+    tile = (rows + row, row_stride.to(tl.int64), points + query, query_stride.to(tl.int64), live, scales)
+    real = tl.load(burdens + row, place < count, float("inf")) < float("inf")
+    skipped = tl.load(skip + group * query_stride + query, live, -1)
+    counted = real[:, None] & (row[:, None] != skipped[None, :])
+    squared = tl.where(counted, _squared(tile, runs, EXACT, RUN), float("inf"))
+    tl.store(out + query[None, :] * out_stride + segment * ROWS + place[:, None], squared, live[None, :])

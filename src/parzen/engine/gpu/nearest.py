@@ -1,0 +1,59 @@
+"""Nearest rows: float64 distances a slab at a time, and PyTorch's top-k."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from parzen.engine.gpu import launch, loops
+from parzen.engine.gpu.launch import EXACT, TILE_ROWS, round_up, upload
+from parzen.engine.gpu.resident import Resident
+from parzen.engine.mixture import Indices
+
+_BYTES_PER_PAIR = 48  # a distance, and the copies and keys that select among them
+_NARROWEST_SLAB = 4096
+
+
+def bytes_per_query(model: Resident, k: int) -> int:
+    widths = np.minimum(2 * round_up(model.lengths, TILE_ROWS[EXACT]), _NARROWEST_SLAB) + 2 * k
+    return _BYTES_PER_PAIR * int(widths.sum()) + 24 * model.padded
+
+
+def batches(model: Resident) -> list[Indices]:
+    """The groups that have rows, in batches of like size, so that many small ones cost few launches."""
+    sizes = np.frexp(model.counts)[1]
+    return [np.flatnonzero(sizes == size) for size in np.unique(sizes[sizes > 0])]
+
+
+def search(model: Resident, groups: Indices, queries: Tensor, skip: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Squared distances and rows, of shape (queries, groups, k)."""
+    count, tile, arguments = skip.shape[1], TILE_ROWS[EXACT], model.arguments(EXACT, queries, skip)
+    stride, lengths = round_up(count, launch.STRIDE), model.lengths[groups, None]
+    width = round_up(max(launch.spare_bytes() // (_BYTES_PER_PAIR * stride * len(groups)) - k, 1), tile)
+    best = queries.new_full((count, len(groups), k), math.inf)
+    places = torch.zeros_like(best, dtype=torch.int64)
+    for start in range(0, lengths.max(), width):
+        starts = np.minimum(np.arange(start, min(start + width, lengths.max()), tile), lengths)
+        columns = groups[:, None], model.firsts[groups, None] + starts, np.minimum(lengths - starts, tile)
+        segments = np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, 3)
+        slab = queries.new_empty(stride, len(groups), starts.shape[1] * tile)
+        outputs = model.burdens, slab, slab.stride(0)
+        launch.launch(
+            loops.write_distances, segments, count, *arguments, *outputs, RUN=model.run(EXACT), ROWS=tile
+        )
+        best, chosen = _smallest(torch.cat([best, slab[:count]], -1), k)
+        places = torch.where(chosen < k, places.gather(-1, chosen.clamp(max=k - 1)), chosen - k + start)
+    rows = places + upload((model.firsts - model.shifts)[groups, None])
+    return best, rows.where(best < math.inf, -1)
+
+
+def _smallest(squared: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The k smallest and their columns, ties by column, which top-k alone does not promise."""
+    width = squared.shape[-1]
+    limit = squared.topk(k, largest=False, sorted=False).values.amax(-1, keepdim=True)
+    columns = torch.arange(width, dtype=torch.int32, device=squared.device)
+    keys = torch.where(squared < limit, columns - width, columns.where(squared == limit, width))
+    chosen = keys.topk(k, largest=False).indices
+    best, order = squared.gather(-1, chosen).sort(stable=True)
+    return best, chosen.gather(-1, order)

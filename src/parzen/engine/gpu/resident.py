@@ -1,0 +1,117 @@
+"""A mixture's copy on the card, kept for as long as the mixture lives."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from parzen.engine.gpu import launch, loops
+from parzen.engine.gpu.launch import EXACT, PRODUCT, RUN, STRIDE, TILE_ROWS, by_query, round_up, upload
+from parzen.engine.mixture import Floats, Indices, Mixture
+
+LARGEST = 1e15  # coordinates beyond it are left to float64, since their squares could overflow
+
+
+class Centred(NamedTuple):
+    """The rows in float32, in widths from their group's mean."""
+
+    rows: Tensor
+    burdens: Tensor
+    values: Tensor
+    radii: Tensor  # (groups, 1)
+
+
+class Resident:
+    """A kernel is 2^-(rate * radial(D) + burden) times its group's exp(log_offset).
+
+    Each group is padded to the loops' alignment, and the last by a tile, with rows of infinite burden.
+    """
+
+    def __init__(self, mixture: Mixture) -> None:
+        self.features, self.exponential = mixture.n_features, mixture.kernel == "exponential"
+        self.runs = max(math.ceil(self.features / RUN), 1)
+        self.padded = self.runs * RUN if self.features >= RUN else max(self.features, 1)
+        self.counts = np.diff(mixture.starts)
+        self.lengths = round_up(self.counts, loops.ALIGNMENT.value)
+        self.firsts = np.cumsum(self.lengths) - self.lengths
+        self.shifts = self.firsts - mixture.starts[:-1]  # from a row's place in the mixture to its place here
+        self.stride = round_up(int(self.lengths.sum()) + max(TILE_ROWS.values()), STRIDE)
+        groups = np.repeat(np.arange(mixture.n_groups), self.counts)
+        self.groups, self.places = upload(groups), upload(np.arange(len(groups)) + self.shifts[groups])
+
+        self.rows = self._spread(upload(mixture.centres), self.padded + 1)
+        origins, filled = np.zeros_like(mixture.scales), self.counts > 0
+        origins[filled] = (
+            np.add.reduceat(mixture.centres, mixture.starts[:-1][filled]) / self.counts[filled, None]
+        )
+        self.origins, self.scales = self._widen(origins), self._widen(mixture.scales)
+        log_weights = upload(mixture.weights).log()
+        heaviest = self._largest(log_weights)
+        self.burdens = torch.full_like(self.rows[0], math.inf)
+        self.burdens[self.places] = (heaviest[self.groups] - log_weights) / math.log(2)
+        self.log_offsets = (upload(mixture.offsets) + heaviest)[:, None]
+        self.rates = upload(mixture.sharpness[:, None] * (2 if self.exponential else 0.5) / math.log(2))
+        self.sizes = upload(self.counts[:, None].astype(float))
+
+        # Values are held as middle + unit * value, so that float32 keeps their differences at any size.
+        middles = np.median(mixture.values, axis=0)
+        units = np.abs(mixture.values - middles).max(axis=0, initial=1e-300)
+        self.middles, self.units = upload(middles), upload(units)
+        self.values = self._spread(upload((mixture.values - middles) / units), max(len(units), 1))
+
+    @cached_property
+    def centred(self) -> Centred:
+        rows = self.rows.T[self.places]
+        rows.sub_(self.origins[self.groups]).mul_(self.scales[self.groups])
+        norms = rows.square().sum(1)
+        rows[:, -1] = norms
+        # A tile may overhang into the next group, whose rows must then be finite to count as zero.
+        rows[~(norms < LARGEST**2)] = 0
+        radii = self._largest(norms.nan_to_num(math.inf)).sqrt()[:, None]
+        spread = self._spread(rows.float(), self.padded + 1)
+        return Centred(spread, self.burdens.float(), self.values.float(), radii)
+
+    def upload_queries(self, queries: Floats, skip: Indices) -> tuple[Tensor, Tensor]:
+        """The queries as (padded + 1, queries), and the places that they skip as (groups, queries)."""
+        return self._widen(queries).T, upload(np.where(skip < 0, -1, skip + self.shifts)).T
+
+    def points(self, queries: Tensor) -> Tensor:
+        """The queries in each group's centred coordinates, with their squared norms last."""
+        points = (queries - self.origins[:, :, None]).mul_(self.scales[:, :, None])
+        points[:, -1] = points.square().sum(1)
+        return points
+
+    def arguments(self, form: int, points: Tensor, skip: Tensor) -> tuple[Any, ...]:
+        """What both loops take after their segments."""
+        rows = self.rows if form == EXACT else self.centred.rows
+        points, skip = by_query(points.to(rows.dtype)), by_query(skip)
+        return rows, points, self.scales, skip, self.stride, skip.shape[1], self.padded, self.runs
+
+    def run(self, form: int) -> int:
+        """How many features each of the `runs` holds."""
+        return RUN if form == PRODUCT else max(math.ceil(self.features / self.runs), 1)
+
+    def _spread(self, table: Tensor, height: int) -> Tensor:
+        spread = table.new_zeros(height, self.stride)
+        spread[: table.shape[1], self.places] = table.T
+        return spread
+
+    def _widen(self, table: Floats) -> Tensor:
+        return torch.nn.functional.pad(upload(table), (0, self.padded + 1 - self.features))
+
+    def _largest(self, by_row: Tensor) -> Tensor:
+        return torch.segment_reduce(by_row, "max", lengths=upload(self.counts))
+
+
+_residents: WeakKeyDictionary[Mixture, dict[torch.device, Resident]] = WeakKeyDictionary()
+
+
+def resident(mixture: Mixture) -> Resident:
+    copies, device = _residents.setdefault(mixture, {}), launch.device()
+    if device not in copies:
+        copies[device] = Resident(mixture)
+    return copies[device]
