@@ -1,0 +1,46 @@
+"""Learning from densities: probabilistic neural networks, kernel regression and density estimation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from parzen.estimators.density import ParzenDensity
+    from parzen.estimators.grnn import GRNNRegressor
+    from parzen.estimators.pnn import PNNClassifier
+    from parzen.estimators.srde_classifier import SRDEClassifier
+    from parzen.estimators.srde_density import SRDEDensity
+    from parzen.estimators.srde_regressor import SRDERegressor
+    from parzen.io.model_file import load, save
+
+__all__ = [
+    "GRNNRegressor",
+    "PNNClassifier",
+    "ParzenDensity",
+    "SRDEClassifier",
+    "SRDEDensity",
+    "SRDERegressor",
+    "load",
+    "save",
+]
+
+# Imported on first use, so that the command line starts without Numba or scikit-learn.
+_MODULES = {
+    "load": "io.model_file",
+    "save": "io.model_file",
+    "PNNClassifier": "estimators.pnn",
+    "GRNNRegressor": "estimators.grnn",
+    "ParzenDensity": "estimators.density",
+    "SRDEClassifier": "estimators.srde_classifier",
+    "SRDERegressor": "estimators.srde_regressor",
+    "SRDEDensity": "estimators.srde_density",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'parzen' has no attribute {name!r}")
+    return getattr(import_module(f"parzen.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

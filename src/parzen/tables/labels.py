@@ -29,7 +29,9 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
             if any(isinstance(label, str) for label in distinct):
                 raise InputError("y mixes text and numbers", "Give all labels one type")
             if labels.dtype == object and not is_series:
-                raise ValueError("Unknown label type: y holds objects that are not text. Convert it to numbers.")
+                raise ValueError(
+                    "Unknown label type: y holds objects that are not text. Convert it to numbers."
+                )
             labels = np.array(labels.tolist())
     classes, codes = np.unique(labels, return_inverse=True)
     if classes.dtype.kind in "fc" and type_of_target(classes, input_name="y") == "continuous":

@@ -20,7 +20,9 @@ MOST_COORDINATES = 50_000
 
 _FEW_LEVELS = 10  # so few are all kept, however rare
 _LEVEL_CELLS = 5e7  # bounds a category's memory in a long table
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|index|no\.?|nr\.?|row)$|^id[\W_]|^#?$|^unnamed: \d+$", re.IGNORECASE)
+_IDENTIFIER_NAME = re.compile(
+    r"(^|[\W_])(id|index|no\.?|nr\.?|row)$|^id[\W_]|^#?$|^unnamed: \d+$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Column:
     @property
     def coordinate_names(self) -> list[str]:
         names = [f"{self.name}={level}" for level in self.levels] if self.value_width > 1 else [self.name]
-        flags = [f"{self.name} is missing"] * self.has_gaps + [f"{self.name} is other"] * (self.kind == "category")
+        flags = [f"{self.name} is missing"] * self.has_gaps + [f"{self.name} is other"] * (
+            self.kind == "category"
+        )
         return names[: self.value_width] + flags
 
 
@@ -60,11 +64,16 @@ class Schema:
     def fit(cls, table: Table, weights: Floats, numbers_only: bool = False) -> Self:
         if numbers_only:
             kinds = zip(table.names, table.kinds, strict=True)
-            return cls(tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True)
+            return cls(
+                tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True
+            )
         used = slice(None) if weights.all() else weights > 0
         fit = {"category": _fit_category, "number": _fit_number, "date": _fit_number}
         schema = cls(
-            tuple(fit[kind](table, at, table.values[used, at], weights[used]) for at, kind in enumerate(table.kinds))
+            tuple(
+                fit[kind](table, at, table.values[used, at], weights[used])
+                for at, kind in enumerate(table.kinds)
+            )
         )
         if len(schema.sources) > MOST_COORDINATES:
             cause = f"the table's levels need {len(schema.sources):,} coordinates; the limit is {MOST_COORDINATES:,}"
@@ -81,12 +90,16 @@ class Schema:
     @cached_property
     def sources(self) -> Indices:
         """The user's column behind each coordinate."""
-        return np.repeat(np.arange(len(self.columns)), [len(column.coordinate_names) for column in self.columns])
+        return np.repeat(
+            np.arange(len(self.columns)), [len(column.coordinate_names) for column in self.columns]
+        )
 
     @cached_property
     def is_flag(self) -> NDArray[np.bool_]:
         """The coordinates that only say "missing" or "some other level"."""
-        return np.array([at >= each.value_width for each in self.columns for at in range(len(each.coordinate_names))])
+        return np.array(
+            [at >= each.value_width for each in self.columns for at in range(len(each.coordinate_names))]
+        )
 
     @cached_property
     def _kinds(self) -> list[str]:
@@ -147,7 +160,9 @@ def _fit_category(table: Table, at: int, values: Floats, weights: Floats) -> Col
         kept = np.sort(np.argsort(-counts, kind="stable")[:most])
         kept = kept[counts[kept] >= (2 if len(seen) <= most else 5)]
         if len(seen) > counts.sum() / 2 or counts[kept].sum() < 0.2 * counts.sum():
-            return Column(name, "ignored", note=f"an identifier or free text, with {len(seen):,} different values")
+            return Column(
+                name, "ignored", note=f"an identifier or free text, with {len(seen):,} different values"
+            )
     fill = float(quantiles(np.arange(2.0), counts[kept], 0.5)) if len(kept) == 2 else 0.0
     note = f"its {len(seen) - len(kept):,} rarest levels are pooled" if len(kept) < len(seen) else ""
     return Column(name, "category", tuple(levels[code] for code in kept), fill, not present.all(), note)
@@ -170,7 +185,10 @@ def _numbers(table: Table, at: int, column: Column) -> Floats:
         return values
     if kind != "category":
         raise table.error(at, f"holds {kind}s, where the model was fitted on {column.kind}s")
-    numbers = [BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text) for text in table.levels[at]]
+    numbers = [
+        BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text)
+        for text in table.levels[at]
+    ]
     for text, number in zip(table.levels[at], numbers, strict=True):
         if number is None or np.isinf(number) or column.kind == "date":
             raise table.error(at, f"holds the text {quoted(text)}, where {column.kind}s are needed")

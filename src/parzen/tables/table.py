@@ -51,7 +51,9 @@ def read_table(data: Any) -> Table:
 def _from_array(data: Any) -> Table:
     if isinstance(data, list | tuple):
         array = np.array(data)
-        data = np.array(data, dtype=object) if array.dtype.kind == "U" else array  # keeps None and NaN as gaps
+        data = (
+            np.array(data, dtype=object) if array.dtype.kind == "U" else array
+        )  # keeps None and NaN as gaps
     is_ready = type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind == "f"
     array = data if is_ready else check_array(data, dtype=None, ensure_all_finite=False, input_name="X")
     _check_width(array.shape[1])
@@ -97,7 +99,11 @@ def _read_series(series: nw.Series) -> _Column:
         return "number", series.cast(nw.Float64).to_numpy(), []
     if dtype == nw.Datetime:
         in_utc = series.dt.convert_time_zone("UTC") if getattr(dtype, "time_zone", None) else series
-        return "date", in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6, []
+        return (
+            "date",
+            in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6,
+            [],
+        )
     values = np.fromiter(series.to_list(), dtype=object, count=len(series))
     values[series.is_null().to_numpy()] = None
     return _read_column(values, categorical=dtype in (nw.Categorical, nw.Enum))
@@ -112,7 +118,9 @@ def _read_column(values: np.ndarray, categorical: bool = False, untyped: bool = 
     try:
         codes = np.array([places.setdefault(value, len(places)) for value in values.tolist()])
     except TypeError as error:
-        raise TypeError(f"Each cell of the X argument must be a string, a date or a number ({error}).") from None
+        raise TypeError(
+            f"Each cell of the X argument must be a string, a date or a number ({error})."
+        ) from None
     present = [value for value in places if not is_gap(value)]
     if not categorical:
         for kind, convert in (("number", _parsed if untyped else _number), ("date", _seconds)):

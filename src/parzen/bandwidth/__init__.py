@@ -1,0 +1,1 @@
+"""Bandwidth selectors: training rows in, a `Selection` of views out."""

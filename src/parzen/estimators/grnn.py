@@ -1,0 +1,100 @@
+"""The general regression neural network."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from parzen.bandwidth.learned_targets import learned_targets
+from parzen.engine import Engine, Floats
+from parzen.errors import InputError
+from parzen.estimators.windows import WindowEstimator
+from parzen.kernels.intervals import half_widths
+from parzen.kernels.model import Selection
+from parzen.tables.labels import read_targets
+from parzen.tables.rows import Rows
+
+
+class Interval(NamedTuple):
+    lower: Floats
+    upper: Floats
+
+
+class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
+    """Kernel regression, for one target or several. Predictions stay within the training targets' range.
+
+    Parameters
+    ----------
+    bandwidth : "auto", number or array
+        "auto" learns the widths by leave-one-out, and corrects the kernel-weighted mean with a local linear
+        fit. A number, or an array for each column, is the Gaussian's standard deviation in the data's own
+        units, and gives the plain weighted mean.
+    dtype, n_jobs, random_state, device, verbose
+        Shared by all estimators: see docs/api.md.
+    """
+
+    _rules = ("auto",)
+
+    target_shape_: tuple[int, ...]
+
+    def __init__(
+        self,
+        bandwidth: Any = "auto",
+        *,
+        dtype: str = "float32",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Weights are counts."""
+        table = self._training_table(X, y)
+        targets = read_targets(y, len(table.values))
+        schema, rows, unit = self._first_rows(table, sample_weight, targets=targets.reshape(len(targets), -1))
+        self._adopt(X, schema, self._first_model(schema, rows, unit), target_shape_=targets.shape[1:])
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows, keeping the schema and the widths. The first call is `fit`."""
+        if not hasattr(self, "model_"):
+            return self.fit(X, y, sample_weight)
+        table = self._query_table(X)
+        targets = read_targets(y, len(table.values)).reshape(len(table.values), -1)
+        if targets.shape[1] != self.model_.target_range.shape[1]:
+            raise InputError(
+                f"y has {targets.shape[1]} targets, and the model has {self.model_.target_range.shape[1]}"
+            )
+        self.model_ = self._extended(self.model_, table, sample_weight, targets=targets)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """One value for each row, or one for each row and target."""
+        moments = 500  # the cells of a query's local fit
+        result = self._in_batches(
+            X, lambda engine, points: self.model_.targets(self.model_.sums(engine, points)), moments
+        )
+        return result.reshape(-1, *self.target_shape_)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Interval:
+        """Bounds that hold a new row's target with this probability, on average over rows like the training ones."""
+        if not 0 < coverage < 1:
+            raise InputError(f"coverage must lie between 0 and 1, not {coverage!r}")
+        centres = self.predict(X)
+        widths = half_widths(self.model_, self._engine(), coverage).reshape(self.target_shape_)
+        return Interval(centres - widths, centres + widths)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """How far predictions move when each column is shuffled, as shares. Computed on first use."""
+        return self._importances()
+
+    def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
+        return learned_targets(rows, engine, rng)

@@ -1,0 +1,142 @@
+"""The probabilistic neural network."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.multiclass import unique_labels
+
+from parzen.bandwidth import spread
+from parzen.bandwidth.learned_classes import learned_classes
+from parzen.bandwidth.paper import RULES, paper_rule
+from parzen.engine import Engine, Floats
+from parzen.errors import InputError
+from parzen.estimators.classifier import BayesClassifier
+from parzen.estimators.windows import WindowEstimator
+from parzen.kernels.model import Selection
+from parzen.tables.labels import check_class_count, read_labels
+from parzen.tables.rows import Rows
+from parzen.tables.table import read_table
+
+
+class PNNClassifier(BayesClassifier, WindowEstimator):
+    """Bayes' rule on a sum of kernels over each class's training rows.
+
+    Parameters
+    ----------
+    bandwidth : "auto", "std", "grid", "spacing", "spacing-search", number or array
+        "auto" learns the widths by leave-one-out. The next four are Zhong et al.'s options a to d. A number,
+        or an array for each column or each class and column, is the Gaussian's standard deviation in the
+        data's own units.
+    priors : None, "uniform", mapping or array in the order of `classes_`
+        By default, the classes' shares of the training weight.
+    costs : None or array of shape (classes, classes)
+        `costs[i, j]` is the cost of predicting class j when i is true.
+    dtype, n_jobs, random_state, device, verbose
+        Shared by all estimators: see docs/api.md.
+    """
+
+    _rules = ("auto", *RULES)
+
+    def __init__(
+        self,
+        bandwidth: Any = "auto",
+        *,
+        priors: Any = None,
+        costs: Any = None,
+        dtype: str = "float32",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.priors = priors
+        self.costs = costs
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Weights are counts. "grid" and "spacing-search" choose on `X_val` and `y_val`, if they are given."""
+        return self._fit(X, y, sample_weight, None, X_val, y_val)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, and new classes, keeping the schema and the widths. The first call is `fit`.
+
+        `classes` may announce classes that have no rows yet; it is never needed.
+        """
+        if not hasattr(self, "model_"):
+            return self._fit(X, y, sample_weight, classes)
+        table = self._query_table(X)
+        seen, labels = read_labels(y, len(table.values))
+        model, known = self.model_, _union(self.classes_, seen, classes)
+        self._check_decision_rule(known)
+        if len(known) > len(self.classes_):
+            model = model.with_classes(np.searchsorted(known, self.classes_), len(known))
+        self.model_ = self._extended(model, table, sample_weight, np.searchsorted(known, seen)[labels])
+        self.classes_ = known
+        return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """How far predictions move when each column is shuffled, as shares. Computed on first use."""
+        return self._importances()
+
+    @property
+    def spacing_(self) -> Floats:
+        """Each class's typical distance between rows, in standard deviations, from the spacing rules."""
+        return self._by_spacing_rule(self.model_.selection.spacing)
+
+    @property
+    def intrinsic_dimension_(self) -> Floats:
+        """Each class's dimension as the spacing rules estimate it; NaN for a class of under 60 rows."""
+        return self._by_spacing_rule(self.model_.selection.intrinsic_dimension)
+
+    def _by_spacing_rule(self, values: Floats) -> Floats:
+        if not len(values):
+            raise AttributeError("Only bandwidth='spacing' and 'spacing-search' measure this.")
+        return values
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, announced: Any, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        table = self._training_table(X, y)
+        seen, labels = read_labels(y, len(table.values))
+        classes = _union(seen, announced)
+        labels = np.searchsorted(classes, seen)[labels]
+        self._check_decision_rule(classes)
+        schema, rows, unit = self._first_rows(table, sample_weight, labels=labels, n_classes=len(classes))
+        validation = None
+        if X_val is not None or y_val is not None:
+            if X_val is None or y_val is None or str(self.bandwidth) not in ("grid", "spacing-search"):
+                raise InputError("X_val and y_val go together, with bandwidth='grid' or 'spacing-search'")
+            held_out = read_table(X_val)
+            if held_out.names != table.names:
+                raise InputError("X_val must have the same columns as X")
+            names, codes = read_labels(y_val, len(held_out.values))
+            places = np.where(np.isin(names, classes), np.searchsorted(classes, names), -1)
+            validation = schema.encode(held_out), places[codes]
+        self._adopt(X, schema, self._first_model(schema, rows, unit, validation=validation), classes_=classes)
+        return self
+
+    def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
+        if self.bandwidth == "auto":
+            return learned_classes(rows, engine, rng)
+        return paper_rule(self.bandwidth, rows, *spread.class_spreads(rows), engine, rng, extra["validation"])
+
+    def _log_joints(self, engine: Engine, points: Floats, log_factors: Floats) -> Floats:
+        return self.model_.log_joints(self.model_.sums(engine, points)) + log_factors
+
+    def _class_log_factors(self) -> Floats:
+        return self._log_factors(self.classes_, self.model_.priors)
+
+
+def _union(classes: np.ndarray, *others: Any) -> np.ndarray:
+    given = [other for other in others if other is not None and not np.isin(other, classes).all()]
+    if not given:
+        return classes
+    united = unique_labels(classes, *given)
+    check_class_count(len(united))
+    return united.astype(object) if classes.dtype == object else united

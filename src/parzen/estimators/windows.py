@@ -1,0 +1,112 @@
+"""What the three Parzen-window estimators share."""
+
+from abc import ABC, abstractmethod
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from parzen.bandwidth.fixed import fixed
+from parzen.engine import Engine, Floats, Indices
+from parzen.errors import InputError
+from parzen.estimators.base import TableEstimator
+from parzen.kernels import novelty
+from parzen.kernels.explain import Explanation, explain
+from parzen.kernels.importance import importances
+from parzen.kernels.model import KernelModel, Selection
+from parzen.tables.rows import Rows, read_weights, weight_unit
+from parzen.tables.schema import Schema
+from parzen.tables.table import Table
+
+
+class WindowEstimator(TableEstimator, ABC):
+    bandwidth: Any
+    model_: KernelModel
+
+    _rules: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
+        """Run the selector that `bandwidth` names."""
+
+    def explain(self, X: Any, k: int = 5) -> Explanation:
+        """The k training rows with the largest shares of each prediction's kernel weight.
+
+        Returns `rows`, their positions in the table that was fitted, and `shares`, each of shape (queries, k).
+        """
+        check_is_fitted(self)
+        if not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k must be a positive integer, not {k!r}")
+        factors = self._class_log_factors()
+        return self._in_batches(X, lambda engine, points: explain(self.model_, engine, points, k, factors), k)
+
+    def novelty(self, X: Any) -> Floats:
+        """A p-value for each row: the share of training rows that, left out, look at least as unusual."""
+
+        def p_values(engine: Engine, points: Floats) -> Floats:
+            return novelty.p_values(self.model_, engine, points, supervised=not self._numbers_only)
+
+        return self._in_batches(X, p_values, len(self.model_.totals) if hasattr(self, "model_") else 0)
+
+    @property
+    def bandwidth_(self) -> Floats:
+        """The Gaussians' standard deviations in the data's own units; infinite for a column that is dropped.
+
+        One for each of `schema_.coordinate_names`, which for a table of numbers are its columns, and in the
+        classifier one row for each class. Learned views have no such widths.
+        """
+        if self.model_.selection.learned:
+            raise AttributeError("Learned widths are not in the data's units: see feature_importances_.")
+        view = self.model_.views[0]
+        widths = np.full((len(view.scales), len(self.schema_.sources)), np.inf)
+        widths[:, view.transform.columns] = 1 / view.scales
+        return widths if hasattr(self, "classes_") else widths[0]
+
+    def _importances(self) -> Floats:
+        check_is_fitted(self)
+        with self._reporting():
+            columns = self.schema_.sources, len(self.schema_.columns)
+            return importances(self.model_, self._engine(), *columns).copy()
+
+    def _class_log_factors(self) -> Floats:
+        return np.zeros(1)
+
+    def _first_rows(self, table: Table, sample_weight: Any, **responses: Any) -> tuple[Schema, Rows, float]:
+        if isinstance(self.bandwidth, str) and self.bandwidth not in self._rules:
+            rules = ", ".join(map(repr, self._rules))
+            raise InputError(
+                f"bandwidth must be a number, an array or one of {rules}, not {self.bandwidth!r}"
+            )
+        weights = read_weights(sample_weight, len(table.values))
+        unit = weight_unit(weights)
+        schema = Schema.fit(table, weights / unit, self._numbers_only)
+        return schema, Rows.of(schema.encode(table), weights / unit, **responses), unit
+
+    def _first_model(self, schema: Schema, rows: Rows, unit: float, **extra: Any) -> KernelModel:
+        engine, rng = self._engine(), self._rng()
+        seed = int(rng.integers(2**31))
+        if not isinstance(self.bandwidth, str):
+            return KernelModel.of(fixed(self.bandwidth, rows, schema), rows, unit, seed)
+        # The matrices here are small, and BLAS's idle threads would spin on the engine's cores.
+        with self._reporting(), threadpool_limits(1, user_api="blas"):
+            return KernelModel.of(self._apply_rule(rows, engine, rng, **extra), rows, unit, seed)
+
+    def _extended(
+        self,
+        model: KernelModel,
+        table: Table,
+        sample_weight: Any,
+        labels: Indices | None = None,
+        targets: Floats | None = None,
+    ) -> KernelModel:
+        weights = read_weights(sample_weight, len(table.values)) / model.weight_unit
+        rows = Rows.of(self.schema_.encode(table), weights, labels, len(model.totals), targets)
+        if (
+            not any(view.transform.width for view in model.views)
+            and (rows.points != model.shards[0].points[0]).any()
+        ):
+            cause = "no column varied in the first fit, so the model has no widths to keep"
+            raise InputError(cause, "Call fit with more rows, or give a fixed bandwidth")
+        return model.with_rows(rows)

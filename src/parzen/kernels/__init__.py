@@ -1,0 +1,1 @@
+"""The fitted Parzen-window model, and what can be asked of it."""
