@@ -1,0 +1,53 @@
+"""How models reach the workers, and how partial results come together.
+
+Nothing is scattered: scattered data dies with its worker, whereas the scheduler can run a task again.
+"""
+
+import copy
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+from distributed import Client, Future
+
+from parzen.errors import InputError
+
+_FAN_IN = 8
+
+
+def for_worker(estimator: Any) -> Any:
+    """A quiet copy on one thread, since a worker already runs a task on each of its cores."""
+    return copy.copy(estimator).set_params(n_jobs=1, verbose=False)
+
+
+def shipped(value: Any, client: Client) -> Future:
+    """One task that gives `value`. A worker fetches it once, for all the tasks that depend on it."""
+    # Dask's warning about large graphs recommends scattering.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        return submit(client, _unpack_model, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+
+
+def _unpack_model(packed: bytes) -> Any:
+    return pickle.loads(packed)
+
+
+def submit(client: Client, function: Callable[..., Any], *arguments: Any) -> Future:
+    return client.submit(function, *arguments, pure=False)
+
+
+def in_tree(merge: Callable[..., Any], parts: Sequence[Any]) -> Any:
+    """Merge a few parts at a time. The order is fixed, so a task that runs again changes no rounding."""
+    while len(parts) > 1:
+        parts = [merge(*parts[first : first + _FAN_IN]) for first in range(0, len(parts), _FAN_IN)]
+    return parts[0]
+
+
+@contextmanager
+def in_partition(number: int) -> Iterator[None]:
+    """Names the partition in an error, whose positions count from that partition's start."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, error.remedy, file=f"partition {number}", column=error.column) from None
