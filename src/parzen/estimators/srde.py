@@ -1,0 +1,41 @@
+"""What the three super-radius estimators share."""
+
+from typing import Any
+
+import numpy as np
+
+from parzen.errors import InputError
+from parzen.estimators.base import TableEstimator
+from parzen.srde.cloud import Cloud
+from parzen.srde.select import Request
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.tables.table import Table
+
+
+class RadialEstimator(TableEstimator):
+    n_neighbors: Any
+    degree: Any
+    power: int
+    alpha: float
+    standardize: bool
+
+    @property
+    def n_neighbors_(self) -> int:
+        """The k in use. A class with fewer rows uses all that it has."""
+        return self.model_.radial.n_neighbors
+
+    @property
+    def degree_(self) -> int:
+        """The degree in use."""
+        return self.model_.radial.degree
+
+    def _request(self) -> Request:
+        return Request(self.n_neighbors, self.degree, self.power, self.alpha)
+
+    def _training_rows(self, table: Table, **responses: Any) -> tuple[Schema, Rows, Cloud]:
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise InputError(f"standardize must be True or False, not {self.standardize!r}")
+        schema = Schema.fit(table, np.ones(len(table.values)), self._numbers_only)
+        rows = Rows.of(schema.encode(table), **responses)
+        return schema, rows, Cloud.of(rows, self.standardize, keep_constant=self._numbers_only)

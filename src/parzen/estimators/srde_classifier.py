@@ -1,0 +1,87 @@
+"""The super-radius classifier."""
+
+from typing import Any, Self
+
+from parzen.engine import Engine, Floats
+from parzen.estimators.classifier import BayesClassifier
+from parzen.estimators.srde import RadialEstimator
+from parzen.srde.models import ClassModel
+from parzen.srde.select import class_model
+from parzen.tables.labels import read_labels
+
+
+class SRDEClassifier(BayesClassifier, RadialEstimator):
+    """Bayes' rule on each class's super-radius density (Oyang et al.). "auto" is chosen by leave-one-out.
+
+    Parameters
+    ----------
+    n_neighbors : "auto", "all" or int
+        The nearest rows taken from each class.
+    degree : int or "auto"
+        Of the polynomial in distance^power. 0 gives each class's plain k-nearest-neighbour density.
+    power : 1 or 2
+        2 keeps the even powers only, which are all that a smooth density has. The paper has 1.
+    alpha : float
+        How hard the fit is pulled towards a flat density. The paper has 0.
+    temperature : "auto" or float
+        Multiplies the log scores: below the paper's 1, it softens the probabilities.
+    standardize : bool
+        Measure distances in each column's standard deviation, and count a two-valued column as 0 and 1.
+    priors : None, "uniform", mapping or array in the order of `classes_`
+        By default, the classes' shares of the training rows.
+    costs : None or array of shape (classes, classes)
+        `costs[i, j]` is the cost of predicting class j when i is true.
+    dtype, n_jobs, random_state, device, verbose
+        Shared by all estimators: see docs/api.md.
+    """
+
+    model_: ClassModel
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        degree: int | str = 1,
+        power: int = 2,
+        alpha: float = 1.0,
+        temperature: float | str = "auto",
+        standardize: bool = True,
+        priors: Any = None,
+        costs: Any = None,
+        dtype: str = "float32",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.degree = degree
+        self.power = power
+        self.alpha = alpha
+        self.temperature = temperature
+        self.standardize = standardize
+        self.priors = priors
+        self.costs = costs
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._training_table(X, y)
+        classes, labels = read_labels(y, len(table.values))
+        self._check_decision_rule(classes)
+        schema, rows, cloud = self._training_rows(table, labels=labels, n_classes=len(classes))
+        with self._reporting():
+            model = class_model(cloud, rows, self._request(), self.temperature, self._engine(), self._rng())
+        self._adopt(X, schema, model, classes_=classes)
+        return self
+
+    @property
+    def temperature_(self) -> float:
+        """The temperature in use."""
+        return self.model_.temperature
+
+    def _log_joints(self, engine: Engine, points: Floats, log_factors: Floats) -> Floats:
+        return self.model_.log_joints(engine, points) + log_factors

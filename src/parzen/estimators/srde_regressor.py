@@ -1,0 +1,75 @@
+"""The super-radius estimator of function values."""
+
+from typing import Any, Self
+
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from parzen.engine import Floats
+from parzen.estimators.srde import RadialEstimator
+from parzen.srde.models import ValueModel
+from parzen.srde.select import value_model
+from parzen.tables.labels import read_targets
+
+
+class SRDERegressor(MultiOutputMixin, RegressorMixin, RadialEstimator):
+    """A polynomial in the distance, fitted to the nearest rows' targets and read at zero (Oyang et al.).
+
+    Predictions can fall outside the training targets' range. "auto" is chosen by leave-one-out.
+
+    Parameters
+    ----------
+    n_neighbors : "auto", "all" or int
+        The nearest rows taken. Equal rows all carry the mean of their targets.
+    degree : "auto" or int
+        Of the polynomial in distance^power. 0 gives the plain mean of the neighbours.
+    power : 1 or 2
+        2 keeps the even powers only. The paper has 1.
+    alpha : float
+        The ridge penalty on every coefficient but the constant. The paper has 0.
+    standardize : bool
+        Measure distances in each column's standard deviation, and count a two-valued column as 0 and 1.
+    dtype, n_jobs, random_state, device, verbose
+        Shared by all estimators: see docs/api.md.
+    """
+
+    model_: ValueModel
+    target_shape_: tuple[int, ...]
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        degree: int | str = "auto",
+        power: int = 2,
+        alpha: float = 1.0,
+        standardize: bool = True,
+        dtype: str = "float32",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.degree = degree
+        self.power = power
+        self.alpha = alpha
+        self.standardize = standardize
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._training_table(X, y)
+        targets = read_targets(y, len(table.values))
+        schema, rows, cloud = self._training_rows(table, targets=targets.reshape(len(targets), -1))
+        with self._reporting():
+            model = value_model(cloud, rows, self._request(), self._engine(), self._rng())
+        self._adopt(X, schema, model, target_shape_=targets.shape[1:])
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """One value for each row, or one for each row and target."""
+        values = self._in_batches(X, lambda engine, points: self.model_.values(engine, points))
+        return values.reshape(-1, *self.target_shape_)
