@@ -171,17 +171,16 @@ def test_moments_without_weight_are_zero(engine):
     assert not found.means.any()
 
 
-@pytest.mark.parametrize("per_feature", [True, False])
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("table", [plain, time_stamps, clusters_far_apart, lattice])
-def test_gradient(engine, table, kernel, per_feature):
+def test_gradient(engine, table, kernel):
     mixture, queries, skip = problem(table, kernel)
     rng = np.random.default_rng(1)
     by_group, by_value = rng.normal(size=skip.shape), rng.normal(size=(len(queries), 2))
     by_group[:, -1] = by_group[:3] = by_value[:2] = 0
     sums = REFERENCE.log_sums(mixture, queries, skip)
     sums[sums < -1e4] = -np.inf  # shares of so remote a group are beyond even the reference's precision
-    arguments = mixture, queries, sums, by_group, by_value, skip, per_feature
+    arguments = mixture, queries, sums, by_group, by_value, skip
     for found, exact in zip(engine.gradient(*arguments), REFERENCE.gradient(*arguments), strict=True):
         assert_allclose(
             found, exact, atol=(3e-3 if engine.dtype == "float32" else 1e-8) * np.abs(exact).max()

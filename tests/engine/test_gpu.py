@@ -70,14 +70,12 @@ def problem(counts, features, queries=5, kernel="gaussian"):
     return mixture, rng.normal(size=(queries, features)), skip
 
 
-def assert_matches_reference(gpu, mixture, queries, skip, per_feature=True):
+def assert_matches_reference(gpu, mixture, queries, skip):
     tolerance = 1e-3 if gpu.dtype == "float32" else 1e-9
     sums = REFERENCE.log_sums(mixture, queries, skip)
     assert_allclose(gpu.log_sums(mixture, queries, skip), sums, atol=tolerance, rtol=0)
     factors = np.cos(np.arange(skip.size)).reshape(skip.shape), queries[:, :1]
-    found, exact = (
-        each.gradient(mixture, queries, sums, *factors, skip, per_feature) for each in (gpu, REFERENCE)
-    )
+    found, exact = (each.gradient(mixture, queries, sums, *factors, skip) for each in (gpu, REFERENCE))
     assert_allclose(np.concatenate(found), np.concatenate(exact), atol=tolerance, rtol=tolerance)
     found, exact = (each.nearest(mixture, queries, 3, skip) for each in (gpu, REFERENCE))
     assert_array_equal(found.rows, exact.rows)
@@ -97,7 +95,7 @@ def test_no_rows(gpu):
 
 
 def test_many_features(gpu, launches):
-    assert_matches_reference(gpu, *problem([70], 17), per_feature=False)
+    assert_matches_reference(gpu, *problem([70], 17))
     assert {each.form for each in launches} == {PRODUCT if gpu.dtype == "float32" else EXACT, None}
 
 
@@ -294,7 +292,7 @@ def compile_loops(capability):
         mixture, queries, skip = problem([9], features)
         engine.log_sums(mixture, queries)
         engine.moments(mixture, queries, 1)
-        engine.gradient(mixture, queries, np.zeros(skip.shape), np.ones(skip.shape), per_feature=False)
+        engine.gradient(mixture, queries, np.zeros(skip.shape), np.ones(skip.shape))
         engine.nearest(mixture, queries, 1)
     return found
 

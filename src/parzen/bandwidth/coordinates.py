@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.special import chdtri
 from sklearn.covariance import ledoit_wolf_shrinkage
 
 from parzen.engine import Floats
@@ -47,6 +48,23 @@ def ranked(rows: Rows, standard: Transform, rng: np.random.Generator) -> Transfo
         else:
             ranks[index] = (middle[chosen] - 0.5) / (spread if spread > 0 else 1.0)
     return Transform(standard.columns, knots, ranks, np.zeros(len(low)), np.ones(len(low)))
+
+
+def screened(rows: Rows, transform: Transform) -> Transform:
+    """Stretches the coordinates whose class means differ by more than the best of pure noise would.
+
+    Among hundreds of columns, the gradient alone is slow to single out the few that matter.
+    """
+    points = transform(rows.points)
+    points -= statistics.mean(points, rows.weights)
+    classes = np.flatnonzero(rows.totals).tolist()
+    means = np.array(
+        [statistics.mean(points[rows.members(c)], rows.weights[rows.members(c)]) for c in classes]
+    )
+    explained = rows.priors[classes] @ means**2 / statistics.mean(points**2, rows.weights)
+    by_chance = chdtri(max(len(classes) - 1, 1), 1 / transform.width) / len(points)
+    squares = 1 + transform.width * np.maximum(explained - by_chance, 0)
+    return replace(transform, spread=transform.spread / np.sqrt(squares / squares.mean()))
 
 
 def whitened(

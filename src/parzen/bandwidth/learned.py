@@ -19,8 +19,11 @@ _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
 STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + _MOST_EVALUATIONS_ON_ALL_ROWS
 """About how often learning one view reports progress."""
 
-# For the log scale, the log weights, the log sharpness and the offsets.
-_PENALTIES, _STEPS, _LIMITS = (0.3, 4.0, 5.0, 0.2), (1.0, 3.0, 1.0, 5.0), (12.0, 6.0, 4.0, 200.0)
+# For the log scale, the log weights, the log sharpness, the offsets and the log contrast.
+_PENALTIES = (0.3, 4.0, 5.0, 0.2, 2.0)
+_STEPS = (1.0, 3.0, 1.0, 5.0, 1.0)
+_LOWER = (-12.0, -6.0, -4.0, -200.0, 0.0)  # a falling contrast would fade the weights' gradient
+_UPPER = (12.0, 6.0, 4.0, 200.0, 2.0)
 _KNEE = 0.5  # a weight's penalty turns from square to linear here, so a useless column can be switched off
 
 
@@ -30,33 +33,37 @@ class Loss(NamedTuple):
     value: float
     by_log_sum: Floats  # (queries, classes), with the weighted means held still
     by_mean: Floats  # (queries, targets)
+    by_log_contrast: float = 0.0
 
 
 @dataclass(frozen=True)
 class Objective:
     """The penalised mean loss of a view, as a function of one vector that changes `base`:
 
-    a log scale, a log weight for each coordinate, and for each class a log sharpness and an offset.
+    a log scale, a log weight for each coordinate, for each class a log sharpness and an offset, and a log contrast.
     """
 
     engine: Engine
     base: View
     holdout: Holdout
-    loss: Callable[[Sums, Mixture, Holdout], Loss]
+    loss: Callable[[Sums, Mixture, Holdout, View], Loss]
     advance: Callable[[], None] = lambda: None
     flattery: Floats | None = None  # (classes, width): taken off each query, see `coordinates.whitened`
 
-    def split(self, parameters: Floats) -> list[Floats]:
-        return np.split(parameters, np.cumsum([1, self.base.transform.width, len(self.base.offsets)]))
+    @property
+    def _sizes(self) -> list[int]:
+        return [1, self.base.transform.width, len(self.base.offsets), len(self.base.offsets), 1]
 
-    def joined(self, *four_values: float) -> Floats:
-        classes = len(self.base.offsets)
-        return np.repeat(np.array(four_values, float), [1, self.base.transform.width, classes, classes])
+    def joined(self, *values: float) -> Floats:
+        """The vector with one value for each of the five kinds; those left off are zero."""
+        return np.repeat(np.pad(np.array(values, float), (0, 5 - len(values))), self._sizes)
 
     def view(self, parameters: Floats) -> View:
-        scale, weights, sharpness, offsets = self.split(parameters)
-        scales = self.base.scales * np.exp(scale + weights)
-        return replace(self.base, scales=scales, sharpness=np.exp(sharpness), offsets=offsets)
+        scale, weights, sharpness, offsets, contrast = np.split(parameters, np.cumsum(self._sizes[:-1]))
+        scales, contrast = self.base.scales * np.exp(scale + weights), np.exp(contrast).item()
+        return replace(
+            self.base, scales=scales, sharpness=np.exp(sharpness), offsets=offsets, contrast=contrast
+        )
 
     def sums(self, view: View) -> tuple[Mixture, Floats, Sums, Sums]:
         """The view's mixture, the queries, and what `held_out_sums` gives for them."""
@@ -71,8 +78,8 @@ class Objective:
         return mixture, queries, *held_out_sums(self.engine, mixture, holdout, queries=queries)
 
     def __call__(self, parameters: Floats, with_gradient: bool = True) -> tuple[float, Floats]:
-        mixture, queries, whole, outside = self.sums(self.view(parameters))
-        loss = self.loss(whole, mixture, self.holdout)
+        mixture, queries, whole, outside = self.sums(view := self.view(parameters))
+        loss = self.loss(whole, mixture, self.holdout, view)
         penalty, gradient = self._penalty(parameters)
         if with_gradient:
             gradient += self._chain_rule(mixture, queries, whole, outside, loss)
@@ -81,7 +88,7 @@ class Objective:
 
     def _penalty(self, parameters: Floats) -> tuple[float, Floats]:
         strengths = self.joined(*_PENALTIES)
-        softening = np.hypot(1, parameters * self.joined(0, 1 / _KNEE, 0, 0))
+        softening = np.hypot(1, parameters * self.joined(0, 1 / _KNEE))
         return strengths @ (2 * parameters**2 / (1 + softening)), 2 * strengths * parameters / softening
 
     def _chain_rule(
@@ -104,6 +111,7 @@ class Objective:
             found.log_scales,
             found.log_sharpness + in_cell,
             loss.by_log_sum.sum(axis=0),
+            loss.by_log_contrast,
         ]
 
 
@@ -111,20 +119,20 @@ def learn(objective: Objective) -> View:
     """Optimise on the holdout's queries against each other, then briefly against all rows."""
     on_sample = replace(objective, holdout=objective.holdout.alone())
     several_classes = len(objective.base.offsets) > 1
-    steps = objective.joined(*_STEPS) * objective.joined(1, 1, several_classes, several_classes)
+    steps = objective.joined(*_STEPS) * objective.joined(1, 1, *[several_classes] * 3)
     optimise = partial(
-        minimise, steps=steps, lower=-objective.joined(*_LIMITS), upper=objective.joined(*_LIMITS)
+        minimise, steps=steps, lower=objective.joined(*_LOWER), upper=objective.joined(*_UPPER)
     )
     # Wide kernels give a gradient for every column, where narrow ones are stuck on the nearest row.
-    loss, best = optimise(on_sample, objective.joined(0, 0, 0, 0), _EVALUATIONS)
+    loss, best = optimise(on_sample, objective.joined(), _EVALUATIONS)
     # But a fine pattern, such as a chessboard, looks flat to them.
-    starts = [objective.joined(scale, 0, 0, 0) for scale in _SHARPER_STARTS]
+    starts = [objective.joined(scale) for scale in _SHARPER_STARTS]
     losses = [on_sample(start, with_gradient=False)[0] for start in starts]
     if min(losses) < loss:
         _, best = optimise(on_sample, starts[np.argmin(losses)], _EVALUATIONS)
     if on_sample.holdout is not objective.holdout:
         growth = len(objective.holdout.rows.points) / QUERIES
-        best[0] = min(best[0] + np.log(growth) / 8, _LIMITS[0])  # more rows afford narrower kernels
+        best[0] = min(best[0] + np.log(growth) / 8, _UPPER[0])  # more rows afford narrower kernels
         _, best = optimise(objective, best, min(3 + int(growth / 4), _MOST_EVALUATIONS_ON_ALL_ROWS))
     return objective.view(best)
 

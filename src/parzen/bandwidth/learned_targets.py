@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -28,7 +27,7 @@ def learned_targets(rows: Rows, engine: Engine, rng: np.random.Generator) -> Sel
         for transform in standard, coordinates.ranked(rows, standard, rng):
             base = View.exponential(transform, rows).for_targets(rows)
             scatter = holdout.scatter / base.target_spread**2
-            view = learn(Objective(engine, base, holdout, partial(squared_error, scatter=scatter), advance))
+            view = learn(Objective(engine, base, holdout, squared_error, advance))
             view, errors = _with_plane(view, engine, holdout, scatter, advance)
             views.append(view)
             residuals.append(errors)
@@ -38,23 +37,24 @@ def learned_targets(rows: Rows, engine: Engine, rng: np.random.Generator) -> Sel
     )
 
 
-def squared_error(sums: Sums, mixture: Mixture, holdout: Holdout, scatter: Floats) -> Loss:
+def squared_error(sums: Sums, mixture: Mixture, holdout: Holdout, view: View) -> Loss:
+    scatter = holdout.scatter / view.target_spread**2
     residuals = sums.means[:, 0, 1:] - mixture.values[holdout.queries]
     # A cell's own scatter costs more, the more the prediction leans on that cell.
     leverage = own_shares(sums, mixture, holdout)[:, None]
     squares = residuals**2 + scatter * (1 + leverage) ** 2
-    factors = holdout.counts[:, None] / _mean_errors(squares, holdout) / squares.shape[1]
+    factors = holdout.counts[:, None] / _mean_error(squares, holdout) / squares.shape[1]
     by_log_sum = -(factors * scatter * (1 + leverage) * leverage).sum(axis=1, keepdims=True)
     return Loss(_log_error(squares, holdout), by_log_sum, factors * residuals)
 
 
-def _mean_errors(squares: Floats, holdout: Holdout) -> Floats:
-    return holdout.counts @ squares / holdout.counts.sum() + 1e-10
+def _mean_error(squares: Floats, holdout: Holdout) -> float:
+    return holdout.counts @ squares.mean(axis=1) / holdout.counts.sum() + 1e-10
 
 
 def _log_error(squares: Floats, holdout: Holdout) -> float:
-    """For each query, half the log of a target's mean squared error: a Gaussian log likelihood."""
-    return holdout.counts.sum() * np.log(_mean_errors(squares, holdout)).mean() / 2
+    """For each query, half the log of the mean squared error: a Gaussian log likelihood."""
+    return holdout.counts.sum() * np.log(_mean_error(squares, holdout)) / 2
 
 
 def _with_plane(

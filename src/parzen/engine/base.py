@@ -42,20 +42,18 @@ class Engine(ABC):
         by_group: Floats,
         by_value: Floats | None = None,
         skip: Indices | None = None,
-        per_feature: bool = True,
     ) -> Gradient:
         """sum_qr p_qr (by_group[q, g] + by_value[q] . values[r]) d log K_qr, over log scales and sharpness.
 
         p_qr is centre r's share of its group's sum, given that sum as `log_sums` returned it. This is the
         chain rule for any loss of the log sums and of the weighted means. Zero factors cost no time.
-        Without `per_feature`, the gradient for the scales is left at zero.
         """
         queries, skip = _checked(mixture, queries, skip)
         by_value_shape = (len(queries), mixture.values.shape[1])
         factors = contiguous(by_group), contiguous(np.zeros(by_value_shape) if by_value is None else by_value)
         if (log_sums.shape, factors[0].shape, factors[1].shape) != (skip.shape, skip.shape, by_value_shape):
             raise ValueError("The gradient's factors disagree in shape with the queries.")
-        return self._gradient(mixture, queries, skip, contiguous(log_sums), *factors, per_feature)
+        return self._gradient(mixture, queries, skip, contiguous(log_sums), *factors)
 
     def nearest(self, mixture: Mixture, queries: Floats, k: int, skip: Indices | None = None) -> Neighbours:
         """Each group's k nearest centres, whatever their weights. Exact: a zero distance is zero."""
@@ -78,7 +76,6 @@ class Engine(ABC):
         log_sums: Floats,
         by_group: Floats,
         by_value: Floats,
-        per_feature: bool,
     ) -> Gradient: ...
 
     @abstractmethod

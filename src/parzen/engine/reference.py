@@ -43,7 +43,6 @@ class ReferenceEngine(Engine):
         log_sums: Floats,
         by_group: Floats,
         by_value: Floats,
-        per_feature: bool,
     ) -> Gradient:
         log_scales, log_sharpness = np.zeros(mixture.n_features), np.zeros(mixture.n_groups)
         for query, group, rows, offsets in _pairs(mixture, queries, skip):
@@ -54,9 +53,8 @@ class ReferenceEngine(Engine):
             factors *= mixture.sharpness[group]
             squared = _squared_lengths(offsets)
             log_sharpness[group] += factors @ log_kernel(squared, mixture.kernel)
-            if per_feature:
-                slope = -0.5 if mixture.kernel == "gaussian" else -1 / np.sqrt(squared + SOFTENING)
-                log_scales += 2 * (factors * slope) @ offsets**2
+            slope = -0.5 if mixture.kernel == "gaussian" else -1 / np.sqrt(squared + SOFTENING)
+            log_scales += 2 * (factors * slope) @ offsets**2
         return Gradient(log_scales, log_sharpness)
 
     def _nearest(self, mixture: Mixture, queries: Floats, skip: Indices, k: int) -> Neighbours:

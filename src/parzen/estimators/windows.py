@@ -52,16 +52,16 @@ class WindowEstimator(TableEstimator, ABC):
 
     @property
     def bandwidth_(self) -> Floats:
-        """The Gaussians' standard deviations in the data's own units; infinite for a column that is dropped.
+        """The kernels' widths in the data's own units; infinite for a column that is dropped.
 
         One for each of `schema_.coordinate_names`, which for a table of numbers are its columns, and in the
-        classifier one row for each class. Learned views have no such widths.
+        classifier one row for each class. They are the Gaussians' standard deviations, except that learned
+        views are only summarised: by the typical step that counts as distance 1 in the first view.
         """
-        if self.model_.selection.learned:
-            raise AttributeError("Learned widths are not in the data's units: see feature_importances_.")
+        check_is_fitted(self)
         view = self.model_.views[0]
         widths = np.full((len(view.scales), len(self.schema_.sources)), np.inf)
-        widths[:, view.transform.columns] = 1 / view.scales
+        widths[:, view.transform.columns] = view.steps(self.model_.shards[0]) / view.scales
         return widths if hasattr(self, "classes_") else widths[0]
 
     def _importances(self) -> Floats:

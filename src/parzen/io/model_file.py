@@ -15,6 +15,8 @@ from parzen.estimators.base import TableEstimator
 from parzen.io.archive import Reader, Writer, reading, writing
 from parzen.io.records import read_record, read_value, records_in, write_value
 from parzen.kernels.view import Transform, View
+from parzen.srde.cloud import Cloud
+from parzen.srde.models import ValueModel
 from parzen.tables.rows import Rows
 
 ESTIMATORS = (
@@ -58,7 +60,7 @@ def load_with_origin(path: str | os.PathLike) -> tuple[Any, Origin | None]:
     with reading(path) as reader:
         model, saved = read_estimator(reader.manifest, reader), reader.manifest["origin"]
         origin = None if saved is None else read_record(Origin, saved, reader)
-        given = sum(len(part.merged_into) for part in records_in(model.model_) if isinstance(part, Rows))
+        given = sum(map(_given_rows, records_in(model.model_)))
         _require(given > 0, "it has no training rows")
         _require(origin is None or origin.rows.shape == (given,), "the row numbers do not match the rows")
         return model, origin
@@ -118,7 +120,9 @@ def check_record(record: Any, model: Any) -> None:
         places = record.merged_into
         _require(((places >= -1) & (places < len(record.points))).all(), "a row's number is out of range")
         _require(len(places) >= len(record.points) and (record.weights > 0).all(), "a row has no weight")
-    if isinstance(record, Transform):
+    if isinstance(record, ValueModel):
+        _require(record.targets.shape[1] == targets, "the rows do not match the targets")
+    if isinstance(record, Transform | Cloud):
         _require(
             ((record.columns >= 0) & (record.columns < width)).all(),
             "a view names a column that is not there",
@@ -130,8 +134,15 @@ def check_record(record: Any, model: Any) -> None:
             record.target_spread,
             record.transform.spread,
             record.share,
+            record.contrast,
         )
         _require(all(np.greater(each, 0).all() for each in positive), "a width is not positive")
+
+
+def _given_rows(record: Any) -> int:
+    if isinstance(record, Cloud):
+        return int(record.counts.sum())
+    return len(record.merged_into) if isinstance(record, Rows) else 0
 
 
 def _require(holds: Any, otherwise: str) -> None:

@@ -51,43 +51,60 @@ def _candidates(
     model: KernelModel, engine: Engine, points: Floats, reach: int, log_factors: Floats
 ) -> tuple[Indices, Floats, Floats]:
     """Rows, their exact shares (-1 for a repeat or a blank), and the most that any other row can have."""
-    mixtures, views = _unmerged(model)[1], []
-    labels = np.repeat(np.arange(len(log_factors)), np.diff(mixtures[0].starts))
-    weights, sizes = mixtures[0].weights, np.diff(mixtures[0].starts)
-    heaviest = np.maximum.reduceat(weights, np.minimum(mixtures[0].starts[:-1], len(weights) - 1))
-    found, bound = [], np.zeros(len(points))
-    for view, mixture in zip(model.views, mixtures, strict=True):
-        queries = view.transform(points)
-        log_totals = logsumexp(engine.log_sums(mixture, queries) + log_factors, axis=1)
-        views.append((queries, log_totals))
-        squared, rows = engine.nearest(mixture, queries, min(reach, sizes.max()))
-        logs = (
-            _log_terms(mixture, log_factors, np.arange(len(sizes))[:, None], squared)
-            - log_totals[:, None, None]
-        )
-        farther = np.where(sizes > reach, logs[:, :, -1] + np.log(heaviest), -np.inf).max(axis=1)
-        logs = np.where(rows < 0, -np.inf, logs + np.log(weights[rows])).reshape(len(points), -1)
-        order = np.lexsort((rows.reshape(logs.shape) < 0, -logs), axis=1)
-        passed_over = np.take_along_axis(logs, order[:, reach : reach + 1], axis=1).max(
-            axis=1, initial=-np.inf
-        )
-        bound += view.share * np.exp(np.minimum(np.maximum(farther, passed_over), 0))
-        found.append(np.take_along_axis(rows.reshape(logs.shape), order[:, :reach], axis=1))
+    mixtures = _unmerged(model)[1]
+    queries = [view.transform(points) for view in model.views]
+    units = _log_unit_shares(model, list(map(engine.log_sums, mixtures, queries)), log_factors)
+    views = list(zip(mixtures, queries, units, strict=True))
+    found, bounds = zip(*(_weightiest(engine, *view, reach) for view in views), strict=True)
     rows = np.sort(np.concatenate(found, axis=1), axis=1)
-    is_new, shares = (rows >= 0) & (np.diff(rows, axis=1, prepend=-1) != 0), np.zeros(rows.shape)
-    for view, mixture, (queries, log_totals) in zip(model.views, mixtures, views, strict=True):
-        offsets = (mixture.centres[rows] - queries[:, None]) * mixture.scales[labels[rows]]
-        logs = _log_terms(mixture, log_factors, labels[rows], np.einsum("qci,qci->qc", offsets, offsets))
-        powers = is_new * np.exp(np.minimum(logs + np.log(weights[rows]) - log_totals[:, None], 0))
-        # Rounding in the total must not take the shares above 1.
-        shares += view.share * powers / np.maximum(powers.sum(axis=1, keepdims=True), 1)
-    return rows, np.where(is_new, shares, -1.0), bound * (1 - 2e-3)  # ties may differ by the totals' error
+    is_new = (rows >= 0) & (np.diff(rows, axis=1, prepend=-1) != 0)
+    shares = is_new * sum(_shares(*view, np.maximum(rows, 0)) for view in views)
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)  # the sums' rounding must not exceed the whole
+    return rows, np.where(is_new, shares, -1.0), sum(bounds) * (1 - 2e-3)  # nor keep ties from settling
 
 
-def _log_terms(mixture: Mixture, log_factors: Floats, labels: Indices, squared: Floats) -> Floats:
-    return (mixture.offsets + log_factors)[labels] + mixture.sharpness[labels] * log_kernel(
-        squared, mixture.kernel
+def _log_unit_shares(model: KernelModel, log_sums: list[Floats], log_factors: Floats) -> Floats:
+    """(views, queries, classes): what turns a row's term in its class's sum into its share of the answer."""
+    joints = np.array(
+        [view.log_joints(sums, model.priors) for view, sums in zip(model.views, log_sums, strict=True)]
     )
+    joints += (
+        log_factors
+        - logsumexp(joints, axis=2, keepdims=True)
+        + np.log([[[view.share]] for view in model.views])
+    )
+    return joints - logsumexp(joints, axis=(0, 2), keepdims=True) - np.nan_to_num(log_sums, neginf=0)
+
+
+def _weightiest(
+    engine: Engine, mixture: Mixture, queries: Floats, units: Floats, reach: int
+) -> tuple[Indices, Floats]:
+    """One view's `reach` best rows among each class's nearest, and a bound on the share of the rest."""
+    sizes = np.diff(mixture.starts)
+    squared, rows = engine.nearest(mixture, queries, min(reach, sizes.max()))
+    logs = _log_kernels(mixture, np.arange(len(sizes))[:, None], squared) + units[:, :, None]
+    farther = np.where(sizes > reach, logs[:, :, -1], -np.inf).max(axis=1) + np.log(mixture.weights.max())
+    logs = np.where(rows < 0, -np.inf, logs + np.log(mixture.weights[rows])).reshape(len(queries), -1)
+    rows = rows.reshape(logs.shape)
+    order = np.lexsort((rows < 0, -logs), axis=1)
+    passed_over = np.take_along_axis(logs, order[:, reach : reach + 1], axis=1).max(axis=1, initial=-np.inf)
+    return np.take_along_axis(rows, order[:, :reach], axis=1), np.exp(
+        np.minimum(np.maximum(farther, passed_over), 0)
+    )
+
+
+def _shares(mixture: Mixture, queries: Floats, units: Floats, rows: Indices) -> Floats:
+    labels = np.searchsorted(mixture.starts, rows, side="right") - 1
+    with np.errstate(over="ignore"):
+        offsets = (mixture.centres[rows] - queries[:, None]) * mixture.scales[labels]
+    logs = _log_kernels(mixture, labels, np.einsum("qci,qci->qc", offsets, offsets)) + np.take_along_axis(
+        units, labels, axis=1
+    )
+    return np.exp(np.minimum(logs + np.log(mixture.weights[rows]), 0))
+
+
+def _log_kernels(mixture: Mixture, labels: Indices, squared: Floats) -> Floats:
+    return mixture.offsets[labels] + mixture.sharpness[labels] * log_kernel(squared, mixture.kernel)
 
 
 @once_per_model

@@ -78,7 +78,8 @@ class KernelModel:
         if not self.selection.learned:
             return sums[0].log_sums
         shares = sum(
-            view.share * shares_of(each.log_sums) for view, each in zip(self.views, sums, strict=True)
+            view.share * shares_of(view.log_joints(each.log_sums, self.priors))
+            for view, each in zip(self.views, sums, strict=True)
         )
         with np.errstate(divide="ignore"):
             return np.log(self.totals.sum() * shares + self.priors)

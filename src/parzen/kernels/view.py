@@ -70,6 +70,7 @@ class View:
     sharpness: Floats  # (classes,)
     offsets: Floats  # (classes,)
     share: float = 1.0  # its weight in the model's mean
+    contrast: float = 1.0  # classes: the power to which their densities are raised
     leading: int = 0  # regression: the first coordinates, on which a slope is fitted
     ridge: float = 0.0  # regression: the penalty on those slopes
     # Regression: targets are standardised, so that float32 keeps their differences.
@@ -116,6 +117,21 @@ class View:
         centre = np.array([statistics.quantiles(target, rows.weights, 0.5) for target in rows.targets.T])
         spread = statistics.std(rows.targets, rows.weights)
         return replace(self, target_centre=centre, target_spread=np.where(spread > 0, spread, 1.0))
+
+    def log_joints(self, log_sums: Floats, priors: Floats) -> Floats:
+        """log(prior * density^contrast), up to a constant in each row."""
+        return self.contrast * log_sums + (1 - self.contrast) * np.log(np.where(priors > 0, priors, 1))
+
+    def steps(self, rows: Rows) -> Floats:
+        """(classes, width): the typical change in the data's units behind one unit of an unrotated coordinate."""
+        if not len(self.transform.centre):
+            return np.ones_like(self.scales)
+        before, after = rows.points[:, self.transform.columns], self.transform(rows.points)
+        return (
+            statistics.std(before, rows.weights)
+            / statistics.std(after, rows.weights)
+            / self.sharpness[:, None]
+        )
 
     def standardised(self, targets: Floats) -> Floats:
         return (targets - self.target_centre) / self.target_spread

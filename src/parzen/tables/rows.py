@@ -105,6 +105,10 @@ class Rows:
         """Each class's weight."""
         return np.bincount(self.labels, self.weights, self.n_classes)
 
+    @property
+    def priors(self) -> Floats:
+        return self.totals / self.totals.sum()
+
     @cached_property
     def targets(self) -> Floats:
         """Each distinct row's mean target: exactly the common value, where its copies agree."""

@@ -64,7 +64,6 @@ class CpuEngine(Engine):
         log_sums: Floats,
         by_group: Floats,
         by_value: Floats,
-        per_feature: bool,
     ) -> Gradient:
         features = mixture.n_features
         wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
@@ -74,8 +73,7 @@ class CpuEngine(Engine):
 
             def reduction(dtype: type) -> KernelGradient:
                 partial = aligned((features, PANEL_BYTES // np.dtype(dtype).itemsize), dtype)
-                outputs = part.log_scales[: features if per_feature else 0], part.log_sharpness
-                return KernelGradient(log_sums[rows], by_group[rows], by_value[rows], *outputs, partial)
+                return KernelGradient(log_sums[rows], by_group[rows], by_value[rows], *part, partial)
 
             self._reduce(mixture, queries[rows], skip[rows], reduction, wanted=wanted[rows])
             return part

@@ -19,7 +19,7 @@ class KernelGradient(NamedTuple):
     log_sums: Floats  # (queries, groups)
     by_group: Floats  # (queries, groups)
     by_value: Floats  # (queries, targets)
-    log_scales: Floats  # (features,), or empty if not wanted
+    log_scales: Floats  # (features,)
     log_sharpness: Floats  # (groups,)
     partial: np.ndarray  # (features, rows in a panel): a tile's part of log_scales, lane by lane
 
@@ -55,8 +55,6 @@ class KernelGradient(NamedTuple):
                 slope = simd.divide(factor, reach) if pack.exponential else simd.add(factor, factor)
                 simd.store(slopes, out * TILE + row, 0, slope)
             self.log_sharpness[group] -= math.log(2) * rate * simd.totals(sums)[0]
-        if not len(self.log_scales):
-            return
         for out in range(size, BATCH):
             for row in range(0, count, panel):
                 simd.store(slopes, out * TILE + row, 0, zero)

@@ -16,6 +16,7 @@ from parzen.engine.jit import inner
 from parzen.engine.mixture import FARTHEST, Floats, Indices
 
 SPARE_CANDIDATES = 3
+_BISECTIONS = 6
 
 
 class Nearest(NamedTuple):
@@ -36,6 +37,8 @@ class Nearest(NamedTuple):
         for out in range(size):
             slot = scratch.active[at + out]
             bound = scratch.cutoffs[slot]
+            if bound == np.inf:  # one more than the heap holds, in case one is skipped
+                bound = _bound_on(job, out, count, rows.shape[1] + 1)
             for start in range(0, count, panel_rows(job.pack)):
                 near = simd.at_most(simd.load(scratch.distances, out * TILE + start), bound)
                 while near:
@@ -48,7 +51,7 @@ class Nearest(NamedTuple):
                         )
                         if _before(distance, row, distances[slot, 0], rows[slot, 0]):
                             _sink(distances, rows, slot, 0, rows.shape[1], distance, row)
-                            bound = distances[slot, 0] if distances[slot, 0] < FARTHEST else np.inf
+                            bound = min(bound, distances[slot, 0]) if distances[slot, 0] < FARTHEST else bound
             scratch.cutoffs[slot] = bound
 
     def finish_query(self, job: Job, group: int, slot: int) -> None:
@@ -74,6 +77,29 @@ class Nearest(NamedTuple):
         error = distance_error(job.pack, job.scratch, slot, job.form, group, last)
         if job.form == EXACT or worst == np.inf or worst > last + error:
             job.errors[query, group] = 0.0
+
+
+@inner
+def _bound_on(job: Job, out: int, count: int, wanted: int) -> float:
+    """A distance with not many more than `wanted` of the tile's rows within it, which spares the heap."""
+    distances, panel = job.scratch.distances, panel_rows(job.pack)
+    first, end = out * TILE, out * TILE + count // panel * panel
+    if end - first < 2 * wanted:
+        return np.inf
+    lowest, sums = simd.load(distances, first), simd.filled(distances, (0,), 0.0)
+    for at in range(first, end, panel):
+        lowest, sums = (
+            simd.minimum(lowest, simd.load(distances, at)),
+            simd.add(sums, simd.load(distances, at)),
+        )
+    low, high, bound = simd.least(lowest), 2 * simd.totals(sums)[0] / (end - first), np.inf
+    for _ in range(_BISECTIONS):
+        middle, within = 0.6 * low + 0.4 * high, 0
+        for at in range(first, end, panel):
+            within += simd.bit_count(simd.at_most(simd.load(distances, at), middle))
+        enough = within >= wanted
+        low, high, bound = low if enough else middle, middle if enough else high, middle if enough else bound
+    return bound * (1 + 1e-6) if 0 < bound < 1e30 else np.inf  # the comparison rounded it to float32
 
 
 @inner

@@ -219,6 +219,11 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@intrinsic
 def following(_: Any, index: Any) -> Any:
     """index + 1, hidden from LLVM, which would unroll a loop it could count and spill the register tile."""
 

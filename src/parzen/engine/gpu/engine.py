@@ -42,10 +42,9 @@ class GpuEngine(Engine):
         log_sums: Floats,
         by_group: Floats,
         by_value: Floats,
-        per_feature: bool,
     ) -> Gradient:
         wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
-        leading = mixture.n_features if per_feature else 0
+        leading = mixture.n_features
         task = Task(GRADIENT, self.dtype, 2 + leading, leading, by_value.shape[1])
         sums = np.zeros((mixture.n_groups, 1 + mixture.n_features))
         for model, part, points, skipped in _chunks(mixture, queries, skip, task.bytes_per_query):

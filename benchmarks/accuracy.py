@@ -1,0 +1,160 @@
+"""The defaults against tuned rivals on real tables: accuracy, calibration, CPU time, intervals and novelty."""
+
+import time
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import LocalOutlierFactor
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import (
+    baselines,
+    data_parser,
+    folds,
+    for_rival,
+    geometric_mean,
+    load,
+    print_table,
+    sets,
+    timed,
+)
+from benchmarks.paper import OPTIONS
+from benchmarks.paper_sets import grass, split
+from parzen import GRNNRegressor, PNNClassifier
+
+RIVALS = {"catboost": "CatBoost", "forest": "forest", "boosting": "boosting", "svm": "SVM", "knn": "kNN"}
+
+
+def cross_validate(model, X, y):
+    """Accuracy in %, log loss and CPU seconds, as means over the folds."""
+    results = []
+    for train, labels, test, truth in folds(X, y, "classification"):
+        seconds, found = timed(
+            lambda a=train, b=labels, c=test: model.fit(a, b).predict_proba(c), time.process_time
+        )
+        own = found[np.arange(len(truth)), np.searchsorted(model.classes_, truth)]
+        right = model.classes_[found.argmax(axis=1)] == truth
+        results.append([100 * right.mean(), -np.log(np.maximum(own, 1e-6)).mean(), seconds])
+    return np.mean(results, axis=0)
+
+
+def print_frame(title, frame, last_name, last, digits):
+    rows = [
+        [name, *(f"{value:.{digits}f}" for value in row)]
+        for name, row in [*frame.iterrows(), (last_name, last)]
+    ]
+    print_table(title, ["set", *frame.columns], rows)
+
+
+def rivals(data, task, measure):
+    recorded = baselines(data, task, measure).dropna(axis=1)
+    return recorded[[name for name in RIVALS if name in recorded]].rename(columns=RIVALS)
+
+
+def classification(data):
+    accuracy, others = {}, {}
+    PNNClassifier().fit(*grass(0)[:2]).predict([[1e9]])  # loads the compiled loops
+    for name, X, y in sets(data, "classification"):
+        ours = cross_validate(PNNClassifier(n_jobs=1), X, y)
+        forest = cross_validate(for_rival(RandomForestClassifier(200, random_state=0)), X, y)
+        paper = {option: cross_validate(PNNClassifier(rule), X, y)[0] for option, rule in OPTIONS.items()}
+        accuracy[name] = {"default": ours[0], **paper}
+        others[name] = {"default": ours[1], "CPU s": ours[2], "forest CPU s": forest[2]}
+    accuracy = pd.DataFrame(accuracy).T.join(rivals(data, "classification", "accuracy"))
+    print_frame("Accuracy in %", accuracy, "mean", accuracy.mean(), 2)
+    others = pd.DataFrame(others).T
+    others = others[["default"]].join(
+        [rivals(data, "classification", "log_loss"), others.drop(columns="default")]
+    )
+    print_frame("Log loss, and CPU time for one fold", others, "mean", others.mean(), 3)
+    print(f"\nCPU time is {others['CPU s'].sum() / others['forest CPU s'].sum():.2f} of the forest's")
+
+
+def own_splits(data):
+    splits = {"Satellite": split(data, "satellite", 4435, 2000), "Grass and Trees": grass(0)}
+    rows = [
+        [name, f"{PNNClassifier().fit(X, y).score(Q, truth):.2%}"]
+        for name, (X, y, Q, truth) in splits.items()
+    ]
+    print_table("The paper's splits", ["set", "default"], rows)
+
+
+def noise(data):
+    rows = []
+    for name in ("segment", "vowel"):
+        X, y = load(data, f"classification/{name}")
+        noisy = X.join(pd.DataFrame(np.random.default_rng(0).normal(size=(len(X), 20))).add_prefix("noise"))
+        rows.append([name, *(f"{cross_validate(PNNClassifier(), each, y)[0]:.2f}" for each in (X, noisy))])
+    print_table("Accuracy in %", ["set", "as it is", "with 20 columns of noise"], rows)
+
+
+def regression(data):
+    results = {}
+    for name, X, y in sets(data, "regression"):
+        scores = []
+        for train, targets, test, truth in folds(X, y, "regression"):
+            lower, upper = GRNNRegressor().fit(train, targets).predict_interval(test, 0.9)
+            errors = (lower + upper) / 2 - truth
+            scores.append([np.sqrt(np.mean(errors**2)), np.mean((lower <= truth) & (truth <= upper))])
+        results[name] = dict(zip(["default", "coverage"], np.mean(scores, axis=0), strict=True))
+    results = pd.DataFrame(results).T
+    errors = results[["default"]].join(rivals(data, "regression", "rmse"))
+    ratios = errors.div(errors.pop("forest"), axis=0)
+    last = [*ratios.apply(geometric_mean), results["coverage"].mean()]
+    print_frame(
+        "RMSE over the forest's, and coverage of 90% intervals",
+        ratios.join(results["coverage"]),
+        "mean",
+        last,
+        3,
+    )
+
+
+def unseen_class_row(data, name):
+    X, y = load(data, name)
+    train, test, labels, truth = train_test_split(
+        X.to_numpy(float), y, test_size=0.25, random_state=0, stratify=y
+    )
+    scores = []
+    for hidden in np.unique(y):
+        known, is_new = labels != hidden, truth == hidden
+        ours = PNNClassifier().fit(train[known], labels[known]).novelty(test)
+        rival = LocalOutlierFactor(novelty=True, contamination=0.05).fit(train[known]).decision_function(test)
+        pairs = (ours, 0.05), (rival, 0)
+        scores.append([[roc_auc_score(is_new, -each), np.mean(each[is_new] < cut)] for each, cut in pairs])
+    return [name.split("/")[1], *(f"{area:.3f} / {found:.0%}" for area, found in np.mean(scores, axis=0))]
+
+
+def novelty(data):
+    flagged = {
+        name: np.mean(
+            [
+                np.mean(PNNClassifier().fit(a, b).novelty(c) < 0.05)
+                for a, b, c, _ in folds(X, y, "classification")
+            ]
+        )
+        for name, X, y in sets(data, "classification")
+    }
+    shares = list(flagged.values())
+    print(
+        f"\nnovelty < 0.05 flags {np.mean(shares):.1%} of test rows; by set, {min(shares):.1%} to {max(shares):.1%}"
+    )
+    rows = [unseen_class_row(data, name) for name in ("classification/optdigits", "paper/letter")]
+    print_table(
+        "Each class left out in turn: ROC area / share flagged at 5%",
+        ["set", "novelty", "LocalOutlierFactor"],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (classification, own_splits, noise, regression, novelty)}
+    parser = data_parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    arguments = parser.parse_args()
+    with threadpool_limits(1):
+        for name in arguments.only:
+            parts[name](arguments.data)

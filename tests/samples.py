@@ -1,0 +1,54 @@
+"""Tables that several test files use."""
+
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+
+
+def satellite():
+    with files("parzen.data").joinpath("satellite.csv.gz").open("rb") as file:
+        frame = pd.read_csv(file, compression="gzip")
+    X, y = frame.drop(columns="target").to_numpy(float), frame["target"].to_numpy()
+    return X[:4435], y[:4435], X[4435:], y[4435:]
+
+
+def blobs(rows=300, features=3, classes=3, seed=0):
+    """Overlapping unit Gaussians, whose centres are the same for every seed."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(rows) % classes
+    return rng.normal(size=(rows, features)) + 1.5 * np.random.default_rng(7).normal(
+        size=(classes, features)
+    )[y], y
+
+
+def wave(rows=400, seed=0, noise=0.1):
+    """The third column is useless."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (rows, 3))
+    return X, np.sin(2 * X[:, 0]) + 0.5 * X[:, 1] + noise * rng.normal(size=rows)
+
+
+def mixed(rows=300, seed=0):
+    """A frame of every kind of column, and a score that depends on four of them."""
+    rng = np.random.default_rng(seed)
+    depth, days = rng.normal(size=rows), rng.integers(0, 1000, rows)
+    soil, wet = rng.choice(["clay", "loam", "sand"], rows), rng.random(rows) < 0.5
+    score = depth + 2 * (soil == "clay") + 1.5 * wet + days / 400
+    frame = pd.DataFrame(
+        {
+            "sample": [f"S{seed}-{row}" for row in range(rows)],
+            "depth": np.where(rng.random(rows) < 0.05, np.nan, depth),
+            "soil": pd.Series(soil).mask(rng.random(rows) < 0.05),
+            "plot": pd.Categorical(rng.integers(1, 5, rows)),
+            "wet": wet,
+            "taken": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"),
+        }
+    )
+    return frame, score
+
+
+def answers(model, X):
+    """Whichever numbers the estimator predicts."""
+    name = next(name for name in ("predict_proba", "score_samples", "predict") if hasattr(model, name))
+    return getattr(model, name)(X)
