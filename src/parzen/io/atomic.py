@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from parzen.errors import InputError
+from parzen.io.scratch import scratch
 
 PathName = str | os.PathLike[str]
 
@@ -50,20 +51,18 @@ def atomic_output(path: PathName, inputs: Iterable[PathName] = ()) -> Iterator[B
             with open(path, "wb") as stream:
                 yield stream
             return
-        with partial.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(target)
+        with scratch(partial):
+            with partial.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, partial)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(f"cannot be written ({error.strerror or error})", file=os.fspath(path)) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def _identity(path: PathName, standard: object) -> tuple[int, int] | None:

@@ -1,7 +1,6 @@
 """Writes results batch by batch, as CSV, TSV or Parquet."""
 
 import gzip
-import tempfile
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,6 +11,7 @@ from polars.io.plugins import register_io_source
 
 from parzen.errors import InputError
 from parzen.io.atomic import PathName, atomic_output
+from parzen.io.scratch import scratch_folder
 
 GROUP_CELLS = 500_000
 
@@ -64,9 +64,9 @@ def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: s
 def _write_parquet(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> int:
     # polars cannot append to a Parquet file, so the batches wait on disk.
     rows, parts = 0, []
-    with tempfile.TemporaryDirectory(prefix="parzen-") as folder:
+    with scratch_folder() as folder:
         for number, batch in enumerate(batches):
-            parts.append(Path(folder) / f"{number}.parquet")
+            parts.append(folder / f"{number}.parquet")
             batch.write_parquet(parts[-1], compression="lz4", statistics=False)
             rows += len(batch)
         # A scan of all the parts would read far ahead; this source hands over one at a time.

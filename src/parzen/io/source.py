@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from parzen.io.delimited import blocks, delimited_grid
 from parzen.io.grid import Grid
 from parzen.io.options import ReadOptions
 from parzen.io.parquet import parquet_grid
+from parzen.io.scratch import scratch_folder
 from parzen.io.workbook import workbook_grid
 
 Source = str | os.PathLike[str]
@@ -28,7 +28,7 @@ def open_grid(source: Source, options: ReadOptions, *, whole: bool, names: Colle
             if piped or not path.is_file():
                 # Workbooks and Parquet need to seek, and an ambiguous value is settled by looking ahead.
                 pipe = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="parzen-"))) / "input"
+                path = stack.enter_context(scratch_folder()) / "input"
                 with path.open("wb") as copy:
                     copy.writelines(blocks(pipe, file, whole))
             grid = _grid(path, file, options, whole, names)

@@ -1,10 +1,11 @@
 """Streams a file in batches of bounded size, typed as a fitted model expects."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from parzen.errors import InputError, listed
 from parzen.io.dates import DATETIME
 from parzen.io.grid import Cells, Grid, as_text, trimmed
 from parzen.io.layout import refuse_totals
@@ -32,14 +33,18 @@ def stream_table(
     options: ReadOptions | None = None,
     *,
     keep: Collection[str] = (),
+    unnamed: Sequence[str] = (),
 ) -> Iterator[Batch]:
-    """Every row of a file, or of standard input for "-", in order. Without rows, one empty batch."""
+    """Every row of a file, or of standard input for "-", in order. Without rows, one empty batch.
+
+    `unnamed` are made-up names in `kinds`. Unless the file has them, they take its other columns in order.
+    """
     options = options or ReadOptions()
     known = {name: list((levels or {}).get(name, ())) for name, kind in kinds.items() if kind == "category"}
     matchers = {name: LevelMatcher(known[name], options.not_missing) for name in known}
     with open_grid(source, options, whole=False, names=list(kinds)) as grid:
-        columns = grid.find(kinds)
         kept = list(dict.fromkeys(grid.find([name])[name] for name in keep))
+        columns, notes = _matched(grid, list(kinds), unnamed, kept)
         grid.require_distinct([*columns.values(), *kept])
         valued = {columns[name]: kind for name, kind in kinds.items() if kind != "category"}
         reader, surveyed = ValueReader(grid, options), False
@@ -56,7 +61,7 @@ def stream_table(
                 surveyed = True
             return reader.settle(readings, kind, rows)
 
-        notes, empty = grid.notes, True
+        empty = True
         every_level = [level for column in known.values() for level in column]
         for cells in _checked(grid, list(dict.fromkeys([*columns.values(), *kept])), every_level):
             text = trimmed(cells.frame.select(pl.selectors.by_name(columns.values())))
@@ -73,6 +78,24 @@ def stream_table(
             frame = pl.DataFrame(schema={name: _DTYPES[kind] for name, kind in kinds.items()})
             untyped = pl.DataFrame(schema=dict.fromkeys(kept, pl.String))
             yield Batch(grid.file, frame, pl.Series(dtype=pl.Int64), untyped, notes)
+
+
+def _matched(
+    grid: Grid, names: list[str], unnamed: Sequence[str], kept: list[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The file's column for each name, and the notes on the file."""
+    if set(unnamed) <= set(grid.columns):
+        return grid.find(names), grid.notes
+    columns = grid.find(name for name in names if name not in unnamed)
+    spare = [column for column in grid.columns if column not in columns.values()]
+    if len(spare) > len(unnamed):
+        spare = [column for column in spare if column not in kept]
+    if len(spare) != len(unnamed):
+        cause = f"has {len(spare):,} columns to read, and the model has {len(unnamed):,}, without names"
+        raise InputError(cause, f"Remove any others, or name them {listed(list(unnamed))}", file=grid.file)
+    columns |= dict(zip(unnamed, spare, strict=True))
+    note = f"The model has no column names, so these are taken in order: {listed(spare)}."
+    return {name: columns[name] for name in names}, [*grid.notes, note]
 
 
 def _checked(grid: Grid, wanted: list[str], levels: list[str]) -> Iterator[Cells]:

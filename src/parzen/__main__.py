@@ -1,0 +1,3 @@
+from parzen.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""The columns that `parzen predict` writes for a batch of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier, is_regressor
+
+from parzen.cli.models import SavedModel, class_names, features_for
+from parzen.errors import InputError
+from parzen.io.model_file import Origin
+
+
+@dataclass(frozen=True)
+class Extras:
+    novelty: bool = False
+    explain: int = 0
+    coverage: float | None = None
+
+    def check(self, saved: SavedModel) -> None:
+        name = type(saved.estimator).__name__
+        for option, asked, method, remedy in [
+            ("--novelty", self.novelty, "novelty", "Fit with --method pnn"),
+            ("--explain", self.explain, "explain", "Fit with --method pnn"),
+            ("--coverage", self.coverage is not None, "predict_interval", "It needs a GRNNRegressor"),
+        ]:
+            if asked and not hasattr(saved.estimator, method):
+                raise InputError(f"{name} has no {option}", remedy, file=saved.file)
+        if self.coverage is not None and not 0 < self.coverage < 1:
+            raise InputError("--coverage must lie between 0 and 1", "For 90%, give 0.9")
+
+
+def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | None) -> pl.DataFrame:
+    """One row for each of `frame`, which holds the model's columns."""
+    if frame.is_empty():  # estimators refuse an empty table, so a made-up row gives the columns
+        return answers(model, _made_up_row(model), extras, origin).clear()
+    X = features_for(model, frame)
+    if is_classifier(model):
+        logs = model.predict_log_proba(X)
+        labels = model.decide(logs)
+        columns = {"prediction": pl.Series(labels.tolist()) if labels.dtype == object else labels}
+        columns |= {
+            f"probability_{name}": each for name, each in zip(class_names(model), np.exp(logs.T), strict=True)
+        }
+    elif is_regressor(model):
+        columns = _by_target("prediction", model.predict(X))
+        if extras.coverage is not None:
+            lower, upper = model.predict_interval(X, extras.coverage)
+            columns |= _by_target("lower", lower) | _by_target("upper", upper)
+    else:
+        columns = {"log_density": model.score_samples(X)}
+    if extras.novelty:
+        columns["novelty"] = model.novelty(X)
+    if extras.explain:
+        positions, shares = model.explain(X, extras.explain)
+        # Without a file to refer to, these are Python's positions, and are named so.
+        name, rows = ("row", origin.rows[positions]) if origin else ("position", positions)
+        for at in range(rows.shape[1]):
+            columns |= {f"training_{name}_{at + 1}": rows[:, at], f"share_{at + 1}": shares[:, at]}
+    return pl.DataFrame(columns)
+
+
+def beside(kept: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """The kept columns first. One that has a result's name gets a prefix."""
+    columns, taken = [], {*kept.columns, *results.columns}
+    for column in kept:
+        name = column.name
+        if name in results.columns:
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+        columns.append(column.alias(name))
+    return pl.DataFrame([*columns, *results])
+
+
+def _by_target(name: str, values: np.ndarray) -> dict[str, Any]:
+    values = values.reshape(len(values), -1).T
+    return (
+        {name: values[0]} if len(values) == 1 else {f"{name}_{at}": each for at, each in enumerate(values, 1)}
+    )
+
+
+def _made_up_row(model: Any) -> pl.DataFrame:
+    types = {
+        column.name: pl.Datetime() if column.kind == "date" else pl.Float64()
+        for column in model.schema_.columns
+    }
+    return pl.DataFrame([pl.Series(name, [0]).cast(dtype) for name, dtype in types.items()])

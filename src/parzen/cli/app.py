@@ -1,0 +1,159 @@
+"""The commands' arguments and help. Each imports its work when it runs, so that --help is quick."""
+
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from parzen.cli import options
+from parzen.cli.options import reads_a_table
+from parzen.io.options import ReadOptions
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("parzen", version("parzen"))
+        raise typer.Exit
+
+
+@app.callback()
+def parzen(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """From a spreadsheet to a model, an honest score and predictions."""
+
+
+@app.command()
+def demo(as_json: options.Json = False, device: options.Device = "cpu", jobs: options.Jobs = None) -> None:
+    """Classify the bundled Satellite data, beside the published figures."""
+    from parzen.cli.demo import demo
+    from parzen.cli.models import Machine
+
+    demo(Machine(device, jobs), as_json)
+
+
+@app.command()
+@reads_a_table
+def fit(
+    data: options.Data,
+    reading: ReadOptions,
+    output: Annotated[str, Option("--output", "-o", help="The model file to write.")],
+    target: options.Target = None,
+    task: options.Task = None,
+    method: Annotated[Literal["pnn", "srde"], Option(help="Parzen windows, or super-radius.")] = "pnn",
+    bandwidth: Annotated[
+        str | None,
+        Option(help="auto (the default), a number, std, grid, spacing, spacing-search, scott or silverman."),
+    ] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="How many times each row counts.")] = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    as_json: options.Json = False,
+    device: options.Device = "cpu",
+    jobs: options.Jobs = None,
+) -> None:
+    """Fit a model, and estimate how well it does on new rows."""
+    from parzen.cli.fit import fit
+    from parzen.cli.models import Machine
+    from parzen.cli.training import Roles
+
+    roles = Roles(target, task, weight, ignore or [], categorical or [])
+    fit(data, reading, roles, method, bandwidth, output, Machine(device, jobs), as_json)
+
+
+@app.command()
+@reads_a_table
+def predict(
+    model: options.Model,
+    data: options.Data,
+    reading: ReadOptions,
+    output: Annotated[str, Option("--output", "-o", help=".csv, .tsv, .csv.gz or .parquet.")] = "-",
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")
+    ] = None,
+    novelty: Annotated[
+        bool, Option("--novelty", help="Add a p-value: small means unlike the training rows.")
+    ] = False,
+    explain: Annotated[
+        int, Option(min=0, max=1000, metavar="K", help="Add the K training rows that counted most.")
+    ] = 0,
+    coverage: Annotated[
+        float | None, Option(help="Add bounds that hold a numeric target with this probability, such as 0.9.")
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Use a Dask cluster. The data and output are then folders."),
+    ] = None,
+    as_json: options.Json = False,
+    device: options.Device = "cpu",
+    jobs: options.Jobs = None,
+) -> None:
+    """Write one row of predictions for each row of a file."""
+    from parzen.cli.answers import Extras
+    from parzen.cli.models import Machine, SavedModel
+    from parzen.cli.predict import predict, predict_on_cluster
+
+    saved, extras = SavedModel.load(model, Machine(device, jobs)), Extras(novelty, explain, coverage)
+    extras.check(saved)
+    if scheduler:
+        predict_on_cluster(scheduler, saved, data, reading, output, keep or [], extras, as_json)
+    else:
+        predict(saved, data, reading, output, keep or [], extras, as_json)
+
+
+@app.command()
+@reads_a_table
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    reading: ReadOptions,
+    target: Annotated[
+        list[str] | None,
+        Option("--target", "-t", help="The column of true values, if it is not named as in training."),
+    ] = None,
+    report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page with plots.")] = None,
+    as_json: options.Json = False,
+    device: options.Device = "cpu",
+    jobs: options.Jobs = None,
+) -> None:
+    """Score a model on rows whose answers are known."""
+    from parzen.cli.evaluate import evaluate
+    from parzen.cli.models import Machine, SavedModel
+
+    evaluate(SavedModel.load(model, Machine(device, jobs)), data, reading, target or [], report, as_json)
+
+
+@app.command()
+@reads_a_table
+def compare(
+    data: options.Data,
+    reading: ReadOptions,
+    target: options.Target = None,
+    task: options.Task = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    rows: Annotated[int, Option(min=20, help="A longer table is sampled down to this many rows.")] = 20_000,
+    as_json: options.Json = False,
+    device: options.Device = "cpu",
+    jobs: options.Jobs = None,
+) -> None:
+    """Cross-validate every method, beside scikit-learn's kNN and boosting."""
+    from parzen.cli.compare import compare
+    from parzen.cli.models import Machine
+    from parzen.cli.training import Roles
+
+    roles = Roles(target, task, None, ignore or [], categorical or [])
+    compare(data, reading, roles, rows, Machine(device, jobs), as_json)
+
+
+@app.command()
+def inspect(model: options.Model, as_json: options.Json = False) -> None:
+    """Describe a saved model."""
+    from parzen.cli.describe import describe
+    from parzen.cli.models import Machine, SavedModel
+
+    describe(SavedModel.load(model, Machine()), as_json)

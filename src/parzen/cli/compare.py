@@ -1,0 +1,114 @@
+"""`parzen compare`."""
+
+import warnings
+from dataclasses import asdict
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
+
+from parzen import progress
+from parzen.cli.folds import FOLDS, Folds
+from parzen.cli.models import Machine, bandwidth_rules, make_estimator
+from parzen.cli.terminal import note, say, show_json, show_table, timed, working
+from parzen.cli.training import Roles, blaming, read_training
+from parzen.engine import Floats
+from parzen.errors import listed
+from parzen.io.options import ReadOptions
+from parzen.tables.schema import Schema
+from parzen.tables.table import read_table
+
+_NEIGHBOURS = (1, 3, 5, 11, 25)
+_LEAST_FOR_EARLY_STOPPING = 5  # rows in each class, since its inner split is stratified
+
+
+def compare(
+    data: str, reading: ReadOptions, roles: Roles, most_rows: int, machine: Machine, as_json: bool
+) -> None:
+    with working("Reading") as retitle, threadpool_limits(machine.n_jobs):
+        training = read_training(data, reading, roles)
+        with blaming(training.table.file):
+            folds = Folds.of(training, most_rows)
+            unused = set(training.table.column_notes) - {training.target, *folds.features.columns}
+            if unused:
+                note(f"Ignored: {listed(sorted(unused))}.")
+            results = []
+            for name, estimator in _candidates(folds, machine).items():
+                retitle(name)
+                with progress.steps("Folds", FOLDS) as advance, warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "The number of unique classes")
+                    answers, seconds = timed(partial(folds.held_out, estimator, FOLDS, advance))
+                results.append((name, folds.scores(answers, FOLDS), seconds / FOLDS))
+
+    baselines = [score for score in results[0][1] if score.key.startswith("baseline")]
+    results = [
+        (name, [s for s in scores if s not in baselines], seconds) for name, scores, seconds in results
+    ]
+    results.sort(key=lambda result: result[1][0].value, reverse=folds.task != "regress")
+    if as_json:
+        methods = [
+            {"method": name, **{score.key: asdict(score) for score in scores}, "seconds": seconds}
+            for name, scores, seconds in results
+        ]
+        facts = {"task": folds.task, "rows": len(folds.y), "sampled": folds.sampled, "folds": FOLDS}
+        show_json(facts | {score.key: asdict(score) for score in baselines} | {"methods": methods})
+        return
+    sample = f", sampled from {len(training.rows):,}" * folds.sampled
+    say(f"{FOLDS}-fold cross-validation on {len(folds.y):,} rows{sample}, with standard errors. Best first.")
+    say()
+    lines = [[name, *map(str, scores), f"{seconds:.2f}"] for name, scores, seconds in results]
+    show_table(["Method", *(score.name for score in results[0][1]), "Seconds a fold"], lines)
+    say()
+    for score in baselines:
+        say(f"{score.name}: {score}")
+    if folds.task == "density":
+        say("SRDE is left out: its density is not normalised, so its likelihood cannot be compared.")
+
+
+def _candidates(folds: Folds, machine: Machine) -> dict[str, Any]:
+    """Ours are named by the options that make `parzen fit` use them."""
+    task = folds.task
+    candidates = {
+        f"--bandwidth {rule}" + " (default)" * (rule == "auto"): make_estimator(task, "pnn", rule, machine)
+        for rule in bandwidth_rules(make_estimator(task, "pnn", None, machine))
+    }
+    if task == "density":
+        return candidates
+    if task == "classify":
+        roomy = np.bincount(folds.y).min() >= _LEAST_FOR_EARLY_STOPPING
+        boosting = HistGradientBoostingClassifier(early_stopping="auto" if roomy else False, random_state=0)
+        neighbours, scoring = KNeighborsClassifier(), "accuracy"
+    else:
+        boosting = HistGradientBoostingRegressor(random_state=0)
+        neighbours, scoring = KNeighborsRegressor(), "neg_mean_squared_error"
+    fewest = (len(folds.y) - np.bincount(folds.fold).max()) // 2
+    grid = {"n_neighbors": [k for k in _NEIGHBOURS if k <= fewest]}
+    search = GridSearchCV(neighbours, grid, scoring=scoring, cv=KFold(3, shuffle=True, random_state=0))
+    return candidates | {
+        "--method srde": make_estimator(task, "srde", None, machine),
+        "scikit-learn kNN": make_pipeline(_Encoder(), search),
+        "scikit-learn boosting": make_pipeline(_Encoder(), boosting),
+    }
+
+
+class _Encoder(TransformerMixin, BaseEstimator):
+    """Our own coordinates for the rivals: filled gaps, a flag for each level, and standardised numbers."""
+
+    def fit(self, X: pl.DataFrame, y: Any = None) -> Self:
+        table = read_table(X)
+        self.schema_ = Schema.fit(table, np.ones(len(X)))
+        points = self.schema_.encode(table)
+        is_flag = np.isin(points, (0, 1)).all(axis=0)
+        spreads = points.std(axis=0)
+        self.centres_, self.spreads_ = points.mean(axis=0), np.where(is_flag | (spreads == 0), 1, spreads)
+        return self
+
+    def transform(self, X: pl.DataFrame) -> Floats:
+        return (self.schema_.encode(read_table(X)) - self.centres_) / self.spreads_

@@ -1,0 +1,67 @@
+"""`parzen inspect`."""
+
+from typing import Any
+
+from parzen.cli.models import SavedModel, class_names
+from parzen.cli.terminal import counted, say, show_json, show_table
+from parzen.errors import listed, quoted
+
+_MACHINE_SETTINGS = ("device", "n_jobs", "verbose")
+_CHOSEN = ("n_neighbors_", "degree_", "temperature_", "bandwidth_", "spacing_", "intrinsic_dimension_")
+
+
+def describe(saved: SavedModel, as_json: bool) -> None:
+    facts = _facts(saved)
+    if as_json:
+        show_json(facts)
+        return
+    say(f"{facts['estimator']}, fitted on {counted(facts['rows'], 'row')}, which the file contains.")
+    if saved.origin:
+        say(f"Training file: {saved.origin.file}")
+    if facts["target"]:
+        say(f"Target: {quoted(facts['target'])}")
+    say("Settings: " + ", ".join(f"{key}={_brief(value)}" for key, value in facts["parameters"].items()))
+    for key, value in facts["chosen"].items():
+        say(f"Fitted {key}: {_brief(value)}")
+    say()
+    lines = [
+        [each["name"], each["kind"], "; ".join(filter(None, [listed(each["levels"]), each["note"]]))]
+        for each in facts["columns"]
+    ]
+    show_table(["Column", "Kind", "Levels and notes"], lines, left=range(3))
+    if facts["classes"]:
+        say()
+        show_table(["Class", "Share"], [[each["name"], f"{each['share']:.1%}"] for each in facts["classes"]])
+
+
+def _facts(saved: SavedModel) -> dict[str, Any]:
+    model, origin = saved.estimator, saved.origin
+    record, classes = model.model_, []
+    if saved.task == "classify":
+        classes = [{"name": n, "share": s} for n, s in zip(class_names(model), record.priors, strict=True)]
+    is_radial = hasattr(record, "cloud")
+    rows = record.cloud.counts.sum() if is_radial else sum(len(each.merged_into) for each in record.shards)
+    return {
+        "estimator": type(model).__name__,
+        "task": saved.task,
+        "rows": int(rows),
+        "training_file": origin and origin.file,
+        "target": (origin and origin.target) or None,
+        "parameters": {
+            key: value for key, value in model.get_params().items() if key not in _MACHINE_SETTINGS
+        },
+        "chosen": {key.rstrip("_"): getattr(model, key) for key in _CHOSEN if hasattr(model, key)},
+        "columns": [
+            {"name": column.name, "kind": column.kind, "levels": list(column.levels), "note": column.note}
+            for column in model.schema_.columns
+        ],
+        "classes": classes,
+    }
+
+
+def _brief(value: Any) -> str:
+    if getattr(value, "size", 1) > 1:
+        if value.size > 8:
+            return f"{value.size:,} values, which --json lists"
+        return ", ".join(f"{each:.4g}" for each in value.ravel())
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

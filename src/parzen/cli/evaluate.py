@@ -1,0 +1,137 @@
+"""`parzen evaluate`."""
+
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parzen import progress
+from parzen.cli.evaluation import Evaluation, run_through
+from parzen.cli.models import SavedModel, features_for
+from parzen.cli.terminal import counted, note, say, show_json, show_table, working
+from parzen.errors import InputError, listed, quoted
+from parzen.io.atomic import atomic_output, check_output
+from parzen.io.options import ReadOptions
+from parzen.report.metrics import Classified, Score, density_scores, regression_scores
+
+_MATRIX_CLASSES = 12  # more would not fit a terminal
+_COMMONEST_MISTAKES = 15
+
+
+def evaluate(
+    saved: SavedModel, data: str, reading: ReadOptions, given: list[str], report: str | None, as_json: bool
+) -> None:
+    targets, inputs = _targets(saved, given), [saved.file, data]
+    if report is not None:
+        _check_report(report, inputs)
+    with working("Scoring") as retitle:
+        with progress.listening(None):
+            found = run_through(saved, data, reading, targets, retitle)
+        if report is not None:
+            retitle("Drawing the report")
+            page = _page(saved, found, targets)
+            with atomic_output(report, inputs) as stream:
+                stream.write(page.encode())
+    if (
+        saved.origin
+        and Path(found.file).name == saved.origin.file
+        and np.array_equal(found.rows, saved.origin.rows)
+    ):
+        note("This looks like the training file. Scores on rows that the model has seen are too good.")
+
+    facts: dict[str, Any] = {
+        "task": saved.task,
+        "rows": len(found.rows),
+        "rows_without_target": found.without_target,
+    }
+    if saved.task == "classify":
+        classified = Classified(found.classes, *found.outcomes)
+        if unknown := found.classes[len(saved.estimator.classes_) :]:
+            note(f"The model was not trained on {listed(unknown)}, so those rows count as wrong.")
+        scores = {targets[0]: classified.scores()}
+        facts |= {
+            "classes": found.classes,
+            "confusion": classified.confusion,
+            "by_class": classified.by_class,
+        }
+    elif saved.task == "regress":
+        truth, predicted = found.outcomes
+        scores = {name: regression_scores(truth[:, at], predicted[:, at]) for at, name in enumerate(targets)}
+    else:
+        scores = {"": density_scores(found.outcomes[0])}
+
+    if as_json:
+        keyed = {name: {score.key: asdict(score) for score in each} for name, each in scores.items()}
+        show_json(
+            facts | ({"metrics_by_target": keyed} if len(keyed) > 1 else {"metrics": keyed.popitem()[1]})
+        )
+    else:
+        _show_scores(scores, len(found.rows))
+        if saved.task == "classify":
+            _show_classes(classified)
+    if report is not None:
+        note(f"Wrote {report}.")
+
+
+def _targets(saved: SavedModel, given: list[str]) -> list[str]:
+    targets = given or ([saved.origin.target] if saved.origin and saved.origin.target else [])
+    if saved.task == "density" and targets:
+        raise InputError("a density has no target", "Leave out --target", file=saved.file)
+    if len(set(targets)) != saved.n_targets or len(targets) != saved.n_targets:
+        remedy = "Name the column of true values with --target" + ", once for each" * (saved.n_targets > 1)
+        raise InputError(f"the model predicts {counted(saved.n_targets, 'column')}", remedy, file=saved.file)
+    return targets
+
+
+def _check_report(report: str, inputs: list[str]) -> None:
+    if absent := [name for name in ("matplotlib", "jinja2") if find_spec(name) is None]:
+        raise InputError(f"--report needs {' and '.join(absent)}", "Install 'parzen[plot]'")
+    if report == "-":
+        raise InputError("--report needs a file's name, such as report.html")
+    check_output(report, inputs)
+
+
+def _page(saved: SavedModel, found: Evaluation, targets: list[str]) -> str:
+    from parzen.report.page import render
+    from parzen.report.sections import class_sections, density_sections, regression_sections
+
+    model, X = saved.estimator, features_for(saved.estimator, found.sample)
+    if saved.task == "classify":
+        classified = Classified(found.classes, *found.outcomes)
+        sections = class_sections(model, classified, X, found.sample[targets[0]])
+    elif saved.task == "regress":
+        truth, predicted = found.outcomes
+        sections = regression_sections(model, targets, truth, predicted, found.rows, X)
+    else:
+        sections = density_sections(model, found.outcomes[0], found.rows, X)
+    title = f"Predicting {', '.join(targets)}" if targets else "Density"
+    about = f"{type(model).__name__} from {Path(saved.file).name}, on {counted(len(found.rows), 'row')}"
+    about += f" of {Path(found.file).name}."
+    if found.without_target:
+        about += f" Left out {counted(found.without_target, 'row')} without a target."
+    return render(title, about, sections)
+
+
+def _show_scores(scores: dict[str, list[Score]], rows: int) -> None:
+    for target, each in scores.items():
+        say(f"{f'{quoted(target)} on' if target else 'On'} {counted(rows, 'row')}, with standard errors:")
+        for score in each:
+            say(f"  {score.name}: {score}")
+
+
+def _show_classes(classified: Classified) -> None:
+    names, confusion = classified.classes, classified.confusion
+    say()
+    show_table(["Class", "Rows", "Precision", "Recall", "F1"], classified.class_lines())
+    say()
+    if len(names) <= _MATRIX_CLASSES:
+        fits = sum(map(len, names)) <= 40
+        heads = names if fits else [f"({number})" for number in range(1, len(names) + 1)]
+        sides = names if fits else [f"{head} {name}" for head, name in zip(heads, names, strict=True)]
+        lines = [[side, *(f"{count:,}" for count in row)] for side, row in zip(sides, confusion, strict=True)]
+        show_table(["True \\ predicted", *heads], lines)
+        return
+    say("The commonest mistakes (--json has the whole confusion matrix):")
+    show_table(["True", "Predicted", "Rows"], classified.mistake_lines(_COMMONEST_MISTAKES), left=(0, 1))

@@ -1,0 +1,117 @@
+"""`parzen fit`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from parzen import SRDEDensity, progress
+from parzen.cli.folds import FOLDS, Folds
+from parzen.cli.models import Machine, make_estimator, used_columns
+from parzen.cli.terminal import MOST_LINES, counted, note, say, show_json, show_table, working
+from parzen.cli.training import Roles, Training, blaming, read_training
+from parzen.errors import InputError, quoted
+from parzen.io.atomic import check_output
+from parzen.io.model_file import Origin, save
+from parzen.io.options import ReadOptions
+from parzen.report.metrics import Score
+
+# The estimate costs the same on any table longer than this.
+_ESTIMATE_ROWS = 50_000
+_HELD_OUT_ROWS = 2_000
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
+
+
+def fit(
+    data: str,
+    reading: ReadOptions,
+    roles: Roles,
+    method: str,
+    bandwidth: str | None,
+    output: str,
+    machine: Machine,
+    as_json: bool,
+) -> None:
+    if method == "srde" and (bandwidth is not None or roles.weight is not None):
+        raise InputError("--method srde takes neither --bandwidth nor --weight", "Use --method pnn for those")
+    check_output(output, [data])
+    if output == "-" or output.lower().endswith(_TABLE_SUFFIXES):
+        raise InputError("-o names the model file, not a table", "Use a name like model.parzen", file=output)
+    with working("Reading") as retitle:
+        training = read_training(data, reading, roles)
+        model = make_estimator(training.task, method, bandwidth, machine)
+        retitle("Fitting")
+        weighted = {} if training.weights is None else {"sample_weight": training.weights}
+        with blaming(training.table.file):
+            model.fit(training.features, training.y, **weighted)
+        origin = Origin(Path(training.table.file).name, training.target, training.rows)
+        save(model, output, origin=origin, inputs=[data])
+        retitle("Scoring on held-out rows")
+        scores, basis = _estimate(model, training)
+
+    columns = _columns(model, training)
+    if as_json:
+        show_json(
+            {
+                "model": output,
+                "estimator": type(model).__name__,
+                "task": training.task,
+                "target": training.target or None,
+                "rows": len(training.rows),
+                "rows_without_target": training.without_target,
+                "columns": [dict(zip(("name", "role", "note"), each, strict=True)) for each in columns],
+                "estimate": {score.key: asdict(score) for score in scores},
+                "estimate_basis": basis,
+            }
+        )
+        return
+    if len(columns) > MOST_LINES:  # what the user may want to change comes first
+        columns.sort(key=lambda column: (column[1] == "feature", column[2] == "number"))
+    show_table(["Column", "Role", "Read as"], columns, left=range(3))
+    say()
+    say(_summary(model, training))
+    say(basis)
+    for score in scores:
+        say(f"  {score.name}: {score}")
+    note(f"Saved {output}. It contains the training rows.")
+
+
+def _estimate(model: Any, training: Training) -> tuple[list[Score], str]:
+    """Scores on rows that neither the fit nor its tuning saw, and a sentence on where they come from."""
+    if isinstance(model, SRDEDensity):
+        return [], "No estimate on new rows: this density is not normalised, so it has no likelihood."
+    try:
+        folds = Folds.of(training, _ESTIMATE_ROWS)
+        count = folds.enough_for(_HELD_OUT_ROWS)
+        with progress.steps("Folds", count) as advance:
+            scores = folds.scores(folds.held_out(model, count, advance), count)
+    except InputError as error:
+        return [], f"No estimate on new rows: {error.cause}."
+    sample = f" of a sample of {_ESTIMATE_ROWS:,}" * folds.sampled
+    how = f"{(folds.fold < count).sum():,} held-out rows, in {count} of {FOLDS} folds{sample}"
+    return scores, f"Expected on new rows, with standard errors ({how}):"
+
+
+def _columns(model: Any, training: Training) -> list[tuple[str, str, str]]:
+    """Each of the file's columns, with its role and how it was read."""
+    fitted = {column.name: column for column in model.schema_.columns}
+    lines = []
+    for name, remark in training.table.column_notes.items():
+        role = {training.target: "target", training.weight: "weight"}.get(name, "ignored")
+        if name in fitted and fitted[name].kind == "ignored":
+            remark = fitted[name].note
+        elif name in fitted:
+            role, remark = "feature", "; ".join(filter(None, [remark, fitted[name].note]))
+        lines.append((name, role, "as asked" if remark == "ignored" else remark.removeprefix("left out: ")))
+    return lines
+
+
+def _summary(model: Any, training: Training) -> str:
+    size = f"{counted(len(training.rows), 'row')} and {counted(len(used_columns(model)), 'feature')}"
+    if training.task == "classify":
+        job = f"sorts {quoted(training.target)} into {counted(len(model.classes_), 'class')}"
+    elif training.task == "regress":
+        job = f"predicts {quoted(training.target)} as an amount"
+    else:
+        job = "is a density, since no --target was given"
+    return f"{type(model).__name__}, fitted on {size}, {job}."

@@ -1,0 +1,143 @@
+"""Cross-validation in which every fold tunes for itself, and the copies of a row stay together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from parzen.cli.models import Task
+from parzen.cli.training import Training
+from parzen.engine import Floats, Indices
+from parzen.errors import InputError
+from parzen.report.metrics import Score, mean_score, root_score
+from parzen.tables.holdout import Holdout
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.tables.table import read_table
+
+FOLDS = 5
+
+_LEAST_GROUPS = 10
+_MOST_COUNTED = 100_000
+
+
+@dataclass(frozen=True)
+class Folds:
+    task: Task
+    features: pl.DataFrame
+    y: np.ndarray  # class numbers, targets, or zeros for a density
+    weights: Floats | None
+    groups: Indices  # the same number for the copies of one observation
+    fold: Indices
+    sampled: bool  # whether rows were left out to save time
+
+    @classmethod
+    def of(cls, training: Training, most_rows: int) -> Self:
+        rng, task, weights = np.random.default_rng(0), training.task, training.weights
+        chosen = np.arange(len(training.rows)) if weights is None else np.flatnonzero(weights)
+        sampled = len(chosen) > most_rows
+        chosen = np.sort(rng.choice(chosen, most_rows, replace=False)) if sampled else chosen
+        y = np.zeros(len(chosen)) if training.y is None else training.y[chosen]
+        y = np.unique(y, return_inverse=True)[1] if task == "classify" else y
+        labels: Indices = y.astype(np.intp) if task == "classify" else np.zeros(len(y), np.intp)
+        features, weights = training.features[chosen], None if weights is None else weights[chosen]
+
+        table = read_table(features)
+        schema = Schema.fit(table, np.ones(len(y)), task == "density")
+        features = features[:, [at for at, column in enumerate(schema.columns) if column.kind != "ignored"]]
+        rows = Rows.of(schema.encode(table), labels=labels, n_classes=labels.max() + 1)
+        own = Holdout.of(rows, 1, rng).own
+        if weights is not None and _is_frequency_table(rows, weights, rng):
+            each = _counted_out(weights, rng)
+            features, y, labels, weights, groups = (
+                features[each],
+                y[each],
+                labels[each],
+                None,
+                np.arange(len(each)),
+            )
+        else:
+            groups = _groups(rows, own)
+        if groups.max() + 1 < _LEAST_GROUPS:
+            raise InputError(f"cross-validation needs {_LEAST_GROUPS} different rows")
+        return cls(task, features, y, weights, groups, _dealt(groups, labels, rng), sampled)
+
+    def enough_for(self, rows: int) -> int:
+        """The number of folds that hold out this many rows, or all."""
+        return min(FOLDS, int(np.searchsorted(np.cumsum(np.bincount(self.fold)), rows)) + 1)
+
+    def held_out(self, estimator: Any, count: int, advance: Callable[[], None]) -> Floats:
+        """Predictions or log densities for the first `count` folds, each from a fit on the other folds."""
+        answers = np.full(len(self.y), np.nan)
+        for fold in range(count):
+            test = self.fold == fold
+            weighted = {} if self.weights is None else {"sample_weight": self.weights[~test]}
+            model = clone(estimator).fit(self.features.filter(~test), self.y[~test], **weighted)
+            answer = model.score_samples if self.task == "density" else model.predict
+            answers[test] = answer(self.features.filter(test))
+            advance()
+        return answers
+
+    def scores(self, answers: Floats, count: int) -> list[Score]:
+        """The first is the one to rank by."""
+        test = self.fold < count
+        y, answers = self.y[test], answers[test]
+        weights = np.ones(len(y)) if self.weights is None else self.weights[test]
+        over = weights, self.groups[test]
+        if self.task == "density":
+            return [mean_score("mean_log_density", answers, *over)]
+        if self.task == "classify":
+            commonest = np.bincount(y, weights).argmax()
+            return [
+                mean_score("accuracy", answers == y, *over),
+                mean_score("baseline", y == commonest, *over),
+            ]
+        spread = (y - np.average(y, weights=weights)) ** 2
+        return [
+            root_score("rmse", (answers - y) ** 2, *over),
+            mean_score("mae", np.abs(answers - y), *over),
+            root_score("baseline_rmse", spread, *over),
+        ]
+
+
+def _groups(rows: Rows, own: Floats) -> Indices:
+    """The selectors' own rule: equal features are copies, except where chance explains the match."""
+    distinct = rows.merged_into
+    order = np.argsort(distinct, kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.searchsorted(distinct[order], distinct[order])
+    # Neighbours in the file are no likelier to be copies than any others, so any `own` of them will do.
+    apart = own[distinct] > 0
+    keys = (
+        np.where(apart, -1 - distinct, rows.cells[distinct]),
+        np.where(apart, rank // np.maximum(own, 1)[distinct], 0),
+    )
+    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
+
+
+def _is_frequency_table(rows: Rows, weights: Floats, rng: np.random.Generator) -> bool:
+    """One row for each combination of a few categories, with its count."""
+    if len(rows.points) < len(weights) or (weights != weights.round()).any():
+        return False
+    counted = Rows.of(rows.points[rows.merged_into], weights, rows.labels[rows.merged_into], rows.n_classes)
+    return bool(
+        np.mean(Holdout.of(counted, 1, rng).own > 0) > 0.9 and len(weights) > len(np.unique(rows.cells))
+    )
+
+
+def _counted_out(counts: Floats, rng: np.random.Generator) -> Indices:
+    if counts.sum() > _MOST_COUNTED:
+        return rng.choice(len(counts), _MOST_COUNTED, p=counts / counts.sum())
+    return np.repeat(np.arange(len(counts)), counts.astype(int))
+
+
+def _dealt(groups: Indices, labels: Indices, rng: np.random.Generator) -> Indices:
+    """Deal the groups out like cards, class by class, so that a class of any size is spread evenly."""
+    label_of = np.empty(groups.max() + 1, np.intp)
+    label_of[groups] = labels
+    fold_of = np.empty_like(label_of)
+    fold_of[np.lexsort((rng.random(len(label_of)), label_of))] = np.arange(len(label_of)) % FOLDS
+    return fold_of[groups]

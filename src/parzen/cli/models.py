@@ -1,0 +1,151 @@
+"""Builds the estimator that the options ask for, and lines a saved one up with a file."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier, is_regressor
+
+import parzen
+from parzen.cli.terminal import counted, note
+from parzen.engine import make_engine
+from parzen.errors import InputError, listed, quoted
+from parzen.io.model_file import Origin, load_with_origin
+from parzen.io.options import Kind, ReadOptions
+from parzen.io.stream import Batch, stream_table
+from parzen.tables.schema import Column
+from parzen.tables.table import level_text
+
+Task = Literal["classify", "regress", "density"]
+
+_ESTIMATORS = {
+    "pnn": {"classify": "PNNClassifier", "regress": "GRNNRegressor", "density": "ParzenDensity"},
+    "srde": {"classify": "SRDEClassifier", "regress": "SRDERegressor", "density": "SRDEDensity"},
+}
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: str = "cpu"
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        make_engine(self.device, n_jobs=self.n_jobs)  # a missing GPU is reported before any file is read
+
+
+def make_estimator(task: Task, method: str, bandwidth: str | None, machine: Machine) -> Any:
+    estimator = getattr(parzen, _ESTIMATORS[method][task])(device=machine.device, n_jobs=machine.n_jobs)
+    if bandwidth is None:
+        return estimator
+    if bandwidth in bandwidth_rules(estimator):
+        return estimator.set_params(bandwidth=bandwidth)
+    with suppress(ValueError):
+        if 0 < float(bandwidth) < np.inf:
+            return estimator.set_params(bandwidth=float(bandwidth))
+    remedy = f"Give a positive number, or {listed(bandwidth_rules(estimator))}"
+    raise InputError(f"{type(estimator).__name__} has no --bandwidth {quoted(bandwidth)}", remedy)
+
+
+def bandwidth_rules(estimator: Any) -> list[str]:
+    return list(estimator._rules)
+
+
+def class_names(model: Any) -> list[str]:
+    return [level_text(label) for label in model.classes_.tolist()]
+
+
+def used_columns(model: Any) -> list[Column]:
+    return [column for column in model.schema_.columns if column.kind != "ignored"]
+
+
+def features_for(model: Any, frame: pl.DataFrame) -> pl.DataFrame:
+    """The model's columns in its order, with nulls for those that it ignores."""
+    empty = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
+    columns = model.schema_.columns
+    return pl.DataFrame(
+        {each.name: empty if each.kind == "ignored" else frame[each.name] for each in columns}
+    )
+
+
+def refuse_gaps(frame: pl.DataFrame, rows: pl.Series, file: str, remedy: str) -> None:
+    for column in frame:
+        for at in column.is_null().arg_true().head(1):
+            cause = "has no value, and a density needs every one"
+            raise InputError(cause, remedy, file=file, row=rows[at], column=column.name)
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    file: str
+    estimator: Any
+    origin: Origin | None  # None for a model saved from Python
+    named: bool  # whether it was fitted on named columns
+
+    @classmethod
+    def load(cls, file: str, machine: Machine) -> Self:
+        estimator, origin = load_with_origin(file)
+        estimator.set_params(device=machine.device, n_jobs=machine.n_jobs, verbose=False)
+        named = hasattr(estimator, "feature_names_in_")
+        estimator.feature_names_in_ = np.array(
+            [each.name for each in estimator.schema_.columns], dtype=object
+        )
+        return cls(file, estimator, origin, named)
+
+    @property
+    def task(self) -> Task:
+        model = self.estimator
+        return "classify" if is_classifier(model) else "regress" if is_regressor(model) else "density"
+
+    @property
+    def n_targets(self) -> int:
+        return int(np.prod(getattr(self.estimator, "target_shape_", ()))) * (self.task != "density")
+
+    def batches(
+        self, data: str, reading: ReadOptions, keep: Collection[str] = (), targets: Collection[str] = ()
+    ) -> Iterator[Batch]:
+        """The file's rows, typed for the model. Notes on the file go to standard error."""
+        columns = used_columns(self.estimator) if self.named else self.estimator.schema_.columns
+        kinds: dict[str, Kind] = {c.name: "category" if c.kind == "ignored" else c.kind for c in columns}
+        levels = {column.name: list(column.levels) for column in columns}
+        unnamed = [] if self.named else list(kinds)
+        # A model that pooled its rare levels no longer knows which ones it saw.
+        known = {c.name: list(c.levels) for c in columns if c.kind == "category" and not c.note}
+        for target in targets:
+            if target in kinds:
+                raise InputError("is one of the model's inputs", "Give another --target", column=target)
+            kinds[target] = "category" if self.task == "classify" else "number"
+            levels[target] = class_names(self.estimator) if self.task == "classify" else []
+        unseen = _UnseenLevels(known)
+        for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed):
+            for line in batch.notes:
+                note(line)
+            if self.task == "density":
+                refuse_gaps(batch.frame, batch.rows, batch.file, "Fill it in, or delete the row")
+            unseen.add(batch)
+            yield batch
+        unseen.report()
+
+
+class _UnseenLevels:
+    """A misspelt category still gets a prediction, so the user has to hear of it."""
+
+    def __init__(self, known: Mapping[str, list[str]]) -> None:
+        self._known = known
+        self._counts = Counter[str]()
+        self._first: dict[str, str] = {}
+
+    def add(self, batch: Batch) -> None:
+        for name, levels in self._known.items():
+            places = (~batch.frame[name].is_in(levels)).arg_true()
+            self._counts[name] += len(places)
+            for at in places.head(1):
+                self._first.setdefault(name, f"{quoted(batch.frame[name][at])} in row {batch.rows[at]}")
+
+    def report(self) -> None:
+        for name, first in self._first.items():
+            rows = counted(self._counts[name], "row")
+            note(f"Column {quoted(name)} has a level that training did not, in {rows}. The first is {first}.")

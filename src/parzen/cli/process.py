@@ -1,0 +1,60 @@
+"""Runs a command as a process: exit codes, one-line errors and Ctrl-C."""
+
+import io
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from types import FrameType
+
+from parzen.errors import InputError, printable
+from parzen.io.scratch import discard_all
+
+_SHOW_CURSOR = "\x1b[?25h\n"
+
+
+def main() -> None:
+    """The work runs on a second thread, since Python handles no signal while its first is in a compiler."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    codes: list[int] = []
+    worker = threading.Thread(target=lambda: codes.append(run(sys.argv[1:])))
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.05)  # polars makes waits restart after a signal, so a plain one would never see it
+    sys.exit(codes[0] if codes else 1)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
+    import typer
+
+    from parzen.cli.app import app
+
+    try:
+        return app(list(arguments) or ["--help"], "parzen", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message()} See --help.", error.exit_code)
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        return _fail("there is not enough memory. Use fewer rows or columns.")
+
+
+def _fail(message: str, code: int = 1) -> int:
+    print(f"parzen: {printable(message)}", file=sys.stderr)
+    return code
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    discard_all()
+    if sys.stderr.isatty():
+        print(_SHOW_CURSOR, end="", file=sys.stderr, flush=True)
+    # Dying of the signal itself waits for no thread, and stops a shell's loop too.
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)

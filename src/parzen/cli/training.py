@@ -1,0 +1,150 @@
+"""Reads a user's file as features, a target and weights, and settles the task."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from parzen.cli.models import Task, refuse_gaps
+from parzen.cli.terminal import counted, note
+from parzen.engine import Floats, Indices
+from parzen.errors import InputError, quoted
+from parzen.io.grid import as_text
+from parzen.io.options import ReadOptions
+from parzen.io.table import Table, read_table
+from parzen.tables.labels import MOST_CLASSES
+
+_FEW_CODES = 30  # up to this many whole numbers could be class codes
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user said about the columns."""
+
+    target: str | None
+    task: Task | None
+    weight: str | None
+    ignore: list[str]
+    categorical: list[str]
+
+
+@dataclass(frozen=True)
+class Training:
+    table: Table
+    task: Task
+    target: str  # as the file names it; empty for a density
+    weight: str
+    features: pl.DataFrame
+    y: np.ndarray | None
+    weights: Floats | None
+    rows: Indices  # each row's number in the file
+
+    @property
+    def without_target(self) -> int:
+        return len(self.table.rows) - len(self.rows)
+
+
+def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
+    targets = [] if roles.target is None else [roles.target]
+    weights = [] if roles.weight is None else [roles.weight]
+    if roles.task and not targets:
+        raise InputError("--task needs a column to predict", "Give --target")
+    table = read_table(
+        data,
+        reading,
+        ignore=roles.ignore,
+        categorical=roles.categorical,
+        labels=targets if roles.task == "classify" else [],
+        numbers=weights + (targets if roles.task == "regress" else []),
+        required=targets,
+    )
+    for line in table.notes:
+        note(line)
+    target, weight = (table.names[given[0]] if given else "" for given in (targets, weights))
+    if target and target == weight:
+        raise InputError("cannot be both the target and the weight", file=table.file, column=target)
+    frame, rows = table.frame, table.rows
+    if target:
+        present = frame[target].is_not_null()
+        if not present.any():
+            raise InputError("has no values", "Fill it in, or name another", file=table.file, column=target)
+        note_missing_targets(int((~present).sum()), rows.filter(~present).head(5).to_list())
+        frame, rows = frame.filter(present), rows.filter(present)
+    features = pl.DataFrame({each.name: each for each in frame if each.name not in (target, weight)})
+    if not features.width:
+        raise InputError("has no column to learn from", "Check --ignore and --separator", file=table.file)
+    task = roles.task or (_guess_task(frame[target], table.file) if target else "density")
+    if task == "density":
+        _require_numbers(features, rows, table.file)
+    y = None if not target else _labels(frame[target], table.file) if task == "classify" else frame[target]
+    return Training(
+        table,
+        task,
+        target,
+        weight,
+        # The reader has told categories from numbers already, so the estimator is not to judge again.
+        features.cast({pl.String: pl.Categorical}),
+        None if y is None else y.to_numpy(),
+        _weights(frame[weight], rows, table.file) if weight else None,
+        rows.to_numpy().astype(np.intp),
+    )
+
+
+def note_missing_targets(count: int, first_rows: list[int]) -> None:
+    if count:
+        rows = ", ".join(map(str, first_rows)) + ", ..." * (count > len(first_rows))
+        note(f"Left out {counted(count, 'row')} without a target: {'rows' if count > 1 else 'row'} {rows}.")
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Add the file's name to an estimator's complaint."""
+    try:
+        yield
+    except InputError as error:
+        place = {"file": error.file or file, "row": error.row, "column": error.column}
+        raise InputError(error.cause, error.remedy, **place) from error  # type: ignore[arg-type]
+
+
+def _guess_task(target: pl.Series, file: str) -> Task:
+    count = target.n_unique()
+    if target.dtype == pl.String or count <= 2:
+        return "classify"
+    if target.dtype.is_temporal():
+        remedy = "Give --task classify, or predict a number of days"
+        raise InputError("holds dates, which cannot be a target", remedy, file=file, column=target.name)
+    if count <= min(_FEW_CODES, len(target) / 2) and (target == target.round()).all():
+        cause = f"holds {count} different whole numbers, which could be classes or amounts"
+        raise InputError(cause, "Give --task classify or --task regress", file=file, column=target.name)
+    return "regress"
+
+
+def _labels(target: pl.Series, file: str) -> pl.Series:
+    """Integers where they spell the labels exactly, so that 10 sorts after 9 and 007 stays 007."""
+    text, count = as_text(target), target.n_unique()
+    if count > MOST_CLASSES:
+        cause = f"has {count:,} classes, and the limit is {MOST_CLASSES:,}"
+        raise InputError(cause, "If it is an amount, give --task regress", file=file, column=target.name)
+    if count == 1:
+        cause = f"holds only {quoted(text[0])}, so there is nothing to tell apart"
+        raise InputError(cause, "Add rows of another class", file=file, column=target.name)
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.String).eq_missing(text).all() else text
+
+
+def _weights(weights: pl.Series, rows: pl.Series, file: str) -> Floats:
+    for at in (weights < 0).fill_null(True).arg_true().head(1):
+        cause = "the weight is " + ("missing" if weights[at] is None else "negative")
+        raise InputError(cause, "Give a number from 0 up", file=file, row=rows[at], column=weights.name)
+    return weights.to_numpy()
+
+
+def _require_numbers(features: pl.DataFrame, rows: pl.Series, file: str) -> None:
+    for column in features.select(pl.col(pl.String)):
+        for at in column.is_not_null().arg_true().head(1):
+            cause = f"{quoted(column[at])} is a category, and a density needs numbers or dates"
+            remedy = "Leave the column out with --ignore, or give a --target to predict"
+            raise InputError(cause, remedy, file=file, row=rows[at], column=column.name)
+    refuse_gaps(features, rows, file, "Fill it in, or leave the column out with --ignore")

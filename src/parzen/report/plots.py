@@ -1,0 +1,203 @@
+"""The report's plots. Each draws on `ax`, or on pyplot's current axes, and returns the axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
+from scipy.stats import gaussian_kde
+
+from parzen.errors import printable
+
+MOST_CLASSES = 30
+MOST_CURVES = 8
+MOST_BARS = 20
+MOST_POINTS = 3000
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#444444", "#b8a800")
+_GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 1, "linestyle": "--"}
+
+
+def plot_confusion(matrix: ArrayLike, classes: Sequence[Any], ax: Axes | None = None) -> Axes:
+    """Counts of true classes (rows) against predictions, shaded by their share of the row.
+
+    Beyond 30 classes, the rarest are pooled.
+    """
+    ax, counts, names = _axes(ax), np.asarray(matrix), list(map(_label, classes))
+    if len(names) > MOST_CLASSES:
+        shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[: MOST_CLASSES - 1])
+        pool = np.zeros((len(names), MOST_CLASSES), counts.dtype)
+        pool[:, -1] = 1
+        pool[shown] = np.eye(MOST_CLASSES, dtype=counts.dtype)[:-1]
+        counts, names = (
+            pool.T @ counts @ pool,
+            [*(names[at] for at in shown), f"({len(names) - len(shown):,} others)"],
+        )
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    edges = np.arange(len(names) + 1) - 0.5
+    ax.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    size = 10 if len(names) <= 12 else 7
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        ax.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, size=size)
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", size=size + 1)
+    ax.set_yticks(range(len(names)), names, size=size + 1)
+    ax.set(xlabel="Predicted", ylabel="True", ylim=(edges[-1], edges[0]))
+    return ax
+
+
+def plot_reliability(confidence: ArrayLike, right: ArrayLike, ax: Axes | None = None) -> Axes:
+    """How often the prediction was right against the probability that it was given, in bins of 0.1."""
+    ax, stated = _axes(ax), np.asarray(confidence, float)
+    bins = np.unique(np.minimum(stated * 10, 9).astype(int), return_inverse=True)[1]
+    counts = np.bincount(bins)
+    said, happened = np.bincount(bins, stated) / counts, np.bincount(bins, np.asarray(right, float)) / counts
+    # Wilson's 95% interval, which stays wide for a bin of few rows that all agree.
+    pad = 1.96**2 / counts
+    centre = (happened + pad / 2) / (1 + pad)
+    reach = np.sqrt(pad * happened * (1 - happened) + pad**2 / 4) / (1 + pad)
+    ax.plot(said, happened, "o-", color=_COLOURS[0])
+    ax.vlines(said, centre - reach, centre + reach, color=_COLOURS[0], alpha=0.35)
+    ax.axline((0, 0), slope=1, **_GUIDE)
+    ax.set(xlabel="Probability given to the prediction", ylabel="Share that was right")
+    ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def plot_relevance(shares: ArrayLike, names: Sequence[Any], ax: Axes | None = None) -> Axes:
+    """The 20 largest of `shares`, such as a model's `feature_importances_`."""
+    ax, shares = _axes(ax), np.asarray(shares, float)
+    order = np.argsort(-shares, kind="stable")[:MOST_BARS][::-1]
+    ax.barh(range(len(order)), shares[order], color=_COLOURS[0])
+    ax.set_yticks(range(len(order)), [_label(names[at]) for at in order])
+    ax.set(xlabel="Share of the movement in predictions", xlim=(0, None))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def plot_class_densities(
+    values: ArrayLike, labels: ArrayLike | None = None, name: str = "", ax: Axes | None = None
+) -> Axes:
+    """One feature's distribution in each of the 8 largest classes: curves for numbers and dates, else bars.
+
+    Gaps (NaN, NaT and None) are left out.
+    """
+    ax, values = _axes(ax), np.asarray(values)
+    is_text = values.dtype.kind not in "fiuM"
+    present = np.array([value is not None and value == value for value in values.tolist()], bool)
+    classes = np.zeros(len(values), int) if labels is None else np.asarray(labels).astype(str)
+    kinds, sizes = np.unique(classes, return_counts=True)
+    kinds = np.sort(kinds[np.argsort(-sizes, kind="stable")[:MOST_CURVES]])
+    if present.any():
+        groups = [values[present & (classes == kind)] for kind in kinds]
+        marks = (_bars if is_text else _curves)(ax, values[present], groups)
+        if labels is not None:
+            ax.legend(marks, map(_label, kinds), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.set_xlabel(_label(name, 60))
+    return ax
+
+
+def plot_predictions(truth: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
+    """True values against predictions, with the line on which they agree."""
+    ax, middle = _scatter(_axes(ax), predicted, truth), float(np.median(np.asarray(predicted, float)))
+    ax.axline((middle, middle), slope=1, **_GUIDE)
+    ax.set(xlabel="Predicted", ylabel="True")
+    return ax
+
+
+def plot_residuals(truth: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
+    """What each prediction missed by, against the prediction."""
+    ax = _scatter(_axes(ax), predicted, np.asarray(truth, float) - np.asarray(predicted, float))
+    ax.axhline(0, **_GUIDE)
+    ax.set(xlabel="Predicted", ylabel="True less predicted")
+    return ax
+
+
+def plot_log_densities(log_densities: ArrayLike, ax: Axes | None = None) -> Axes:
+    """A histogram. Rows far below the rest join the lowest bar."""
+    ax, logs = _axes(ax), np.asarray(log_densities, float)
+    logs = logs[np.isfinite(logs)]
+    if len(logs):
+        low, high = _usual_range(logs)
+        ax.hist(np.clip(logs, low, high), bins=40, range=(low, high), color=_COLOURS[0])
+    ax.set(xlabel="Log density", ylabel="Rows")
+    return ax
+
+
+def _curves(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
+    is_date = values.dtype.kind == "M"
+
+    def numbers(each: np.ndarray) -> np.ndarray:
+        return (each.astype("datetime64[ms]") if is_date else each).astype(float)
+
+    low, high = _usual_range(numbers(values))
+    steps = np.linspace(-0.05, 1.05, 200)
+    grid, marks = low + steps * (high - low), []
+    for group, colour in zip(groups, _COLOURS, strict=False):
+        places = (numbers(group) - low) / (high - low)
+        near = places[np.abs(places - 0.5) < 1]  # a far outlier would flatten the whole curve
+        heights = np.zeros(len(grid))
+        if len(near):
+            # The nudge gives a class of one value a narrow peak.
+            curve = gaussian_kde(np.concatenate([near - 0.01, near + 0.01]), len(near) ** -0.2)
+            heights = curve(steps) * len(near) / len(places) / (high - low)
+        across = grid.astype("datetime64[ms]") if is_date else grid
+        marks += ax.plot(across, heights, color=colour)
+        ax.fill_between(across, heights, color=colour, alpha=0.12, linewidth=0)
+    ax.set(ylabel="Density", yticks=[], ylim=(0, None))
+    ax.tick_params("x", labelrotation=30 * is_date)
+    return marks
+
+
+def _bars(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
+    levels, counts = np.unique(values.astype(str), return_counts=True)
+    levels, width = levels[np.argsort(-counts, kind="stable")[:MOST_CURVES]], 0.8 / len(groups)
+    marks = []
+    for at, group in enumerate(groups):
+        shares = (group.astype(str)[:, None] == levels).sum(axis=0) / max(len(group), 1)
+        marks.append(
+            ax.bar(np.arange(len(levels)) - 0.4 + at * width, shares, width, align="edge", color=_COLOURS[at])
+        )
+    ax.set_xticks(
+        range(len(levels)), list(map(_label, levels)), rotation=30, ha="right", rotation_mode="anchor"
+    )
+    ax.set_ylabel("Share of the class")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return marks
+
+
+def _scatter(ax: Axes, x: ArrayLike, y: ArrayLike) -> Axes:
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    shown = np.random.default_rng(0).permutation(len(x))[:MOST_POINTS]
+    ax.scatter(x[shown], y[shown], s=12, alpha=0.5, color=_COLOURS[0], linewidths=0)
+    return ax
+
+
+def _usual_range(values: np.ndarray) -> tuple[float, float]:
+    """The values' range without far outliers. It is never empty."""
+    first, last = np.quantile(values, [0.05, 0.95])
+    reach = (last - first) or np.inf
+    low, high = max(values.min(), first - reach), min(values.max(), last + reach)
+    pad = 0 if high - low > 1e-12 * abs(low) else max(0.5, 1e-6 * abs(low))
+    return float(low - pad), float(high + pad)
+
+
+def _label(value: Any, longest: int = 28) -> str:
+    """A user's text as matplotlib will show it: short, and never a formula."""
+    text = printable(str(value))
+    if len(text) > longest:  # names often differ only at their ends
+        text = f"{text[: longest - 9]}…{text[-8:]}"
+    return text.replace("$", r"\$")
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.gca()
