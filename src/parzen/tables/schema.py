@@ -1,6 +1,7 @@
 """How each column becomes numbers. It is settled at fit, and never changes afterwards."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.tables.statistics import quantiles
-from parzen.tables.table import BOOLEAN_LEVELS, Table, level_text, parse_number
+from parzen.tables.table import BOOLEAN_LEVELS, Kind, Table, level_text, parse_number
 
 MOST_LEVELS = 256
 """A category's commonest levels get a coordinate each, and the rest share one."""
@@ -68,15 +69,18 @@ class Schema:
                 tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True
             )
         used = slice(None) if weights.all() else weights > 0
-        fit = {"category": _fit_category, "number": _fit_number, "date": _fit_number}
-        schema = cls(
-            tuple(
-                fit[kind](table, at, table.values[used, at], weights[used])
-                for at, kind in enumerate(table.kinds)
-            )
+        summarise = {"category": _summarise_levels, "number": _summarise_numbers, "date": _summarise_numbers}
+        return cls.of(
+            summarise[kind](table, at, table.values[used, at], weights[used])
+            for at, kind in enumerate(table.kinds)
         )
-        if len(schema.sources) > MOST_COORDINATES:
-            cause = f"the table's levels need {len(schema.sources):,} coordinates; the limit is {MOST_COORDINATES:,}"
+
+    @classmethod
+    def of(cls, summaries: Iterable["NumberSummary | LevelSummary"]) -> Self:
+        """From a summary of each column, which may have been merged over many partitions."""
+        schema = cls(tuple(summary.column() for summary in summaries))
+        if (needed := len(schema.sources)) > MOST_COORDINATES:
+            cause = f"the table's levels need {needed:,} coordinates; the limit is {MOST_COORDINATES:,}"
             raise InputError(cause, "Leave out some text columns")
         if not len(schema.sources):
             first = schema.columns[0]
@@ -135,48 +139,86 @@ class Schema:
         return [*(values == code for code in range(len(column.levels))), *flags, other]
 
 
-def _fit_number(table: Table, at: int, values: Floats, weights: Floats) -> Column:
-    name, present = table.names[at], ~np.isnan(values)
-    if not present.any():
-        return Column(name, "ignored", note="empty")
-    if _IDENTIFIER_NAME.search(re.sub("(?<=[a-z])(?=I[dD]$)", "_", name)) and len(table.names) > 1:
-        counts_rows = len(np.unique(values)) == len(values) >= 20 and (values == np.round(values)).all()
-        if counts_rows and table.kinds[at] == "number":
-            return Column(name, "ignored", note="an identifier")
-    fill = float(quantiles(values[present], weights[present], 0.5))
-    return Column(name, table.kinds[at], fill=fill, has_gaps=not present.all())
+@dataclass(frozen=True, eq=False)
+class NumberSummary:
+    name: str
+    kind: Kind
+    has_gaps: bool
+    median: float  # NaN for an empty column
+    serials: int = 0  # the rows, if it `may_be_identifier` and each has a whole number of its own
+
+    def column(self) -> Column:
+        if np.isnan(self.median):
+            return Column(self.name, "ignored", note="empty")
+        if self.serials >= 20:
+            return Column(self.name, "ignored", note="an identifier")
+        return Column(self.name, self.kind, fill=self.median, has_gaps=self.has_gaps)
 
 
-def _fit_category(table: Table, at: int, values: Floats, weights: Floats) -> Column:
-    name, levels, present = table.names[at], table.levels[at], ~np.isnan(values)
-    counts = np.bincount(values[present].astype(int), weights[present], len(levels))
-    seen = kept = np.flatnonzero(counts)
-    if not len(seen):
-        return Column(name, "ignored", note="empty")
-    if len(seen) > _FEW_LEVELS:
-        if at not in table.declared:
-            _refuse_numbers_as_text(table, at)
-        most = int(np.clip(_LEVEL_CELLS / len(values), 32, MOST_LEVELS))
-        kept = np.sort(np.argsort(-counts, kind="stable")[:most])
-        kept = kept[counts[kept] >= (2 if len(seen) <= most else 5)]
-        if len(seen) > counts.sum() / 2 or counts[kept].sum() < 0.2 * counts.sum():
-            return Column(
-                name, "ignored", note=f"an identifier or free text, with {len(seen):,} different values"
-            )
-    fill = float(quantiles(np.arange(2.0), counts[kept], 0.5)) if len(kept) == 2 else 0.0
-    note = f"its {len(seen) - len(kept):,} rarest levels are pooled" if len(kept) < len(seen) else ""
-    return Column(name, "category", tuple(levels[code] for code in kept), fill, not present.all(), note)
+@dataclass(frozen=True, eq=False)
+class LevelSummary:
+    name: str
+    has_gaps: bool
+    rows: int
+    levels: list[str]  # sorted; at least the MOST_LEVELS commonest
+    counts: Floats  # (levels,)
+    seen: int  # the levels with any weight, listed or not
+    total: float  # their weight
+    spellings: list[str]  # the levels to check for numbers as text; none if the type is categorical
+
+    def column(self) -> Column:
+        name, counts, seen = self.name, self.counts, self.seen
+        if not seen:
+            return Column(name, "ignored", note="empty")
+        kept = np.flatnonzero(counts)
+        if seen > _FEW_LEVELS:
+            _refuse_numbers_as_text(name, self.spellings)
+            most = int(np.clip(_LEVEL_CELLS / self.rows, 32, MOST_LEVELS))
+            kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+            kept = kept[counts[kept] >= (2 if seen <= most else 5)]
+            if seen > self.total / 2 or counts[kept].sum() < 0.2 * self.total:
+                return Column(
+                    name, "ignored", note=f"an identifier or free text, with {seen:,} different values"
+                )
+        fill = float(quantiles(np.arange(2.0), counts[kept], 0.5)) if len(kept) == 2 else 0.0
+        note = f"its {seen - len(kept):,} rarest levels are pooled" if len(kept) < seen else ""
+        return Column(name, "category", tuple(self.levels[code] for code in kept), fill, self.has_gaps, note)
 
 
-def _refuse_numbers_as_text(table: Table, at: int) -> None:
+def may_be_identifier(table: Table, at: int) -> bool:
+    """Whether a column of numbers is named like one."""
+    name = re.sub("(?<=[a-z])(?=I[dD]$)", "_", table.names[at])
+    return table.kinds[at] == "number" and len(table.names) > 1 and bool(_IDENTIFIER_NAME.search(name))
+
+
+def are_serials(values: Floats) -> bool:
+    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+
+
+def _summarise_numbers(table: Table, at: int, values: Floats, weights: Floats) -> NumberSummary:
+    present = ~np.isnan(values)
+    median = float(quantiles(values[present], weights[present], 0.5)) if present.any() else np.nan
+    serials = len(values) if may_be_identifier(table, at) and are_serials(values) else 0
+    return NumberSummary(table.names[at], table.kinds[at], not present.all(), median, serials)
+
+
+def _summarise_levels(table: Table, at: int, values: Floats, weights: Floats) -> LevelSummary:
+    levels, present = table.levels[at], ~np.isnan(values)
+    counts = np.bincount(values[present].astype(int), weights[present], len(levels)).astype(float)
+    seen, spellings = int(np.count_nonzero(counts)), [] if at in table.declared else levels
+    return LevelSummary(
+        table.names[at], not present.all(), len(values), levels, counts, seen, counts.sum(), spellings
+    )
+
+
+def _refuse_numbers_as_text(name: str, levels: list[str]) -> None:
     """One stray `<0.1` makes a reader keep a whole column of measurements as text."""
-    levels = table.levels[at]
     sample = [parse_number(level) for level in levels[:: max(1, len(levels) // 1000)]]
     numbers = [number for number in sample if number is not None]
     stray = next((level for level in levels if parse_number(level) is None), None) if numbers else None
     if len(numbers) >= 0.9 * len(sample) and (stray or any(number % 1 for number in numbers)):
         cause = "holds numbers as text" + (f", because of {quoted(stray)}" if stray else "")
-        raise table.error(at, cause, "Convert it to numbers, or give it a categorical type")
+        raise InputError(cause, "Convert it to numbers, or give it a categorical type", column=name)
 
 
 def _numbers(table: Table, at: int, column: Column) -> Floats:
