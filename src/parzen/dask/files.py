@@ -9,6 +9,7 @@ import polars as pl
 from distributed import Client
 from sklearn.utils.validation import check_is_fitted
 
+from parzen.dask.sharded import ShardedModel
 from parzen.dask.tasks import for_worker, shipped, submit
 from parzen.errors import InputError
 from parzen.io.atomic import PathName, check_output
@@ -29,11 +30,13 @@ def predict_folder(
     keep: Collection[str] = (),
     options: ReadOptions | None = None,
 ) -> int:
-    """Write `predict_frame(model, batch)` for each Parquet file under `folder`, and return the number of rows.
+    """Write `predict_frame(model, batch)` for each Parquet file under `folder`, and count the rows.
 
     Each result has its source's name under `output`, and starts with the `keep` columns. The workers must
     see both folders at the same paths as the caller.
     """
+    if isinstance(model, ShardedModel):
+        raise TypeError("A sharded model cannot stream files. Pass a Dask DataFrame to parzen.dask.predict.")
     check_is_fitted(model)
     if os.fspath(output) == "-":
         raise InputError("a cluster cannot write to standard output", "Name a folder for the results")
@@ -55,10 +58,8 @@ def predict_folder(
 def _parquet_files(folder: Path, output: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError("is not a folder", "Name the folder that holds the Parquet files", file=folder)
-    if output == folder:
-        raise InputError(
-            "holds the inputs, which would be lost", "Choose another folder for the output", file=output
-        )
+    if output.is_relative_to(folder):  # there, an earlier result could not be told from an input
+        raise InputError("is among the inputs", "Choose an output folder outside theirs", file=output)
     found = [
         path
         for path in sorted(folder.rglob("*"))
@@ -67,15 +68,9 @@ def _parquet_files(folder: Path, output: Path) -> list[Path]:
         # Spark and Arrow keep their own unfinished files and notes under such names.
         and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
     ]
-    inside = [path for path in found if output in path.parents and folder in output.parents]
-    for path in inside:
-        if not (folder / path.relative_to(output)).exists():  # so it is no result of an earlier run
-            raise InputError(
-                "is an input inside the output folder", "Choose another folder for the output", file=path
-            )
     if not found:
         raise InputError("holds no .parquet files", file=folder)
-    return sorted(set(found) - set(inside))
+    return found
 
 
 def _prepare(sources: list[Path], targets: list[Path]) -> None:

@@ -4,17 +4,41 @@ Nothing is scattered: scattered data dies with its worker, whereas the scheduler
 """
 
 import copy
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import dask
-from distributed import Client, Future
+import dask.array as da
+import dask.dataframe as dd
+from distributed import Client, Future, as_completed, get_client
+from distributed.protocol import pickle
 
 from parzen.errors import InputError
 
 _FAN_IN = 8
+
+
+def current_client() -> Client:
+    try:
+        return get_client()
+    except ValueError:
+        raise InputError("no Dask cluster is connected", "Create a distributed.Client first") from None
+
+
+def in_whole_rows(X: Any) -> da.Array | dd.DataFrame:
+    """X with every column in each partition."""
+    if isinstance(X, dd.DataFrame):
+        return X
+    if not isinstance(X, da.Array):
+        raise TypeError(
+            f"X must be a Dask array or DataFrame, not a {type(X).__name__}. "
+            "Wrap data in memory with dask.array.from_array or dask.dataframe.from_pandas."
+        )
+    if X.ndim != 2:
+        raise InputError(f"X must have rows and columns, and it has shape {X.shape}")
+    return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
 def for_worker(estimator: Any) -> Any:
@@ -26,7 +50,7 @@ def shipped(value: Any, client: Client) -> Future:
     """One task that gives `value`. A worker fetches it once, for all the tasks that depend on it."""
     # Dask's warning about large graphs recommends scattering.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        return submit(client, _unpack_model, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return submit(client, _unpack_model, pickle.dumps(value))
 
 
 def _unpack_model(packed: bytes) -> Any:
@@ -35,6 +59,10 @@ def _unpack_model(packed: bytes) -> Any:
 
 def submit(client: Client, function: Callable[..., Any], *arguments: Any) -> Future:
     return client.submit(function, *arguments, pure=False)
+
+
+def merged_on_workers(client: Client, merge: Callable[..., Any], parts: Sequence[Future]) -> Future:
+    return in_tree(partial(submit, client, merge), parts)
 
 
 def in_tree(merge: Callable[..., Any], parts: Sequence[Any]) -> Any:
@@ -51,3 +79,10 @@ def in_partition(number: int) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(error.cause, error.remedy, file=f"partition {number}", column=error.column) from None
+
+
+def await_all(futures: Sequence[Future]) -> None:
+    """Raises the first error, and fetches no result."""
+    for future in as_completed(futures):
+        if future.status in ("error", "cancelled"):
+            future.result()

@@ -1,0 +1,111 @@
+"""The tasks that answer one partition of queries."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.task_spec import Task, TaskRef
+from distributed import Future
+from scipy.special import log_softmax
+
+from parzen.dask.sharded import Shard
+from parzen.dask.tasks import in_partition, in_tree
+from parzen.engine import Floats
+from parzen.kernels.sums import Sums
+
+_CELLS_AT_ONCE = 4_000_000
+_MOST_BLIND_BLOCKS = 32
+_LEAST_LOG = -1e300
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    name: str  # unique to this job
+    method: str
+    model: Future
+    blank: Any  # the result for no rows: an array, or for a DataFrame a pandas object
+    shards: tuple[Future, ...] = ()
+    coordinates: int = 1  # of a query
+    sum_cells: int = 1  # of a query's sums over one shard
+
+    def __dask_tokenize__(self) -> str:
+        return self.name
+
+    def tasks(self, key: tuple, source: tuple, length: float = math.nan) -> dict[Any, Task]:
+        """The graph that computes `key` from the partition `source`, of `length` rows if that is known."""
+        graph: dict[Any, Task] = {}
+        name, number, serial = key[0], key[1], count()
+
+        def add(function: Any, *arguments: Any) -> TaskRef:
+            task = Task(
+                (f"{function.__name__.lstrip('_')}-{name}", number, next(serial)), function, *arguments
+            )
+            graph[task.key] = task
+            return task.ref()
+
+        def from_shards(points: TaskRef) -> Iterator[TaskRef]:
+            blocks = self._blocks(length)
+            for block in range(blocks):
+                queries = add(_block, points, block, blocks)
+                parts = [add(_shard_sums, model, TaskRef(shard.key), queries) for shard in self.shards]
+                yield add(_finish, model, self.method, in_tree(lambda *some: add(_merge, *some), parts))
+
+        model, rows = TaskRef(self.model.key), TaskRef(source)
+        if self.shards:
+            answers = list(from_shards(add(_encode, model, rows, number)))
+        else:
+            answers = [add(_answer, model, self.method, rows, number)]
+        return graph | {key: Task(key, _joined, self.blank, rows, *answers)}
+
+    def _blocks(self, length: float) -> int:
+        """Bounds a block's sums: by a constant or, for an unknown length, by the queries' own size."""
+        if math.isnan(length):
+            return min(math.ceil(self.sum_cells / max(self.coordinates, 8)), _MOST_BLIND_BLOCKS)
+        return max(math.ceil(length * self.sum_cells / _CELLS_AT_ONCE), 1)
+
+
+def _answer(model: Any, method: str, rows: Any, number: int) -> np.ndarray | None:
+    with in_partition(number):
+        return getattr(model, method)(rows) if len(rows) else None
+
+
+def _encode(head: Any, rows: Any, number: int) -> Floats:
+    with in_partition(number):
+        return head.schema_.encode(head._query_table(rows)) if len(rows) else np.empty((0, 0))
+
+
+def _block(points: Floats, block: int, blocks: int) -> Floats:
+    return np.ascontiguousarray(np.array_split(points, blocks)[block])
+
+
+def _shard_sums(head: Any, shard: Shard, points: Floats) -> list[Sums]:
+    return shard.sums(head._engine(), points) if len(points) else []
+
+
+def _merge(*parts: list[Sums]) -> list[Sums]:
+    return [reduce(Sums.merged, by_shard) for by_shard in zip(*parts, strict=True)]
+
+
+def _finish(head: Any, method: str, sums: list[Sums]) -> np.ndarray | None:
+    if not sums:
+        return None
+    if method == "score_samples":
+        return head.model_.log_densities(sums)
+    if not hasattr(head, "classes_"):
+        return head.model_.targets(sums).reshape(-1, *head.target_shape_)
+    joints = np.maximum(head.model_.log_joints(sums) + head._class_log_factors(), _LEAST_LOG)
+    log_proba = log_softmax(joints, axis=1)
+    return head.decide(log_proba) if method == "predict" else np.exp(log_proba)
+
+
+def _joined(blank: Any, rows: Any, *answers: np.ndarray | None) -> Any:
+    given = [answer for answer in answers if answer is not None]
+    values = np.concatenate(given) if given else np.asarray(blank)
+    if isinstance(blank, pd.DataFrame):
+        return pd.DataFrame(values, rows.index, blank.columns)
+    return pd.Series(values, rows.index, blank.dtype, blank.name) if isinstance(blank, pd.Series) else values

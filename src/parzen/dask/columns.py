@@ -1,0 +1,162 @@
+"""The schema that one process would fit on all the partitions together."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from distributed import Client, Future
+
+from parzen.dask.medians import medians
+from parzen.dask.pieces import Census, Piece
+from parzen.dask.tasks import merged_on_workers, submit
+from parzen.errors import InputError, listed
+from parzen.tables.schema import (
+    MOST_LEVELS,
+    LevelSummary,
+    NumberSummary,
+    Schema,
+    are_serials,
+    may_be_identifier,
+)
+from parzen.tables.table import Kind, Table, parse_number
+
+_VALUES_IN_A_BUCKET = 1_000_000
+_SPELLINGS = 1000
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """What is known of a column after one look at each partition."""
+
+    name: str
+    kinds: frozenset[Kind]  # from the partitions in which it has values
+    has_gaps: bool
+    declared: bool
+    may_be_serials: bool
+    levels: int  # summed over the partitions
+
+
+def fit_schema(client: Client, census: Census, numbers_only: bool) -> Schema:
+    parts = [submit(client, _outline, piece) for piece in census.pieces]
+    outlines: list[_Outline] = merged_on_workers(client, _merge_outlines, parts).result()
+    kinds = [_kind(outline) for outline in outlines]
+    if numbers_only:
+        header = Table(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {})
+        return Schema.fit(header, np.empty(0), numbers_only=True)
+    rows, numbers, counted = int(census.sizes.sum()), [], {}
+    for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True)):
+        if kind == "category":
+            buckets = _in_buckets(client, census, _level_counts, at, outline.levels)
+            counted[at] = [submit(client, _count_levels, outline, rows, *bucket) for bucket in buckets]
+        elif outline.kinds:
+            numbers.append(at)
+        if outline.may_be_serials:
+            buckets = _in_buckets(client, census, _serials, at, rows)
+            counted[at] = [submit(client, _all_differ, *bucket) for bucket in buckets]
+    middles, found = medians(client, census, numbers), client.gather(counted)
+    return Schema.of(
+        _merged_levels(found[at])
+        if kind == "category"
+        else NumberSummary(
+            outline.name, kind, outline.has_gaps, middles.get(at, np.nan), rows * all(found.get(at, [False]))
+        )
+        for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True))
+    )
+
+
+def _outline(piece: Piece) -> list[_Outline]:
+    table, rows, outlines = piece.table, np.count_nonzero(piece.weights), []
+    for at, name in enumerate(table.names):
+        values, _ = piece.column(at)
+        has_gaps, kinds = len(values) < rows, frozenset([table.kinds[at]] if len(values) else [])
+        serials = not has_gaps and may_be_identifier(table, at) and are_serials(values)
+        levels = len(table.levels.get(at, ()))
+        outlines.append(_Outline(name, kinds, bool(has_gaps), at in table.declared, serials, levels))
+    return outlines
+
+
+def _merge_outlines(*parts: list[_Outline]) -> list[_Outline]:
+    names = [[outline.name for outline in part] for part in parts]
+    for other in names:
+        if other != names[0]:
+            raise InputError(
+                f"some partitions have the columns {listed(names[0])}, and others {listed(other)}"
+            )
+    return [
+        _Outline(
+            same[0].name,
+            frozenset().union(*(each.kinds for each in same)),
+            any(each.has_gaps for each in same),
+            any(each.declared for each in same),
+            all(each.may_be_serials for each in same),
+            sum(each.levels for each in same),
+        )
+        for same in zip(*parts, strict=True)
+    ]
+
+
+def _kind(outline: _Outline) -> Kind:
+    if len(outline.kinds) > 1:
+        first, second, *_ = ("text" if kind == "category" else f"{kind}s" for kind in sorted(outline.kinds))
+        cause = f"holds {first} in some partitions and {second} in others"
+        raise InputError(cause, "Convert it to one type", column=outline.name)
+    return next(iter(outline.kinds), "number")
+
+
+def _in_buckets(client: Client, census: Census, take: Any, at: int, values: int) -> list[list[Future]]:
+    """A column's values by bucket and partition. Equal ones share a bucket, and buckets stay small."""
+    count = math.ceil(values / _VALUES_IN_A_BUCKET)
+    taken = [submit(client, take, piece, at, census.unit) for piece in census.pieces]
+    if count == 1:
+        return [taken]
+    split = [submit(client, _split, part, count) for part in taken]
+    return [[submit(client, list.__getitem__, part, bucket) for part in split] for bucket in range(count)]
+
+
+def _split(by_value: pd.Series, count: int) -> list[pd.Series]:
+    buckets = pd.util.hash_array(by_value.index.to_numpy()) % np.uint64(count)
+    return [by_value[buckets == bucket] for bucket in range(count)]
+
+
+def _serials(piece: Piece, at: int, _: float) -> pd.Series:
+    return pd.Series(True, piece.column(at)[0] + 0.0)  # -0.0 must hash as 0.0 does
+
+
+def _all_differ(*parts: pd.Series) -> bool:
+    return pd.concat(parts).index.is_unique
+
+
+def _level_counts(piece: Piece, at: int, unit: float) -> pd.Series:
+    (codes, weights), levels = piece.column(at), piece.table.levels.get(at, [])
+    counts = np.bincount(codes.astype(int), weights / unit, len(levels))
+    return pd.Series(counts, pd.Index(levels, dtype=object), float)
+
+
+def _count_levels(outline: _Outline, rows: int, *parts: pd.Series) -> LevelSummary:
+    counts = pd.concat(parts).groupby(level=0).sum()
+    levels = [] if outline.declared else counts.index.tolist()
+    spellings = levels[:: max(1, len(levels) // _SPELLINGS)]
+    stray = next((level for level in levels if parse_number(level) is None), None)
+    if stray is not None:
+        spellings = sorted({*spellings, stray})
+    commonest = counts.nlargest(MOST_LEVELS).sort_index()
+    listing = commonest.index.tolist(), commonest.to_numpy()
+    seen = int(np.count_nonzero(counts))
+    return LevelSummary(outline.name, outline.has_gaps, rows, *listing, seen, float(counts.sum()), spellings)
+
+
+def _merged_levels(buckets: list[LevelSummary]) -> LevelSummary:
+    count_of = {
+        level: count for each in buckets for level, count in zip(each.levels, each.counts, strict=True)
+    }
+    levels = sorted(count_of)
+    return replace(
+        buckets[0],
+        levels=levels,
+        counts=np.array([count_of[level] for level in levels]),
+        seen=sum(each.seen for each in buckets),
+        total=sum(each.total for each in buckets),
+        spellings=sorted(level for each in buckets for level in each.spellings),
+    )
