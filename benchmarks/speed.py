@@ -59,10 +59,8 @@ def dense_row(features, width):
     rivals = [tiled_numpy(X, width, power) for power in (np.exp2, np.exp)]
     assert all(np.median(np.abs(rival(Q[:256]) - one(Q[:256]))) < 1e-3 for rival in rivals)
     ours, threaded, *theirs = best_times([lambda each=each: each(Q) for each in (one, two, *rivals)], 4)
-    slow = (
-        KernelDensity(bandwidth=width).fit(X).score_samples,
-        lambda Q, kde=gaussian_kde(X.T, width): kde.logpdf(Q.T),
-    )
+    kde = gaussian_kde(X.T, width)
+    slow = KernelDensity(bandwidth=width).fit(X).score_samples, lambda Q: kde.logpdf(Q.T)
     theirs += [timed(lambda each=each: each(Q[:128]))[0] * QUERIES / 128 for each in slow]
     ratios = [f"{each / ours:.1f}" if each < 20 * ours else f"{each / ours:.0f}" for each in theirs]
     return [features, f"{ROWS * QUERIES / ours / 1e9:.2f}", *ratios, f"{ours / threaded:.2f}"]

@@ -3,6 +3,8 @@
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from parzen.engine.base import Engine
 from parzen.engine.cpu import CpuEngine
 from parzen.engine.gpu import gpu_engine
@@ -24,6 +26,8 @@ __all__ = [
 
 def make_engine(device: str = "cpu", dtype: Any = "float32", n_jobs: int | None = None) -> Engine:
     """The back end for the estimators' shared parameters."""
+    if dtype in (np.float32, np.float64):
+        dtype = np.dtype(dtype).name
     if dtype not in ("float32", "float64"):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):

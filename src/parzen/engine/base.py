@@ -88,7 +88,7 @@ def _checked(mixture: Mixture, queries: Floats, skip: Indices | None) -> tuple[F
         raise ValueError(f"Expected queries with {mixture.n_features} features, got shape {queries.shape}.")
     shape = (len(queries), mixture.n_groups)
     if skip is None:
-        return queries, np.broadcast_to(np.intp(-1), shape)
+        return queries, np.full(shape, -1)
     inside = (skip >= mixture.starts[:-1]) & (skip < mixture.starts[1:])
     if skip.shape != shape or not (inside | (skip == -1)).all():
         raise ValueError("`skip` must name one centre of each group, or -1, for each query.")

@@ -118,4 +118,5 @@ def log_kernel(squared_distances: Floats, kernel: Kernel) -> Floats:
 
 def contiguous(array: ArrayLike) -> Floats:
     """The one array layout that the loops are compiled for."""
-    return np.require(np.asarray(array), np.float64, ["C", "W", "A"])
+    result = np.ascontiguousarray(array, np.float64)
+    return result if result.flags.carray else result.copy()

@@ -41,6 +41,10 @@ class TableEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # scikit-learn's checks are slow beside a single prediction
+            check_is_fitted(self)
+
     def _engine(self) -> Engine:
         return make_engine(self.device, self.dtype, self.n_jobs)
 
@@ -63,9 +67,10 @@ class TableEstimator(BaseEstimator):
         return read_table(X)
 
     def _query_table(self, X: Any) -> Table:
-        check_is_fitted(self)
-        table = read_table(X)
-        validate_data(self, X if hasattr(X, "columns") else table.values, reset=False, skip_check_array=True)
+        self._check_fitted()
+        table, is_frame = read_table(X), hasattr(X, "columns")
+        if is_frame or hasattr(self, "feature_names_in_") or len(table.names) != len(self.schema_.columns):
+            validate_data(self, X if is_frame else table.values, reset=False, skip_check_array=True)
         return table
 
     def _in_batches(self, X: Any, answer: Callable[[Engine, Floats], Any], cells: int = 0) -> Any:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from parzen.engine import Engine, Floats
 from parzen.errors import InputError, quoted
@@ -28,7 +27,7 @@ class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Log posteriors, in the order of `classes_`."""
-        check_is_fitted(self)
+        self._check_fitted()
         log_factors = self._log_factors(self.classes_, self.model_.priors)
 
         def log_posteriors(engine: Engine, points: Floats) -> Floats:

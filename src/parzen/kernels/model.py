@@ -49,7 +49,7 @@ class KernelModel:
     def views(self) -> tuple[View, ...]:
         return self.selection.views
 
-    @property
+    @cached_property
     def priors(self) -> Floats:
         return self.totals / self.totals.sum()
 

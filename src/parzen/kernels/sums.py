@@ -52,7 +52,7 @@ def log_peaks(mixture: Mixture) -> Floats:
 
 def shares_of(logs: Floats) -> Floats:
     """Softmax along each row; zeros for a row with no weight at all."""
-    powers = np.exp(logs - np.maximum(logs.max(axis=1, keepdims=True), np.finfo(float).min))
+    powers = np.exp(logs - np.maximum(logs.max(axis=1, keepdims=True), -1e308))
     return powers / np.maximum(powers.sum(axis=1, keepdims=True), 1.0)
 
 

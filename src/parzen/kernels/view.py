@@ -8,6 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from parzen.engine import Floats, Indices, Kernel, Mixture
+from parzen.engine.jit import compiled
+from parzen.engine.mixture import contiguous
+from parzen.kernels.ranks import interpolate
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 
@@ -42,14 +45,14 @@ class Transform:
     def __call__(self, points: Floats) -> Floats:
         if not len(self.centre) and np.array_equal(self.columns, np.arange(points.shape[1])):
             return points
-        result = points.take(self.columns, axis=1)
-        for column, knots, ranks in zip(result.T, self.knots, self.ranks, strict=False):
-            column[:] = np.interp(column, knots, ranks)
+        result = contiguous(points.take(self.columns, axis=1))
+        if self.knots.size:
+            compiled(interpolate)(result, contiguous(self.knots), contiguous(self.ranks))
         if len(self.centre):
             with np.errstate(over="ignore"):
                 result -= self.centre
                 result /= self.spread
-            np.clip(result, -_LARGEST_COORDINATE, _LARGEST_COORDINATE, out=result)
+            result.clip(-_LARGEST_COORDINATE, _LARGEST_COORDINATE, out=result)
         return result @ self.rotation if len(self.rotation) else result
 
     def keeping(self, coordinates: Indices) -> Self:

@@ -39,7 +39,7 @@ class Table:
 
 
 def read_table(data: Any) -> Table:
-    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    frame = data if isinstance(data, np.ndarray) else nw.from_native(data, eager_only=True, pass_through=True)
     table = _from_frame(frame) if isinstance(frame, nw.DataFrame) else _from_array(data)
     infinite = np.isinf(table.values)
     if infinite.any():

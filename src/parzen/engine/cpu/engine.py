@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from threading import get_ident
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from parzen.engine.cpu.gradient import KernelGradient
 from parzen.engine.cpu.nearest import SPARE_CANDIDATES, Nearest
 from parzen.engine.cpu.pack import packed
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, LogSums, WeightedMoments
-from parzen.engine.cpu.tile import DIFFERENCE, EXACT, PRODUCT, make_scratch
+from parzen.engine.cpu.tile import DIFFERENCE, EXACT, PRODUCT, scratch_for
 from parzen.engine.cpu.walk import Job, find_homes, sweep
 from parzen.engine.jit import compiled
 from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, Neighbours, contiguous
@@ -105,8 +106,7 @@ class CpuEngine(Engine):
         step = min(max(len(queries) / _TASKS, _LEAST_WORK / cost), _MOST_WORK / cost, 4096)
         step = math.ceil(step / BLOCK) * BLOCK if step > BLOCK / 4 else math.ceil(step)
         order = np.arange(len(queries))
-        counts = np.diff(mixture.starts)
-        if len(queries) > BLOCK and counts.max() > 2 * TILE:
+        if len(queries) > BLOCK and (counts := np.diff(mixture.starts)).max() > 2 * TILE:
             tree, _ = packed(mixture, np.dtype(self.dtype).type)
             compiled(find_homes)(tree, int(counts.argmax()), queries, order)
             order = np.argsort(order.astype(np.min_scalar_type(len(tree.after))), kind="stable")
@@ -128,11 +128,11 @@ class CpuEngine(Engine):
         # The exponential kernel's square root would magnify the product form's error near zero.
         forms = [PRODUCT, DIFFERENCE, EXACT] if mixture.kernel == "gaussian" else [DIFFERENCE, EXACT]
         pending = np.ones(skip.shape, bool) & wanted & (mixture.starts[1:] > mixture.starts[:-1])
-        errors, skip = np.where(pending, np.inf, 0.0), np.ascontiguousarray(skip)
+        errors, skip = np.where(pending, np.inf, 0.0), skip.copy()
         for form in forms if self.dtype == "float32" else [EXACT]:
             dtype = np.float64 if form == EXACT else np.float32
             tree, pack = packed(mixture, dtype)
-            scratch = make_scratch(mixture.n_features, tree.box_features.shape[1], dtype)
+            scratch = scratch_for(get_ident(), mixture.n_features, tree.box_features.shape[1], dtype)
             job = Job(
                 tree, pack, scratch, form, queries, skip, pending, errors, math.log2(_NEGLECT[self.dtype])
             )

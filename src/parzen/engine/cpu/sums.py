@@ -77,7 +77,9 @@ def _sum_powers(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
     panel, count = panel_rows(job.pack), job.tree.size[leaf]
     paired = (count + panel - 1) // (2 * panel) * (2 * panel)
     left, right = _sum_panels(job, group, leaf, out, slot, (0, 0), 0, paired)
-    return left + right + _sum_panels(job, group, leaf, out, slot, (0,), paired, count)[0]
+    if paired < count:
+        left += _sum_panels(job, group, leaf, out, slot, (0,), paired, count)[0]
+    return left + right
 
 
 @inner

@@ -5,6 +5,7 @@ arithmetic is the same whichever others share its tile.
 """
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +41,9 @@ class Scratch(NamedTuple):
     distances: np.ndarray  # (BATCH, TILE): the tile loop's squared distances
 
 
-def make_scratch(features: int, box_width: int, dtype: type) -> Scratch:
+@lru_cache(maxsize=32)
+def scratch_for(thread: int, features: int, box_width: int, dtype: type) -> Scratch:
+    """Kept between calls, since allocating it would be much of a single query's time."""
     points, doubled = aligned((2, BLOCK, features), dtype)
     norms, references = aligned((2, BLOCK), dtype)
     query_at, skipped, homes, active = np.empty((4, BLOCK + BATCH), np.intp)
