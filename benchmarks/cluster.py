@@ -29,6 +29,7 @@ def local_cluster(workers, memory_limit=None):
             host="127.0.0.1",
             dashboard_address=None,
             worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health checks, on a free port
             silence_logs=logging.ERROR,
         )
 

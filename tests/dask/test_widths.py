@@ -69,6 +69,14 @@ def test_learned_posteriors_do_not_favour_the_oversampled_class(client, data):
     assert_allclose(posteriors.mean(axis=0), np.bincount(y) / ROWS, rtol=0.35)
 
 
+def test_nor_do_they_in_a_table_of_categories(client):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 4, (ROWS, 4)).astype(float)
+    y = np.where(rng.random(ROWS) < 0.01, 2, X[:, 0] + rng.normal(size=ROWS) > 1.5)
+    posteriors = pdask.predict_proba(sharded(PNNClassifier(), X, y), da.from_array(X[:2000])).compute()
+    assert_allclose(posteriors.mean(axis=0), np.bincount(y) / ROWS, rtol=0.2)
+
+
 def test_given_widths_and_the_targets_range_hold_beyond_the_sample(client, data):
     X, estimator = data[0], GRNNRegressor(0.05, dtype="float64")
     targets, extremes = np.exp(X[:, 0]), X[np.argsort(X[:, 0])[[0, -1]]]

@@ -84,7 +84,7 @@ def _block(points: Floats, block: int, blocks: int) -> Floats:
 
 
 def _shard_sums(head: Any, shard: Shard, points: Floats) -> list[Sums]:
-    return shard.sums(head._engine(), points) if len(points) else []
+    return shard.model.sums(head._engine(), points) if len(points) else []
 
 
 def _merge(*parts: list[Sums]) -> list[Sums]:

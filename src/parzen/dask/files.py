@@ -1,7 +1,7 @@
 """Predicts a folder of Parquet files, one task for each file."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from parzen.dask.sharded import ShardedModel
 from parzen.dask.tasks import for_worker, shipped, submit
 from parzen.errors import InputError
 from parzen.io.atomic import PathName, check_output
-from parzen.io.options import ReadOptions
+from parzen.io.options import Kind, ReadOptions
 from parzen.io.output import write_table
 from parzen.io.stream import Batch, stream_table
 
@@ -94,7 +94,12 @@ def _predict_file(
     options: ReadOptions | None,
 ) -> int:
     columns = model.schema_.columns
-    kinds = {column.name: column.kind for column in columns if column.kind != "ignored"}
+    named = hasattr(model, "feature_names_in_")  # otherwise columns go by position, the ignored ones too
+    kinds: dict[str, Kind] = {
+        column.name: "category" if column.kind == "ignored" else column.kind
+        for column in columns
+        if column.kind != "ignored" or not named
+    }
     levels = {column.name: column.levels for column in columns}
 
     def predicted(batch: Batch) -> pl.DataFrame:
@@ -118,5 +123,5 @@ def _predict_file(
             raise InputError("cannot be kept, since a result has this name", file=source, column=name)
         return pl.DataFrame([*batch.kept, *result])
 
-    batches: Iterator[Batch] = stream_table(source, kinds, levels, options, keep=keep)
+    batches = stream_table(source, kinds, levels, options, keep=keep, unnamed=[] if named else list(kinds))
     return write_table(map(predicted, batches), target, [source])

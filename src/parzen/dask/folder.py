@@ -8,7 +8,7 @@ import hashlib
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -112,8 +112,7 @@ def _read_shard(head: Any, path: Path) -> Shard:
         if _name(rows) != path.name:
             raise ValueError("these are not the rows that were saved")
         check_record(rows, head)
-        replace(head.model_, shards=(rows,))  # checks the classes and targets
-    return Shard(rows, head.model_.selection)
+        return Shard.of(head.model_, rows)
 
 
 def _totals(shard: Shard) -> Floats:

@@ -1,14 +1,13 @@
 """A model whose training rows stay on the workers."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from distributed import Future
 
-from parzen.engine import Engine, Floats
+from parzen.engine import Floats
 from parzen.estimators.windows import WindowEstimator
-from parzen.kernels.model import KernelModel, Selection
-from parzen.kernels.sums import Sums, take_sums
+from parzen.kernels.model import KernelModel
 from parzen.tables.rows import Rows
 
 _SETTLED = (
@@ -27,20 +26,21 @@ _NUMBERS_PER_ROW = 10  # weights, labels and places, in the rows and in each vie
 class Shard:
     """One partition's rows. It holds the views too, because the packed copies live only as long as both."""
 
-    rows: Rows
-    selection: Selection
+    model: KernelModel  # with these rows as its only shard
 
-    def sums(self, engine: Engine, points: Floats) -> list[Sums]:
-        return [
-            take_sums(engine, view.mixture(self.rows), view.transform(points), view.leading)
-            for view in self.selection.views
-        ]
+    @classmethod
+    def of(cls, head: KernelModel, rows: Rows) -> Self:
+        return cls(replace(head, shards=(rows,)))
+
+    @property
+    def rows(self) -> Rows:
+        return self.model.shards[0]
 
     def __sizeof__(self) -> int:
         """With the packed copies, which go when Dask spills the shard to disk."""
         rows, size = self.rows, self.rows.points.nbytes + self.rows.given_targets.nbytes
         no_rows = rows.points[:0]
-        for view in self.selection.views:
+        for view in self.model.views:
             is_copied = view.transform(no_rows) is not no_rows
             size += len(rows.points) * view.transform.width * (4 + 8 * is_copied)
         return size + 8 * _NUMBERS_PER_ROW * len(rows.merged_into)

@@ -95,4 +95,4 @@ def _shard(piece: Piece | None, checksum: int, settled: tuple[Schema, KernelMode
         )
     weights, labels = piece.weights / model.weight_unit, piece.labels_among(classes)
     rows = Rows.of(piece.points(schema), weights, labels, len(classes), piece.target_columns)
-    return Shard(rows, model.selection)
+    return Shard.of(model, rows)
