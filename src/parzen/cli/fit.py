@@ -15,9 +15,8 @@ from parzen.io.model_file import Origin, save
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
 
-# The estimate costs the same on any table longer than this.
-_ESTIMATE_ROWS = 50_000
-_HELD_OUT_ROWS = 2_000
+_ESTIMATE_ROWS = 50_000  # the estimate costs the same on any longer table
+_HELD_OUT_ROWS = 500  # enough for a standard error of about 2 points at worst; `compare` runs every fold
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
 

@@ -1,5 +1,6 @@
 """Runs a command as a process: exit codes, one-line errors and Ctrl-C."""
 
+import gc
 import io
 import signal
 import sys
@@ -25,6 +26,7 @@ def main() -> None:
     worker.start()
     while worker.is_alive():
         worker.join(0.05)  # polars makes waits restart after a signal, so a plain one would never see it
+    gc.freeze()  # a last search for garbage among the libraries would take a third of a second
     sys.exit(codes[0] if codes else 1)
 
 

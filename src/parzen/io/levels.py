@@ -15,6 +15,8 @@ from parzen.io.missing import NEVER_A_LEVEL, NO_VALUE
 _BOOLEANS = {"true", "false"}
 _FLAGS = {"y", "n", "no", "m", "f", "t"}
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
+_CODE = re.compile("[A-Z]{2,5}")
+_ENDING = re.compile(r"(?<=[^\W\d]{2})\.$|^([-+]?\d+)[.,]00?$")
 _NAMES_LIKE_MISSING = {"Na", "Nan", "Nat", "nat", "NAT"}  # sodium, and people's names
 
 
@@ -81,7 +83,7 @@ def _respelled(text: pl.Series, levels: dict[str, str | None]) -> pl.Series:
 def _plain(spelling: str) -> str:
     """Without full-width forms, a full stop after a word, or the ".0" of a whole number."""
     text = unicodedata.normalize("NFKC", tidy(spelling))
-    return re.sub(r"(?<=[^\W\d]{2})\.$|^([-+]?\d+)[.,]00?$", r"\1", text)
+    return _ENDING.sub(r"\1", text) if text.endswith((".", ".0", ",0", ".00", ",00")) else text
 
 
 def _folded(spelling: str) -> str:
@@ -114,7 +116,7 @@ def _missing_words(words: Collection[str]) -> set[str]:
     others = [word for word in words if word.lower() not in NO_VALUE]
     absent = NO_VALUE if _only_figures(others) else NEVER_A_LEVEL
     missing = {word for word in words if _is_missing(word, absent)}
-    codes = [word for word in others if re.fullmatch("[A-Z]{2,5}", word) and word not in ("YES", "NO")]
+    codes = [word for word in others if _CODE.fullmatch(word) and word not in ("YES", "NO")]
     if len(codes) == len(others) and 2 * sum(len(code) == 2 for code in codes) > len(codes) > 1:
         missing.discard("NA")  # North America or Namibia, among EU and AF
     return missing
@@ -125,7 +127,9 @@ def _has_inner_capital(spelling: str) -> bool:
 
 
 def _case_matters(groups: list[list[str]], counts: Counter[str]) -> bool:
-    clashes = [group for group in groups if len(set(map(_plain, group))) > 1]
+    clashes = [group for group in groups if len(group) > 1 and len(set(map(_plain, group))) > 1]
+    if not clashes:
+        return False
     if any(re.fullmatch(r"(?:([a-z])[/|]?\1)+", _folded(group[0])) for group in clashes):
         return True  # genotypes: AA, Aa, aa
     keys = {_folded(group[0]) for group in groups}

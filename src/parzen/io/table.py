@@ -44,8 +44,8 @@ def read_table(
     """Read a file, or standard input for "-".
 
     Columns in `ignore` are never typed. `categorical` and `labels` stay text and `numbers` must be numbers.
-    Those in `required`, such as a target of unknown kind, are typed by their values. Like `labels` and
-    `numbers`, they must exist and hold something.
+    Those in `required`, such as a target of unknown kind, are typed by their values, except that just
+    two stay text. Like `labels` and `numbers`, they must exist and hold something.
     """
     options = options or ReadOptions()
     named = [*ignore, *categorical, *numbers, *labels, *required]
@@ -75,6 +75,11 @@ def read_table(
             guesses[name] = "category", None
         else:
             guesses[name] = _guess(reader, column, cells.rows, name in numeric)
+
+    for name in {names[given] for given in required} - numeric:
+        readings = guesses[name][1]
+        if readings is not None and _is_two_labels(readings, options):
+            guesses[name] = "category", None
 
     typed = []
     for name, (kind, readings) in guesses.items():
@@ -117,6 +122,13 @@ def _is_empty(column: pl.Series, words_count: bool) -> bool:
         not {"none", "-", "unknown"} & {str(cell).lower() for cell in distinct.drop_nulls()}
         or len(distinct) == 1
     )
+
+
+def _is_two_labels(readings: Readings, options: ReadOptions) -> bool:
+    """Whether a target is two classes, such as 5% and 10%, whose spelling has to survive."""
+    if readings.merged.drop_nulls().n_unique() != 2:
+        return False
+    return learn_levels(readings.cells, options.not_missing)[0].drop_nulls().n_unique() == 2
 
 
 def _is_index(column: pl.Series) -> bool:

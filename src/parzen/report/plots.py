@@ -76,6 +76,7 @@ def plot_relevance(shares: ArrayLike, names: Sequence[Any], ax: Axes | None = No
     ax.barh(range(len(order)), shares[order], color=_COLOURS[0])
     ax.set_yticks(range(len(order)), [_label(names[at]) for at in order])
     ax.set(xlabel="Share of the movement in predictions", xlim=(0, None))
+    ax.locator_params("x", nbins=5)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
@@ -150,7 +151,10 @@ def _curves(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]
         marks += ax.plot(across, heights, color=colour)
         ax.fill_between(across, heights, color=colour, alpha=0.12, linewidth=0)
     ax.set(ylabel="Density", yticks=[], ylim=(0, None))
-    ax.tick_params("x", labelrotation=30 * is_date)
+    if is_date:
+        ax.tick_params("x", labelrotation=30)
+    else:
+        ax.locator_params("x", nbins=5)
     return marks
 
 
@@ -175,6 +179,7 @@ def _scatter(ax: Axes, x: ArrayLike, y: ArrayLike) -> Axes:
     x, y = np.asarray(x, float), np.asarray(y, float)
     shown = np.random.default_rng(0).permutation(len(x))[:MOST_POINTS]
     ax.scatter(x[shown], y[shown], s=12, alpha=0.5, color=_COLOURS[0], linewidths=0)
+    ax.locator_params("x", nbins=5)
     return ax
 
 

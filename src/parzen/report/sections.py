@@ -28,13 +28,14 @@ def class_sections(model: Any, classified: Classified, X: pl.DataFrame, labels: 
     )
     used = [at for at in np.argsort(-shares, kind="stable") if model.schema_.columns[at].kind != "ignored"]
     largest = f" Only the {plots.MOST_CURVES} largest classes are drawn." * (count > plots.MOST_CURVES)
+    pooled = " The last corner includes mistakes among the pooled classes." * (count > plots.MOST_CLASSES)
     return [
         Section(
             "Scores", f"Lower is better for the log loss and the Brier score. {_ERRORS}", classified.scores()
         ),
         Section(
             "Confusion matrix",
-            "Rows on the diagonal were classified rightly. The shade is a cell's share of its true class.",
+            f"The diagonal is right. The shade is a cell's share of its true class.{pooled}",
             plots=[Plot("Confusion matrix", confusion, (side * 1.15, side))],
             table=[["True", "Mistaken for", "Rows"], *classified.mistake_lines(_LISTED_ROWS)] * (count > 12),
             text_columns=2,
@@ -101,7 +102,7 @@ def density_sections(model: Any, logs: Floats, rows: Indices, X: pl.DataFrame) -
         Section("Scores", f"Higher is better.{caveat} {_ERRORS}", density_scores(logs)),
         Section(
             "Unusual rows",
-            "The lower a row's density, the less it is like the training rows.",
+            "A low density means unlike the training rows. Far outliers join the first bar.",
             plots=[Plot("Histogram of log densities", partial(plots.plot_log_densities, logs))],
             table=[["Row", "Log density"], *lowest],
             text_columns=0,

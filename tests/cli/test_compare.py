@@ -1,0 +1,28 @@
+import pytest
+
+
+def test_classifiers_share_the_folds_of_fit(parzen, plants):
+    plants.with_columns(plants["kind"].scatter(0, "yew")).write_csv("t.csv")
+    methods = {
+        each["method"]: each for each in parzen("compare t.csv -t kind --jobs 1 --json").json["methods"]
+    }
+    assert len(methods) == 8
+    assert {"--method srde", "scikit-learn kNN", "scikit-learn boosting"} < methods.keys()
+    scores = [each["accuracy"]["value"] for each in methods.values()]
+    assert scores == sorted(scores, reverse=True)
+    assert min(scores) > 0.6
+    estimate = parzen("fit t.csv -t kind --bandwidth spacing -o m --json").json["estimate"]
+    assert methods["--bandwidth spacing"]["accuracy"] == pytest.approx(estimate["accuracy"])
+
+
+def test_regressors_beat_the_mean(parzen, plants):
+    facts = parzen("compare plants.csv -t age --rows 80 --jobs 1 --json").json
+    assert (facts["rows"], len(facts["methods"])) == (80, 4)
+    assert all(each["rmse"]["value"] < facts["baseline_rmse"]["value"] / 2 for each in facts["methods"])
+
+
+def test_densities(parzen, refusal, plants):
+    plants["height", "width"].write_csv("t.csv")
+    assert "--bandwidth silverman" in parzen("compare t.csv").out
+    plants["height", "width"].head(4).write_csv("t.csv")
+    assert "t.csv: cross-validation needs 10 different rows" in refusal("compare t.csv")

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+from parzen.report import plots
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def test_pooled_confusion_keeps_every_row(ax):
+    matrix = np.diag(np.arange(1, 101)) + np.eye(100, k=1, dtype=int)
+    plots.plot_confusion(matrix, range(100), ax)
+    assert sum(int(text.get_text().replace(",", "")) for text in ax.texts) == matrix.sum()
+    assert [label.get_text() for label in ax.get_yticklabels()][-2:] == ["99", "(71 others)"]
+
+
+def test_reliability_by_hand(ax):
+    plots.plot_reliability([0.52, 0.58, 0.9, 1.0, 0.95, 0.95], [0, 1, 1, 1, 1, 0], ax)
+    assert_allclose(ax.lines[0].get_xydata(), [[0.55, 0.5], [0.95, 0.75]])
+
+
+def test_relevance_puts_the_largest_on_top(ax):
+    plots.plot_relevance([0.2, 0.7, 0.1], "abc", ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["c", "a", "b"]
+
+
+def test_class_densities_survive_gaps_and_outliers(ax):
+    values = np.concatenate([np.random.default_rng(0).normal([0, 4], 1, (500, 2)).ravel(), [1e9, np.nan]])
+    plots.plot_class_densities(values, np.arange(1002) % 2, "x", ax)
+    for line, mean in zip(ax.lines, (0, 4), strict=True):
+        x, density = line.get_data()
+        assert np.trapezoid(density, x) == pytest.approx(1, abs=0.02)
+        assert np.trapezoid(x * density, x) == pytest.approx(mean, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "values", [[0.0] * 3, [1e18] * 3, np.array(["2024-01-01", "NaT", "2024-03-01"], "M8[us]")]
+)
+def test_degenerate_features_still_draw(ax, values):
+    plots.plot_class_densities(values, ["a", "b", "b"], ax=ax)
+    assert all(np.isfinite(line.get_ydata()).all() and line.get_ydata().max() > 0 for line in ax.lines)
+    assert len(ax.lines) == 2
+
+
+def test_levels_are_shares_of_their_class(ax):
+    plots.plot_class_densities(["u", "u", "v", None, "u"], ["a", "a", "a", "a", "b"], ax=ax)
+    assert_allclose([bar.get_height() for bar in ax.patches], [2 / 3, 1 / 3, 1, 0])
+
+
+def test_residuals(ax):
+    plots.plot_residuals([1, 5], [2, 3], ax)
+    assert sorted(ax.collections[0].get_offsets().tolist()) == [[2, -1], [3, 2]]
