@@ -64,6 +64,16 @@ def test_chance_matches_leave_one_at_a_time_even_in_a_copied_table():
         assert_allclose(holdout.counts.sum(), 500)
 
 
+def test_a_row_with_a_fractional_weight_leaves_whole():
+    X, labels = rng.integers(0, 3, (500, 2)).astype(float), rng.integers(0, 2, 500)
+    weights = np.where(labels, 7.3, 1)
+    holdout = Holdout.of(Rows.of(X, weights, labels, 2), 500, rng)
+    assert_allclose(holdout.left_out, np.where(holdout.labels, 7.3, 1))
+    assert_allclose(
+        np.bincount(holdout.labels, holdout.counts), np.bincount(labels, weights) / weights.mean()
+    )
+
+
 def test_the_sample_keeps_rare_classes_and_the_priors():
     labels = np.repeat([0, 1, 2], [19_000, 990, 10])
     holdout = Holdout.of(Rows.of(rng.normal(size=(20_000, 1)), None, labels, 3), 500, rng)

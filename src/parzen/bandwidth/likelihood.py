@@ -22,7 +22,7 @@ def likelihood(rows: Rows, spreads: Floats, engine: Engine, rng: np.random.Gener
     """Learn a common factor on each feature's spread, and a penalised factor for each feature."""
     columns, spans = np.arange(len(spreads)), np.ptp(rows.points, axis=0)
     varies, holdout = spans > 0, Holdout.of(rows, _QUERIES, rng)
-    typical, resolution = _typical_spreads(rows, spreads, rng)
+    typical, resolution = typical_spreads(rows, spreads, rng)
     log_start = np.log(typical * scott_factor(len(rows.points), len(columns)))
     # On rounded data the likelihood grows without limit as the kernels shrink onto the grid.
     log_least = np.log(np.maximum(resolution / 2, 1e-12 * typical))
@@ -63,7 +63,7 @@ def likelihood(rows: Rows, spreads: Floats, engine: Engine, rng: np.random.Gener
     return Selection((view_at(best),))
 
 
-def _typical_spreads(rows: Rows, spreads: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def typical_spreads(rows: Rows, spreads: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Each feature's spread, unmoved by outliers, and the step that it was rounded to (0 if it was not)."""
     sample, _ = stratified_sample(rows, 20_000, rng)
     typical, resolution = spreads.copy(), np.zeros(len(spreads))

@@ -10,8 +10,6 @@ from parzen.kernels.model import Selection
 from parzen.kernels.view import View
 from parzen.tables.rows import Rows
 
-LARGEST_FACTOR = 0.5
-
 
 class Spacing(NamedTuple):
     distance: float  # to the 2D-th neighbour, in standard deviations
@@ -35,8 +33,14 @@ def spacing(
         for label, spread in enumerate(spreads)
     ]
     distances, dimensions = np.array(found).T
-    factors = np.where(distances > 0, np.minimum(4 * distances, LARGEST_FACTOR), LARGEST_FACTOR)
-    return Selection((View.gaussian(columns, factors[:, None] * spreads),), False, distances, dimensions)
+    return Selection(
+        (View.gaussian(columns, spacing_factors(distances)[:, None] * spreads),), False, distances, dimensions
+    )
+
+
+def spacing_factors(distances: Floats) -> Floats:
+    """The widths in standard deviations. A class with no spacing (NaN) gets the cap."""
+    return np.where(distances > 0, np.minimum(4 * distances, 0.5), 0.5)
 
 
 def sample_sizes(

@@ -11,16 +11,15 @@ import numpy as np
 import pandas as pd
 from dask.task_spec import Task, TaskRef
 from distributed import Future
-from scipy.special import log_softmax
 
 from parzen.dask.sharded import Shard
 from parzen.dask.tasks import in_partition, in_tree
 from parzen.engine import Floats
+from parzen.estimators.classifier import normalised
 from parzen.kernels.sums import Sums
 
 _CELLS_AT_ONCE = 4_000_000
 _MOST_BLIND_BLOCKS = 32
-_LEAST_LOG = -1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +97,7 @@ def _finish(head: Any, method: str, sums: list[Sums]) -> np.ndarray | None:
         return head.model_.log_densities(sums)
     if not hasattr(head, "classes_"):
         return head.model_.targets(sums).reshape(-1, *head.target_shape_)
-    joints = np.maximum(head.model_.log_joints(sums) + head._class_log_factors(), _LEAST_LOG)
-    log_proba = log_softmax(joints, axis=1)
+    log_proba = normalised(head.model_.log_joints(sums) + head._class_log_factors())
     return head.decide(log_proba) if method == "predict" else np.exp(log_proba)
 
 

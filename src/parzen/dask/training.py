@@ -76,11 +76,7 @@ def _checked(estimator: Any, y: Any, sample_rows: Any) -> Any:
         )
     if y is None and estimator.__sklearn_tags__().target_tags.required:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    if isinstance(estimator.bandwidth, str) and estimator.bandwidth not in estimator._rules:
-        rules = ", ".join(map(repr, estimator._rules))
-        raise InputError(
-            f"bandwidth must be a number, an array or one of {rules}, not {estimator.bandwidth!r}"
-        )
+    estimator._check_rule()
     if not isinstance(sample_rows, Integral) or sample_rows < 100:
         raise InputError(f"sample_rows must be a whole number from 100 up, not {sample_rows!r}")
     return clone(estimator)

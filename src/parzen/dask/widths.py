@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from parzen.bandwidth.likelihood import _typical_spreads
+from parzen.bandwidth.likelihood import typical_spreads
 from parzen.bandwidth.paper import paper_rule
-from parzen.bandwidth.spacing import LARGEST_FACTOR
+from parzen.bandwidth.spacing import spacing_factors
 from parzen.bandwidth.spread import RULES_OF_THUMB, class_spreads, scott_factor
 from parzen.dask.sample import Quota
-from parzen.engine import Engine, Floats
+from parzen.engine import Floats
 from parzen.kernels.model import KernelModel, Selection
-from parzen.kernels.sums import held_out_sums, shares_of
 from parzen.kernels.view import View
-from parzen.tables.holdout import Holdout
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-
-_QUERIES, _BALANCING_STEPS = 5000, 30
 
 
 def choose_widths(
@@ -33,8 +29,6 @@ def choose_widths(
         selection = estimator._first_model(schema, sample, 1.0, **extra).selection
     elif rule == "auto":
         selection = estimator._first_model(schema, sample, 1.0, **extra).selection
-        if (quota.factors < 1).any():
-            selection = _rebalanced(selection, sample, estimator._engine(), estimator._rng())
         selection = _narrowed(selection, sample, quota)
     elif rule in ("fixed", "std", *RULES_OF_THUMB):  # they need only counts and spreads
         selection = estimator._first_model(schema, moments, 1.0, **extra).selection
@@ -43,30 +37,6 @@ def choose_widths(
     on_sample = copy.copy(estimator)
     on_sample.schema_, on_sample.model_ = schema, KernelModel.of(selection, sample)
     return replace(on_sample.model_, shards=()), on_sample.bandwidth_
-
-
-def _rebalanced(selection: Selection, sample: Rows, engine: Engine, rng: np.random.Generator) -> Selection:
-    """Moves the class offsets until the mean held-out posteriors are the classes' true shares.
-
-    Where rows match by chance, as in a table of categories, leave-one-out counts each as an observation
-    however light it is, and so learns to favour the oversampled classes.
-    """
-    holdout = Holdout.of(sample, _QUERIES, rng)
-    if not ((holdout.own > 0) & (holdout.own < 1)).any():
-        return selection
-    priors, labels = sample.totals / sample.totals.sum(), holdout.labels
-    shares = holdout.counts * priors[labels] / np.bincount(labels, holdout.counts)[labels]
-
-    def rebalanced(view: View) -> View:
-        sums, shifts = held_out_sums(engine, view.mixture(sample), holdout)[0], np.zeros(len(priors))
-        alone = KernelModel.of(replace(selection, views=(replace(view, share=1.0),)), sample)
-        for _ in range(_BALANCING_STEPS):
-            joints = alone.log_joints([sums._replace(log_sums=sums.log_sums + shifts)])
-            found = shares @ shares_of(joints)
-            shifts += np.log((priors + 1e-300) / (found + 1e-300)) / view.contrast
-        return replace(view, offsets=view.offsets + shifts)
-
-    return replace(selection, views=tuple(map(rebalanced, selection.views)))
 
 
 def _narrowed(selection: Selection, sample: Rows, quota: Quota) -> Selection:
@@ -94,7 +64,7 @@ def _narrowed_view(view: View, sample: Rows, growth: float) -> View:
 def _narrowed_density(view: View, sample: Rows, growth: float) -> View:
     """At the same rate, but never below half the step that a column was rounded to."""
     widths, varies = 1 / view.scales[0], np.ptp(sample.points, axis=0) > 0
-    _, steps = _typical_spreads(sample, widths, np.random.default_rng(0))
+    _, steps = typical_spreads(sample, widths, np.random.default_rng(0))
     narrowed = np.clip(widths * scott_factor(growth, int(varies.sum())), np.minimum(steps / 2, widths), None)
     return View.gaussian(view.transform.columns, np.where(varies, narrowed, widths)[None])
 
@@ -111,9 +81,5 @@ def _paper_rule(estimator: Any, sample: Rows, moments: Rows, quota: Quota) -> Se
     )
     dimensions = np.nan_to_num(found.intrinsic_dimension, nan=max(len(columns), 1))
     spacing = found.spacing * growths ** (-1 / dimensions)
-    widths = (_spacing_factors(spacing) / _spacing_factors(found.spacing))[:, None] / found.views[0].scales
+    widths = (spacing_factors(spacing) / spacing_factors(found.spacing))[:, None] / found.views[0].scales
     return replace(found, views=(View.gaussian(columns, widths),), spacing=spacing)
-
-
-def _spacing_factors(spacing: Floats) -> Floats:
-    return np.where(spacing > 0, np.minimum(4 * spacing, LARGEST_FACTOR), LARGEST_FACTOR)

@@ -14,6 +14,13 @@ from parzen.estimators.base import TableEstimator
 _LEAST_LOG = -1e300  # keeps an impossible class out of arithmetic with infinities
 
 
+def normalised(log_joints: Floats) -> Floats:
+    """Log posteriors."""
+    logs = np.maximum(log_joints, _LEAST_LOG)
+    logs -= logs.max(axis=1, keepdims=True)
+    return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))
+
+
 class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
     """Subclasses give `_log_joints`, and a `model_` whose `priors` are the classes' training shares."""
 
@@ -31,9 +38,7 @@ class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
         log_factors = self._log_factors(self.classes_, self.model_.priors)
 
         def log_posteriors(engine: Engine, points: Floats) -> Floats:
-            logs = np.maximum(self._log_joints(engine, points, log_factors), _LEAST_LOG)
-            logs -= logs.max(axis=1, keepdims=True)
-            return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))
+            return normalised(self._log_joints(engine, points, log_factors))
 
         return self._in_batches(X, log_posteriors, 4 * len(self.classes_))
 

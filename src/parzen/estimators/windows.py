@@ -73,12 +73,15 @@ class WindowEstimator(TableEstimator, ABC):
     def _class_log_factors(self) -> Floats:
         return np.zeros(1)
 
-    def _first_rows(self, table: Table, sample_weight: Any, **responses: Any) -> tuple[Schema, Rows, float]:
+    def _check_rule(self) -> None:
         if isinstance(self.bandwidth, str) and self.bandwidth not in self._rules:
             rules = ", ".join(map(repr, self._rules))
             raise InputError(
                 f"bandwidth must be a number, an array or one of {rules}, not {self.bandwidth!r}"
             )
+
+    def _first_rows(self, table: Table, sample_weight: Any, **responses: Any) -> tuple[Schema, Rows, float]:
+        self._check_rule()
         weights = read_weights(sample_weight, len(table.values))
         unit = weight_unit(weights)
         schema = Schema.fit(table, weights / unit, self._numbers_only)

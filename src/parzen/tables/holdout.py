@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from parzen.engine import Floats, Indices
 from parzen.tables.rows import Rows
@@ -30,12 +31,13 @@ class Holdout:
 
     @classmethod
     def of(cls, rows: Rows, limit: int, rng: np.random.Generator) -> Self:
-        own = _own_weights(rows)
+        unit, each = _observation_weights(rows)
+        own = np.where(_matches_by_chance(rows, unit), each, 0.0)
         queries, boosts = stratified_sample(rows, limit, rng)
         # Copies add no information, so they count as one row on average.
         copies = own == 0
-        unit = np.where(copies, rows.weights[copies].mean() if copies.any() else 1.0, own)
-        counts = (rows.weights / unit)[queries] * boosts
+        units = np.where(copies, rows.weights[copies].mean() if copies.any() else 1.0, unit)
+        counts = (rows.weights / units)[queries] * boosts
         return cls(rows, own, queries, counts * len(queries) / len(rows.points), rows.scatter[queries])
 
     def alone(self) -> Self:
@@ -124,14 +126,22 @@ def stratified_sample(rows: Rows, limit: int, rng: np.random.Generator) -> tuple
     return np.concatenate(draws), np.repeat(sizes / np.maximum(taken, 1), taken)
 
 
-def _own_weights(rows: Rows) -> Floats:
+def _observation_weights(rows: Rows) -> tuple[float, Floats]:
+    """What one observation weighs: on average, and in each distinct row."""
+    weights = rows.weights
+    if (weights != np.round(weights)).any() or weights.max() > 2**53:  # not counts, so a given row is one
+        given = rows.merged_sum(np.ones(len(rows.merged_into)))
+        return weights.sum() / given.sum(), weights / given
+    # A table copied whole has counts with a common factor. Equal counts are more likely a replicated design.
+    unit = float(np.gcd.reduce(weights.astype(np.int64))) if weights.min() < weights.max() else 1.0
+    return unit, np.full(len(weights), unit)
+
+
+def _matches_by_chance(rows: Rows, unit: float) -> NDArray[np.bool_]:
     _, firsts, cell_of = np.unique(rows.cells, return_index=True, return_inverse=True)
     n_cells, weights = len(firsts), rows.weights
-    if n_cells == len(weights) and (weights <= 1).all():
-        return np.zeros(len(weights))
-    # A table copied whole has counts with a common factor. Equal counts are more likely a replicated design.
-    whole = (weights == np.round(weights)).all() and weights.min() < weights.max() < 2**53
-    unit = float(np.gcd.reduce(weights.astype(np.int64))) if whole else 1.0
+    if n_cells == len(weights) and (weights == 1).all():
+        return np.zeros(len(weights), bool)
     expected = np.full(n_cells, float(n_cells))
     for column in rows.points.T:
         _, place, frequency = np.unique(column[firsts], return_inverse=True, return_counts=True)
@@ -140,4 +150,4 @@ def _own_weights(rows: Rows) -> Floats:
         expected *= (frequency[place] - is_measured) / n_cells
         if expected.max() < _CHANCE:
             break
-    return np.where(expected[cell_of] >= _CHANCE, np.minimum(weights, unit), 0.0)
+    return expected[cell_of] >= _CHANCE
