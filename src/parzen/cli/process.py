@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 import threading
@@ -11,7 +12,7 @@ from types import FrameType
 from parzen.errors import InputError, printable
 from parzen.io.scratch import discard_all
 
-_SHOW_CURSOR = "\x1b[?25h\n"
+_SHOW_CURSOR = b"\x1b[?25h\n"
 
 
 def main() -> None:
@@ -55,8 +56,8 @@ def _fail(message: str, code: int = 1) -> int:
 
 def _stop(number: int, _: FrameType | None) -> None:
     discard_all()
-    if sys.stderr.isatty():
-        print(_SHOW_CURSOR, end="", file=sys.stderr, flush=True)
+    if os.isatty(2):  # not sys.stderr, which a progress bar takes over
+        os.write(2, _SHOW_CURSOR)
     # Dying of the signal itself waits for no thread, and stops a shell's loop too.
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
