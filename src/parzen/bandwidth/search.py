@@ -29,7 +29,7 @@ class Trial:
         """Accuracy; with a single class (a density), log likelihood."""
         if log_sums.shape[1] == 1:
             return float(self.counts @ np.nan_to_num(log_sums[:, 0], neginf=0))
-        return float(self.counts @ (log_sums.argmax(axis=1) == self.labels))
+        return round(self.counts @ (log_sums.argmax(axis=1) == self.labels), 6)  # so that ties are exact
 
 
 def leave_one_out(rows: Rows, engine: Engine, rng: np.random.Generator) -> Trial:
@@ -62,7 +62,7 @@ def grid(columns: Indices, spreads: Floats, trial: Trial) -> Selection:
         best = max(np.array(list(product([False, True], repeat=n_classes))), key=score)
     else:
         best = max(np.zeros(n_classes, bool), np.ones(n_classes, bool), key=score)
-        while (gains := _flip_scores(best, wide, narrow, trial) - score(best)).max() > 1e-9:
+        while (gains := _flip_scores(best, wide, narrow, trial) - score(best)).max() > 1e-5:
             best[gains.argmax()] ^= True
     return Selection((View.gaussian(columns, np.where(best, 0.25, 0.5)[:, None] * spreads),))
 

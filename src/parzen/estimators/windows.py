@@ -1,12 +1,13 @@
 """What the three Parzen-window estimators share."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from parzen.bandwidth.fixed import fixed
 from parzen.engine import Engine, Floats, Indices
@@ -19,6 +20,8 @@ from parzen.kernels.model import KernelModel, Selection
 from parzen.tables.rows import Rows, read_weights, weight_unit
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table
+
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 
 
 class WindowEstimator(TableEstimator, ABC):
@@ -93,7 +96,7 @@ class WindowEstimator(TableEstimator, ABC):
         if not isinstance(self.bandwidth, str):
             return KernelModel.of(fixed(self.bandwidth, rows, schema), rows, unit, seed)
         # The matrices here are small, and BLAS's idle threads would spin on the engine's cores.
-        with self._reporting(), threadpool_limits(1, user_api="blas"):
+        with self._reporting(), _thread_pools().limit(limits=1, user_api="blas"):
             return KernelModel.of(self._apply_rule(rows, engine, rng, **extra), rows, unit, seed)
 
     def _extended(
