@@ -10,17 +10,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import LocalOutlierFactor
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import (
-    baselines,
-    data_parser,
-    folds,
-    for_rival,
-    geometric_mean,
-    load,
-    print_table,
-    sets,
-    timed,
-)
+from benchmarks.common import baselines, data_parser, folds, for_rival, geometric_mean, load, print_table, sets, timed
 from benchmarks.paper import OPTIONS
 from benchmarks.paper_sets import grass, split
 from parzen import GRNNRegressor, PNNClassifier
@@ -32,9 +22,7 @@ def cross_validate(model, X, y):
     """Accuracy in %, log loss and CPU seconds, as means over the folds."""
     results = []
     for train, labels, test, truth in folds(X, y, "classification"):
-        seconds, found = timed(
-            lambda a=train, b=labels, c=test: model.fit(a, b).predict_proba(c), time.process_time
-        )
+        seconds, found = timed(lambda a=train, b=labels, c=test: model.fit(a, b).predict_proba(c), time.process_time)
         own = found[np.arange(len(truth)), np.searchsorted(model.classes_, truth)]
         right = model.classes_[found.argmax(axis=1)] == truth
         results.append([100 * right.mean(), -np.log(np.maximum(own, 1e-6)).mean(), seconds])
@@ -42,10 +30,7 @@ def cross_validate(model, X, y):
 
 
 def print_frame(title, frame, last_name, last, digits):
-    rows = [
-        [name, *(f"{value:.{digits}f}" for value in row)]
-        for name, row in [*frame.iterrows(), (last_name, last)]
-    ]
+    rows = [[name, *(f"{value:.{digits}f}" for value in row)] for name, row in [*frame.iterrows(), (last_name, last)]]
     print_table(title, ["set", *frame.columns], rows)
 
 
@@ -66,19 +51,14 @@ def classification(data):
     accuracy = pd.DataFrame(accuracy).T.join(rivals(data, "classification", "accuracy"))
     print_frame("Accuracy in %", accuracy, "mean", accuracy.mean(), 2)
     others = pd.DataFrame(others).T
-    others = others[["default"]].join(
-        [rivals(data, "classification", "log_loss"), others.drop(columns="default")]
-    )
+    others = others[["default"]].join([rivals(data, "classification", "log_loss"), others.drop(columns="default")])
     print_frame("Log loss, and CPU time for one fold", others, "mean", others.mean(), 3)
     print(f"\nCPU time is {others['CPU s'].sum() / others['forest CPU s'].sum():.2f} of the forest's")
 
 
 def own_splits(data):
     splits = {"Satellite": split(data, "satellite", 4435, 2000), "Grass and Trees": grass(0)}
-    rows = [
-        [name, f"{PNNClassifier().fit(X, y).score(Q, truth):.2%}"]
-        for name, (X, y, Q, truth) in splits.items()
-    ]
+    rows = [[name, f"{PNNClassifier().fit(X, y).score(Q, truth):.2%}"] for name, (X, y, Q, truth) in splits.items()]
     print_table("The paper's splits", ["set", "default"], rows)
 
 
@@ -105,19 +85,13 @@ def regression(data):
     ratios = errors.div(errors.pop("forest"), axis=0)
     last = [*ratios.apply(geometric_mean), results["coverage"].mean()]
     print_frame(
-        "RMSE over the forest's, and coverage of 90% intervals",
-        ratios.join(results["coverage"]),
-        "mean",
-        last,
-        3,
+        "RMSE over the forest's, and coverage of 90% intervals", ratios.join(results["coverage"]), "mean", last, 3
     )
 
 
 def unseen_class_row(data, name):
     X, y = load(data, name)
-    train, test, labels, truth = train_test_split(
-        X.to_numpy(float), y, test_size=0.25, random_state=0, stratify=y
-    )
+    train, test, labels, truth = train_test_split(X.to_numpy(float), y, test_size=0.25, random_state=0, stratify=y)
     scores = []
     for hidden in np.unique(y):
         known, is_new = labels != hidden, truth == hidden
@@ -131,22 +105,15 @@ def unseen_class_row(data, name):
 def novelty(data):
     flagged = {
         name: np.mean(
-            [
-                np.mean(PNNClassifier().fit(a, b).novelty(c) < 0.05)
-                for a, b, c, _ in folds(X, y, "classification")
-            ]
+            [np.mean(PNNClassifier().fit(a, b).novelty(c) < 0.05) for a, b, c, _ in folds(X, y, "classification")]
         )
         for name, X, y in sets(data, "classification")
     }
     shares = list(flagged.values())
-    print(
-        f"\nnovelty < 0.05 flags {np.mean(shares):.1%} of test rows; by set, {min(shares):.1%} to {max(shares):.1%}"
-    )
+    print(f"\nnovelty < 0.05 flags {np.mean(shares):.1%} of test rows; by set, {min(shares):.1%} to {max(shares):.1%}")
     rows = [unseen_class_row(data, name) for name in ("classification/optdigits", "paper/letter")]
     print_table(
-        "Each class left out in turn: ROC area / share flagged at 5%",
-        ["set", "novelty", "LocalOutlierFactor"],
-        rows,
+        "Each class left out in turn: ROC area / share flagged at 5%", ["set", "novelty", "LocalOutlierFactor"], rows
     )
 
 

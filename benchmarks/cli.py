@@ -50,9 +50,7 @@ def start_up():
         "parzen --help": [*PARZEN, "--help"],
     }
     times = best_times([partial(run, command) for command in commands.values()], rounds=3)
-    rows = [
-        [name, f"{each:.2f}", f"{each / times[0]:.2f}"] for name, each in zip(commands, times, strict=True)
-    ]
+    rows = [[name, f"{each:.2f}", f"{each / times[0]:.2f}"] for name, each in zip(commands, times, strict=True)]
     print_table("1,000 rows, warm cache", ["Command", "Seconds", "Ratio"], rows)
 
 
@@ -64,9 +62,7 @@ def memory(output):
             file.writelines([text, *[text.partition(b"\n")[2]] * (copies - 1)])
         command = [sys.executable, "-c", PEAK, *PARZEN, "predict", "model.parzen", "long.csv", "-o", output]
         peaks[500_000 * copies] = int(run(command))
-    rows = [
-        [f"{count:,}", f"{peak / 1e6:.0f}", f"{peak / peaks[500_000]:.2f}"] for count, peak in peaks.items()
-    ]
+    rows = [[f"{count:,}", f"{peak / 1e6:.0f}", f"{peak / peaks[500_000]:.2f}"] for count, peak in peaks.items()]
     print_table(f"parzen predict, to {output}", ["Rows", "Peak MB", "Ratio"], rows)
 
 
@@ -80,9 +76,7 @@ def interrupt():
             start = time.perf_counter()
             assert process.wait() == -signal.SIGINT
             delays.append(time.perf_counter() - start)
-    print_table(
-        "Ctrl-C in a first run", ["Tries", "Longest wait, seconds"], [[len(delays), f"{max(delays):.2f}"]]
-    )
+    print_table("Ctrl-C in a first run", ["Tries", "Longest wait, seconds"], [[len(delays), f"{max(delays):.2f}"]])
 
 
 if __name__ == "__main__":

@@ -70,20 +70,13 @@ def speed():
         latencies = best_times(few)
     learned = PNNClassifier().fit(held[:20_000], labels_of(held[:20_000]))
     (learned_time,) = best_times([partial(alone, learned, 1, asked[:10_000])], rounds=2)
-    single = {
-        name: times[name.replace("2 workers", "1 worker").replace("2 threads", "1 thread")] for name in times
-    }
+    single = {name: times[name.replace("2 workers", "1 worker").replace("2 threads", "1 thread")] for name in times}
     print_table(
         f"{count:,} queries against {rows:,} rows of 16 features",
         ["Where", "Seconds", "ns for each pair", "Throughput against one core"],
-        [
-            [name, f"{t:.2f}", f"{t / rows / count * 1e9:.2f}", f"{single[name] / t:.2f}"]
-            for name, t in times.items()
-        ],
+        [[name, f"{t:.2f}", f"{t / rows / count * 1e9:.2f}", f"{single[name] / t:.2f}"] for name, t in times.items()],
     )
-    print(
-        "\n100 queries in one process, on 2 workers, on 8 shards:", *(f"{1e3 * t:.0f} ms" for t in latencies)
-    )
+    print("\n100 queries in one process, on 2 workers, on 8 shards:", *(f"{1e3 * t:.0f} ms" for t in latencies))
     print(f"Learned widths, one thread: {learned_time / 20_000 / 10_000 * 1e9:.2f} ns for each pair")
 
 
@@ -107,9 +100,7 @@ def memory():
         peaks, restarted = client.run(peak_memory).values(), workers != client.run(os.getpid)
         spilled = client.run(lambda dask_worker: dask_worker.data.spilled_total.disk).values()
         few, shape = queries[:5].compute(), (1, 2, 5)
-        exact = X.map_blocks(
-            exact_log_sums, few, new_axis=2, chunks=shape, meta=np.empty((0, 0, 0))
-        ).compute()
+        exact = X.map_blocks(exact_log_sums, few, new_axis=2, chunks=shape, meta=np.empty((0, 0, 0))).compute()
     print_table(
         f"{len(X):,} rows of 32 features ({X.nbytes / 1e9:.2f} GB) on two workers of {limit / 1e9:.0f} GB",
         ["Measure", "Value"],
@@ -120,10 +111,7 @@ def memory():
             ["Peak memory of the client and scheduler", f"{peak_memory() / 1e9:.2f} GB"],
             ["Spilled to disk", f"{sum(spilled) / 1e9:.2f} GB"],
             ["A worker was restarted", "yes" if restarted else "no"],
-            [
-                "Error in 5 posteriors",
-                f"{np.abs(found[:5] - softmax(logsumexp(exact, axis=0).T, axis=1)).max():.0e}",
-            ],
+            ["Error in 5 posteriors", f"{np.abs(found[:5] - softmax(logsumexp(exact, axis=0).T, axis=1)).max():.0e}"],
         ],
     )
 
@@ -133,21 +121,12 @@ def widths():
     rng, rows, sample = np.random.default_rng(0), 200_000, 4000
     X = rng.normal(size=(rows + 5000, 4))
     signal = np.sin(3 * X[:, 0]) * np.sin(3 * X[:, 1]) + X[:, 2] / 2
-    labels = np.where(
-        rng.random(len(X)) < 0.01 * (X[:, 3] > 1), 2, signal + 0.2 * rng.normal(size=len(X)) > 0
-    )
+    labels = np.where(rng.random(len(X)) < 0.01 * (X[:, 3] > 1), 2, signal + 0.2 * rng.normal(size=len(X)) > 0)
     targets = signal + 0.2 * rng.normal(size=len(X))
     curved = np.column_stack([X[:, :3], targets])
     cases = [
         (PNNClassifier, X, labels, "predict_proba", "log loss", lambda found: log_loss(labels[rows:], found)),
-        (
-            GRNNRegressor,
-            X,
-            targets,
-            "predict",
-            "RMSE",
-            lambda found: np.mean((found - targets[rows:]) ** 2) ** 0.5,
-        ),
+        (GRNNRegressor, X, targets, "predict", "RMSE", lambda found: np.mean((found - targets[rows:]) ** 2) ** 0.5),
         (ParzenDensity, curved, targets, "score_samples", "minus log density", lambda found: -found.mean()),
     ]
     table = []
@@ -161,13 +140,7 @@ def widths():
             found.append(getattr(parzen.dask, method)(sharded, da.from_array(test)).compute())
             found.append(getattr(kind().fit(data[:rows], y[:rows]), method)(test))
             table.append([f"`{kind.__name__}`, {measure}", *(f"{loss(each):.4f}" for each in found)])
-    header = [
-        "Held-out loss",
-        "Sample alone",
-        "All rows, sample's widths",
-        "`parzen.dask.fit`",
-        "One process",
-    ]
+    header = ["Held-out loss", "Sample alone", "All rows, sample's widths", "`parzen.dask.fit`", "One process"]
     print_table(f"{rows:,} rows, widths from {sample:,}", header, table)
 
 
@@ -176,7 +149,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, help="by default, all")
     chosen = parser.parse_args().part
-    for name in (
-        [chosen] if chosen else ["memory", "speed", "widths"]
-    ):  # memory first: its peak is the process's
+    for name in [chosen] if chosen else ["memory", "speed", "widths"]:  # memory first: its peak is the process's
         parts[name]()

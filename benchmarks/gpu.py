@@ -31,11 +31,7 @@ def fastest(work, repeats):
 def rival(rows, queries, scale, pairs):
     points = (torch.from_numpy(queries).to(rows.device) * scale).float()
     chunks = points.split(max(pairs // len(rows), 1))
-    return (
-        torch.cat([torch.cdist(chunk, rows).square_().mul_(-0.5).logsumexp(1) for chunk in chunks])
-        .cpu()
-        .numpy()
-    )
+    return torch.cat([torch.cdist(chunk, rows).square_().mul_(-0.5).logsumexp(1) for chunk in chunks]).cpu().numpy()
 
 
 def multiply_adds_per_second(device, precision):
@@ -66,9 +62,7 @@ def compare(engine, device, count, features, repeats):
     scale = count ** (1 / (features + 4))  # Scott's rule
     mixture, resident = Mixture.of(rows, scale), torch.from_numpy(rows * scale).float().to(device)
     ours, sums = fastest(lambda: engine.log_sums(mixture, queries)[:, 0], repeats)
-    runs = [
-        fastest(lambda pairs=pairs: rival(resident, queries, scale, pairs), repeats) for pairs in RIVAL_PAIRS
-    ]
+    runs = [fastest(lambda pairs=pairs: rival(resident, queries, scale, pairs), repeats) for pairs in RIVAL_PAIRS]
     theirs, their_sums = min(runs, key=lambda run: run[0])
     exact = ReferenceEngine().log_sums(mixture, queries[:CHECKED_QUERIES])[:, 0]
     our_error, their_error = (np.abs(each[:CHECKED_QUERIES] - exact).max() for each in (sums, their_sums))
@@ -94,13 +88,9 @@ def main():
     from parzen.engine.gpu import launch
 
     device = launch.device()
-    name = (
-        torch.cuda.get_device_name() if device.type == "cuda" else "Triton's interpreter (times mean nothing)"
-    )
+    name = torch.cuda.get_device_name() if device.type == "cuda" else "Triton's interpreter (times mean nothing)"
     print(f"{name}, PyTorch {torch.__version__}, {options.rows:,} x {options.rows:,} rows\n")
-    print(
-        "| Features | parzen, ms | cdist, ms | Speed-up | Share of limit | cdist's error | parzen's error |"
-    )
+    print("| Features | parzen, ms | cdist, ms | Speed-up | Share of limit | cdist's error | parzen's error |")
     print("|---|---|---|---|---|---|---|")
     for features in options.features:
         print(compare(engine, device, options.rows, features, options.repeats), flush=True)

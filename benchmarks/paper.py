@@ -38,15 +38,10 @@ def figure_5(data):
     fixed = split(data, "page-blocks", 500, 2486), abalone(data), split(data, "satellite", 4435, 2000)
     sets = dict(zip(PUBLISHED, [*seeded, *([each] for each in fixed)], strict=True))
     rows = [
-        [
-            name,
-            *(accuracy_cell(*pair, splits) for pair in zip(OPTIONS.values(), PUBLISHED[name], strict=True)),
-        ]
+        [name, *(accuracy_cell(*pair, splits) for pair in zip(OPTIONS.values(), PUBLISHED[name], strict=True))]
         for name, splits in sets.items()
     ]
-    print_table(
-        "Accuracy in %: chosen by leave-one-out / on the test set (the paper's)", ["set", *OPTIONS], rows
-    )
+    print_table("Accuracy in %: chosen by leave-one-out / on the test set (the paper's)", ["set", *OPTIONS], rows)
     rows = [[name, *milliseconds(*splits[0])] for name, splits in sets.items()]
     print_table("Milliseconds", ["set", "predict", *(f"fit {option}" for option in OPTIONS)], rows)
 
@@ -71,11 +66,7 @@ def figure_4():
             estimate = np.exp(ParzenDensity(widths[label]).fit(X[y == label]).score_samples(grid[:, None]))
             axes.fill_between(grid, truth, color=f"C{label}", alpha=0.2, linewidth=0, label=f"{name}, true")
             axes.plot(grid, estimate, color=f"C{label}", label=f"{name}, estimated")
-        axes.set(
-            title=f'Option {option} ("{OPTIONS[option]}")',
-            xlabel="x",
-            ylabel="class density" * (option == "a"),
-        )
+        axes.set(title=f'Option {option} ("{OPTIONS[option]}")', xlabel="x", ylabel="class density" * (option == "a"))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(IMAGES / "grass-and-trees.png", dpi=110)
 

@@ -48,9 +48,7 @@ def density(_):
         [f"{n:,}", f"{t:.3f}", f"{peak / 1e6:.0f}", f"{rival / t:.1f}".replace("nan", "")]
         for n, t, peak, rival in results
     ]
-    print_table(
-        "Fit and score, 2 features, one core", ["rows", "seconds", "peak MB", "times mlpack's speed"], table
-    )
+    print_table("Fit and score, 2 features, one core", ["rows", "seconds", "peak MB", "times mlpack's speed"], table)
     print(f"\nTen times the rows take {results[4][1] / results[2][1]:.1f} times as long")
     rows, seconds, _, rival = np.array(results).T
     figure = Figure(figsize=(6, 3.8), layout="constrained")
@@ -66,17 +64,9 @@ def density(_):
 def fitting(_):
     X, y = make_classification(510_000, 20, n_informative=8, n_classes=3, random_state=0)
     PNNClassifier().fit(X[:3000], y[:3000]).predict(X[:10])
-    results = [
-        (rows, *timed(lambda rows=rows: PNNClassifier().fit(X[:rows], y[:rows])))
-        for rows in (50_000, 500_000)
-    ]
+    results = [(rows, *timed(lambda rows=rows: PNNClassifier().fit(X[:rows], y[:rows]))) for rows in (50_000, 500_000)]
     table = [
-        [
-            f"{rows:,}",
-            f"{seconds:.1f}",
-            f"{seconds / results[0][1]:.1f}",
-            f"{model.score(X[-5000:], y[-5000:]):.1%}",
-        ]
+        [f"{rows:,}", f"{seconds:.1f}", f"{seconds / results[0][1]:.1f}", f"{model.score(X[-5000:], y[-5000:]):.1%}"]
         for rows, seconds, model in results
     ]
     print_table("Default fit, 20 features, all cores", ["rows", "seconds", "ratio", "accuracy"], table)
@@ -88,8 +78,7 @@ def predicting_row(data, name, *sizes):
     models = KNeighborsClassifier(n_jobs=-1), PNNClassifier("spacing"), SRDEClassifier()
     # In turn, scikit-learn's idle threads would spin through our time.
     rival, *ours = (
-        best_times([lambda model=model: model.predict(Q)], 3)[0]
-        for model in [each.fit(X, y) for each in models]
+        best_times([lambda model=model: model.predict(Q)], 3)[0] for model in [each.fit(X, y) for each in models]
     )
     return [name, f"{1000 * rival:.0f}", *(f"{rival / each:.1f}" for each in ours)]
 
@@ -97,21 +86,15 @@ def predicting_row(data, name, *sizes):
 def predicting(data):
     rows = [predicting_row(data, "letter", 16_000, 4000), predicting_row(data, "shuttle", 43_500, 14_500)]
     print_table(
-        "predict: times as fast as KNeighborsClassifier, all cores",
-        ["set", "kNN, ms", "spacing", "SRDE"],
-        rows,
+        "predict: times as fast as KNeighborsClassifier, all cores", ["set", "kNN, ms", "spacing", "SRDE"], rows
     )
 
 
 def one_row(data):
     X, y, Q, _ = split(data, "satellite", 4435, 2000)
     models = [each.fit(X, y) for each in (PNNClassifier(), KNeighborsClassifier())]
-    ours, theirs = (
-        np.median([timed(lambda m=m, q=q: m.predict_proba(q[None]))[0] for q in Q]) for m in models
-    )
-    print(
-        f"\npredict_proba on one Satellite row: {1e6 * ours:.0f} us, KNeighborsClassifier {1e6 * theirs:.0f} us"
-    )
+    ours, theirs = (np.median([timed(lambda m=m, q=q: m.predict_proba(q[None]))[0] for q in Q]) for m in models)
+    print(f"\npredict_proba on one Satellite row: {1e6 * ours:.0f} us, KNeighborsClassifier {1e6 * theirs:.0f} us")
 
 
 if __name__ == "__main__":

@@ -67,18 +67,8 @@ def dense_row(features, width):
 
 
 def dense():
-    header = [
-        "features",
-        "G pairs/s",
-        "NumPy, exp2",
-        "NumPy, exp",
-        "KernelDensity",
-        "gaussian_kde",
-        "two cores",
-    ]
-    print_table(
-        "Times as fast as each rival, on one core", header, [dense_row(*each) for each in WIDTHS.items()]
-    )
+    header = ["features", "G pairs/s", "NumPy, exp2", "NumPy, exp", "KernelDensity", "gaussian_kde", "two cores"]
+    print_table("Times as fast as each rival, on one core", header, [dense_row(*each) for each in WIDTHS.items()])
 
 
 def keops_row(features, width):
@@ -89,17 +79,13 @@ def keops_row(features, width):
     model, reduction = ParzenDensity(width, n_jobs=1).fit(X), -q.sqdist(x) / 2
     reduction.logsumexp(1, backend="CPU")  # compiles, and loads the OpenMP library that is to be limited
     with threadpool_limits(1):
-        ours, theirs = best_times(
-            [lambda: model.score_samples(Q), lambda: reduction.logsumexp(1, backend="CPU")], 1
-        )
+        ours, theirs = best_times([lambda: model.score_samples(Q), lambda: reduction.logsumexp(1, backend="CPU")], 1)
     return [features, f"{theirs / ours:.1f}"]
 
 
 def keops():
     print_table(
-        "Times as fast as KeOps, on one core",
-        ["features", "ratio"],
-        [keops_row(*each) for each in WIDTHS.items()],
+        "Times as fast as KeOps, on one core", ["features", "ratio"], [keops_row(*each) for each in WIDTHS.items()]
     )
 
 
@@ -108,10 +94,7 @@ def loops_row(features, rate):
     scale = 2 / np.sqrt(features) if features < 36 else 1 / WIDTHS[features]
     scale /= 2 if features == 2 else 1  # wide enough that nothing is pruned
     gaussian, exponential = (Mixture.of(X, scale, kernel=kernel) for kernel in ("gaussian", "exponential"))
-    targets, sums = (
-        Mixture.of(X, scale, kernel="exponential", values=X[:, :1]),
-        engine.log_sums(exponential, Q),
-    )
+    targets, sums = (Mixture.of(X, scale, kernel="exponential", values=X[:, :1]), engine.log_sums(exponential, Q))
     with mock.patch.object(tree, "BOX_FEATURES", 0):
         unbounded = Mixture.of(X, scale)
         engine.log_sums(unbounded, Q[:1])
@@ -129,14 +112,7 @@ def loops_row(features, rate):
 
 def loops():
     rate = sgemm_rate()
-    header = [
-        "features",
-        "Gaussian sums",
-        "exponential sums",
-        "weighted means",
-        "gradient",
-        "cost of the boxes",
-    ]
+    header = ["features", "Gaussian sums", "exponential sums", "weighted means", "gradient", "cost of the boxes"]
     title = f"Share of SGEMM's {2 * rate / 1e9:.0f} GFLOP/s, on one core ({geometry.SHAPE})"
     print_table(title, header, [loops_row(features, rate) for features in WIDTHS])
 
@@ -160,9 +136,7 @@ def neighbours_row(features):
 
 def neighbours():
     rows = [neighbours_row(features) for features in (8, 36, 128)]
-    print_table(
-        "20 neighbours: times as fast as faiss's flat index", ["features", "one core", "two cores"], rows
-    )
+    print_table("20 neighbours: times as fast as faiss's flat index", ["features", "one core", "two cores"], rows)
 
 
 def memory():

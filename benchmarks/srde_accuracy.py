@@ -51,10 +51,7 @@ def fixed_split(data, name):
     X, y = common.load(data, f"paper/{name}")
     X, cut = X.to_numpy(float), TRAINING_ROWS[name]
     scaled = StandardScaler().fit(X[:cut]).transform(X)
-    ours, rival = (
-        SRDEClassifier().fit(X[:cut], y[:cut]),
-        KNeighborsClassifier(n_jobs=-1).fit(scaled[:cut], y[:cut]),
-    )
+    ours, rival = (SRDEClassifier().fit(X[:cut], y[:cut]), KNeighborsClassifier(n_jobs=-1).fit(scaled[:cut], y[:cut]))
     fit, mine, theirs = common.best_times(
         [
             lambda: SRDEClassifier().fit(X[:cut], y[:cut]),
@@ -62,24 +59,13 @@ def fixed_split(data, name):
             lambda: rival.predict(scaled[cut:]),
         ]
     )
-    accuracies = [
-        f"{100 * model.score(test[cut:], y[cut:]):.2f}" for model, test in ((ours, X), (rival, scaled))
-    ]
+    accuracies = [f"{100 * model.score(test[cut:], y[cut:]):.2f}" for model, test in ((ours, X), (rival, scaled))]
     times = [f"{1000 * seconds:.0f}" for seconds in (fit, mine, theirs)]
     return [name, ours.n_neighbors_, *accuracies, *times, f"{theirs / mine:.1f}"]
 
 
 def splits(data):
-    header = [
-        "set",
-        "k",
-        "SRDE accuracy",
-        "5-NN accuracy",
-        "fit ms",
-        "predict ms",
-        "5-NN predict ms",
-        "speed-up",
-    ]
+    header = ["set", "k", "SRDE accuracy", "5-NN accuracy", "fit ms", "predict ms", "5-NN predict ms", "speed-up"]
     rows = [fixed_split(data, name) for name in TRAINING_ROWS]
     common.print_table("Customary splits, against KNeighborsClassifier(n_jobs=-1)", header, rows)
 

@@ -27,9 +27,7 @@ def two_scales(rng, shape):
     """Equal parts of N(0, 1) and N(2, 0.25^2) in every column."""
     X = rng.standard_normal(shape)
     X = np.where(rng.random((len(X), 1)) < 0.5, X, 2 + 0.25 * X)
-    return X, np.logaddexp(
-        stats.norm.logpdf(X).sum(axis=1), stats.norm.logpdf(X, 2, 0.25).sum(axis=1)
-    ) - np.log(2)
+    return X, np.logaddexp(stats.norm.logpdf(X).sum(axis=1), stats.norm.logpdf(X, 2, 0.25).sum(axis=1)) - np.log(2)
 
 
 def student(rng, shape):
@@ -42,12 +40,7 @@ def cube(rng, shape):
     return rng.random(shape), np.zeros(shape[0])
 
 
-DENSITIES = {
-    "Gaussian": gaussian,
-    "two-scale mixture": two_scales,
-    "Student t3": student,
-    "uniform cube": cube,
-}
+DENSITIES = {"Gaussian": gaussian, "two-scale mixture": two_scales, "Student t3": student, "uniform cube": cube}
 
 
 def error(estimator, draw, dimension, seed):
@@ -79,9 +72,7 @@ def main():
         case = estimators[estimator], draws[density], DIMENSIONS[dimension], seed
         errors[density, estimator, dimension, seed] = error(*case)
     errors = errors.mean(axis=3)
-    rows = [
-        [name, *map("{:.2f}".format, row)] for name, row in zip(ESTIMATORS, errors.mean(axis=0), strict=True)
-    ]
+    rows = [[name, *map("{:.2f}".format, row)] for name, row in zip(ESTIMATORS, errors.mean(axis=0), strict=True)]
     title = f"Mean absolute log error over {len(DENSITIES)} densities, {ROWS:,} rows"
     common.print_table(title, ["dimensions", *DIMENSIONS], rows)
     plot(errors)

@@ -17,9 +17,7 @@ def blobs(rows=300, features=3, classes=3, seed=0):
     """Overlapping unit Gaussians, whose centres are the same for every seed."""
     rng = np.random.default_rng(seed)
     y = np.arange(rows) % classes
-    return rng.normal(size=(rows, features)) + 1.5 * np.random.default_rng(7).normal(
-        size=(classes, features)
-    )[y], y
+    return rng.normal(size=(rows, features)) + 1.5 * np.random.default_rng(7).normal(size=(classes, features))[y], y
 
 
 def wave(rows=400, seed=0, noise=0.1):

@@ -48,8 +48,7 @@ def test_ranks_ignore_any_increasing_change_of_scale():
     rng = np.random.default_rng(0)
     X = np.round(rng.normal(size=(150, 2)), 1)
     plain, warped = (
-        coordinates.ranked(rows, coordinates.standardised(rows), rng)
-        for rows in map(Rows.of, (X, np.exp(9 * X)))
+        coordinates.ranked(rows, coordinates.standardised(rows), rng) for rows in map(Rows.of, (X, np.exp(9 * X)))
     )
     assert_allclose(plain(X), warped(np.exp(9 * X)))
     assert_allclose(plain(X).std(axis=0), 1)

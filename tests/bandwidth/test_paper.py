@@ -47,9 +47,7 @@ def test_sampled_spacing_nears_the_exact_one(dimension):
     rng = np.random.default_rng(0)
     points = rng.random((5000, dimension))
     exact = np.sqrt(np.mean(KDTree(points).query(points, 2 * dimension + 1)[0][:, -1] ** 2))
-    assert_allclose(
-        estimate_spacing(points, np.ones(dimension), make_engine(), rng), (exact, dimension), rtol=0.12
-    )
+    assert_allclose(estimate_spacing(points, np.ones(dimension), make_engine(), rng), (exact, dimension), rtol=0.12)
 
 
 def brute_force(X, y, candidates, new=None, truth=None):

@@ -3,9 +3,7 @@ import pytest
 
 def test_classifiers_share_the_folds_of_fit(parzen, plants):
     plants.with_columns(plants["kind"].scatter(0, "yew")).write_csv("t.csv")
-    methods = {
-        each["method"]: each for each in parzen("compare t.csv -t kind --jobs 1 --json").json["methods"]
-    }
+    methods = {each["method"]: each for each in parzen("compare t.csv -t kind --jobs 1 --json").json["methods"]}
     assert len(methods) == 8
     assert {"--method srde", "scikit-learn kNN", "scikit-learn boosting"} < methods.keys()
     scores = [each["accuracy"]["value"] for each in methods.values()]

@@ -98,10 +98,7 @@ def test_batches_keep_the_order(parzen, plants, monkeypatch):
 def test_a_kept_column_does_not_replace_a_result(parzen, plants):
     parzen("fit plants.csv -t kind -o m")
     plants.rename({"name": "prediction"}).write_csv("new.csv")
-    assert parzen("predict m new.csv --keep prediction").table.columns[:2] == [
-        "input_prediction",
-        "prediction",
-    ]
+    assert parzen("predict m new.csv --keep prediction").table.columns[:2] == ["input_prediction", "prediction"]
 
 
 @pytest.mark.parametrize("classes", [[3, 10], [False, True], [1.0, 2.0], ["a", "b"]])
@@ -148,7 +145,7 @@ def test_on_a_cluster(parzen, refusal, plants, monkeypatch):
     plants[:40].write_parquet("in/a.parquet")
     plants[40:].write_parquet("in/b.parquet")
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
-    # Even without a dashboard, the scheduler serves status pages: by default on every interface.
+    # Even without a dashboard, the scheduler serves status pages, by default on a fixed port.
     pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, scheduler_kwargs=pages, **local) as cluster:
         line = f"predict --scheduler {cluster.scheduler_address} m in -o out --keep name --explain 1 --json"

@@ -13,9 +13,7 @@ def test_the_commands_print_what_the_page_shows(parzen):
         return re.sub(r"[\d\W]+", " ", text).strip()
 
     shutil.copytree(DOCS / "tutorial", ".", dirs_exist_ok=True)
-    blocks = re.findall(
-        r"```console\n\$ parzen (.*)\n((?s:.*?))```", (DOCS / "tutorial.md").read_text("utf-8")
-    )
+    blocks = re.findall(r"```console\n\$ parzen (.*)\n((?s:.*?))```", (DOCS / "tutorial.md").read_text("utf-8"))
     assert [command.split()[0] for command, _ in blocks] == ["fit", "predict", "evaluate", "compare"]
     for command, shown in blocks:
         result = parzen("", *shlex.split(command))

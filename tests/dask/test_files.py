@@ -16,11 +16,7 @@ def model(table):
 @pytest.fixture
 def run(client, model, table, tmp_path):
     (tmp_path / "in" / "year=2020").mkdir(parents=True)
-    for name, rows in (
-        ("a.parquet", table[:250]),
-        ("b.parquet", table[:0]),
-        ("year=2020/a.parquet", table[250:]),
-    ):
+    for name, rows in (("a.parquet", table[:250]), ("b.parquet", table[:0]), ("year=2020/a.parquet", table[250:])):
         rows.drop(columns="id").to_parquet(tmp_path / "in" / name)
     (tmp_path / "in" / "_SUCCESS").touch()
 
@@ -34,9 +30,7 @@ def run(client, model, table, tmp_path):
 
 def test_each_file_gets_its_predictions(run, model, table, tmp_path):
     assert [run("out", keep=["label"]) for _ in range(2)] == [600, 600]
-    found = pl.read_parquet(
-        [tmp_path / "out" / name for name in ("a.parquet", "b.parquet", "year=2020/a.parquet")]
-    )
+    found = pl.read_parquet([tmp_path / "out" / name for name in ("a.parquet", "b.parquet", "year=2020/a.parquet")])
     assert found.to_dict(as_series=False) == {
         "label": table.label.tolist(),
         "target": model.predict(table[FEATURES]).tolist(),

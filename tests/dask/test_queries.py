@@ -28,10 +28,7 @@ NUMBERS = ["depth", "acid"]
 )
 def test_every_estimator_matches_one_process(client, table, uneven, name, target, methods):
     frame = table[NUMBERS].set_axis(table.index[::-1] * 2)
-    for X, parts in (
-        (frame, uneven(frame)),
-        (frame.to_numpy(), da.from_array(frame.to_numpy(), ((0, 1, 599), 1))),
-    ):
+    for X, parts in ((frame, uneven(frame)), (frame.to_numpy(), da.from_array(frame.to_numpy(), ((0, 1, 599), 1)))):
         model = getattr(parzen, name)().fit(X[::3], table[target][::3])
         for method in methods:
             lazy, expected = getattr(pdask, method)(model, parts), getattr(model, method)(X)

@@ -27,8 +27,7 @@ def queries(table):
 
 
 @pytest.mark.parametrize(
-    ("bandwidth", "dtype", "error"),
-    [(WIDTHS, "float64", 1e-9), (WIDTHS, "float32", 1e-3), ("auto", "float32", 1e-3)],
+    ("bandwidth", "dtype", "error"), [(WIDTHS, "float64", 1e-9), (WIDTHS, "float32", 1e-3), ("auto", "float32", 1e-3)]
 )
 def test_classifier_matches_one_process(client, table, uneven, queries, bandwidth, dtype, error):
     costs = [[0, 1, 1], [1, 0, 1], [9, 9, 0]]
@@ -39,10 +38,7 @@ def test_classifier_matches_one_process(client, table, uneven, queries, bandwidt
     whole = estimator.fit(table[FEATURES], table.label, table.weight)
     assert sharded.schema_.columns == whole.schema_.columns
     found = pdask.predict_proba(sharded, uneven(queries)).compute()
-    assert (found.columns.tolist(), found.index.tolist()) == (
-        ["clay", "loam", "sand"],
-        queries.index.tolist(),
-    )
+    assert (found.columns.tolist(), found.index.tolist()) == (["clay", "loam", "sand"], queries.index.tolist())
     assert_allclose(found, whole.predict_proba(queries), rtol=0, atol=error)
     assert_array_equal(pdask.predict(sharded, uneven(queries)).compute(), whole.predict(queries))
 
@@ -55,9 +51,7 @@ def test_regressor_matches_one_process(client, table, uneven, queries, bandwidth
     assert_allclose(pdask.predict(sharded, uneven(queries, (0, 0, 0.01, 1))).compute(), expected, **EXACT)
 
 
-@pytest.mark.parametrize(
-    ("dtype", "contract"), [("float64", EXACT), ("float32", {"rtol": 1e-5, "atol": 1e-3})]
-)
+@pytest.mark.parametrize(("dtype", "contract"), [("float64", EXACT), ("float32", {"rtol": 1e-5, "atol": 1e-3})])
 def test_density_matches_the_formula_far_from_the_data_too(client, dtype, contract):
     rng = np.random.default_rng(0)
     rows, queries = rng.normal(size=(500, 2)), rng.normal(size=(40, 2)) * np.geomspace(1, 1e4, 40)[:, None]
@@ -65,9 +59,7 @@ def test_density_matches_the_formula_far_from_the_data_too(client, dtype, contra
     sharded = pdask.fit(ParzenDensity(0.3, dtype=dtype), da.from_array(rows, chunks))
     assert len(sharded.shards) == 13
     expected = logsumexp(norm.logpdf(queries[:, None], rows, 0.3).sum(axis=2), axis=1) - np.log(500)
-    assert_allclose(
-        pdask.score_samples(sharded, da.from_array(queries, (25, 2))).compute(), expected, **contract
-    )
+    assert_allclose(pdask.score_samples(sharded, da.from_array(queries, (25, 2))).compute(), expected, **contract)
 
 
 def test_labels_follow_an_array_however_they_are_chunked(client, table):

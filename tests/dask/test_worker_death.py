@@ -79,6 +79,4 @@ def test_a_folder_loses_and_repeats_no_row(client, kill_once, tmp_path):
         return batch.with_columns(score=model.score_samples(batch))
 
     assert predict_folder(model, tmp_path / "in", tmp_path / "out", predict_frame, client) == 600
-    assert_allclose(
-        pl.read_parquet(tmp_path / "out/*.parquet"), np.c_[ROWS, model.score_samples(frame)], atol=1e-6
-    )
+    assert_allclose(pl.read_parquet(tmp_path / "out/*.parquet"), np.c_[ROWS, model.score_samples(frame)], atol=1e-6)

@@ -78,9 +78,7 @@ def problem(table, kernel="gaussian", grouped=True):
     """A weighted mixture with an empty and a one-row group, its queries, and rows for some to skip."""
     rng = np.random.default_rng(0)
     rows, queries, scales = table(rng)
-    starts = np.array(
-        [0, len(rows) // 5, len(rows) // 5, len(rows) - 1, len(rows)] if grouped else [0, len(rows)]
-    )
+    starts = np.array([0, len(rows) // 5, len(rows) // 5, len(rows) - 1, len(rows)] if grouped else [0, len(rows)])
     groups = len(starts) - 1
     mixture = Mixture.of(
         rows,
@@ -122,9 +120,7 @@ def test_probabilities_a_million_widths_away(engine):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_any_finite_query_has_a_finite_sum(engine, kernel):
-    mixture = Mixture.of(
-        [[0.0], [1.0], [5.0]], 10.0, starts=[0, 2, 3], kernel=kernel, values=[[1.0], [2.0], [3.0]]
-    )
+    mixture = Mixture.of([[0.0], [1.0], [5.0]], 10.0, starts=[0, 2, 3], kernel=kernel, values=[[1.0], [2.0], [3.0]])
     queries = np.array([[1e20], [-1e40], [1e200], [-1.7e308]])
     assert np.isfinite(engine.log_sums(mixture, queries)).all()
     assert_array_equal(np.sort(engine.nearest(mixture, queries, 2).rows[:, 0]), [[0, 1]] * 4)
@@ -140,9 +136,7 @@ def test_any_finite_query_has_a_finite_sum(engine, kernel):
 def test_ragged_shapes_and_any_width(engine, seed, rows, features, queries, log_scale):
     rng = np.random.default_rng(seed)
     mixture = Mixture.of(rng.normal(size=(rows, features)), 10**log_scale)
-    points = (
-        mixture.centres[rng.integers(0, rows, queries)] + rng.normal(size=(queries, features)) / 10**log_scale
-    )
+    points = mixture.centres[rng.integers(0, rows, queries)] + rng.normal(size=(queries, features)) / 10**log_scale
     assert_within_contract(engine, engine.log_sums(mixture, points), REFERENCE.log_sums(mixture, points))
     assert_array_equal(engine.nearest(mixture, points, 3).rows, REFERENCE.nearest(mixture, points, 3).rows)
 
@@ -182,9 +176,7 @@ def test_gradient(engine, table, kernel):
     sums[sums < -1e4] = -np.inf  # shares of so remote a group are beyond even the reference's precision
     arguments = mixture, queries, sums, by_group, by_value, skip
     for found, exact in zip(engine.gradient(*arguments), REFERENCE.gradient(*arguments), strict=True):
-        assert_allclose(
-            found, exact, atol=(3e-3 if engine.dtype == "float32" else 1e-8) * np.abs(exact).max()
-        )
+        assert_allclose(found, exact, atol=(3e-3 if engine.dtype == "float32" else 1e-8) * np.abs(exact).max())
 
 
 @pytest.mark.parametrize("k", [1, 10, 400])

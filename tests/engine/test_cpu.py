@@ -51,9 +51,7 @@ def test_a_crowd_just_beyond_a_lone_row_is_not_pruned():
     rows = np.r_[np.linspace(-50, 0, 256), 5 + rng.uniform(0, 0.1, 50_000)][:, None]
     mixture = Mixture.of(rows, weights=np.r_[np.ones(256), np.full(50_000, 1e3)])
     queries = np.linspace(-4, 0, 9)[:, None]
-    assert_allclose(
-        make_engine().log_sums(mixture, queries), ReferenceEngine().log_sums(mixture, queries), atol=1e-3
-    )
+    assert_allclose(make_engine().log_sums(mixture, queries), ReferenceEngine().log_sums(mixture, queries), atol=1e-3)
 
 
 def test_concurrent_callers():

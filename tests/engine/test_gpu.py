@@ -27,9 +27,7 @@ needs_extra = pytest.mark.skipif(not (find_spec("torch") and find_spec("triton")
 
 def python(*arguments, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    done = subprocess.run(
-        [sys.executable, *arguments], env=environment | variables, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, *arguments], env=environment | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -170,11 +168,7 @@ def test_the_contract_holds_on_the_worst_tensor_cores_allowed(gpu, launches, mon
         return big, cut(numbers - big, 11)
 
     def dot(self, left, right, before, precision, _):
-        (a, small_a), (b, small_b), total = (
-            split(left.data.astype(float)),
-            split(right.data.astype(float)),
-            0.0,
-        )
+        (a, small_a), (b, small_b), total = (split(left.data.astype(float)), split(right.data.astype(float)), 0.0)
         for x, y in [(small_a, b), (a, small_b), (a, b)] if precision.name == "TF32x3" else [(a, b)]:
             for feature in range(len(y)):
                 total = cut(total + np.outer(x[:, feature], y[feature]), 24)
@@ -202,9 +196,7 @@ def test_rows_stay_resident_while_the_mixture_lives(gpu):
 
 
 def test_the_base_install_imports_neither_torch_nor_triton():
-    code = (
-        "import sys, parzen, parzen.engine as e; e.make_engine(); print({'torch', 'triton'} & {*sys.modules})"
-    )
+    code = "import sys, parzen, parzen.engine as e; e.make_engine(); print({'torch', 'triton'} & {*sys.modules})"
     assert python("-c", code).strip() == "set()"
 
 

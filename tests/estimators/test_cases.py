@@ -48,9 +48,7 @@ def test_the_prior_is_applied_once(priors, expected):
 
 @pytest.mark.parametrize("unit", [1, 1000])
 def test_scotts_rule_follows_the_unit(unit):
-    assert_allclose(
-        ParzenDensity("scott").fit(unit * column(0, 1, 2, 3, 4)).bandwidth_, 1.146 * unit, rtol=1e-3
-    )
+    assert_allclose(ParzenDensity("scott").fit(unit * column(0, 1, 2, 3, 4)).bandwidth_, 1.146 * unit, rtol=1e-3)
 
 
 @pytest.mark.parametrize("model", [*AUTOMATIC, *map(ParzenDensity, DENSITY_RULES)], ids=repr)
@@ -125,8 +123,7 @@ def test_category_codes(model):
     X, y = blobs()
     flag = (y + (X[:, 0] > 1)) % 2
     frames = [
-        pd.DataFrame({"x": X[:, 1], "flag": np.array(codes)[flag]})
-        for codes in ([0, 1], [0, 500], ["no", "yes"])
+        pd.DataFrame({"x": X[:, 1], "flag": np.array(codes)[flag]}) for codes in ([0, 1], [0, 500], ["no", "yes"])
     ]
     first, *others = (answers(model.fit(frame, y), frame) for frame in frames)
     assert_allclose(others, [first, first], atol=1e-5)

@@ -94,9 +94,7 @@ def test_errors_name_the_cause(model):
 @each(ALL)
 def test_queries_far_from_everything(model):
     X, y = blobs()
-    found = answers(
-        clone(model).fit(X, y), np.array([[1e7, 0, 0], [1e100, -1e100, 0], [1.7e308, -1.7e308, 1]])
-    )
+    found = answers(clone(model).fit(X, y), np.array([[1e7, 0, 0], [1e100, -1e100, 0], [1.7e308, -1.7e308, 1]]))
     assert np.isfinite(found).all()
     if is_classifier(model):
         assert_allclose(found.sum(axis=1), 1)
@@ -119,8 +117,7 @@ def test_ten_thousand_levels_cost_nothing(model):
     frame = pd.DataFrame(X, columns=["a", "b", "c"])
     codes = frame.assign(code=[f"c{code}" for code in np.random.default_rng(0).integers(0, 10_000, len(X))])
     scores = [
-        clone(model).fit(table[:20_000], y[:20_000]).score(table[20_000:], y[20_000:])
-        for table in (frame, codes)
+        clone(model).fit(table[:20_000], y[:20_000]).score(table[20_000:], y[20_000:]) for table in (frame, codes)
     ]
     assert scores[1] > scores[0] - 0.01
 

@@ -54,7 +54,5 @@ def test_rounded_data_keeps_a_smooth_density(features):
 def test_samples_follow_the_density():
     model = ParzenDensity(0.5).fit([[0.0], [4.0]], sample_weight=[3, 1])
     draws = model.sample(4000, random_state=0)
-    assert (
-        kstest(draws[:, 0], lambda x: 0.75 * norm.cdf(x, 0, 0.5) + 0.25 * norm.cdf(x, 4, 0.5)).pvalue > 0.01
-    )
+    assert kstest(draws[:, 0], lambda x: 0.75 * norm.cdf(x, 0, 0.5) + 0.25 * norm.cdf(x, 4, 0.5)).pvalue > 0.01
     assert_array_equal(model.sample(4000, random_state=0), draws)

@@ -58,10 +58,7 @@ def test_intervals_cover(bandwidth, coverage, copies):
 def test_intervals_cover_replicated_measurements():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 40, 4400)
-    frame, y = (
-        pd.DataFrame({"dose": pd.Categorical(codes)}),
-        rng.normal(0, 5, 40)[codes] + rng.normal(size=4400),
-    )
+    frame, y = (pd.DataFrame({"dose": pd.Categorical(codes)}), rng.normal(0, 5, 40)[codes] + rng.normal(size=4400))
     lower, upper = GRNNRegressor().fit(frame[:400], y[:400]).predict_interval(frame[400:])
     assert abs(((lower <= y[400:]) & (y[400:] <= upper)).mean() - 0.9) < 0.04
     assert (upper - lower).max() < 4

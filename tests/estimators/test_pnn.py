@@ -55,9 +55,7 @@ def test_fixed_widths_against_scipy(shape):
     widths, weights, new = rng.uniform(0.3, 1, shape), rng.uniform(0.1, 3, len(y)), blobs(20, seed=1)[0]
     logs = norm.logpdf(new[:, None], X, np.full((3, 3), widths)[y]).sum(axis=2)
     joints = np.column_stack([logsumexp(logs[:, y == c], b=weights[y == c], axis=1) for c in range(3)])
-    assert_allclose(
-        PNNClassifier(widths).fit(X, y, weights).predict_proba(new), softmax(joints, axis=1), atol=1e-4
-    )
+    assert_allclose(PNNClassifier(widths).fit(X, y, weights).predict_proba(new), softmax(joints, axis=1), atol=1e-4)
 
 
 @pytest.mark.parametrize("rule", ["auto", "spacing"])
@@ -92,9 +90,7 @@ def test_bad_settings(settings, cause):
         PNNClassifier(**settings).fit(*blobs(30))
 
 
-@pytest.mark.parametrize(
-    "labels", [["a", None, "b"], [1.0, np.nan, 2.0], pd.Series(["a", pd.NA, "b"], dtype="string")]
-)
+@pytest.mark.parametrize("labels", [["a", None, "b"], [1.0, np.nan, 2.0], pd.Series(["a", pd.NA, "b"], dtype="string")])
 def test_a_missing_label_is_named(labels):
     with pytest.raises(ValueError, match="position 1"):
         PNNClassifier().fit(np.eye(3), labels)
@@ -119,9 +115,7 @@ def test_probabilities_approach_the_true_posterior():
 def test_a_wide_table_of_noise_inspires_no_confidence():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(600, 300)), rng.integers(0, 2, 600)
-    assert (
-        log_loss(y[100:], PNNClassifier().fit(X[:100], y[:100]).predict_proba(X[100:])) < 0.78
-    )  # a coin: 0.69
+    assert log_loss(y[100:], PNNClassifier().fit(X[:100], y[:100]).predict_proba(X[100:])) < 0.78  # a coin: 0.69
 
 
 def test_a_few_useful_columns_in_a_wide_table():

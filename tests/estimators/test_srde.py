@@ -38,9 +38,7 @@ def test_worked_probabilities(temperature, expected):
 
 
 def test_a_worked_function_value_in_raw_units():
-    model = SRDERegressor(4, degree=1, standardize=False).fit(
-        [[1, 0], [0, 2], [-3, 0], [0, -4]], [2, 3, 5, 10]
-    )
+    model = SRDERegressor(4, degree=1, standardize=False).fit([[1, 0], [0, 2], [-3, 0], [0, -4]], [2, 3, 5, 10])
     assert model.predict([[0, 0]]) == pytest.approx([563 / 154])
 
 
@@ -91,9 +89,7 @@ def test_raw_frames_with_text_gaps_and_unseen_levels(kind, frame):
     table = frame({"colour": ["red", "green", "blue"] * 30, "size": sizes})
     model = kind().fit(table, [1, 0, 0] * 30)
     assert model.score(table, [1, 0, 0] * 30) > 0.95
-    assert np.isfinite(
-        getattr(model, METHODS[kind])(frame({"colour": ["pink", None], "size": [None, 2.0]}))
-    ).all()
+    assert np.isfinite(getattr(model, METHODS[kind])(frame({"colour": ["pink", None], "size": [None, 2.0]}))).all()
 
 
 @pytest.mark.parametrize("values", [["a", "b", "c"], [1, None, 3]])
@@ -124,9 +120,7 @@ def test_priors_and_costs_follow_bayes_rule():
 
 @pytest.mark.parametrize("k", ["auto", 3, "all"])
 def test_a_class_smaller_than_k(k):
-    assert SRDEClassifier(k).fit(column(0, 1, 2, 10), list("AAAB")).predict(
-        column(10, 9.5, 1)
-    ).tolist() == list("BBA")
+    assert SRDEClassifier(k).fit(column(0, 1, 2, 10), list("AAAB")).predict(column(10, 9.5, 1)).tolist() == list("BBA")
 
 
 @pytest.mark.parametrize("labels", [[7, -2, 40], ["b", "a", "c"], [True, False, True]])
@@ -136,9 +130,7 @@ def test_labels_come_back_as_given(labels):
 
 
 def test_where_every_unpenalised_fit_vanishes_the_radii_decide():
-    model = SRDEClassifier(3, power=1, alpha=0, temperature=1).fit(
-        column(20, 21, 22, 10, 10.5, 11), list("AAABBB")
-    )
+    model = SRDEClassifier(3, power=1, alpha=0, temperature=1).fit(column(20, 21, 22, 10, 10.5, 11), list("AAABBB"))
     assert model.predict_proba([[0]])[0] == pytest.approx([1 / 3, 2 / 3])
 
 
@@ -155,9 +147,7 @@ def test_repeats_are_evidence(kind):
     rng = np.random.default_rng(0)
     bits = rng.integers(0, 2, (2200, 4))
     truth = bits[:, 0] ^ bits[:, 1]
-    ones = answers(kind(), bits[:2000], truth[:2000] ^ (rng.random(2000) < 0.1), bits[2000:]).reshape(
-        200, -1
-    )[:, -1]
+    ones = answers(kind(), bits[:2000], truth[:2000] ^ (rng.random(2000) < 0.1), bits[2000:]).reshape(200, -1)[:, -1]
     np.testing.assert_allclose(ones, 0.1 + 0.8 * truth[2000:], atol=0.08)
 
 
@@ -169,9 +159,7 @@ def test_the_regressor_uses_all_of_a_large_cell():
     ]
 
 
-@pytest.mark.parametrize(
-    "rows", [column(*[3] * 8, 9), [[0, 0], [1, 2], [2, 4], [3, 6]], [[0, 7], [1, 7], [3, 7]]]
-)
+@pytest.mark.parametrize("rows", [column(*[3] * 8, 9), [[0, 0], [1, 2], [2, 4], [3, 6]], [[0, 7], [1, 7], [3, 7]]])
 def test_ties_and_flat_columns_have_a_finite_density(rows):
     assert np.isfinite(SRDEDensity().fit(rows).score_samples(rows)).all()
 

@@ -21,18 +21,13 @@ RULES = [*(kind() for kind in KINDS), *map(PNNClassifier, ["grid", "spacing-sear
 def test_integer_weights_equal_repeated_rows(model):
     (X, y), new = blobs(150), blobs(50, seed=1)[0]
     counts = np.random.default_rng(0).integers(0, 4, len(y))
-    weighted, repeated = (
-        clone(model).fit(X, y, counts),
-        clone(model).fit(X.repeat(counts, 0), y.repeat(counts)),
-    )
+    weighted, repeated = (clone(model).fit(X, y, counts), clone(model).fit(X.repeat(counts, 0), y.repeat(counts)))
     assert_allclose(answers(weighted, new), answers(repeated, new), atol=1e-7)
     assert_allclose(weighted.novelty(new), repeated.novelty(new))
     assert_allclose(answers(clone(model).fit(X, y, counts / 1024), new), answers(weighted, new), atol=1e-7)
 
 
-@pytest.mark.parametrize(
-    ("weights", "cause"), [([1, -1, 1], "position 1"), ([0, 0, 0], "zero"), ([1, 1], "shape")]
-)
+@pytest.mark.parametrize(("weights", "cause"), [([1, -1, 1], "position 1"), ([0, 0, 0], "zero"), ([1, 1], "shape")])
 def test_bad_weights(weights, cause):
     with pytest.raises(ValueError, match=cause):
         ParzenDensity().fit(np.eye(3), sample_weight=weights)
@@ -47,9 +42,7 @@ def test_explanations_against_brute_force(seed, k, width):
     model = PNNClassifier(width, priors=priors).fit(X[:50], y[:50], weights[:50])
     rows, shares = model.partial_fit(X[50:], y[50:], sample_weight=weights[50:]).explain(new, k)
     exact = (
-        softmax(-cdist(new, X, "sqeuclidean") / 2 / width**2, axis=1)
-        * weights
-        * (priors / np.bincount(y, weights))[y]
+        softmax(-cdist(new, X, "sqeuclidean") / 2 / width**2, axis=1) * weights * (priors / np.bincount(y, weights))[y]
     )
     exact /= exact.sum(axis=1, keepdims=True)
     assert_allclose(shares, -np.sort(-exact)[:, :k], rtol=5e-3, atol=1e-12)
@@ -85,6 +78,10 @@ def test_novelty_sees_a_wild_value_in_any_column(kind):
     model = kind().fit(np.column_stack([X, np.full(len(X), 7)]), y > 0)
     assert (model.novelty([[0, 0, 15, 7], [0, 0, 0, 70]]) < 0.01).all()
     assert model.novelty([[0, 0, 0, 7]]) > 0.05
+
+
+def test_a_row_like_every_training_row_is_not_novel():
+    assert GRNNRegressor().fit(np.ones((40, 1)), np.arange(40)).novelty([[1]]) == 1
 
 
 def test_novelty_sees_an_unseen_level():

@@ -34,11 +34,7 @@ def test_predictions_are_identical_after_loading(name, tmp_path):
         model.partial_fit(*table_for(name, 20, 2))
     save(model, tmp_path / "model")
     loaded = load(tmp_path / "model")
-    assert (type(loaded), loaded.get_params(), set(vars(loaded))) == (
-        type(model),
-        model.get_params(),
-        set(vars(model)),
-    )
+    assert (type(loaded), loaded.get_params(), set(vars(loaded))) == (type(model), model.get_params(), set(vars(model)))
     assert_array_equal(answers(loaded, new), answers(model, new))
     for method in {"predict", "explain", "novelty", "predict_interval"} & set(dir(model)):
         assert_array_equal(getattr(loaded, method)(new), getattr(model, method)(new))
@@ -46,10 +42,7 @@ def test_predictions_are_identical_after_loading(name, tmp_path):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_version_1_files_open_whole(name):
-    model, expected = (
-        load(VERSION_1 / f"{name}.parzen"),
-        json.loads((VERSION_1 / "answers.json").read_text())[name],
-    )
+    model, expected = (load(VERSION_1 / f"{name}.parzen"), json.loads((VERSION_1 / "answers.json").read_text())[name])
     assert_allclose(answers(model, table_for(name, 5, 1)[0]), expected, atol=1e-3)
 
 
@@ -57,11 +50,7 @@ def test_settings_and_origin_survive(tmp_path):
     X, y = blobs(30)
     settings = {"priors": {0: 0.5, 1: 0.25, np.int64(2): 0.25}, "costs": 1 - np.eye(3), "dtype": np.float64}
     model = PNNClassifier([1, 2, 0.5], random_state=np.random.RandomState(0), **settings).fit(X, y)
-    save(
-        model.set_params(device="cuda"),
-        tmp_path / "model",
-        origin=Origin("soil.csv", "soil", np.arange(2, 32)),
-    )
+    save(model.set_params(device="cuda"), tmp_path / "model", origin=Origin("soil.csv", "soil", np.arange(2, 32)))
     loaded, origin = load_with_origin(tmp_path / "model")
     assert_array_equal(loaded.decision_function(X), model.set_params(device="cpu").decision_function(X))
     assert (loaded.device, origin.file, origin.target, origin.rows[-1]) == ("cpu", "soil.csv", "soil", 31)
@@ -161,9 +150,7 @@ def test_an_edited_file_is_refused_or_safe_to_use(scratch, name, data):
     if entry == "manifest.json":
         manifest = json.loads(entries[entry])
         node, key = data.draw(st.sampled_from(list(places_in(manifest))))
-        node[key] = data.draw(
-            st.sampled_from([None, -1, 0, 10**12, 0.5, True, "x", [], {}, {"array": "arrays/0.npy"}])
-        )
+        node[key] = data.draw(st.sampled_from([None, -1, 0, 10**12, 0.5, True, "x", [], {}, {"array": "arrays/0.npy"}]))
         entries[entry] = json.dumps(manifest)
     elif (array := np.load(io.BytesIO(entries[entry]))).dtype.kind in "fi":
         entries[entry] = as_npy(data.draw(st.sampled_from(ARRAY_CHANGES))(array))

@@ -68,9 +68,7 @@ def test_links_and_permissions_survive(saved, tmp_path):
     assert (link.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (True, "new", 0o600)
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [(".", "folder"), ("no/o.csv", "folder"), ("o.xlsx", "workbooks")]
-)
+@pytest.mark.parametrize(("name", "message"), [(".", "folder"), ("no/o.csv", "folder"), ("o.xlsx", "workbooks")])
 def test_impossible_outputs(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         write_table([FRAME], tmp_path / name)

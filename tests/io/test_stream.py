@@ -19,9 +19,7 @@ def streamed(*arguments, **options):
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(
-    st.lists(st.tuples(st.floats(-1e300, 1e300), st.text('ab,;" \né', max_size=30)), min_size=1, max_size=20)
-)
+@given(st.lists(st.tuples(st.floats(-1e300, 1e300), st.text('ab,;" \né', max_size=30)), min_size=1, max_size=20))
 def test_what_the_csv_module_writes_comes_back(saved, rows):
     text = io.StringIO()
     csv.writer(text).writerows([("x", "note"), *rows])
@@ -57,11 +55,7 @@ def test_doubt_is_refused_unless_an_option_settles_it(saved):
 @pytest.mark.parametrize(
     ("levels", "cells", "expected"),
     [
-        (
-            ["red", "None"],
-            [" Red ", "RED", "none", "pink", "NA", ""],
-            ["red", "red", "None", "pink", None, None],
-        ),
+        (["red", "None"], [" Red ", "RED", "none", "pink", "NA", ""], ["red", "red", "None", "pink", None, None]),
         (["1", "007"], ["1.0", "7", "8", "-"], ["1", "007", "8", None]),
         (["07", "007"], ["7", "07"], ["7", "07"]),
         (["AA", "Aa", "BB"], ["Aa ", "aa", "bb"], ["Aa", "aa", "bb"]),
@@ -100,9 +94,7 @@ def test_workbook(workbook):
 
 def test_parquet(tmp_path, monkeypatch):
     monkeypatch.setattr("parzen.io.parquet.BATCH_CELLS", 1)
-    pl.DataFrame({"x": range(2500), "c": 1.0}).write_parquet(
-        path := tmp_path / "t.parquet", row_group_size=700
-    )
+    pl.DataFrame({"x": range(2500), "c": 1.0}).write_parquet(path := tmp_path / "t.parquet", row_group_size=700)
     batches = list(stream_table(path, {"x": "number", "c": "category"}, {"c": ["1"]}, keep=["x"]))
     assert len(batches) == 3
     assert pl.concat(batch.frame for batch in batches).rows() == [(x, "1") for x in range(2500)]

@@ -37,9 +37,7 @@ def test_class_densities_survive_gaps_and_outliers(ax):
         assert np.trapezoid(x * density, x) == pytest.approx(mean, abs=0.2)
 
 
-@pytest.mark.parametrize(
-    "values", [[0.0] * 3, [1e18] * 3, np.array(["2024-01-01", "NaT", "2024-03-01"], "M8[us]")]
-)
+@pytest.mark.parametrize("values", [[0.0] * 3, [1e18] * 3, np.array(["2024-01-01", "NaT", "2024-03-01"], "M8[us]")])
 def test_degenerate_features_still_draw(ax, values):
     plots.plot_class_densities(values, ["a", "b", "b"], ax=ax)
     assert all(np.isfinite(line.get_ydata()).all() and line.get_ydata().max() > 0 for line in ax.lines)

@@ -22,9 +22,7 @@ def fitted(request):
 
 
 def answer(estimator, engine=None, model=None):
-    return getattr(model or estimator.model_, ANSWERS[type(estimator)])(
-        engine or estimator._engine(), QUERIES
-    )
+    return getattr(model or estimator.model_, ANSWERS[type(estimator)])(engine or estimator._engine(), QUERIES)
 
 
 def rebuilt(value):

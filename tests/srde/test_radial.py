@@ -11,9 +11,7 @@ from parzen.srde.radial import MOST_DEGREE, Radial, log_ball_volume
 
 SPREAD, CROWDED = [0.2, 0.4, 0.6, 1.2, 2], [1.6, 1.8, 1.9, 2]
 
-radii_lists = st.lists(st.integers(0, 40), min_size=1, max_size=30).map(
-    lambda some: np.r_[sorted(some), 40] / 8
-)
+radii_lists = st.lists(st.integers(0, 40), min_size=1, max_size=30).map(lambda some: np.r_[sorted(some), 40] / 8)
 
 
 def ball(radii):
@@ -81,11 +79,7 @@ def test_extreme_settings_give_numbers(dimension, degree, alpha):
 @given(radii_lists, st.integers(1, 100), st.integers(0, 3), st.randoms())
 def test_counts_act_as_repeated_distances(radii, k, degree, random):
     counts = np.array([random.randint(0, 4) for _ in radii[1:]] + [1])
-    radial, merged, repeated = (
-        Radial(k, degree, 2, 1),
-        (ball(radii)[0], counts[None]),
-        ball(radii.repeat(counts)),
-    )
+    radial, merged, repeated = (Radial(k, degree, 2, 1), (ball(radii)[0], counts[None]), ball(radii.repeat(counts)))
     assert radial.log_intensities(*merged, 3) == pytest.approx(radial.log_intensities(*repeated, 3))
     summed = np.bincount(np.arange(len(radii)).repeat(counts), radial.shares(*repeated)[0])
     assert radial.shares(*merged)[0] == pytest.approx(summed)
@@ -98,18 +92,14 @@ def test_a_zero_radius_is_infinite_and_an_empty_ball_is_zero():
 
 @pytest.mark.parametrize(("degree", "alpha", "value"), [(1, 0, 85 / 86), (1, 1, 563 / 154), (0, 1, 5)])
 def test_worked_function_values(degree, alpha, value):
-    assert Radial(4, degree, 2, alpha).shares(*ball([1, 2, 3, 4])) @ [2, 3, 5, 10] == pytest.approx(
-        [value], 1e-12
-    )
+    assert Radial(4, degree, 2, alpha).shares(*ball([1, 2, 3, 4])) @ [2, 3, 5, 10] == pytest.approx([value], 1e-12)
 
 
 @given(radii_lists, st.integers(1, 4), st.sampled_from([1, 2]), st.sampled_from([0.01, 1, 30]))
 def test_shares_are_those_of_ridge_regression(radii, degree, power, alpha):
     design = (radii[:, None] / radii[-1]) ** (power * np.arange(1, degree + 1))
     expected = Ridge(alpha).fit(design, np.eye(len(radii))).intercept_
-    assert Radial(len(radii), degree, power, alpha).shares(*ball(radii))[0] == pytest.approx(
-        expected, abs=1e-9
-    )
+    assert Radial(len(radii), degree, power, alpha).shares(*ball(radii))[0] == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(("radii", "value"), [([0, 0, 0, 0], 3.5), ([3, 3, 3, 3], 3.5), ([1, 1, 3, 3], 0.5)])
@@ -131,8 +121,7 @@ def test_theorem_1_on_a_gaussian(dimension):
     rows, k = 10**6, 4000
     squared, counts = law.ppf(np.r_[np.arange(k - 1) + 0.5, k - 1] / rows)[None], np.ones((1, k))
     plain, fitted = (
-        Radial(k, degree, 2, 0).log_intensities(squared, counts, dimension)[0] - math.log(rows)
-        for degree in (0, 2)
+        Radial(k, degree, 2, 0).log_intensities(squared, counts, dimension)[0] - math.log(rows) for degree in (0, 2)
     )
     errors = np.abs(np.array([plain, fitted]) - log_ball_volume(dimension) - log_truth)
     assert errors[1] < max(errors[0] / 5, 1e-3)

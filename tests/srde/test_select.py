@@ -51,9 +51,7 @@ def test_no_target_outweighs_another_by_its_unit():
     assert len({SRDERegressor().fit(X, y * [1, unit]).n_neighbors_ for unit in (1e-6, 1, 1e6)}) == 1
 
 
-@pytest.mark.parametrize(
-    ("given", "rows", "used"), [("auto", 400, 60), ("auto", 4, 4), ("all", 50, 50), (99, 50, 50)]
-)
+@pytest.mark.parametrize(("given", "rows", "used"), [("auto", 400, 60), ("auto", 4, 4), ("all", 50, 50), (99, 50, 50)])
 def test_the_densitys_neighbours(given, rows, used):
     assert SRDEDensity(given).fit(np.arange(rows)[:, None]).n_neighbors_ == used
 

@@ -41,16 +41,12 @@ def test_joining_equals_one_table(table, cut):
 def test_weighted_statistics_equal_those_of_repeated_rows(table):
     values, counts = table[:, :3].astype(float), table[:, 4] + 1
     repeated = values.repeat(counts, axis=0)
-    assert_allclose(
-        statistics.std(1e200 * values, 1.0 * counts, ddof=1), 1e200 * repeated.std(axis=0, ddof=1)
-    )
+    assert_allclose(statistics.std(1e200 * values, 1.0 * counts, ddof=1), 1e200 * repeated.std(axis=0, ddof=1))
     assert statistics.quantiles(values[:, 0], 1.0 * counts, 0.5) == np.median(repeated[:, 0])
 
 
 def test_copies_leave_together_whatever_their_label():
-    holdout = Holdout.of(
-        Rows.of(np.tile(rng.normal(size=(50, 2)), (3, 1)), None, np.arange(150) // 100, 2), 500, rng
-    )
+    holdout = Holdout.of(Rows.of(np.tile(rng.normal(size=(50, 2)), (3, 1)), None, np.arange(150) // 100, 2), 500, rng)
     assert (holdout.skip >= 0).all()
     assert not holdout.remaining.any()
     assert_allclose(holdout.left_out, 3)
@@ -69,9 +65,7 @@ def test_a_row_with_a_fractional_weight_leaves_whole():
     weights = np.where(labels, 7.3, 1)
     holdout = Holdout.of(Rows.of(X, weights, labels, 2), 500, rng)
     assert_allclose(holdout.left_out, np.where(holdout.labels, 7.3, 1))
-    assert_allclose(
-        np.bincount(holdout.labels, holdout.counts), np.bincount(labels, weights) / weights.mean()
-    )
+    assert_allclose(np.bincount(holdout.labels, holdout.counts), np.bincount(labels, weights) / weights.mean())
 
 
 def test_the_sample_keeps_rare_classes_and_the_priors():
@@ -79,7 +73,5 @@ def test_the_sample_keeps_rare_classes_and_the_priors():
     holdout = Holdout.of(Rows.of(rng.normal(size=(20_000, 1)), None, labels, 3), 500, rng)
     assert len(holdout.queries) <= 500
     assert (holdout.labels == 2).sum() == 10
-    assert_allclose(
-        np.bincount(holdout.labels, holdout.counts) / holdout.counts.sum(), [0.95, 0.0495, 0.0005]
-    )
+    assert_allclose(np.bincount(holdout.labels, holdout.counts) / holdout.counts.sum(), [0.95, 0.0495, 0.0005])
     assert_allclose(holdout.alone().rows.totals, [19_000, 990, 10])

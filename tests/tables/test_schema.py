@@ -20,9 +20,7 @@ def encoded(data, new=None):
 
 
 def test_gaps_levels_and_unseen_levels():
-    frame = pd.DataFrame(
-        {"x": [1, None, 3, 10], "soil": ["b", "a", None, "c"], "wet": [True, True, False, True]}
-    )
+    frame = pd.DataFrame({"x": [1, None, 3, 10], "soil": ["b", "a", None, "c"], "wet": [True, True, False, True]})
     names = [
         "x",
         "x is missing",
@@ -66,10 +64,7 @@ def test_every_way_to_hold_a_number_or_a_date(data):
 
 
 def test_a_list_of_mixed_rows():
-    assert [each.kind for each in schema_of([[1.5, "a"], [np.nan, "b"], [2, np.nan]]).columns] == [
-        "number",
-        "category",
-    ]
+    assert [each.kind for each in schema_of([[1.5, "a"], [np.nan, "b"], [2, np.nan]]).columns] == ["number", "category"]
 
 
 def test_integer_levels_survive_becoming_floats():

@@ -58,9 +58,7 @@ def screened(rows: Rows, transform: Transform) -> Transform:
     points = transform(rows.points)
     points -= statistics.mean(points, rows.weights)
     classes = np.flatnonzero(rows.totals).tolist()
-    means = np.array(
-        [statistics.mean(points[rows.members(c)], rows.weights[rows.members(c)]) for c in classes]
-    )
+    means = np.array([statistics.mean(points[rows.members(c)], rows.weights[rows.members(c)]) for c in classes])
     explained = rows.priors[classes] @ means**2 / statistics.mean(points**2, rows.weights)
     by_chance = chdtri(max(len(classes) - 1, 1), 1 / transform.width) / len(points)
     squares = 1 + transform.width * np.maximum(explained - by_chance, 0)

@@ -61,16 +61,11 @@ class Objective:
     def view(self, parameters: Floats) -> View:
         scale, weights, sharpness, offsets, contrast = np.split(parameters, np.cumsum(self._sizes[:-1]))
         scales, contrast = self.base.scales * np.exp(scale + weights), np.exp(contrast).item()
-        return replace(
-            self.base, scales=scales, sharpness=np.exp(sharpness), offsets=offsets, contrast=contrast
-        )
+        return replace(self.base, scales=scales, sharpness=np.exp(sharpness), offsets=offsets, contrast=contrast)
 
     def sums(self, view: View) -> tuple[Mixture, Floats, Sums, Sums]:
         """The view's mixture, the queries, and what `held_out_sums` gives for them."""
-        holdout, changes = (
-            self.holdout,
-            {"scales": view.scales, "sharpness": view.sharpness, "offsets": view.offsets},
-        )
+        holdout, changes = (self.holdout, {"scales": view.scales, "sharpness": view.sharpness, "offsets": view.offsets})
         mixture = replace(self.base.mixture(holdout.rows), **changes)  # type: ignore[arg-type]
         queries = mixture.centres[holdout.queries]
         if self.flattery is not None:
@@ -91,9 +86,7 @@ class Objective:
         softening = np.hypot(1, parameters * self.joined(0, 1 / _KNEE))
         return strengths @ (2 * parameters**2 / (1 + softening)), 2 * strengths * parameters / softening
 
-    def _chain_rule(
-        self, mixture: Mixture, queries: Floats, whole: Sums, outside: Sums, loss: Loss
-    ) -> Floats:
+    def _chain_rule(self, mixture: Mixture, queries: Floats, whole: Sums, outside: Sums, loss: Loss) -> Floats:
         with np.errstate(invalid="ignore"):
             from_outside = np.nan_to_num(np.exp(outside.log_sums - whole.log_sums))
         by_group, by_value = loss.by_log_sum.copy(), None
@@ -120,9 +113,7 @@ def learn(objective: Objective) -> View:
     on_sample = replace(objective, holdout=objective.holdout.alone())
     several_classes = len(objective.base.offsets) > 1
     steps = objective.joined(*_STEPS) * objective.joined(1, 1, *[several_classes] * 3)
-    optimise = partial(
-        minimise, steps=steps, lower=objective.joined(*_LOWER), upper=objective.joined(*_UPPER)
-    )
+    optimise = partial(minimise, steps=steps, lower=objective.joined(*_LOWER), upper=objective.joined(*_UPPER))
     # Wide kernels give a gradient for every column, where narrow ones are stuck on the nearest row.
     loss, best = optimise(on_sample, objective.joined(), _EVALUATIONS)
     # But a fine pattern, such as a chessboard, looks flat to them.

@@ -29,12 +29,10 @@ def learned_classes(rows: Rows, engine: Engine, rng: np.random.Generator) -> Sel
 
 
 def _is_wide(rows: Rows) -> bool:
-    return len(rows.points) < _ROWS_PER_WEIGHT * np.count_nonzero(np.ptp(rows.points, axis=0))
+    return len(rows.points) < _ROWS_PER_WEIGHT * int(np.count_nonzero(np.ptp(rows.points, axis=0)))
 
 
-def _learn_views(
-    rows: Rows, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]
-) -> tuple[View, ...]:
+def _learn_views(rows: Rows, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]) -> tuple[View, ...]:
     holdout, standard = Holdout.of(rows, QUERIES, rng), coordinates.standardised(rows)
 
     def learn_view(transform: Transform, flattery: Floats | None = None) -> tuple[View, Floats]:
@@ -48,10 +46,8 @@ def _learn_views(
     weights = ranked.scales[0] / ranked.transform.spread
     relevance = weights * np.sqrt((weights**2).sum() / max((weights**4).sum(), 1e-300))
     kept = np.flatnonzero(relevance > _LEAST_RELEVANCE)
-    whitened, second = learn_view(
-        *coordinates.whitened(rows, standard.keeping(kept), np.sqrt(relevance[kept]), rng)
-    )
-    return mixed([ranked, whitened], lambda x: -holdout.counts @ np.log(x * first + (1 - x) * second))
+    whitened, second = learn_view(*coordinates.whitened(rows, standard.keeping(kept), np.sqrt(relevance[kept]), rng))
+    return mixed([ranked, whitened], lambda x: _summed(x * first + (1 - x) * second, holdout))
 
 
 def log_loss(sums: Sums, mixture: Mixture, holdout: Holdout, view: View) -> Loss:
@@ -61,35 +57,27 @@ def log_loss(sums: Sums, mixture: Mixture, holdout: Holdout, view: View) -> Loss
     errors[own] -= 1
     by_log_sum = view.contrast * pull[:, None] * errors
     log_densities = np.nan_to_num(sums.log_sums, neginf=0) - np.log(np.maximum(holdout.rows.priors, 1e-300))
-    return Loss(
-        -holdout.counts @ np.log(padded),
-        by_log_sum,
-        np.empty((len(errors), 0)),
-        (by_log_sum * log_densities).sum(),
-    )
+    return Loss(_summed(padded, holdout), by_log_sum, np.empty((len(errors), 0)), (by_log_sum * log_densities).sum())
+
+
+def _summed(own_posteriors: Floats, holdout: Holdout) -> float:
+    return float(-holdout.counts @ np.log(own_posteriors))
 
 
 def _posteriors(sums: Sums, holdout: Holdout, view: View) -> tuple[Floats, Floats]:
     """All classes', and the query's own plus a little of its prior, which bounds a hopeless query's cost."""
     rows, labels = holdout.rows, holdout.labels
     # A class of one observation can only ever be wrong here, which would teach the model to suppress it.
-    can_win = (
-        np.bincount(labels, np.isfinite(sums.log_sums[np.arange(len(labels)), labels]), rows.n_classes) > 0
-    )
+    can_win = np.bincount(labels, np.isfinite(sums.log_sums[np.arange(len(labels)), labels]), rows.n_classes) > 0
     shares = shares_of(np.where(can_win, view.log_joints(sums.log_sums, rows.priors), -np.inf))
     return shares, shares[np.arange(len(labels)), labels] + rows.priors[labels] / holdout.counts.sum()
 
 
-def _deserved_contrast(
-    rows: Rows, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]
-) -> float:
+def _deserved_contrast(rows: Rows, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]) -> float:
     """With few rows for each weight, leave-one-out flatters the weights. So test the whole recipe on folds."""
     folds, trials = rng.permutation(rows.cells.max() + 1)[rows.cells] % _FOLDS, []
     for fold in np.unique(folds):
-        rest, held = (
-            Rows.of(rows.points, rows.weights * (folds != fold), rows.labels, rows.n_classes),
-            folds == fold,
-        )
+        rest, held = (Rows.of(rows.points, rows.weights * (folds != fold), rows.labels, rows.n_classes), folds == fold)
         model = KernelModel.of(Selection(_learn_views(rest, engine, rng, advance), learned=True), rest)
         trials.append((model, model.sums(engine, rows.points[held]), rows.labels[held], rows.weights[held]))
 

@@ -32,9 +32,7 @@ def learned_targets(rows: Rows, engine: Engine, rng: np.random.Generator) -> Sel
             views.append(view)
             residuals.append(errors)
     first, second = residuals
-    return Selection(
-        mixed(views, lambda x: _log_error((x * first + (1 - x) * second) ** 2 + scatter, holdout)), True
-    )
+    return Selection(mixed(views, lambda x: _log_error((x * first + (1 - x) * second) ** 2 + scatter, holdout)), True)
 
 
 def squared_error(sums: Sums, mixture: Mixture, holdout: Holdout, view: View) -> Loss:
@@ -63,9 +61,7 @@ def _with_plane(
     """Add slopes on the weightiest coordinates, with the best widening and ridge. Also returns the residuals."""
     order = np.argsort(-view.scales[0] * view.transform(holdout.points).std(axis=0), kind="stable")
     leading = min(_MOST_SLOPES, len(order))
-    view = replace(
-        view, transform=view.transform.keeping(order), scales=view.scales[:, order], leading=leading
-    )
+    view = replace(view, transform=view.transform.keeping(order), scales=view.scales[:, order], leading=leading)
     candidates = []
     for widening in _WIDENINGS:
         mixture = replace(view.mixture(holdout.rows), sharpness=np.exp([-widening]))

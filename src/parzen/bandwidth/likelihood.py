@@ -26,10 +26,7 @@ def likelihood(rows: Rows, spreads: Floats, engine: Engine, rng: np.random.Gener
     log_start = np.log(typical * scott_factor(len(rows.points), len(columns)))
     # On rounded data the likelihood grows without limit as the kernels shrink onto the grid.
     log_least = np.log(np.maximum(resolution / 2, 1e-12 * typical))
-    counts, remaining = (
-        holdout.counts / holdout.counts.sum(),
-        np.maximum(rows.totals[0] - holdout.left_out, 1e-300),
-    )
+    counts, remaining = (holdout.counts / holdout.counts.sum(), np.maximum(rows.totals[0] - holdout.left_out, 1e-300))
     floor = np.log(remaining) - np.log(np.where(varies, spans, typical)).sum() - _OUTLIER_NATS - len(columns)
     penalty = _SHAPE_PENALTY / holdout.counts.sum()
 
@@ -45,9 +42,7 @@ def likelihood(rows: Rows, spreads: Floats, engine: Engine, rng: np.random.Gener
         gradient = 2 * penalty * shape + counts @ np.exp(whole[:, 0] - floored)
         if with_gradient:
             factors = counts[:, None] * np.exp(outside - floored[:, None])
-            gradient += engine.gradient(
-                mixture, holdout.points, outside, factors, skip=holdout.skip
-            ).log_scales
+            gradient += engine.gradient(mixture, holdout.points, outside, factors, skip=holdout.skip).log_scales
         advance()
         return float(counts @ (floor - floored) + penalty * shape @ shape), gradient
 

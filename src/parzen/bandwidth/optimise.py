@@ -41,9 +41,7 @@ def minimise(
         bounds = Bounds((lower - start)[free] / steps[free], (upper - start)[free] / steps[free])
         options = {"ftol": tolerance, "gtol": 1e-6}
         with suppress(_BudgetSpentError):
-            minimize(
-                in_steps, np.zeros(free.sum()), jac=True, method="L-BFGS-B", bounds=bounds, options=options
-            )
+            minimize(in_steps, np.zeros(free.sum()), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return best_loss, best
 
 

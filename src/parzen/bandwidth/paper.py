@@ -25,11 +25,7 @@ def paper_rule(
     """The searches score by leave-one-out, unless they are given `validation` points and labels."""
 
     def trial() -> search.Trial:
-        return (
-            search.validation(rows, engine, *validation)
-            if validation
-            else search.leave_one_out(rows, engine, rng)
-        )
+        return search.validation(rows, engine, *validation) if validation else search.leave_one_out(rows, engine, rng)
 
     if name == "std":
         return Selection((View.gaussian(columns, spreads),))

@@ -35,16 +35,12 @@ class Trial:
 def leave_one_out(rows: Rows, engine: Engine, rng: np.random.Generator) -> Trial:
     holdout = Holdout.of(rows, SEARCH_QUERIES, rng)
     return Trial(
-        lambda view: held_out_sums(engine, view.mixture(rows), holdout)[0].log_sums,
-        holdout.labels,
-        holdout.counts,
+        lambda view: held_out_sums(engine, view.mixture(rows), holdout)[0].log_sums, holdout.labels, holdout.counts
     )
 
 
 def validation(rows: Rows, engine: Engine, points: Floats, labels: Indices) -> Trial:
-    return Trial(
-        lambda view: engine.log_sums(view.mixture(rows), view.transform(points)), labels, np.ones(len(labels))
-    )
+    return Trial(lambda view: engine.log_sums(view.mixture(rows), view.transform(points)), labels, np.ones(len(labels)))
 
 
 def grid(columns: Indices, spreads: Floats, trial: Trial) -> Selection:

@@ -43,17 +43,11 @@ def spacing_factors(distances: Floats) -> Floats:
     return np.where(distances > 0, np.minimum(4 * distances, 0.5), 0.5)
 
 
-def sample_sizes(
-    count: int, anchor_factor: float, sample_factor: float, max_doublings: int
-) -> tuple[int, list[int]]:
+def sample_sizes(count: int, anchor_factor: float, sample_factor: float, max_doublings: int) -> tuple[int, list[int]]:
     """How many anchors, and how many other rows each meets at each level."""
-    anchors, first = (
-        int(np.clip(math.sqrt(factor**2 * count), 1, count)) for factor in (anchor_factor, sample_factor)
-    )
+    anchors, first = (int(np.clip(math.sqrt(factor**2 * count), 1, count)) for factor in (anchor_factor, sample_factor))
     doublings = min(max_doublings, (count // first).bit_length() - 1)
-    return anchors, [min(first << level, count - 1) for level in range(doublings + 1)] if doublings else [
-        count - 1
-    ]
+    return anchors, [min(first << level, count - 1) for level in range(doublings + 1)] if doublings else [count - 1]
 
 
 def estimate_spacing(

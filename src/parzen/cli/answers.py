@@ -40,9 +40,7 @@ def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | No
         logs = model.predict_log_proba(X)
         labels = model.decide(logs)
         columns = {"prediction": pl.Series(labels.tolist()) if labels.dtype == object else labels}
-        columns |= {
-            f"probability_{name}": each for name, each in zip(class_names(model), np.exp(logs.T), strict=True)
-        }
+        columns |= {f"probability_{name}": each for name, each in zip(class_names(model), np.exp(logs.T), strict=True)}
     elif is_regressor(model):
         columns = _by_target("prediction", model.predict(X))
         if extras.coverage is not None:
@@ -76,14 +74,9 @@ def beside(kept: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 def _by_target(name: str, values: np.ndarray) -> dict[str, Any]:
     values = values.reshape(len(values), -1).T
-    return (
-        {name: values[0]} if len(values) == 1 else {f"{name}_{at}": each for at, each in enumerate(values, 1)}
-    )
+    return {name: values[0]} if len(values) == 1 else {f"{name}_{at}": each for at, each in enumerate(values, 1)}
 
 
 def _made_up_row(model: Any) -> pl.DataFrame:
-    types = {
-        column.name: pl.Datetime() if column.kind == "date" else pl.Float64()
-        for column in model.schema_.columns
-    }
+    types = {column.name: pl.Datetime() if column.kind == "date" else pl.Float64() for column in model.schema_.columns}
     return pl.DataFrame([pl.Series(name, [0]).cast(dtype) for name, dtype in types.items()])

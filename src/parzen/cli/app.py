@@ -46,8 +46,7 @@ def fit(
     task: options.Task = None,
     method: Annotated[Literal["pnn", "srde"], Option(help="Parzen windows, or super-radius.")] = "pnn",
     bandwidth: Annotated[
-        str | None,
-        Option(help="auto (the default), a number, std, grid, spacing, spacing-search, scott or silverman."),
+        str | None, Option(help="auto (the default), a number, std, grid, spacing, spacing-search, scott or silverman.")
     ] = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="How many times each row counts.")] = None,
     ignore: options.Ignore = None,
@@ -72,12 +71,8 @@ def predict(
     data: options.Data,
     reading: ReadOptions,
     output: Annotated[str, Option("--output", "-o", help=".csv, .tsv, .csv.gz or .parquet.")] = "-",
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")
-    ] = None,
-    novelty: Annotated[
-        bool, Option("--novelty", help="Add a p-value: small means unlike the training rows.")
-    ] = False,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")] = None,
+    novelty: Annotated[bool, Option("--novelty", help="Add a p-value: small means unlike the training rows.")] = False,
     explain: Annotated[
         int, Option(min=0, max=1000, metavar="K", help="Add the K training rows that counted most.")
     ] = 0,
@@ -85,8 +80,7 @@ def predict(
         float | None, Option(help="Add bounds that hold a numeric target with this probability, such as 0.9.")
     ] = None,
     scheduler: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="Use a Dask cluster. The data and output are then folders."),
+        str | None, Option(metavar="ADDRESS", help="Use a Dask cluster. The data and output are then folders.")
     ] = None,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -112,8 +106,7 @@ def evaluate(
     data: options.Data,
     reading: ReadOptions,
     target: Annotated[
-        list[str] | None,
-        Option("--target", "-t", help="The column of true values, if it is not named as in training."),
+        list[str] | None, Option("--target", "-t", help="The column of true values, if it is not named as in training.")
     ] = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page with plots.")] = None,
     as_json: options.Json = False,

@@ -29,9 +29,7 @@ _NEIGHBOURS = (1, 3, 5, 11, 25)
 _LEAST_FOR_EARLY_STOPPING = 5  # rows in each class, since its inner split is stratified
 
 
-def compare(
-    data: str, reading: ReadOptions, roles: Roles, most_rows: int, machine: Machine, as_json: bool
-) -> None:
+def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machine: Machine, as_json: bool) -> None:
     with working("Reading") as retitle, threadpool_limits(machine.n_jobs):
         training = read_training(data, reading, roles)
         with blaming(training.table.file):
@@ -48,9 +46,7 @@ def compare(
                 results.append((name, folds.scores(answers, FOLDS), seconds / FOLDS))
 
     baselines = [score for score in results[0][1] if score.key.startswith("baseline")]
-    results = [
-        (name, [s for s in scores if s not in baselines], seconds) for name, scores, seconds in results
-    ]
+    results = [(name, [s for s in scores if s not in baselines], seconds) for name, scores, seconds in results]
     results.sort(key=lambda result: result[1][0].value, reverse=folds.task != "regress")
     if as_json:
         methods = [

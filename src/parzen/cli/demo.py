@@ -43,20 +43,11 @@ def demo(machine: Machine, as_json: bool) -> None:
             measured = {"right": right.sum(), "accuracy": right.mean(), "seconds": seconds}
             results.append({"option": option, "bandwidth": bandwidth, **measured, "paper": published})
     if as_json:
-        show_json(
-            {
-                "training_rows": _TRAINING_ROWS,
-                "test_rows": len(y[test]),
-                "results": results,
-                "credit": _CREDIT,
-            }
-        )
+        show_json({"training_rows": _TRAINING_ROWS, "test_rows": len(y[test]), "results": results, "credit": _CREDIT})
         return
     say(f"Satellite pixels: {_TRAINING_ROWS:,} rows to learn from, {len(y[test]):,} to classify.")
     say()
-    show_table(
-        ["Option", "--bandwidth", "Right", "Accuracy", "Paper", "Seconds"], list(map(_line, results)), (0, 1)
-    )
+    show_table(["Option", "--bandwidth", "Right", "Accuracy", "Paper", "Seconds"], list(map(_line, results)), (0, 1))
     say()
     say("Paper: Figure 5 of Zhong et al. Seconds are for fitting and classifying, without compiling.")
     say(f"Data: {_CREDIT}")

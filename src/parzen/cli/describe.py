@@ -47,9 +47,7 @@ def _facts(saved: SavedModel) -> dict[str, Any]:
         "rows": int(rows),
         "training_file": origin and origin.file,
         "target": (origin and origin.target) or None,
-        "parameters": {
-            key: value for key, value in model.get_params().items() if key not in _MACHINE_SETTINGS
-        },
+        "parameters": {key: value for key, value in model.get_params().items() if key not in _MACHINE_SETTINGS},
         "chosen": {key.rstrip("_"): getattr(model, key) for key in _CHOSEN if hasattr(model, key)},
         "columns": [
             {"name": column.name, "kind": column.kind, "levels": list(column.levels), "note": column.note}

@@ -34,28 +34,16 @@ def evaluate(
             page = _page(saved, found, targets)
             with atomic_output(report, inputs) as stream:
                 stream.write(page.encode())
-    if (
-        saved.origin
-        and Path(found.file).name == saved.origin.file
-        and np.array_equal(found.rows, saved.origin.rows)
-    ):
+    if saved.origin and Path(found.file).name == saved.origin.file and np.array_equal(found.rows, saved.origin.rows):
         note("This looks like the training file. Scores on rows that the model has seen are too good.")
 
-    facts: dict[str, Any] = {
-        "task": saved.task,
-        "rows": len(found.rows),
-        "rows_without_target": found.without_target,
-    }
+    facts: dict[str, Any] = {"task": saved.task, "rows": len(found.rows), "rows_without_target": found.without_target}
     if saved.task == "classify":
         classified = Classified(found.classes, *found.outcomes)
         if unknown := found.classes[len(saved.estimator.classes_) :]:
             note(f"The model was not trained on {listed(unknown)}, so those rows count as wrong.")
         scores = {targets[0]: classified.scores()}
-        facts |= {
-            "classes": found.classes,
-            "confusion": classified.confusion,
-            "by_class": classified.by_class,
-        }
+        facts |= {"classes": found.classes, "confusion": classified.confusion, "by_class": classified.by_class}
     elif saved.task == "regress":
         truth, predicted = found.outcomes
         scores = {name: regression_scores(truth[:, at], predicted[:, at]) for at, name in enumerate(targets)}
@@ -64,9 +52,7 @@ def evaluate(
 
     if as_json:
         keyed = {name: {score.key: asdict(score) for score in each} for name, each in scores.items()}
-        show_json(
-            facts | ({"metrics_by_target": keyed} if len(keyed) > 1 else {"metrics": keyed.popitem()[1]})
-        )
+        show_json(facts | ({"metrics_by_target": keyed} if len(keyed) > 1 else {"metrics": keyed.popitem()[1]}))
     else:
         _show_scores(scores, len(found.rows))
         if saved.task == "classify":

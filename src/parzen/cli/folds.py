@@ -52,13 +52,7 @@ class Folds:
         own = Holdout.of(rows, 1, rng).own
         if weights is not None and _is_frequency_table(rows, weights, rng):
             each = _counted_out(weights, rng)
-            features, y, labels, weights, groups = (
-                features[each],
-                y[each],
-                labels[each],
-                None,
-                np.arange(len(each)),
-            )
+            features, y, labels, weights, groups = (features[each], y[each], labels[each], None, np.arange(len(each)))
         else:
             groups = _groups(rows, own)
         if groups.max() + 1 < _LEAST_GROUPS:
@@ -91,10 +85,7 @@ class Folds:
             return [mean_score("mean_log_density", answers, *over)]
         if self.task == "classify":
             commonest = np.bincount(y, weights).argmax()
-            return [
-                mean_score("accuracy", answers == y, *over),
-                mean_score("baseline", y == commonest, *over),
-            ]
+            return [mean_score("accuracy", answers == y, *over), mean_score("baseline", y == commonest, *over)]
         spread = (y - np.average(y, weights=weights)) ** 2
         return [
             root_score("rmse", (answers - y) ** 2, *over),
@@ -123,9 +114,7 @@ def _is_frequency_table(rows: Rows, weights: Floats, rng: np.random.Generator) -
     if len(rows.points) < len(weights) or (weights != weights.round()).any():
         return False
     counted = Rows.of(rows.points[rows.merged_into], weights, rows.labels[rows.merged_into], rows.n_classes)
-    return bool(
-        np.mean(Holdout.of(counted, 1, rng).own > 0) > 0.9 and len(weights) > len(np.unique(rows.cells))
-    )
+    return bool(np.mean(Holdout.of(counted, 1, rng).own > 0) > 0.9 and len(weights) > len(np.unique(rows.cells)))
 
 
 def _counted_out(counts: Floats, rng: np.random.Generator) -> Indices:

@@ -51,7 +51,7 @@ def make_estimator(task: Task, method: str, bandwidth: str | None, machine: Mach
 
 
 def bandwidth_rules(estimator: Any) -> list[str]:
-    return list(estimator._rules)
+    return list(estimator.bandwidth_rules)
 
 
 def class_names(model: Any) -> list[str]:
@@ -66,9 +66,7 @@ def features_for(model: Any, frame: pl.DataFrame) -> pl.DataFrame:
     """The model's columns in its order, with nulls for those that it ignores."""
     empty = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
     columns = model.schema_.columns
-    return pl.DataFrame(
-        {each.name: empty if each.kind == "ignored" else frame[each.name] for each in columns}
-    )
+    return pl.DataFrame({each.name: empty if each.kind == "ignored" else frame[each.name] for each in columns})
 
 
 def refuse_gaps(frame: pl.DataFrame, rows: pl.Series, file: str, remedy: str) -> None:
@@ -90,9 +88,7 @@ class SavedModel:
         estimator, origin = load_with_origin(file)
         estimator.set_params(device=machine.device, n_jobs=machine.n_jobs, verbose=False)
         named = hasattr(estimator, "feature_names_in_")
-        estimator.feature_names_in_ = np.array(
-            [each.name for each in estimator.schema_.columns], dtype=object
-        )
+        estimator.feature_names_in_ = np.array([each.name for each in estimator.schema_.columns], dtype=object)
         return cls(file, estimator, origin, named)
 
     @property

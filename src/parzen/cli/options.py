@@ -20,9 +20,7 @@ Task = Annotated[
     Literal["classify", "regress"] | None, Option(help="Needed if the target could be classes or amounts.")
 ]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
-Categorical = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="Read a column as categories. Repeatable.")
-]
+Categorical = Annotated[list[str] | None, Option(metavar="COLUMN", help="Read a column as categories. Repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 Device = Annotated[Literal["cpu", "cuda"], Option(help="Where to compute.", rich_help_panel=_MACHINE)]
 Jobs = Annotated[int | None, Option(min=1, help="Threads; by default, all cores.", rich_help_panel=_MACHINE)]
@@ -52,9 +50,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
     parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
     for name, hint in _READING.items():
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
-        )
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint))
     gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     gathered.__annotations__ = {each.name: each.annotation for each in parameters}
     return gathered

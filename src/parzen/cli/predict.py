@@ -19,13 +19,7 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 def predict(
-    saved: SavedModel,
-    data: str,
-    reading: ReadOptions,
-    output: str,
-    keep: list[str],
-    extras: Extras,
-    as_json: bool,
+    saved: SavedModel, data: str, reading: ReadOptions, output: str, keep: list[str], extras: Extras, as_json: bool
 ) -> None:
     inputs = [saved.file, data]
     check_output(output, inputs)
@@ -42,10 +36,7 @@ def predict(
                 yield beside(batch.kept.slice(first, step), found)
 
     # A bar would be drawn over rows that go to the same screen.
-    with (
-        working("Predicting", bar=output != "-" or not sys.stdout.isatty()) as retitle,
-        progress.listening(None),
-    ):
+    with working("Predicting", bar=output != "-" or not sys.stdout.isatty()) as retitle, progress.listening(None):
         if as_json and output == "-":
             _write_json_lines(results())
             return
@@ -79,9 +70,7 @@ def predict_on_cluster(
     with client, working("Predicting on the cluster"):
         if not client.nthreads():
             note("Waiting for the cluster to have a worker.")
-        rows = predict_folder(
-            saved.estimator, folder, output, predict_frame, client, keep=keep, options=reading
-        )
+        rows = predict_folder(saved.estimator, folder, output, predict_frame, client, keep=keep, options=reading)
     _report(rows, output, as_json)
 
 

@@ -41,9 +41,7 @@ class Job:
         name, number, serial = key[0], key[1], count()
 
         def add(function: Any, *arguments: Any) -> TaskRef:
-            task = Task(
-                (f"{function.__name__.lstrip('_')}-{name}", number, next(serial)), function, *arguments
-            )
+            task = Task((f"{function.__name__.lstrip('_')}-{name}", number, next(serial)), function, *arguments)
             graph[task.key] = task
             return task.ref()
 

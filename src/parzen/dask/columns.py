@@ -12,14 +12,7 @@ from parzen.dask.medians import medians
 from parzen.dask.pieces import Census, Piece
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.errors import InputError, listed
-from parzen.tables.schema import (
-    MOST_LEVELS,
-    LevelSummary,
-    NumberSummary,
-    Schema,
-    are_serials,
-    may_be_identifier,
-)
+from parzen.tables.schema import MOST_LEVELS, LevelSummary, NumberSummary, Schema, are_serials, may_be_identifier
 from parzen.tables.table import Kind, Table, parse_number
 
 _VALUES_IN_A_BUCKET = 1_000_000
@@ -81,9 +74,7 @@ def _merge_outlines(*parts: list[_Outline]) -> list[_Outline]:
     names = [[outline.name for outline in part] for part in parts]
     for other in names:
         if other != names[0]:
-            raise InputError(
-                f"some partitions have the columns {listed(names[0])}, and others {listed(other)}"
-            )
+            raise InputError(f"some partitions have the columns {listed(names[0])}, and others {listed(other)}")
     return [
         _Outline(
             same[0].name,
@@ -148,9 +139,7 @@ def _count_levels(outline: _Outline, rows: int, *parts: pd.Series) -> LevelSumma
 
 
 def _merged_levels(buckets: list[LevelSummary]) -> LevelSummary:
-    count_of = {
-        level: count for each in buckets for level, count in zip(each.levels, each.counts, strict=True)
-    }
+    count_of = {level: count for each in buckets for level, count in zip(each.levels, each.counts, strict=True)}
     levels = sorted(count_of)
     return replace(
         buckets[0],

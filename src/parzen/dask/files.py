@@ -86,12 +86,7 @@ def _prepare(sources: list[Path], targets: list[Path]) -> None:
 
 
 def _predict_file(
-    model: Any,
-    source: Path,
-    target: Path,
-    predict_frame: PredictFrame,
-    keep: list[str],
-    options: ReadOptions | None,
+    model: Any, source: Path, target: Path, predict_frame: PredictFrame, keep: list[str], options: ReadOptions | None
 ) -> int:
     columns = model.schema_.columns
     named = hasattr(model, "feature_names_in_")  # otherwise columns go by position, the ignored ones too
@@ -104,15 +99,9 @@ def _predict_file(
 
     def predicted(batch: Batch) -> pl.DataFrame:
         # A file without rows still gets the right columns, from a row of zeros that is then dropped.
-        frame = (
-            batch.frame
-            if len(batch.frame)
-            else pl.DataFrame(dict.fromkeys(kinds, (0,))).cast(batch.frame.schema)
-        )
+        frame = batch.frame if len(batch.frame) else pl.DataFrame(dict.fromkeys(kinds, (0,))).cast(batch.frame.schema)
         gaps = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
-        whole = pl.DataFrame(
-            {each.name: frame[each.name] if each.name in kinds else gaps for each in columns}
-        )
+        whole = pl.DataFrame({each.name: frame[each.name] if each.name in kinds else gaps for each in columns})
         try:
             result = predict_frame(model, whole).head(len(batch.frame))
         except InputError as error:

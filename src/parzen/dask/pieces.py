@@ -90,9 +90,7 @@ class Census:
     def of(cls, client: Client, X: Any, y: Any, sample_weight: Any, classify: bool) -> Self:
         parts = _partitions(X), _beside(X, y, "y"), _beside(X, sample_weight, "sample_weight")
         read = dask.delayed(_read_piece)
-        pieces = client.compute(
-            [read(at, *part, classify) for at, part in enumerate(zip(*parts, strict=True))]
-        )
+        pieces = client.compute([read(at, *part, classify) for at, part in enumerate(zip(*parts, strict=True))])
         surveys = client.gather([submit(client, _survey, piece) for piece in pieces])
         filled = [(piece, survey) for piece, survey in zip(pieces, surveys, strict=True) if survey]
         if not filled:
@@ -131,9 +129,7 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
                 raise InputError(f"X has {len(X):,} rows and {name} has {len(values):,}")
             values = values.rechunk({0: X.chunks[0]})
     if not is_frame and not isinstance(values, da.Array):
-        raise TypeError(
-            f"{name} must be a Dask collection, partitioned like X, not a {type(values).__name__}."
-        )
+        raise TypeError(f"{name} must be a Dask collection, partitioned like X, not a {type(values).__name__}.")
     parts = _partitions(values)
     if len(parts) != X.npartitions:
         cause = f"X has {X.npartitions:,} partitions and {name} has {len(parts):,}"

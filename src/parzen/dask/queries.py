@@ -63,9 +63,7 @@ def _blank(estimator: Any, method: str, index: pd.Index | None) -> Any:
     if method == "predict" and is_classifier(estimator):
         values = estimator.classes_
     else:
-        values = np.empty(
-            (0, *(getattr(estimator, "target_shape_", ()) if columns is None else columns.shape))
-        )
+        values = np.empty((0, *(getattr(estimator, "target_shape_", ()) if columns is None else columns.shape)))
     if index is None:
         return values[:0]
     if values.ndim == 2:

@@ -54,16 +54,12 @@ class Quota:
         return cls(sizes, taken, np.where(is_rare, rate * sizes / np.maximum(taken, 1), 1.0))
 
 
-def draw_sample(
-    client: Client, census: Census, schema: Schema, quota: Quota, rng: np.random.Generator
-) -> Future:
+def draw_sample(client: Client, census: Census, schema: Schema, quota: Quota, rng: np.random.Generator) -> Future:
     """The same rows however the table is partitioned: each is drawn by its rank within its class."""
     ends = np.cumsum(census.sizes, axis=0)
     labels = np.repeat(np.arange(len(quota.sizes)), quota.taken)
     ranks = [np.sort(rng.choice(*each, replace=False)) for each in zip(quota.sizes, quota.taken, strict=True)]
-    homes = np.concatenate(
-        [np.searchsorted(end, rank, "right") for end, rank in zip(ends.T, ranks, strict=True)]
-    )
+    homes = np.concatenate([np.searchsorted(end, rank, "right") for end, rank in zip(ends.T, ranks, strict=True)])
     # Places among a partition's rows, once those are sorted by class.
     class_ends = np.cumsum(census.sizes, axis=1)
     places = np.concatenate(ranks) - ends[homes, labels] + class_ends[homes, labels]
@@ -102,7 +98,5 @@ def _in_pairs(*parts: _Loose) -> _Loose:
         spread = statistics.std(points, weights)
         mean = np.where(spread > 0, statistics.mean(points, weights), points[0])  # a constant stays exact
         halves = np.full(2, weights.sum() / 2)
-        pairs.append(
-            _Loose(np.array([mean - spread, mean + spread]), halves, np.full(2, label), np.empty((2, 0)))
-        )
+        pairs.append(_Loose(np.array([mean - spread, mean + spread]), halves, np.full(2, label), np.empty((2, 0))))
     return _Loose.joined(*pairs)

@@ -76,9 +76,7 @@ def _paper_rule(estimator: Any, sample: Rows, moments: Rows, quota: Quota) -> Se
     if not len(found.spacing):
         return found
     counts = enumerate(zip(quota.sizes, quota.taken, strict=True))
-    growths = np.array(
-        [_growth(sample, size, taken, sample.members(label)) for label, (size, taken) in counts]
-    )
+    growths = np.array([_growth(sample, size, taken, sample.members(label)) for label, (size, taken) in counts])
     dimensions = np.nan_to_num(found.intrinsic_dimension, nan=max(len(columns), 1))
     spacing = found.spacing * growths ** (-1 / dimensions)
     widths = (spacing_factors(spacing) / spacing_factors(found.spacing))[:, None] / found.views[0].scales

@@ -26,9 +26,7 @@ class Engine(ABC):
         """
         return self._log_sums(mixture, *_checked(mixture, queries, skip))
 
-    def moments(
-        self, mixture: Mixture, queries: Floats, leading: int = 0, skip: Indices | None = None
-    ) -> Moments:
+    def moments(self, mixture: Mixture, queries: Floats, leading: int = 0, skip: Indices | None = None) -> Moments:
         """What a local linear fit on the first `leading` features needs. The mixture has one group."""
         if mixture.n_groups != 1 or not 0 <= leading <= mixture.n_features:
             raise ValueError("Moments need one group, and at most as many leading features as there are.")
@@ -69,13 +67,7 @@ class Engine(ABC):
 
     @abstractmethod
     def _gradient(
-        self,
-        mixture: Mixture,
-        queries: Floats,
-        skip: Indices,
-        log_sums: Floats,
-        by_group: Floats,
-        by_value: Floats,
+        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_group: Floats, by_value: Floats
     ) -> Gradient: ...
 
     @abstractmethod

@@ -43,9 +43,7 @@ def compiled(function: Any, variant: str = "") -> Any:
     different signatures at once. So each variant gets its own cache file, named by the sources beside it.
     """
     entry = FunctionType(function.__code__, function.__globals__, function.__name__)
-    entry.__qualname__ = (
-        f"{function.__name__}_{variant}_{_digest(Path(function.__code__.co_filename).parent)}"
-    )
+    entry.__qualname__ = f"{function.__name__}_{variant}_{_digest(Path(function.__code__.co_filename).parent)}"
     loop = numba.njit(nogil=True, **OPTIONS)(entry)
     with suppress(RuntimeError):  # nowhere is writable: each process compiles for itself
         loop.enable_caching()

@@ -36,13 +36,7 @@ class ReferenceEngine(Engine):
         return Moments(self._log_sums(mixture, queries, skip)[:, 0], means)
 
     def _gradient(
-        self,
-        mixture: Mixture,
-        queries: Floats,
-        skip: Indices,
-        log_sums: Floats,
-        by_group: Floats,
-        by_value: Floats,
+        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_group: Floats, by_value: Floats
     ) -> Gradient:
         log_scales, log_sharpness = np.zeros(mixture.n_features), np.zeros(mixture.n_groups)
         for query, group, rows, offsets in _pairs(mixture, queries, skip):
@@ -70,7 +64,7 @@ class ReferenceEngine(Engine):
 def _pairs(mixture: Mixture, queries: Floats, skip: Indices) -> Iterator[tuple[int, int, Indices, Floats]]:
     """For each query and group: the rows that count, and their scaled offsets from the query."""
     for query, group in np.ndindex(len(queries), mixture.n_groups):
-        rows = np.arange(mixture.starts[group], mixture.starts[group + 1])
+        rows = np.r_[mixture.group(group)]
         rows = rows[rows != skip[query, group]]
         if len(rows):
             yield query, group, rows, (mixture.centres[rows] - queries[query]) * mixture.scales[group]

@@ -59,7 +59,7 @@ class TableEstimator(BaseEstimator):
     def _adopt(self, X: Any, schema: Schema, model: Any, **attributes: Any) -> None:
         """The last step of a fit, so that one that fails leaves the estimator as it was."""
         validate_data(self, X, skip_check_array=True)
-        vars(self).update(attributes, schema_=schema, model_=model)
+        self.__dict__.update(attributes, schema_=schema, model_=model)
 
     def _training_table(self, X: Any, y: Any) -> Table:
         if y is None and self.__sklearn_tags__().target_tags.required:

@@ -73,9 +73,7 @@ class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
     def _cost_matrix(self, classes: np.ndarray) -> Floats:
         costs, count = np.asarray(self.costs, dtype=float), len(classes)
         if costs.shape != (count, count) or not np.isfinite(costs).all():
-            raise InputError(
-                f"costs must be a finite {count} x {count} matrix, as costs[true class, predicted class]"
-            )
+            raise InputError(f"costs must be a finite {count} x {count} matrix, as costs[true class, predicted class]")
         return costs
 
     def _log_factors(self, classes: np.ndarray, shares: Floats) -> Floats:
@@ -90,9 +88,7 @@ class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
             priors = [priors[label] for label in classes.tolist()]
         elif isinstance(priors, str):
             if priors != "uniform":
-                raise InputError(
-                    f"priors must be 'uniform', a mapping or one number for each class, not {priors!r}"
-                )
+                raise InputError(f"priors must be 'uniform', a mapping or one number for each class, not {priors!r}")
             priors = np.ones(len(classes))
         priors = np.asarray(priors, dtype=float)
         if priors.shape != classes.shape:

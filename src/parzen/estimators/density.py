@@ -31,7 +31,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         Shared by all estimators: see docs/api.md.
     """
 
-    _rules = ("auto", *spread.RULES_OF_THUMB, *RULES)
+    bandwidth_rules = ("auto", *spread.RULES_OF_THUMB, *RULES)
     _numbers_only = True
 
     def __init__(
@@ -66,9 +66,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
 
     def score_samples(self, X: Any) -> Floats:
         """The log density at each row."""
-        return self._in_batches(
-            X, lambda engine, points: self.model_.log_densities(self.model_.sums(engine, points))
-        )
+        return self._in_batches(X, lambda engine, points: self.model_.log_densities(self.model_.sums(engine, points)))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The total log likelihood."""

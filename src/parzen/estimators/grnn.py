@@ -33,7 +33,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
         Shared by all estimators: see docs/api.md.
     """
 
-    _rules = ("auto",)
+    bandwidth_rules = ("auto",)
 
     target_shape_: tuple[int, ...]
 
@@ -69,9 +69,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
         table = self._query_table(X)
         targets = read_targets(y, len(table.values)).reshape(len(table.values), -1)
         if targets.shape[1] != self.model_.target_range.shape[1]:
-            raise InputError(
-                f"y has {targets.shape[1]} targets, and the model has {self.model_.target_range.shape[1]}"
-            )
+            raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.target_range.shape[1]}")
         self.model_ = self._extended(self.model_, table, sample_weight, targets=targets)
         return self
 

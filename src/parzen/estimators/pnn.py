@@ -35,7 +35,7 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
         Shared by all estimators: see docs/api.md.
     """
 
-    _rules = ("auto", *RULES)
+    bandwidth_rules = ("auto", *RULES)
 
     def __init__(
         self,
@@ -99,9 +99,7 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
             raise AttributeError("Only bandwidth='spacing' and 'spacing-search' measure this.")
         return values
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, announced: Any, X_val: Any = None, y_val: Any = None
-    ) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, announced: Any, X_val: Any = None, y_val: Any = None) -> Self:
         table = self._training_table(X, y)
         seen, labels = read_labels(y, len(table.values))
         classes = _union(seen, announced)

@@ -28,7 +28,7 @@ class WindowEstimator(TableEstimator, ABC):
     bandwidth: Any
     model_: KernelModel
 
-    _rules: ClassVar[tuple[str, ...]]
+    bandwidth_rules: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
@@ -77,11 +77,9 @@ class WindowEstimator(TableEstimator, ABC):
         return np.zeros(1)
 
     def _check_rule(self) -> None:
-        if isinstance(self.bandwidth, str) and self.bandwidth not in self._rules:
-            rules = ", ".join(map(repr, self._rules))
-            raise InputError(
-                f"bandwidth must be a number, an array or one of {rules}, not {self.bandwidth!r}"
-            )
+        if isinstance(self.bandwidth, str) and self.bandwidth not in self.bandwidth_rules:
+            rules = ", ".join(map(repr, self.bandwidth_rules))
+            raise InputError(f"bandwidth must be a number, an array or one of {rules}, not {self.bandwidth!r}")
 
     def _first_rows(self, table: Table, sample_weight: Any, **responses: Any) -> tuple[Schema, Rows, float]:
         self._check_rule()
@@ -109,10 +107,7 @@ class WindowEstimator(TableEstimator, ABC):
     ) -> KernelModel:
         weights = read_weights(sample_weight, len(table.values)) / model.weight_unit
         rows = Rows.of(self.schema_.encode(table), weights, labels, len(model.totals), targets)
-        if (
-            not any(view.transform.width for view in model.views)
-            and (rows.points != model.shards[0].points[0]).any()
-        ):
+        if not any(view.transform.width for view in model.views) and (rows.points != model.shards[0].points[0]).any():
             cause = "no column varied in the first fit, so the model has no widths to keep"
             raise InputError(cause, "Call fit with more rows, or give a fixed bandwidth")
         return model.with_rows(rows)

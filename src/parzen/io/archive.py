@@ -52,9 +52,7 @@ def writing(path: str | os.PathLike, inputs: Collection[Any] = ()) -> Iterator[W
         yield writer
         text = json.dumps(writer.manifest, allow_nan=False).encode()
         if len(text) > MANIFEST_BYTES:
-            raise InputError(
-                f"the model's names and levels are over the limit of {MANIFEST_BYTES:,} bytes", file=path
-            )
+            raise InputError(f"the model's names and levels are over the limit of {MANIFEST_BYTES:,} bytes", file=path)
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
 
 
@@ -70,11 +68,7 @@ class Reader:
             np.lib.format.read_magic(entry)
             shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
             size = info.file_size - entry.tell()
-            if (
-                math.prod(shape) * dtype.itemsize != size
-                or max(shape, default=0) > 2**31
-                or not dtype.itemsize
-            ):
+            if math.prod(shape) * dtype.itemsize != size or max(shape, default=0) > 2**31 or not dtype.itemsize:
                 raise ValueError(f"{name} is not the size that its header gives")
         with self._archive.open(info) as entry:
             return np.lib.format.read_array(entry, allow_pickle=False)
@@ -114,8 +108,6 @@ def _manifest(archive: zipfile.ZipFile, path: str | os.PathLike) -> dict[str, An
     if manifest["format"] != FORMAT or not manifest["version"] >= 1:
         raise InputError("this is not a parzen model file", file=path)
     if manifest["version"] > VERSION:
-        cause = (
-            f"the model file has format version {manifest['version']}, and this parzen reads up to {VERSION}"
-        )
+        cause = f"the model file has format version {manifest['version']}, and this parzen reads up to {VERSION}"
         raise InputError(cause, "Upgrade parzen", file=path)
     return manifest

@@ -21,9 +21,7 @@ def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
     output = _identity(path, sys.stdout)
     for source in inputs:
         if output is not None and output == _identity(source, sys.stdin):
-            raise InputError(
-                "is also an input, and would be lost", "Choose another name for the output", file=file
-            )
+            raise InputError("is also an input, and would be lost", "Choose another name for the output", file=file)
     if os.fspath(path) == "-":
         return
     target = Path(os.path.realpath(path))

@@ -54,9 +54,7 @@ def _day(order: str) -> pl.Expr:
 
     def written(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
         century = pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "69").then(pl.lit("20"))
-        return pl.concat_str(
-            century.otherwise(pl.lit("19")) + year, month.replace(_MONTHS), day, separator="-"
-        )
+        return pl.concat_str(century.otherwise(pl.lit("19")) + year, month.replace(_MONTHS), day, separator="-")
 
     day = (
         pl.when(a.is_in(list(_MONTHS)))
@@ -77,12 +75,7 @@ def _time() -> pl.Expr:
         pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "hours", "minutes")
     )
     half = pl.col("half")
-    hour = (
-        pl.when(half.is_null() & (hour < 24))
-        .then(hour)
-        .when(hour <= 12)
-        .then(hour % 12 + 12 * (half == "pm"))
-    )
+    hour = pl.when(half.is_null() & (hour < 24)).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "pm"))
     offset = (60 * hours + minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
     microseconds = (60 * hour + minute - offset) * 60_000_000 + (second * 1e6).round().cast(pl.Int64)

@@ -128,9 +128,7 @@ def _read_lines(text: IO[str], size: int) -> str:
     return (text.read(size) + text.readline()).replace(JOIN, "").removeprefix("\ufeff")
 
 
-def _records(
-    text: IO[str], file: str, separator: str, padded: bool, declared: bool, size: int
-) -> Iterator[pl.Series]:
+def _records(text: IO[str], file: str, separator: str, padded: bool, declared: bool, size: int) -> Iterator[pl.Series]:
     done = int(declared)
     if declared:
         text.readline()
@@ -145,9 +143,7 @@ def _records(
         yield records
 
 
-def _unquoted(
-    chunk: str, text: IO[str], file: str, separator: str, padded: bool, done: int
-) -> list[str | None]:
+def _unquoted(chunk: str, text: IO[str], file: str, separator: str, padded: bool, done: int) -> list[str | None]:
     """The records that start in the chunk. The last one may read on into `text`.
 
     polars cannot do this part: it rejects an inch mark in an unquoted cell and hides short rows.

@@ -44,9 +44,7 @@ class Grid:
             raise InputError(cause, f"The file has {listed(self.columns, 20)}", file=self.file)
         for name, columns in found.items():
             if len(columns) > 1:
-                raise InputError(
-                    f"could be any of {listed(columns)}", "Rename one", file=self.file, column=name
-                )
+                raise InputError(f"could be any of {listed(columns)}", "Rename one", file=self.file, column=name)
         return {name: columns[0] for name, columns in found.items()}
 
     def require_distinct(self, columns: Iterable[str]) -> None:

@@ -36,12 +36,8 @@ def learn_levels(cells: pl.Series, not_missing: Collection[str]) -> tuple[pl.Ser
         apart = next(group for group in groups if len(set(map(_plain, group))) > 1)
         notes.append(f"{listed(apart)} kept apart, since letter case seems to matter")
         groups = _grouped(spellings, _plain)
-    level = {
-        s: group[0].lower() if group[0].lower() in _BOOLEANS else group[0] for group in groups for s in group
-    }
-    merges = [
-        f"{listed(group[1:], 3)} read as {quoted(level[group[0]])}" for group in groups if len(group) > 1
-    ]
+    level = {s: group[0].lower() if group[0].lower() in _BOOLEANS else group[0] for group in groups for s in group}
+    merges = [f"{listed(group[1:], 3)} read as {quoted(level[group[0]])}" for group in groups if len(group) > 1]
     notes += merges[:5] + [f"{len(merges) - 5:,} more levels merged likewise"] * (len(merges) > 5)
     if words := sorted(missing - {""}):
         notes.append(f"{listed(words)} read as missing (--not-missing keeps a word)")
@@ -59,8 +55,7 @@ class LevelMatcher:
         if len(set(map(_folded, levels))) < len(set(map(_plain, levels))):
             keys.remove(_folded)  # the model tells levels apart by case
         self._tables = [
-            (key, {key(group[0]): group[0] for group in _grouped(levels, key) if len(group) == 1})
-            for key in keys
+            (key, {key(group[0]): group[0] for group in _grouped(levels, key) if len(group) == 1}) for key in keys
         ]
 
     def __call__(self, cells: pl.Series) -> pl.Series:

@@ -7,16 +7,4 @@ NEVER_A_LEVEL = frozenset(
 )
 
 # Among numbers and dates these are missing too, but "none" or "-" can be a real category.
-NO_VALUE = NEVER_A_LEVEL | {
-    "none",
-    "nil",
-    "missing",
-    "unknown",
-    ".",
-    "..",
-    "-",
-    "--",
-    "---",
-    "\u2013",
-    "\u2014",
-}
+NO_VALUE = NEVER_A_LEVEL | {"none", "nil", "missing", "unknown", ".", "..", "-", "--", "---", "\u2013", "\u2014"}

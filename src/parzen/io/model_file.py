@@ -19,14 +19,7 @@ from parzen.srde.cloud import Cloud
 from parzen.srde.models import ValueModel
 from parzen.tables.rows import Rows
 
-ESTIMATORS = (
-    "PNNClassifier",
-    "GRNNRegressor",
-    "ParzenDensity",
-    "SRDEClassifier",
-    "SRDERegressor",
-    "SRDEDensity",
-)
+ESTIMATORS = ("PNNClassifier", "GRNNRegressor", "ParzenDensity", "SRDEClassifier", "SRDERegressor", "SRDEDensity")
 
 _UNKNOWN_FOR_SMALL_CLASSES = {"spacing", "intrinsic_dimension"}
 
@@ -40,9 +33,7 @@ class Origin:
     rows: Indices  # each training row's number in that file
 
 
-def save(
-    model: Any, path: str | os.PathLike, *, origin: Origin | None = None, inputs: Collection[Any] = ()
-) -> None:
+def save(model: Any, path: str | os.PathLike, *, origin: Origin | None = None, inputs: Collection[Any] = ()) -> None:
     """Write a fitted estimator, training rows included. An existing file is replaced only by a complete one.
 
     `inputs` are files that must not be replaced.
@@ -123,10 +114,7 @@ def check_record(record: Any, model: Any) -> None:
     if isinstance(record, ValueModel):
         _require(record.targets.shape[1] == targets, "the rows do not match the targets")
     if isinstance(record, Transform | Cloud):
-        _require(
-            ((record.columns >= 0) & (record.columns < width)).all(),
-            "a view names a column that is not there",
-        )
+        _require(((record.columns >= 0) & (record.columns < width)).all(), "a view names a column that is not there")
     if isinstance(record, View):
         positive = (
             record.scales,

@@ -9,9 +9,7 @@ from parzen.io.grid import STORED
 from parzen.io.missing import NO_VALUE
 
 # Numbers whose mark cannot be a thousands separator.
-_CLEAR = {
-    mark: re.compile(rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))([eE][-+]?\d+)?") for mark in ".,"
-}
+_CLEAR = {mark: re.compile(rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))([eE][-+]?\d+)?") for mark in ".,"}
 
 
 def plain_numbers(cells: pl.Series, marks: tuple[str, ...]) -> tuple[pl.Series, tuple[str, ...]] | None:
@@ -76,11 +74,6 @@ def _dressed(text: pl.Series, mark: str) -> pl.Series:
     digits = bare.str.replace_all(rf"[{group} '\u2019]", "").str.replace(",", ".")
     # Shifting the exponent gives the very float that 0.07 would; dividing 7 by 100 need not.
     digits = pl.when(cell.str.contains(r"%\)?$")).then(digits + "e-2").otherwise(digits)
-    number = (
-        pl.when(cell.str.starts_with(STORED))
-        .then(cell.str.slice(1))
-        .when(bare.str.contains(shape))
-        .then(digits)
-    )
+    number = pl.when(cell.str.starts_with(STORED)).then(cell.str.slice(1)).when(bare.str.contains(shape)).then(digits)
     frame = text.to_frame("cell").with_columns(bare=undressed)
     return frame.select(number.cast(pl.Float64, strict=False)).to_series()

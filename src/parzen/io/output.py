@@ -19,9 +19,7 @@ _FORMULA = r"^\s*[-+=@\uff0b\uff0d\uff1d\uff20]|^[\t\r]"
 _HARMLESS = r"^\s*(?:[-+]+|[-+](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%?)\s*$"
 
 
-def write_table(
-    batches: Iterable[pl.DataFrame], path: PathName = "-", inputs: Iterable[PathName] = ()
-) -> int:
+def write_table(batches: Iterable[pl.DataFrame], path: PathName = "-", inputs: Iterable[PathName] = ()) -> int:
     """Write at least one batch, all with the same columns, and return the number of rows.
 
     The name gives the format: .parquet, .tsv, otherwise CSV; .gz compresses text. "-" is standard output.
@@ -32,9 +30,7 @@ def write_table(
     with atomic_output(path, inputs) as stream:
         if name.endswith((".parquet", ".pq")):
             return _write_parquet(batches, stream)
-        sink: Any = (
-            gzip.GzipFile("", "wb", 6, stream, mtime=0) if name.endswith(".gz") else nullcontext(stream)
-        )
+        sink: Any = gzip.GzipFile("", "wb", 6, stream, mtime=0) if name.endswith(".gz") else nullcontext(stream)
         with sink as text:
             return _write_text(batches, text, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
 
@@ -47,9 +43,7 @@ def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: s
         if terminal:
             text = text.str.replace_all(r"[\p{Cc}&&[^\t\n]]", "\ufffd")
         is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-        inert = frame.with_columns(
-            pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text).name.keep()
-        )
+        inert = frame.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text).name.keep())
         stream.write(inert.write_csv(include_header=False, separator=separator).encode())
 
     rows = 0

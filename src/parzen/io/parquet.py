@@ -34,11 +34,7 @@ def parquet_grid(path: Path, file: str, whole: bool) -> Grid:
             with _readable(file):
                 frame = chosen.slice(start, step).collect()
             texts = frame.select(
-                pl.col(pl.String, pl.Categorical, pl.Enum)
-                .cast(pl.String)
-                .str.len_bytes()
-                .cast(pl.Int64)
-                .sum()
+                pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
             )
             size = (size if whole else 0) + sum(column.item() for column in texts)
             limits.check(size, limits.TABLE_BYTES, "bytes once expanded", file)

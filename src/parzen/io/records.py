@@ -46,18 +46,11 @@ def read_record(kind: Any, saved: Any, reader: Reader) -> Any:
     """A value of the annotated type `kind`. Each record checks its own shapes as it is built."""
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)
-        return kind(
-            **{
-                field.name: read_record(hints[field.name], saved[field.name], reader)
-                for field in fields(kind)
-            }
-        )
+        return kind(**{field.name: read_record(hints[field.name], saved[field.name], reader) for field in fields(kind)})
     if get_origin(kind) is tuple and isinstance(saved, list):
         return tuple(read_record(get_args(kind)[0], item, reader) for item in saved)
     if kind in (Floats, Indices):
-        return reader.take(saved["array"]).astype(
-            float if kind == Floats else np.intp, casting="equiv", copy=False
-        )
+        return reader.take(saved["array"]).astype(float if kind == Floats else np.intp, casting="equiv", copy=False)
     is_choice = get_origin(kind) is Literal and saved in get_args(kind)
     if is_choice or type(saved) is kind or (kind is float and type(saved) is int):
         return saved

@@ -80,9 +80,7 @@ def stream_table(
             yield Batch(grid.file, frame, pl.Series(dtype=pl.Int64), untyped, notes)
 
 
-def _matched(
-    grid: Grid, names: list[str], unnamed: Sequence[str], kept: list[str]
-) -> tuple[dict[str, str], list[str]]:
+def _matched(grid: Grid, names: list[str], unnamed: Sequence[str], kept: list[str]) -> tuple[dict[str, str], list[str]]:
     """The file's column for each name, and the notes on the file."""
     if set(unnamed) <= set(grid.columns):
         return grid.find(names), grid.notes

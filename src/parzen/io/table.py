@@ -118,10 +118,7 @@ def _is_empty(column: pl.Series, words_count: bool) -> bool:
 
     if not absent(column.head(3)) or not absent(distinct := column.unique()):
         return False
-    return (
-        not {"none", "-", "unknown"} & {str(cell).lower() for cell in distinct.drop_nulls()}
-        or len(distinct) == 1
-    )
+    return not {"none", "-", "unknown"} & {str(cell).lower() for cell in distinct.drop_nulls()} or len(distinct) == 1
 
 
 def _is_two_labels(readings: Readings, options: ReadOptions) -> bool:
@@ -136,14 +133,10 @@ def _is_index(column: pl.Series) -> bool:
     return not counted.has_nulls() and counted.n_unique() == len(counted)
 
 
-def _guess(
-    reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: bool
-) -> tuple[Kind, Readings | None]:
+def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: bool) -> tuple[Kind, Readings | None]:
     if not numeric and column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
         return "category", None
-    kinds: list[Kind] = (
-        ["number"] if numeric else ["date"] if column.dtype.is_temporal() else ["number", "date"]
-    )
+    kinds: list[Kind] = ["number"] if numeric else ["date"] if column.dtype.is_temporal() else ["number", "date"]
     for kind in kinds:
         readings = reader.readings(column, kind)
         strays = readings.strays()

@@ -32,9 +32,7 @@ def workbook_grid(path: Path, file: str, options: ReadOptions, whole: bool, name
             workbook = CalamineWorkbook.from_filelike(stream)
         sheet = _choose_sheet(workbook, file, options.sheet, names)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
-        raise InputError(
-            f"is not a readable workbook ({error})", "Save it as xlsx or CSV", file=file
-        ) from error
+        raise InputError(f"is not a readable workbook ({error})", "Save it as xlsx or CSV", file=file) from error
     grid = tabulate(partial(_records, sheet), file, options, () if whole else names)
     if len(workbook.sheet_names) > 1:
         grid.notes.insert(0, f"Read the sheet {quoted(sheet.name)}.")
@@ -45,9 +43,7 @@ def _check_size(path: Path, file: str) -> None:
     """calamine allocates a sheet's whole rectangle and copies each shared text, so measure both first."""
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise InputError(
-                "is a ZIP file but not an xlsx workbook", "Unpack it, or save it as xlsx", file=file
-            )
+            raise InputError("is a ZIP file but not an xlsx workbook", "Unpack it, or save it as xlsx", file=file)
         parts = sorted(archive.infolist(), key=lambda part: "sharedstrings" not in part.filename.lower())
         size = sum(part.file_size for part in parts)
         limits.check(size, limits.WORKBOOK_BYTES, "bytes once expanded", file, "Save the table as CSV")
@@ -62,9 +58,7 @@ def _check_size(path: Path, file: str) -> None:
                         letters, rows = map(set, zip(*cells, strict=True))
                         height = max(height, *map(int, rows))
                         width = max(width, *map(_column_number, letters))
-                        size += sum(
-                            lengths[i] for i in map(int, _SHARED_TEXT.findall(xml)) if i < len(lengths)
-                        )
+                        size += sum(lengths[i] for i in map(int, _SHARED_TEXT.findall(xml)) if i < len(lengths))
                     remedy = "Delete stray cells far from the table, or save it as CSV"
                     limits.check(height * width, limits.SHEET_CELLS, "cells in a sheet", file, remedy)
                     limits.check(size, limits.WORKBOOK_BYTES, "bytes once expanded", file, remedy)
@@ -87,9 +81,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
-def _choose_sheet(
-    workbook: CalamineWorkbook, file: str, chosen: str | None, names: Collection[str]
-) -> CalamineSheet:
+def _choose_sheet(workbook: CalamineWorkbook, file: str, chosen: str | None, names: Collection[str]) -> CalamineSheet:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     titles = [sheet.name for sheet in sheets]
     if chosen is not None:
@@ -97,9 +89,7 @@ def _choose_sheet(
         if not alike and chosen.isdecimal() and 0 < int(chosen) <= len(titles):
             alike = [titles[int(chosen) - 1]]
         if not alike:
-            raise InputError(
-                f"no sheet named {quoted(chosen)}", f"Give --sheet one of {listed(titles)}", file=file
-            )
+            raise InputError(f"no sheet named {quoted(chosen)}", f"Give --sheet one of {listed(titles)}", file=file)
         return workbook.get_sheet_by_name(chosen if chosen in titles else alike[0], load_merged_cells=True)
 
     keys = set(map(name_key, names))
@@ -109,9 +99,7 @@ def _choose_sheet(
         sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
         if not sheet.height:
             continue
-        words = {
-            name_key(_text(cell).removeprefix(STORED)) for row in sheet.to_python(nrows=30) for cell in row
-        }
+        words = {name_key(_text(cell).removeprefix(STORED)) for row in sheet.to_python(nrows=30) for cell in row}
         rank = (len(keys & words), sheet.height > 1, sheet.width > 1)
         if first is None or rank > best_rank:
             best, best_rank, first = [title], rank, sheet
@@ -126,9 +114,7 @@ def _choose_sheet(
 
 def _records(sheet: CalamineSheet) -> Iterator[pl.Series]:
     rows = _rows(sheet)
-    while batch := [
-        JOIN.join(row) for row in islice(rows, max(SAMPLE_ROWS, BATCH_CELLS // (sheet.width + 1)))
-    ]:
+    while batch := [JOIN.join(row) for row in islice(rows, max(SAMPLE_ROWS, BATCH_CELLS // (sheet.width + 1)))]:
         yield pl.Series(batch, dtype=pl.String).replace("", None)
 
 

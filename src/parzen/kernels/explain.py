@@ -34,9 +34,7 @@ def explain(model: KernelModel, engine: Engine, points: Floats, k: int, log_fact
     while len(unsettled):
         settled = []
         cells = reach * len(mixtures) * (len(model.totals) + points.shape[1])
-        for batch in np.array_split(
-            unsettled, min(len(unsettled), 1 + len(unsettled) * cells // _CELLS_AT_ONCE)
-        ):
+        for batch in np.array_split(unsettled, min(len(unsettled), 1 + len(unsettled) * cells // _CELLS_AT_ONCE)):
             rows, shares, bound = _candidates(model, engine, points[batch], reach, log_factors)
             best = np.lexsort((positions[rows], -shares), axis=1)[:, :k]
             result.rows[batch] = positions[np.take_along_axis(rows, best, axis=1)]
@@ -60,25 +58,17 @@ def _candidates(
     is_new = (rows >= 0) & (np.diff(rows, axis=1, prepend=-1) != 0)
     shares = is_new * sum(_shares(*view, np.maximum(rows, 0)) for view in views)
     shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)  # the sums' rounding must not exceed the whole
-    return rows, np.where(is_new, shares, -1.0), sum(bounds) * (1 - 2e-3)  # nor keep ties from settling
+    return rows, np.where(is_new, shares, -1.0), np.sum(bounds, axis=0) * (1 - 2e-3)  # nor keep ties from settling
 
 
 def _log_unit_shares(model: KernelModel, log_sums: list[Floats], log_factors: Floats) -> Floats:
     """(views, queries, classes): what turns a row's term in its class's sum into its share of the answer."""
-    joints = np.array(
-        [view.log_joints(sums, model.priors) for view, sums in zip(model.views, log_sums, strict=True)]
-    )
-    joints += (
-        log_factors
-        - logsumexp(joints, axis=2, keepdims=True)
-        + np.log([[[view.share]] for view in model.views])
-    )
+    joints = np.array([view.log_joints(sums, model.priors) for view, sums in zip(model.views, log_sums, strict=True)])
+    joints += log_factors - logsumexp(joints, axis=2, keepdims=True) + np.log([[[view.share]] for view in model.views])
     return joints - logsumexp(joints, axis=(0, 2), keepdims=True) - np.nan_to_num(log_sums, neginf=0)
 
 
-def _weightiest(
-    engine: Engine, mixture: Mixture, queries: Floats, units: Floats, reach: int
-) -> tuple[Indices, Floats]:
+def _weightiest(engine: Engine, mixture: Mixture, queries: Floats, units: Floats, reach: int) -> tuple[Indices, Floats]:
     """One view's `reach` best rows among each class's nearest, and a bound on the share of the rest."""
     sizes = np.diff(mixture.starts)
     squared, rows = engine.nearest(mixture, queries, min(reach, sizes.max()))
@@ -88,9 +78,7 @@ def _weightiest(
     rows = rows.reshape(logs.shape)
     order = np.lexsort((rows < 0, -logs), axis=1)
     passed_over = np.take_along_axis(logs, order[:, reach : reach + 1], axis=1).max(axis=1, initial=-np.inf)
-    return np.take_along_axis(rows, order[:, :reach], axis=1), np.exp(
-        np.minimum(np.maximum(farther, passed_over), 0)
-    )
+    return np.take_along_axis(rows, order[:, :reach], axis=1), np.exp(np.minimum(np.maximum(farther, passed_over), 0))
 
 
 def _shares(mixture: Mixture, queries: Floats, units: Floats, rows: Indices) -> Floats:
@@ -118,8 +106,6 @@ def _unmerged(model: KernelModel) -> tuple[Indices, list[Mixture]]:
         return given, mixtures
     starts, weights = np.searchsorted(merged, rows.starts), rows.given_weights[given]
     return given, [
-        replace(
-            each, centres=each.centres[merged], weights=weights, starts=starts, values=each.values[merged]
-        )
+        replace(each, centres=each.centres[merged], weights=weights, starts=starts, values=each.values[merged])
         for each in mixtures
     ]

@@ -23,8 +23,7 @@ def importances(model: KernelModel, engine: Engine, sources: Indices, n_columns:
 
     def predictions(points: Floats) -> Floats:
         sums = [
-            take_sums(engine, view.mixture(rows), view.transform(points), view.leading, skip)
-            for view in model.views
+            take_sums(engine, view.mixture(rows), view.transform(points), view.leading, skip) for view in model.views
         ]
         if model.target_range.size:
             return model.targets(sums) / model.views[0].target_spread

@@ -27,18 +27,12 @@ def half_widths(model: KernelModel, engine: Engine, coverage: float) -> Floats:
 @once_per_model
 def _residuals(model: KernelModel, engine: Engine) -> tuple[Floats, Floats]:
     holdout = Holdout.of(model.rows, _QUERIES, model.rng())
-    mixtures = [view.mixture(model.rows) for view in model.views]
-    sums = [
-        held_out_sums(engine, each, holdout, view.leading)[0]
-        for view, each in zip(model.views, mixtures, strict=True)
-    ]
-    # The sums hold a cell's mean target. Taking one observation out moves that mean away from it.
-    leverage = sum(
-        view.share * own_shares(*pair, holdout)
-        for view, *pair in zip(model.views, sums, mixtures, strict=True)
-    )
+    sums, leverage = [], np.zeros(len(holdout.queries))
+    for view in model.views:
+        mixture = view.mixture(model.rows)
+        sums.append(held_out_sums(engine, mixture, holdout, view.leading)[0])
+        # The sums hold a cell's mean target. Taking one observation out moves that mean away from it.
+        leverage += view.share * own_shares(sums[-1], mixture, holdout)
     queries, deviations, counts = holdout.deviations(_OBSERVATIONS, model.rng())
-    residuals = (holdout.targets - model.targets(sums))[queries] + deviations * (
-        1 + np.take(leverage, queries)
-    )[:, None]
+    residuals = (holdout.targets - model.targets(sums))[queries] + deviations * (1 + leverage[queries, None])
     return np.abs(residuals), counts

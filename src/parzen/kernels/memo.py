@@ -5,13 +5,12 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
-Owner, Result = TypeVar("Owner"), TypeVar("Result")
+Owner = TypeVar("Owner")
+Result = TypeVar("Result")
 Rest = ParamSpec("Rest")
 
 
-def once_per_model(
-    function: Callable[Concatenate[Owner, Rest], Result],
-) -> Callable[Concatenate[Owner, Rest], Result]:
+def once_per_model(function: Callable[Concatenate[Owner, Rest], Result]) -> Callable[Concatenate[Owner, Rest], Result]:
     """Cache by the first argument alone. The result must not refer to it."""
     results: WeakKeyDictionary[Any, Result] = WeakKeyDictionary()
 

@@ -114,12 +114,8 @@ class KernelModel:
         while len(shards) > 1 and len(shards[-2].merged_into) <= 2 * len(shards[-1].merged_into):
             shards[-2:] = [Rows.joined(shards[-2:])]
         low, high = _range_of(rows)
-        target_range = np.array(
-            [np.minimum(self.target_range[0], low), np.maximum(self.target_range[1], high)]
-        )
-        return replace(
-            self, shards=tuple(shards), totals=self.totals + rows.totals, target_range=target_range
-        )
+        target_range = np.array([np.minimum(self.target_range[0], low), np.maximum(self.target_range[1], high)])
+        return replace(self, shards=tuple(shards), totals=self.totals + rows.totals, target_range=target_range)
 
 
 def _range_of(rows: Rows) -> Floats:

@@ -20,6 +20,7 @@ from parzen.tables.holdout import Holdout
 from parzen.tables.rows import Rows
 
 _QUERIES = 4000
+_TIE = 1e-3  # log densities this close are equal, as far as the engine can tell
 
 
 class _Ranking(NamedTuple):
@@ -37,21 +38,15 @@ class _Ranking(NamedTuple):
 
 def p_values(model: KernelModel, engine: Engine, points: Floats, supervised: bool) -> Floats:
     views, by_view, overall = _calibration(model, engine, supervised)
-    ranks = [
-        ranking.at_or_below(
-            _log_densities(
-                engine.log_sums(view.mixture(model.rows), view.transform(points)), model.totals.sum()
-            )
-        )
-        for view, ranking in zip(views, by_view, strict=True)
-    ]
+    ranks = []
+    for view, ranking in zip(views, by_view, strict=True):
+        log_sums = engine.log_sums(view.mixture(model.rows), view.transform(points))
+        ranks.append(ranking.at_or_below(_log_densities(log_sums, model.totals.sum()) + _TIE))
     return (1 + overall.at_or_below(np.min(ranks, axis=0))) / (1 + overall.counts_below[-1])
 
 
 @once_per_model
-def _calibration(
-    model: KernelModel, engine: Engine, supervised: bool
-) -> tuple[list[View], list[_Ranking], _Ranking]:
+def _calibration(model: KernelModel, engine: Engine, supervised: bool) -> tuple[list[View], list[_Ranking], _Ranking]:
     rows = model.rows
     views = [*model.views, _even_view(rows)] if supervised else list(model.views)
     holdout = Holdout.of(rows, _QUERIES, model.rng())
@@ -62,7 +57,7 @@ def _calibration(
         whole = np.logaddexp(outside, holdout.log_remaining + log_peaks(mixture))
         scores = _log_densities(whole, np.maximum(model.totals.sum() - holdout.left_out, 1e-300))
         rankings.append(_Ranking.of(scores, holdout.counts))
-        ranks.append(rankings[-1].at_or_below(scores))
+        ranks.append(rankings[-1].at_or_below(scores + _TIE))
     return views, rankings, _Ranking.of(np.min(ranks, axis=0), holdout.counts)
 
 

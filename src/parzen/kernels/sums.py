@@ -22,9 +22,7 @@ class Sums(NamedTuple):
         return Sums(log_sums, shares[:, 0] * self.means + shares[:, 1] * other.means)
 
 
-def take_sums(
-    engine: Engine, mixture: Mixture, queries: Floats, leading: int = 0, skip: Indices | None = None
-) -> Sums:
+def take_sums(engine: Engine, mixture: Mixture, queries: Floats, leading: int = 0, skip: Indices | None = None) -> Sums:
     if not mixture.values.shape[1]:
         return Sums(engine.log_sums(mixture, queries, skip), np.empty((len(queries), 0, 0)))
     log_sums, means = engine.moments(mixture, queries, leading, skip)
@@ -73,6 +71,4 @@ def local_fit(means: Floats, ridge: float) -> Floats:
 def own_shares(whole: Sums, mixture: Mixture, holdout: Holdout) -> Floats:
     """Regression: the share of a held-out sum that one more observation in the query's cell would have."""
     stays = holdout.remaining[:, 0] > 0
-    return holdout.own[holdout.queries] * np.exp(
-        np.where(stays, log_peaks(mixture) - whole.log_sums[:, 0], -np.inf)
-    )
+    return holdout.own[holdout.queries] * np.exp(np.where(stays, log_peaks(mixture) - whole.log_sums[:, 0], -np.inf))

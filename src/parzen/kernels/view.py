@@ -59,8 +59,8 @@ class Transform:
         """The transform that gives only these coordinates, in this order."""
         if len(self.rotation):
             return replace(self, rotation=self.rotation[:, coordinates])
-        steps = self.columns, self.knots, self.ranks, self.centre, self.spread
-        return type(self)(*(step[coordinates] if len(step) else step for step in steps))
+        steps = self.knots, self.ranks, self.centre, self.spread
+        return type(self)(self.columns[coordinates], *(step[coordinates] if len(step) else step for step in steps))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +83,7 @@ class View:
     def __post_init__(self) -> None:
         if (
             self.scales.shape != (len(self.offsets), self.transform.width)
-            or (self.sharpness.shape, self.target_spread.shape)
-            != (self.offsets.shape, self.target_centre.shape)
+            or (self.sharpness.shape, self.target_spread.shape) != (self.offsets.shape, self.target_centre.shape)
             or not 0 <= self.leading <= self.transform.width
         ):
             raise ValueError("The arrays of a view disagree in shape.")
@@ -99,9 +98,7 @@ class View:
     def exponential(cls, transform: Transform, rows: Rows, scale: float = 1.5) -> Self:
         """The exponential kernel at one scale for every class and coordinate."""
         ones = np.ones(rows.n_classes)
-        return cls(
-            transform, "exponential", np.full((rows.n_classes, transform.width), scale), ones, 0 * ones
-        )
+        return cls(transform, "exponential", np.full((rows.n_classes, transform.width), scale), ones, 0 * ones)
 
     def with_classes(self, places: Indices, n_classes: int, priors: Floats) -> Self:
         """The view for more classes, the present ones at `places`. New ones get the pooled widths."""
@@ -130,11 +127,7 @@ class View:
         if not len(self.transform.centre):
             return np.ones_like(self.scales)
         before, after = rows.points[:, self.transform.columns], self.transform(rows.points)
-        return (
-            statistics.std(before, rows.weights)
-            / statistics.std(after, rows.weights)
-            / self.sharpness[:, None]
-        )
+        return statistics.std(before, rows.weights) / statistics.std(after, rows.weights) / self.sharpness[:, None]
 
     def standardised(self, targets: Floats) -> Floats:
         return (targets - self.target_centre) / self.target_spread

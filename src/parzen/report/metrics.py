@@ -51,9 +51,7 @@ class Score:
         return " ± ".join(f"{figure:,.{decimals}f}" for figure in figures)
 
 
-def mean_score(
-    key: str, values: np.ndarray, weights: Floats | None = None, groups: Indices | None = None
-) -> Score:
+def mean_score(key: str, values: np.ndarray, weights: Floats | None = None, groups: Indices | None = None) -> Score:
     """Rows that share a group count as one draw in the standard error."""
     shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     with np.errstate(invalid="ignore", over="ignore"):
@@ -65,9 +63,7 @@ def mean_score(
     return Score(key, mean, math.sqrt(variance))
 
 
-def root_score(
-    key: str, squares: Floats, weights: Floats | None = None, groups: Indices | None = None
-) -> Score:
+def root_score(key: str, squares: Floats, weights: Floats | None = None, groups: Indices | None = None) -> Score:
     """The root of a mean square; its standard error by the delta method."""
     mean = mean_score(key, squares, weights, groups)
     root = math.sqrt(mean.value)
@@ -111,10 +107,7 @@ class Classified:
         pairs = np.argwhere(self.confusion)
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         pairs = pairs[np.argsort(-self.confusion[*pairs.T], kind="stable")[:most]]
-        return [
-            [self.classes[true], self.classes[said], f"{self.confusion[true, said]:,}"]
-            for true, said in pairs
-        ]
+        return [[self.classes[true], self.classes[said], f"{self.confusion[true, said]:,}"] for true, said in pairs]
 
     def scores(self) -> list[Score]:
         rows = self.by_class["rows"]

@@ -164,12 +164,8 @@ def _bars(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
     marks = []
     for at, group in enumerate(groups):
         shares = (group.astype(str)[:, None] == levels).sum(axis=0) / max(len(group), 1)
-        marks.append(
-            ax.bar(np.arange(len(levels)) - 0.4 + at * width, shares, width, align="edge", color=_COLOURS[at])
-        )
-    ax.set_xticks(
-        range(len(levels)), list(map(_label, levels)), rotation=30, ha="right", rotation_mode="anchor"
-    )
+        marks.append(ax.bar(np.arange(len(levels)) - 0.4 + at * width, shares, width, align="edge", color=_COLOURS[at]))
+    ax.set_xticks(range(len(levels)), list(map(_label, levels)), rotation=30, ha="right", rotation_mode="anchor")
     ax.set_ylabel("Share of the class")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return marks

@@ -23,16 +23,12 @@ def class_sections(model: Any, classified: Classified, X: pl.DataFrame, labels: 
     count, shares = len(classified.classes), relevance(model, X)
     side = float(np.clip(0.5 * count, 2.4, 8.5))
     confusion = partial(plots.plot_confusion, classified.confusion, classified.classes)
-    reliability = partial(
-        plots.plot_reliability, classified.confidence, classified.truth == classified.predicted
-    )
+    reliability = partial(plots.plot_reliability, classified.confidence, classified.truth == classified.predicted)
     used = [at for at in np.argsort(-shares, kind="stable") if model.schema_.columns[at].kind != "ignored"]
     largest = f" Only the {plots.MOST_CURVES} largest classes are drawn." * (count > plots.MOST_CURVES)
     pooled = " The last corner includes mistakes among the pooled classes." * (count > plots.MOST_CLASSES)
     return [
-        Section(
-            "Scores", f"Lower is better for the log loss and the Brier score. {_ERRORS}", classified.scores()
-        ),
+        Section("Scores", f"Lower is better for the log loss and the Brier score. {_ERRORS}", classified.scores()),
         Section(
             "Confusion matrix",
             f"The diagonal is right. The shade is a cell's share of its true class.{pooled}",
@@ -64,20 +60,13 @@ def regression_sections(
     model: Any, targets: list[str], truth: Floats, predicted: Floats, rows: Indices, X: pl.DataFrame
 ) -> list[Section]:
     """`truth` and `predicted` have a column for each target. `X` is a sample of the rows."""
-    sections, sample = (
-        [],
-        f" {plots.MOST_POINTS:,} rows are drawn, at random." * (len(rows) > plots.MOST_POINTS),
-    )
+    sections, sample = ([], f" {plots.MOST_POINTS:,} rows are drawn, at random." * (len(rows) > plots.MOST_POINTS))
     for name, true, said in zip(targets, truth.T, predicted.T, strict=True):
         which = f": {name}" * (len(targets) > 1)
         worst = np.argsort(-np.abs(true - said), kind="stable")[:_LISTED_ROWS]
         lines = [[str(rows[at]), f"{true[at]:,.10g}", f"{said[at]:,.6g}"] for at in worst]
         sections += [
-            Section(
-                f"Scores{which}",
-                f"Errors are in the target's units. {_ERRORS}",
-                regression_scores(true, said),
-            ),
+            Section(f"Scores{which}", f"Errors are in the target's units. {_ERRORS}", regression_scores(true, said)),
             Section(
                 f"Residuals{which}",
                 f"Perfect predictions lie on the dashed lines. A curve is a pattern missed.{sample}",
@@ -95,9 +84,7 @@ def density_sections(model: Any, logs: Floats, rows: Indices, X: pl.DataFrame) -
     """`X` is a sample of the rows."""
     lowest = [[str(rows[at]), f"{logs[at]:,.4g}"] for at in np.argsort(logs, kind="stable")[:_LISTED_ROWS]]
     first = f" Only the first {_DENSITY_COLUMNS} are drawn." * (X.width > _DENSITY_COLUMNS)
-    caveat = (
-        "" if hasattr(model, "sample") else " This density is not normalised, so they are no likelihoods."
-    )
+    caveat = "" if hasattr(model, "sample") else " This density is not normalised, so they are no likelihoods."
     return [
         Section("Scores", f"Higher is better.{caveat} {_ERRORS}", density_scores(logs)),
         Section(

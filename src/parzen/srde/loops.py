@@ -34,9 +34,7 @@ class Scratch(NamedTuple):
     def of(cls, depth: int, terms: int) -> "Scratch":
         t, copies = np.empty((2, depth))
         costs, theta, gradient, step = np.empty((4, terms))
-        return cls(
-            t, copies, np.empty((depth, terms)), costs, theta, gradient, step, np.empty((terms, terms))
-        )
+        return cls(t, copies, np.empty((depth, terms)), costs, theta, gradient, step, np.empty((terms, terms)))
 
 
 def fit_intensities(
@@ -88,9 +86,7 @@ def fit_shares(
 
 
 @inner
-def _fill(
-    squared: Floats, counts: Floats, ball: int, k: int, power: int, scratch: Scratch
-) -> tuple[int, float]:
+def _fill(squared: Floats, counts: Floats, ball: int, k: int, power: int, scratch: Scratch) -> tuple[int, float]:
     """Set `t` and `copies`. Returns how many distances are in use, and how many rows they stand for."""
     size, taken = 0, 0.0
     for i in range(squared.shape[1]):

@@ -65,9 +65,7 @@ class ValueModel:
 
     def __post_init__(self) -> None:
         _check_one_class(self.cloud)
-        if self.targets.ndim != 2 or not is_array(
-            self.targets, (len(self.cloud.counts), self.targets.shape[1] or 1)
-        ):
+        if self.targets.ndim != 2 or not is_array(self.targets, (len(self.cloud.counts), self.targets.shape[1] or 1)):
             raise ValueError("The targets disagree in shape with the training rows, or are not finite.")
 
     def values(self, engine: Engine, coordinates: Floats) -> Floats:

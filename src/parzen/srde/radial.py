@@ -69,13 +69,7 @@ class Radial:
         return shares
 
     def _run(
-        self,
-        loop: Callable[..., None],
-        squared: Floats,
-        counts: Floats,
-        out: Floats,
-        threads: int,
-        *extra: Any,
+        self, loop: Callable[..., None], squared: Floats, counts: Floats, out: Floats, threads: int, *extra: Any
     ) -> None:
         if squared.shape != counts.shape:
             raise ValueError("The distances and their counts disagree in shape.")
@@ -87,9 +81,7 @@ class Radial:
             compiled(loop)(squared[part], counts[part], *settings, *extra, scratch, out[part])
 
         with progress.listening(None):
-            map_slices(
-                work, len(out), math.ceil(_NEIGHBOURS_IN_A_TASK / min(depth, self.n_neighbors)), threads
-            )
+            map_slices(work, len(out), math.ceil(_NEIGHBOURS_IN_A_TASK / min(depth, self.n_neighbors)), threads)
 
 
 def log_ball_volume(dimension: int) -> float:

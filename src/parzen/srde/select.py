@@ -83,9 +83,7 @@ def class_model(
     return ClassModel(cloud, radials[at], float(temperatures[place]))
 
 
-def value_model(
-    cloud: Cloud, rows: Rows, request: Request, engine: Engine, rng: np.random.Generator
-) -> ValueModel:
+def value_model(cloud: Cloud, rows: Rows, request: Request, engine: Engine, rng: np.random.Generator) -> ValueModel:
     """The k and degree with the least squared error, in units of each target's standard deviation."""
     holdout = Holdout.of(rows, _MOST_QUERIES, rng)
     radials = request.candidates(cloud, _in_rows(VALUE_NEIGHBOURS, holdout))

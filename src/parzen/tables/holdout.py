@@ -46,14 +46,10 @@ class Holdout:
         if len(queries) == len(rows.points):
             return self
         labels = rows.labels[queries]
-        boosts = (
-            rows.totals / np.maximum(np.bincount(labels, rows.weights[queries], rows.n_classes), 1e-300)
-        )[labels]
+        boosts = (rows.totals / np.maximum(np.bincount(labels, rows.weights[queries], rows.n_classes), 1e-300))[labels]
         every = np.arange(len(queries))
         starts = np.searchsorted(queries, rows.starts)
-        sample = Rows(
-            self.points, starts, rows.cells[queries], every, rows.weights[queries] * boosts, self.targets
-        )
+        sample = Rows(self.points, starts, rows.cells[queries], every, rows.weights[queries] * boosts, self.targets)
         return type(self)(sample, self.own[queries] * boosts, every, self.counts, self.scatter)
 
     @cached_property
@@ -94,9 +90,7 @@ class Holdout:
     @cached_property
     def left_out(self) -> Floats:
         """(queries,): the weight that leaves with the query."""
-        return np.where(self.skip >= 0, self.rows.weights[self.skip], 0.0).sum(axis=1) - self.remaining.sum(
-            axis=1
-        )
+        return np.where(self.skip >= 0, self.rows.weights[self.skip], 0.0).sum(axis=1) - self.remaining.sum(axis=1)
 
     def deviations(self, limit: int, rng: np.random.Generator) -> tuple[Indices, Floats, Floats]:
         """Up to `limit` single observations: each one's query, its targets less the query's, and its count."""
@@ -116,7 +110,7 @@ def stratified_sample(rows: Rows, limit: int, rng: np.random.Generator) -> tuple
     sizes = np.diff(rows.starts)
     if sizes.sum() <= limit:
         return np.arange(sizes.sum()), np.ones(sizes.sum())
-    least = np.minimum(sizes, max(2, min(50, limit // (2 * np.count_nonzero(sizes)))))
+    least = np.minimum(sizes, max(2, min(50, limit // (2 * int(np.count_nonzero(sizes))))))
     spare = max(limit - least.sum(), 0) / max((sizes - least).sum(), 1)
     taken = least + (spare * (sizes - least)).astype(int)
     draws = [

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
-from parzen.tables.table import is_gap
+from parzen.tables.table import factorised, is_gap
 
 MOST_CLASSES = 2_000
 
@@ -20,24 +20,21 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     is_series = isinstance(series, nw.Series)
     labels = column_or_1d(series.to_numpy() if is_series else y, warn=True)
     _check_length(labels, n_rows)
-    if labels.dtype.kind in "Of":
-        distinct = set(labels.tolist()) if labels.dtype == object else set(labels[np.isnan(labels)][:1])
-        if any(map(is_gap, distinct)):
-            at = next(at for at, label in enumerate(labels) if is_gap(label))
-            raise InputError(f"y has no label (NaN) at position {at}", "Drop the rows without one")
-        if not all(isinstance(label, str) for label in distinct):
-            if any(isinstance(label, str) for label in distinct):
-                raise InputError("y mixes text and numbers", "Give all labels one type")
-            if labels.dtype == object and not is_series:
-                raise ValueError(
-                    "Unknown label type: y holds objects that are not text. Convert it to numbers."
-                )
-            labels = np.array(labels.tolist())
-    classes, codes = np.unique(labels, return_inverse=True)
+    distinct, codes = factorised(labels) if labels.dtype == object else np.unique(labels, return_inverse=True)
+    gaps = np.array([is_gap(label) for label in distinct]) if distinct.dtype == object else distinct != distinct
+    if gaps.any():
+        raise InputError(f"y has no label (NaN) at position {gaps[codes].argmax()}", "Drop the rows without one")
+    if distinct.dtype == object and not all(isinstance(label, str) for label in distinct):
+        if any(isinstance(label, str) for label in distinct):
+            raise InputError("y mixes text and numbers", "Give all labels one type")
+        if not is_series:
+            raise ValueError("Unknown label type: y holds objects that are not text. Convert it to numbers.")
+        distinct = np.array(distinct.tolist())
+    classes, places = np.unique(distinct, return_inverse=True)
     if classes.dtype.kind in "fc" and type_of_target(classes, input_name="y") == "continuous":
         raise ValueError("Unknown label type: y is continuous. Use a regressor, or give the classes as text.")
     check_class_count(len(classes))
-    return classes, codes
+    return classes, places[codes]
 
 
 def check_class_count(count: int) -> None:

@@ -28,13 +28,11 @@ class Rows:
     def __post_init__(self) -> None:
         distinct, given = len(self.points), len(self.merged_into)
         if not (
-            (self.points.ndim, self.starts.ndim, self.merged_into.ndim, self.given_targets.ndim)
-            == (2, 1, 1, 2)
+            (self.points.ndim, self.starts.ndim, self.merged_into.ndim, self.given_targets.ndim) == (2, 1, 1, 2)
             and len(self.starts) > 1
             and (self.starts[0], self.starts[-1]) == (0, distinct)
             and (np.diff(self.starts) >= 0).all()
-            and (self.cells.shape, self.given_weights.shape, len(self.given_targets))
-            == ((distinct,), (given,), given)
+            and (self.cells.shape, self.given_weights.shape, len(self.given_targets)) == ((distinct,), (given,), given)
         ):
             raise ValueError("The arrays of the training rows disagree in shape.")
 
@@ -103,7 +101,7 @@ class Rows:
     @cached_property
     def totals(self) -> Floats:
         """Each class's weight."""
-        return np.bincount(self.labels, self.weights, self.n_classes)
+        return np.bincount(self.labels, self.weights, self.n_classes).astype(float)
 
     @property
     def priors(self) -> Floats:
@@ -122,12 +120,10 @@ class Rows:
     def scatter(self) -> Floats:
         """The variance of the targets merged into each distinct row."""
         squares = self.given_weights * (self.given_targets - self.targets[self.merged_into]).T ** 2
-        return np.reshape(
-            [self.merged_sum(each) / self.weights for each in squares], self.targets.shape[::-1]
-        ).T
+        return np.reshape([self.merged_sum(each) / self.weights for each in squares], self.targets.shape[::-1]).T
 
     def merged_sum(self, by_given_row: Floats) -> Floats:
-        return np.bincount(self.merged_into + 1, by_given_row, len(self.points) + 1)[1:]
+        return np.bincount(self.merged_into + 1, by_given_row, len(self.points) + 1)[1:].astype(float)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
@@ -139,9 +135,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     wrong = ~(np.isfinite(weights) & (weights >= 0))
     if wrong.any():
         at = wrong.argmax()
-        raise InputError(
-            f"sample_weight is {weights[at]} at position {at}; weights must be finite and not negative"
-        )
+        raise InputError(f"sample_weight is {weights[at]} at position {at}; weights must be finite and not negative")
     return weights
 
 

@@ -21,9 +21,7 @@ MOST_COORDINATES = 50_000
 
 _FEW_LEVELS = 10  # so few are all kept, however rare
 _LEVEL_CELLS = 5e7  # bounds a category's memory in a long table
-_IDENTIFIER_NAME = re.compile(
-    r"(^|[\W_])(id|index|no\.?|nr\.?|row)$|^id[\W_]|^#?$|^unnamed: \d+$", re.IGNORECASE
-)
+_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|index|no\.?|nr\.?|row)$|^id[\W_]|^#?$|^unnamed: \d+$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,9 +48,7 @@ class Column:
     @property
     def coordinate_names(self) -> list[str]:
         names = [f"{self.name}={level}" for level in self.levels] if self.value_width > 1 else [self.name]
-        flags = [f"{self.name} is missing"] * self.has_gaps + [f"{self.name} is other"] * (
-            self.kind == "category"
-        )
+        flags = [f"{self.name} is missing"] * self.has_gaps + [f"{self.name} is other"] * (self.kind == "category")
         return names[: self.value_width] + flags
 
 
@@ -65,15 +61,14 @@ class Schema:
     def fit(cls, table: Table, weights: Floats, numbers_only: bool = False) -> Self:
         if numbers_only:
             kinds = zip(table.names, table.kinds, strict=True)
-            return cls(
-                tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True
-            )
+            return cls(tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True)
         used = slice(None) if weights.all() else weights > 0
-        summarise = {"category": _summarise_levels, "number": _summarise_numbers, "date": _summarise_numbers}
-        return cls.of(
-            summarise[kind](table, at, table.values[used, at], weights[used])
-            for at, kind in enumerate(table.kinds)
-        )
+
+        def summary(at: int) -> NumberSummary | LevelSummary:
+            summarise = _summarise_levels if table.kinds[at] == "category" else _summarise_numbers
+            return summarise(table, at, table.values[used, at], weights[used])
+
+        return cls.of(map(summary, range(len(table.names))))
 
     @classmethod
     def of(cls, summaries: Iterable["NumberSummary | LevelSummary"]) -> Self:
@@ -94,16 +89,12 @@ class Schema:
     @cached_property
     def sources(self) -> Indices:
         """The user's column behind each coordinate."""
-        return np.repeat(
-            np.arange(len(self.columns)), [len(column.coordinate_names) for column in self.columns]
-        )
+        return np.repeat(np.arange(len(self.columns)), [len(column.coordinate_names) for column in self.columns])
 
     @cached_property
     def is_flag(self) -> NDArray[np.bool_]:
         """The coordinates that only say "missing" or "some other level"."""
-        return np.array(
-            [at >= each.value_width for each in self.columns for at in range(len(each.coordinate_names))]
-        )
+        return np.array([at >= each.value_width for each in self.columns for at in range(len(each.coordinate_names))])
 
     @cached_property
     def _kinds(self) -> list[str]:
@@ -177,9 +168,7 @@ class LevelSummary:
             kept = np.sort(np.argsort(-counts, kind="stable")[:most])
             kept = kept[counts[kept] >= (2 if seen <= most else 5)]
             if seen > self.total / 2 or counts[kept].sum() < 0.2 * self.total:
-                return Column(
-                    name, "ignored", note=f"an identifier or free text, with {seen:,} different values"
-                )
+                return Column(name, "ignored", note=f"an identifier or free text, with {seen:,} different values")
         fill = float(quantiles(np.arange(2.0), counts[kept], 0.5)) if len(kept) == 2 else 0.0
         note = f"its {seen - len(kept):,} rarest levels are pooled" if len(kept) < seen else ""
         return Column(name, "category", tuple(self.levels[code] for code in kept), fill, self.has_gaps, note)
@@ -206,9 +195,7 @@ def _summarise_levels(table: Table, at: int, values: Floats, weights: Floats) ->
     levels, present = table.levels[at], ~np.isnan(values)
     counts = np.bincount(values[present].astype(int), weights[present], len(levels)).astype(float)
     seen, spellings = int(np.count_nonzero(counts)), [] if at in table.declared else levels
-    return LevelSummary(
-        table.names[at], not present.all(), len(values), levels, counts, seen, counts.sum(), spellings
-    )
+    return LevelSummary(table.names[at], not present.all(), len(values), levels, counts, seen, counts.sum(), spellings)
 
 
 def _refuse_numbers_as_text(name: str, levels: list[str]) -> None:
@@ -228,8 +215,7 @@ def _numbers(table: Table, at: int, column: Column) -> Floats:
     if kind != "category":
         raise table.error(at, f"holds {kind}s, where the model was fitted on {column.kind}s")
     numbers = [
-        BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text)
-        for text in table.levels[at]
+        BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text) for text in table.levels[at]
     ]
     for text, number in zip(table.levels[at], numbers, strict=True):
         if number is None or np.isinf(number) or column.kind == "date":

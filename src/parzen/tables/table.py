@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array
 
-from parzen.engine import Floats
+from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 
 Kind = Literal["number", "date", "category"]
@@ -51,9 +51,7 @@ def read_table(data: Any) -> Table:
 def _from_array(data: Any) -> Table:
     if isinstance(data, list | tuple):
         array = np.array(data)
-        data = (
-            np.array(data, dtype=object) if array.dtype.kind == "U" else array
-        )  # keeps None and NaN as gaps
+        data = np.array(data, dtype=object) if array.dtype.kind == "U" else array  # keeps None and NaN as gaps
     is_ready = type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind == "f"
     array = data if is_ready else check_array(data, dtype=None, ensure_all_finite=False, input_name="X")
     _check_width(array.shape[1])
@@ -76,7 +74,7 @@ def _from_frame(frame: nw.DataFrame) -> Table:
         if values.dtype != object:
             return Table(np.asarray(values, dtype=float), names, ["number"] * len(names), {})
     declared = frozenset(index for index, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
-    return _assemble([_read_series(series) for series in frame.iter_columns()], names, declared)
+    return _assemble([_read_series(frame.get_column(name)) for name in frame.columns], names, declared)
 
 
 def _check_width(columns: int) -> None:
@@ -99,11 +97,7 @@ def _read_series(series: nw.Series) -> _Column:
         return "number", series.cast(nw.Float64).to_numpy(), []
     if dtype == nw.Datetime:
         in_utc = series.dt.convert_time_zone("UTC") if getattr(dtype, "time_zone", None) else series
-        return (
-            "date",
-            in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6,
-            [],
-        )
+        return ("date", in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6, [])
     values = np.fromiter(series.to_list(), dtype=object, count=len(series))
     values[series.is_null().to_numpy()] = None
     return _read_column(values, categorical=dtype in (nw.Categorical, nw.Enum))
@@ -114,23 +108,27 @@ def _read_column(values: np.ndarray, categorical: bool = False, untyped: bool = 
     if values.dtype.kind in "Mm":
         is_date = values.dtype.kind == "M"
         return "date" if is_date else "number", (values - _EPOCH if is_date else values) / _SECOND, []
-    places: dict[Any, int] = {}
     try:
-        codes = np.array([places.setdefault(value, len(places)) for value in values.tolist()])
+        distinct, codes = factorised(values)
     except TypeError as error:
-        raise TypeError(
-            f"Each cell of the X argument must be a string, a date or a number ({error})."
-        ) from None
-    present = [value for value in places if not is_gap(value)]
+        raise TypeError(f"Each cell of the X argument must be a string, a date or a number ({error}).") from None
+    present = [value for value in distinct if not is_gap(value)]
     if not categorical:
         for kind, convert in (("number", _parsed if untyped else _number), ("date", _seconds)):
             if all(convert(value) is not None for value in present):
-                numbers = [np.nan if is_gap(value) else convert(value) for value in places]
+                numbers = [np.nan if is_gap(value) else convert(value) for value in distinct]
                 return kind, np.array(numbers, dtype=float)[codes], []  # type: ignore[return-value]
     levels = sorted({level_text(value) for value in present})
     place_of = {level: place for place, level in enumerate(levels)}
-    numbers = [np.nan if is_gap(value) else place_of[level_text(value)] for value in places]
+    numbers = [np.nan if is_gap(value) else place_of[level_text(value)] for value in distinct]
     return "category", np.array(numbers, dtype=float)[codes], levels
+
+
+def factorised(values: np.ndarray) -> tuple[np.ndarray, Indices]:
+    """The distinct objects as they come, and each value's place among them. Sorting objects would be slow."""
+    places: dict[Any, int] = {}
+    codes = np.array([places.setdefault(value, len(places)) for value in values.tolist()], np.intp)
+    return np.fromiter(places, object, len(places)), codes
 
 
 def level_text(value: Any) -> str:

@@ -58,13 +58,7 @@ class CpuEngine(Engine):
         return result
 
     def _gradient(
-        self,
-        mixture: Mixture,
-        queries: Floats,
-        skip: Indices,
-        log_sums: Floats,
-        by_group: Floats,
-        by_value: Floats,
+        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_group: Floats, by_value: Floats
     ) -> Gradient:
         features = mixture.n_features
         wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
@@ -133,9 +127,7 @@ class CpuEngine(Engine):
             dtype = np.float64 if form == EXACT else np.float32
             tree, pack = packed(mixture, dtype)
             scratch = scratch_for(get_ident(), mixture.n_features, tree.box_features.shape[1], dtype)
-            job = Job(
-                tree, pack, scratch, form, queries, skip, pending, errors, math.log2(_NEGLECT[self.dtype])
-            )
+            job = Job(tree, pack, scratch, form, queries, skip, pending, errors, math.log2(_NEGLECT[self.dtype]))
             state = reduction(dtype)
             compiled(sweep, f"{type(state).__name__}_{dtype.__name__}_{SHAPE}")(job, state)
             pending &= ~(errors <= ABSOLUTE_ERROR)

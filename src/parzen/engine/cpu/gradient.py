@@ -60,9 +60,7 @@ class KernelGradient(NamedTuple):
                 simd.store(slopes, out * TILE + row, 0, zero)
         _add_squares(pack, scratch, batch_slots(scratch, at), group, first, count, self.partial)
         for feature in range(len(self.log_scales)):
-            self.log_scales[feature] -= (
-                math.log(2) * rate * simd.totals(simd.load(self.partial, feature * panel))[0]
-            )
+            self.log_scales[feature] -= math.log(2) * rate * simd.totals(simd.load(self.partial, feature * panel))[0]
             simd.store(self.partial, feature * panel, 0, zero)
 
     def finish_query(self, job: Job, group: int, slot: int) -> None:

@@ -45,10 +45,7 @@ class Nearest(NamedTuple):
                     place = start + simd.lowest_bit(near)
                     near &= near - 1
                     if place < count and first + place != scratch.skipped[slot]:
-                        distance, row = (
-                            min(scratch.distances[out, place], FARTHEST),
-                            job.tree.row_at[first + place],
-                        )
+                        distance, row = (min(scratch.distances[out, place], FARTHEST), job.tree.row_at[first + place])
                         if _before(distance, row, distances[slot, 0], rows[slot, 0]):
                             _sink(distances, rows, slot, 0, rows.shape[1], distance, row)
                             bound = min(bound, distances[slot, 0]) if distances[slot, 0] < FARTHEST else bound
@@ -88,10 +85,7 @@ def _bound_on(job: Job, out: int, count: int, wanted: int) -> float:
         return np.inf
     lowest, sums = simd.load(distances, first), simd.filled(distances, (0,), 0.0)
     for at in range(first, end, panel):
-        lowest, sums = (
-            simd.minimum(lowest, simd.load(distances, at)),
-            simd.add(sums, simd.load(distances, at)),
-        )
+        lowest, sums = (simd.minimum(lowest, simd.load(distances, at)), simd.add(sums, simd.load(distances, at)))
     low, high, bound = simd.least(lowest), 2 * simd.totals(sums)[0] / (end - first), np.inf
     for _ in range(_BISECTIONS):
         middle, within = 0.6 * low + 0.4 * high, 0
@@ -108,15 +102,11 @@ def _before(distance: float, row: int, other_distance: float, other_row: int) ->
 
 
 @inner
-def _sink(
-    distances: Floats, rows: Indices, slot: int, place: int, size: int, distance: float, row: int
-) -> None:
+def _sink(distances: Floats, rows: Indices, slot: int, place: int, size: int, distance: float, row: int) -> None:
     """Put an entry at `place` in a heap, and let it sink to where it belongs."""
     while 2 * place + 1 < size:
         left, right = 2 * place + 1, min(2 * place + 2, size - 1)
-        child = left + _before(
-            distances[slot, left], rows[slot, left], distances[slot, right], rows[slot, right]
-        )
+        child = left + _before(distances[slot, left], rows[slot, left], distances[slot, right], rows[slot, right])
         if not _before(distance, row, distances[slot, child], rows[slot, child]):
             break
         distances[slot, place], rows[slot, place], place = distances[slot, child], rows[slot, child], child

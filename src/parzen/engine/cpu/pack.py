@@ -56,11 +56,7 @@ def _pack(mixture: Mixture, tree: Tree, dtype: type) -> Pack:
     norms, burdens = aligned((positions,), dtype), aligned((positions,), dtype, np.inf)
     values = aligned((mixture.values.shape[1], positions), dtype)
     values[:] = mixture.values[tree.row_at].T
-    origins, radii, log_offsets = (
-        np.zeros_like(mixture.scales),
-        np.zeros(mixture.n_groups),
-        mixture.offsets.copy(),
-    )
+    origins, radii, log_offsets = (np.zeros_like(mixture.scales), np.zeros(mixture.n_groups), mixture.offsets.copy())
     counts = np.diff(mixture.starts)
     groups = np.flatnonzero(counts).tolist()
     edges = [*tree.first[tree.roots[groups]], positions]
@@ -85,6 +81,4 @@ def _pack(mixture: Mixture, tree: Tree, dtype: type) -> Pack:
     rates = mixture.sharpness * (2 if exponential else 0.5) / math.log(2)
     log2_counts = np.log2(np.maximum(counts, 1))
     scales = mixture.scales.copy()
-    return Pack(
-        panels, norms, burdens, values, origins, scales, radii, rates, log_offsets, log2_counts, exponential
-    )
+    return Pack(panels, norms, burdens, values, origins, scales, radii, rates, log_offsets, log2_counts, exponential)

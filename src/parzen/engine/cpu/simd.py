@@ -138,9 +138,7 @@ def _offsets(e: Emitter, rows: Any, points: Any, scale: Any) -> Iterator[Any]:
 
     Float32 rows are scaled beforehand; float64 ones are scaled here.
     """
-    for row, point in zip(
-        cycle(cgutils.unpack_tuple(e.builder, rows)), cgutils.unpack_tuple(e.builder, points)
-    ):
+    for row, point in zip(cycle(cgutils.unpack_tuple(e.builder, rows)), cgutils.unpack_tuple(e.builder, points)):
         offset = e.builder.fsub(row, point)
         yield offset if e.kind.bits == 32 else e.builder.fmul(offset, e.splat(scale))
 
@@ -162,9 +160,7 @@ def add_squares(_: Any, sums: Any, rows: Any, points: Any, scale: Any) -> Any:
 
 
 @intrinsic
-def add_weighted_squares(
-    _: Any, sums: Any, weights: Any, row: Any, rows: Any, points: Any, scale: Any
-) -> Any:
+def add_weighted_squares(_: Any, sums: Any, weights: Any, row: Any, rows: Any, points: Any, scale: Any) -> Any:
     """`sums`, of height 1, plus weights[:, row:] * offsets^2 summed over the queries."""
 
     def emit(e: Emitter, before: Any, data: Any, at: Any, *args: Any) -> Any:

@@ -83,20 +83,9 @@ def _sum_powers(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
 
 
 @inner
-def _sum_panels(
-    job: Job, group: int, leaf: int, out: int, slot: int, abreast: Any, start: int, stop: int
-) -> Any:
-    pack, distances, first, panel = (
-        job.pack,
-        job.scratch.distances,
-        job.tree.first[leaf],
-        panel_rows(job.pack),
-    )
-    sums, reference, rate = (
-        simd.filled(distances, abreast, 0.0),
-        job.scratch.references[slot],
-        -pack.rates[group],
-    )
+def _sum_panels(job: Job, group: int, leaf: int, out: int, slot: int, abreast: Any, start: int, stop: int) -> Any:
+    pack, distances, first, panel = (job.pack, job.scratch.distances, job.tree.first[leaf], panel_rows(job.pack))
+    sums, reference, rate = (simd.filled(distances, abreast, 0.0), job.scratch.references[slot], -pack.rates[group])
     for row in range(start, stop, len(abreast) * panel):
         level = simd.subtract(reference, simd.load_each(pack.burdens, abreast, first + row, panel))
         reach = radial(pack, simd.load_each(distances, abreast, out * TILE + row, panel))

@@ -50,18 +50,7 @@ def scratch_for(thread: int, features: int, box_width: int, dtype: type) -> Scra
     cutoffs, gaps = np.empty((2, BLOCK))
     corners, distances = np.empty((box_width, BLOCK)), aligned((BATCH, TILE), dtype)
     return Scratch(
-        query_at,
-        points,
-        doubled,
-        norms,
-        references,
-        cutoffs,
-        skipped,
-        homes,
-        corners,
-        gaps,
-        active,
-        distances,
+        query_at, points, doubled, norms, references, cutoffs, skipped, homes, corners, gaps, active, distances
     )
 
 
@@ -112,9 +101,7 @@ def _register_tile(
 
 
 @apart
-def run_tile(
-    pack: Pack, scratch: Scratch, slots: Any, out: int, form: int, group: int, first: int, count: int
-) -> None:
+def run_tile(pack: Pack, scratch: Scratch, slots: Any, out: int, form: int, group: int, first: int, count: int) -> None:
     """Squared distances from the queries in `slots` to a tile's rows, into `scratch.distances[out:]`."""
     simd.never_inline()
     features = pack.panels.shape[1]

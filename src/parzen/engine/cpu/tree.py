@@ -52,9 +52,7 @@ def build_tree(mixture: Mixture) -> Tree:
     return Tree(np.array(roots), after, firsts, counts, features, values, box_features, *boxes, *layout)
 
 
-def _split(
-    columns: Floats, order: Indices, first: int, scales: Floats, features: Indices, nodes: list
-) -> list:
+def _split(columns: Floats, order: Indices, first: int, scales: Floats, features: Indices, nodes: list) -> list:
     """Append the subtree over `columns` (features x rows), sorting `order` in place; return its root."""
     count = len(order)
     node: list = [0, first, count, 0, np.inf, None, None]

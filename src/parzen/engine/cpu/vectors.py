@@ -96,9 +96,7 @@ class Emitter:
         for compare, bound in ((builder.icmp_unsigned, -limit), (builder.icmp_signed, limit)):
             edge = builder.bitcast(self.constant(bound), integers)
             xs = [builder.bitcast(x, integers) for x in xs]
-            xs = [
-                builder.bitcast(builder.select(compare("<", x, edge), x, edge), self.kind.vector) for x in xs
-            ]
+            xs = [builder.bitcast(builder.select(compare("<", x, edge), x, edge), self.kind.vector) for x in xs]
         shifted = [builder.fadd(x, shift) for x in xs]  # leaves round(x) in the low bits
         rounded = [builder.fsub(each, shift) for each in shifted]
         fractions = list(map(builder.fsub, xs, rounded))
@@ -118,6 +116,4 @@ class Emitter:
             lanes //= 2
             halves = [ir.VectorType(_I32, lanes)(list(range(at, at + lanes))) for at in (0, lanes)]
             result = combine(*(builder.shuffle_vector(result, result, half) for half in halves))
-        return self.context.cast(
-            builder, builder.extract_element(result, _I32(0)), self.kind.dtype, types.float64
-        )
+        return self.context.cast(builder, builder.extract_element(result, _I32(0)), self.kind.dtype, types.float64)

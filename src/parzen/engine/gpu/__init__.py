@@ -10,9 +10,7 @@ from parzen.errors import InputError
 
 def gpu_engine(dtype: Literal["float32", "float64"]) -> Engine:
     if missing := [name for name in ("torch", "triton") if find_spec(name) is None]:
-        raise InputError(
-            f"device 'cuda' needs {' and '.join(missing)}", "Install 'parzen[gpu]', or use device 'cpu'"
-        )
+        raise InputError(f"device 'cuda' needs {' and '.join(missing)}", "Install 'parzen[gpu]', or use device 'cpu'")
     if os.environ.get("TRITON_INTERPRET") != "1":
         _require_card()
     from parzen.engine.gpu.engine import GpuEngine
@@ -30,8 +28,7 @@ def _require_card() -> None:
         )
     if not torch.cuda.is_available():
         raise InputError(
-            "device 'cuda' found no NVIDIA GPU",
-            "Check the driver and CUDA_VISIBLE_DEVICES, or use device 'cpu'",
+            "device 'cuda' found no NVIDIA GPU", "Check the driver and CUDA_VISIBLE_DEVICES, or use device 'cpu'"
         )
     if torch.cuda.get_device_capability() < (8, 0):
         raise InputError(

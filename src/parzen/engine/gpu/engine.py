@@ -35,13 +35,7 @@ class GpuEngine(Engine):
         return result
 
     def _gradient(
-        self,
-        mixture: Mixture,
-        queries: Floats,
-        skip: Indices,
-        log_sums: Floats,
-        by_group: Floats,
-        by_value: Floats,
+        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_group: Floats, by_value: Floats
     ) -> Gradient:
         wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
         leading = mixture.n_features
@@ -57,15 +51,11 @@ class GpuEngine(Engine):
             shares = (own - upload(log_sums[part]).T).clamp(max=1).exp().where(counted, 0)
             sums[:, : 1 + leading] += (means[:, 1:] * (shares * sizes)[:, None]).sum(-1).cpu().numpy()
         by_radial, by_square = (-0.5, -1.0) if mixture.kernel == "gaussian" else (-2.0, -2.0)
-        return Gradient(
-            by_square * mixture.sharpness @ sums[:, 1:], by_radial * mixture.sharpness * sums[:, 0]
-        )
+        return Gradient(by_square * mixture.sharpness @ sums[:, 1:], by_radial * mixture.sharpness * sums[:, 0])
 
     def _nearest(self, mixture: Mixture, queries: Floats, skip: Indices, k: int) -> Neighbours:
         result = Neighbours(np.full((*skip.shape, k), np.inf), np.full((*skip.shape, k), -1))
-        for model, part, points, skipped in _chunks(
-            mixture, queries, skip, partial(nearest.bytes_per_query, k=k)
-        ):
+        for model, part, points, skipped in _chunks(mixture, queries, skip, partial(nearest.bytes_per_query, k=k)):
             for groups in nearest.batches(model):
                 for out, found in zip(result, nearest.search(model, groups, points, skipped, k), strict=True):
                     out[part, groups] = found.cpu().numpy()

@@ -39,9 +39,7 @@ def search(model: Resident, groups: Indices, queries: Tensor, skip: Tensor, k: i
         segments = np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, 3)
         slab = queries.new_empty(stride, len(groups), starts.shape[1] * tile)
         outputs = model.burdens, slab, slab.stride(0)
-        launch.launch(
-            loops.write_distances, segments, count, *arguments, *outputs, RUN=model.run(EXACT), ROWS=tile
-        )
+        launch.launch(loops.write_distances, segments, count, *arguments, *outputs, RUN=model.run(EXACT), ROWS=tile)
         best, chosen = _smallest(torch.cat([best, slab[:count]], -1), k)
         places = torch.where(chosen < k, places.gather(-1, chosen.clamp(max=k - 1)), chosen - k + start)
     rows = places + upload((model.firsts - model.shifts)[groups, None])

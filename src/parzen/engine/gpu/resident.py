@@ -45,9 +45,7 @@ class Resident:
 
         self.rows = self._spread(upload(mixture.centres), self.padded + 1)
         origins, filled = np.zeros_like(mixture.scales), self.counts > 0
-        origins[filled] = (
-            np.add.reduceat(mixture.centres, mixture.starts[:-1][filled]) / self.counts[filled, None]
-        )
+        origins[filled] = np.add.reduceat(mixture.centres, mixture.starts[:-1][filled]) / self.counts[filled, None]
         self.origins, self.scales = self._widen(origins), self._widen(mixture.scales)
         log_weights = upload(mixture.weights).log()
         heaviest = self._largest(log_weights)

@@ -61,12 +61,7 @@ def reduce(
         which = trying.any(0).nonzero()[:, 0]
         if not len(which):
             continue
-        inputs = (
-            queries if form == EXACT else points,
-            skip,
-            trying,
-            queries[:1] if factors is None else factors,
-        )
+        inputs = (queries if form == EXACT else points, skip, trying, queries[:1] if factors is None else factors)
         energies, found = _sweep(model, task, form, *(each[..., which] for each in inputs))
         tried = trying[:, which]
         log_sums[:, which] = (model.log_offsets - math.log(2) * energies).where(tried, log_sums[:, which])
