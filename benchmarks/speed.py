@@ -47,18 +47,12 @@ def tiled_numpy(X, width, power):
     return score
 
 
-def sgemm_rate():
-    """Multiply-adds a second."""
-    matrix = np.ones((2048, 2048), np.float32)
-    return 2048**3 / best_times([lambda: matrix @ matrix], 3)[0]
-
-
 def dense_row(features, width):
     X, Q = normal(features)
     one, two = (ParzenDensity(width, n_jobs=jobs).fit(X).score_samples for jobs in (1, 2))
     rivals = [tiled_numpy(X, width, power) for power in (np.exp2, np.exp)]
     assert all(np.median(np.abs(rival(Q[:256]) - one(Q[:256]))) < 1e-3 for rival in rivals)
-    ours, threaded, *theirs = best_times([lambda each=each: each(Q) for each in (one, two, *rivals)], 4)
+    ours, threaded, *theirs = best_times([lambda each=each: each(Q) for each in (one, two, *rivals)], 7)
     kde = gaussian_kde(X.T, width)
     slow = KernelDensity(bandwidth=width).fit(X).score_samples, lambda Q: kde.logpdf(Q.T)
     theirs += [timed(lambda each=each: each(Q[:128]))[0] * QUERIES / 128 for each in slow]
@@ -89,7 +83,7 @@ def keops():
     )
 
 
-def loops_row(features, rate):
+def loops_row(features):
     (X, Q), engine = normal(features, queries=1536), make_engine(n_jobs=1)
     scale = 2 / np.sqrt(features) if features < 36 else 1 / WIDTHS[features]
     scale /= 2 if features == 2 else 1  # wide enough that nothing is pruned
@@ -98,23 +92,38 @@ def loops_row(features, rate):
     with mock.patch.object(tree, "BOX_FEATURES", 0):
         unbounded = Mixture.of(X, scale)
         engine.log_sums(unbounded, Q[:1])
+    matrix = np.ones((2048, 2048), np.float32)
     works = [
         lambda: engine.log_sums(gaussian, Q),
         lambda: engine.log_sums(exponential, Q),
         lambda: engine.moments(targets, Q),
         lambda: engine.gradient(exponential, Q, sums, np.ones_like(sums)),
         lambda: engine.log_sums(unbounded, Q),
+        lambda: matrix @ matrix,
     ]
-    times = best_times(works, 7)
-    shares = np.array([1, 1, 1, 2]) * features * len(X) * len(Q) / times[:-1] / rate
-    return [features, *(f"{share:.0%}" for share in shares), f"{times[0] / times[-1] - 1:+.0%}"]
+    *times, without_boxes, sgemm = best_times(works, 7)
+    rate = len(matrix) ** 3 / sgemm
+    shares = np.array([1, 1, 1, 2]) * features * len(X) * len(Q) / times / rate
+    return [
+        features,
+        *(f"{share:.0%}" for share in shares),
+        f"{times[0] / without_boxes - 1:+.0%}",
+        f"{2 * rate / 1e9:.0f}",
+    ]
 
 
 def loops():
-    rate = sgemm_rate()
-    header = ["features", "Gaussian sums", "exponential sums", "weighted means", "gradient", "cost of the boxes"]
-    title = f"Share of SGEMM's {2 * rate / 1e9:.0f} GFLOP/s, on one core ({geometry.SHAPE})"
-    print_table(title, header, [loops_row(features, rate) for features in WIDTHS])
+    header = [
+        "features",
+        "Gaussian sums",
+        "exponential sums",
+        "weighted means",
+        "gradient",
+        "cost of boxes",
+        "SGEMM, GFLOP/s",
+    ]
+    title = f"Share of the SGEMM rate, on one core ({geometry.SHAPE})"
+    print_table(title, header, [loops_row(features) for features in WIDTHS])
 
 
 def neighbours_row(features):

@@ -49,12 +49,17 @@ def steps(name: str, total: int) -> Iterator[Callable[[], None]]:
         listener(name, 1.0)
 
 
+def report(share: float) -> None:
+    """Say how much of the present stage is done."""
+    if listener := _listener.get():
+        listener(_stage.get(), share)
+
+
 def track(items: Iterable[Item], total: int) -> Iterator[Item]:
-    listener = _listener.get() if total > 1 else None
     for done, item in enumerate(items, 1):
         yield item
-        if listener:
-            listener(_stage.get(), done / total)
+        if total > 1:
+            report(done / total)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from parzen.engine import Mixture, make_engine
 from parzen.engine.cpu.pack import packed
 from parzen.engine.reference import ReferenceEngine
-from parzen.engine.threads import usable_cores
+from parzen.engine.threads import map_slices, usable_cores
 
 rng = np.random.default_rng(0)
 MIXTURE = Mixture.of(rng.standard_t(3, (9000, 3)), 6.0, starts=[0, 6000, 9000])
@@ -52,6 +52,13 @@ def test_a_crowd_just_beyond_a_lone_row_is_not_pruned():
     mixture = Mixture.of(rows, weights=np.r_[np.ones(256), np.full(50_000, 1e3)])
     queries = np.linspace(-4, 0, 9)[:, None]
     assert_allclose(make_engine().log_sums(mixture, queries), ReferenceEngine().log_sums(mixture, queries), atol=1e-3)
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_an_error_on_any_thread_reaches_the_caller(failing):
+    assert map_slices(lambda part: part.stop, 10, 3, threads=3) == [3, 6, 9, 10]
+    with pytest.raises(ZeroDivisionError):
+        map_slices(lambda part: 1 / (part.start - failing), 4, 1, threads=3)
 
 
 def test_concurrent_callers():

@@ -94,7 +94,9 @@ def test_no_rows(gpu):
 
 def test_many_features(gpu, launches):
     assert_matches_reference(gpu, *problem([70], 17))
-    assert {each.form for each in launches} == {PRODUCT if gpu.dtype == "float32" else EXACT, None}
+    assert {each.form for each in launches} == (
+        {PRODUCT, DIFFERENCE, None} if gpu.dtype == "float32" else {EXACT, None}
+    )
 
 
 def test_several_blocks_of_queries(gpu):
@@ -233,6 +235,7 @@ def test_the_benchmark_runs():
 def test_every_loop_compiles_for_a_card(capability, tmp_path):
     loops = json.loads(python(__file__, str(capability), TRITON_CACHE_DIR=str(tmp_path)))
     reductions = {(operation, form) for operation in range(3) for form in (PRODUCT, DIFFERENCE, EXACT)}
+    reductions.remove((2, PRODUCT))  # the gradient needs each feature's difference anyway
     assert {(each["operation"], each["form"]) for each in loops} == {*reductions, (None, EXACT)}
     for each in loops:
         assert each["shared"] <= 99 * 1024  # a block's limit on 8.6 and 8.9, the lowest of any card since 8.0

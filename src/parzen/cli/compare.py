@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from parzen import progress
 from parzen.cli.folds import FOLDS, Folds
-from parzen.cli.models import Machine, bandwidth_rules, make_estimator
+from parzen.cli.models import Machine, make_estimator
 from parzen.cli.terminal import note, say, show_json, show_table, timed, working
 from parzen.cli.training import Roles, blaming, read_training
 from parzen.engine import Floats
@@ -73,7 +73,7 @@ def _candidates(folds: Folds, machine: Machine) -> dict[str, Any]:
     task = folds.task
     candidates = {
         f"--bandwidth {rule}" + " (default)" * (rule == "auto"): make_estimator(task, "pnn", rule, machine)
-        for rule in bandwidth_rules(make_estimator(task, "pnn", None, machine))
+        for rule in make_estimator(task, "pnn", None, machine).bandwidth_rules
     }
     if task == "density":
         return candidates

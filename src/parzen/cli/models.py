@@ -41,17 +41,13 @@ def make_estimator(task: Task, method: str, bandwidth: str | None, machine: Mach
     estimator = getattr(parzen, _ESTIMATORS[method][task])(device=machine.device, n_jobs=machine.n_jobs)
     if bandwidth is None:
         return estimator
-    if bandwidth in bandwidth_rules(estimator):
+    if bandwidth in estimator.bandwidth_rules:
         return estimator.set_params(bandwidth=bandwidth)
     with suppress(ValueError):
         if 0 < float(bandwidth) < np.inf:
             return estimator.set_params(bandwidth=float(bandwidth))
-    remedy = f"Give a positive number, or {listed(bandwidth_rules(estimator))}"
+    remedy = f"Give a positive number, or {listed(list(estimator.bandwidth_rules))}"
     raise InputError(f"{type(estimator).__name__} has no --bandwidth {quoted(bandwidth)}", remedy)
-
-
-def bandwidth_rules(estimator: Any) -> list[str]:
-    return list(estimator.bandwidth_rules)
 
 
 def class_names(model: Any) -> list[str]:

@@ -1,9 +1,9 @@
 """The CPU back end.
 
     tree, pack     the rows in spatial tiles, laid out for vector loads; made once for each mixture
-    simd, tile     the register tile: six queries by a panel of rows
+    tile           the register tile, six queries by a panel of rows, written in simd and vectors
     walk           which queries meet which tiles
-    sums, gradient, nearest    what is done with a tile's distances
+    sums           what is done with a tile's distances; so are gradient and nearest
     engine         threads, and the choice of precision
 
 Each (query, group) is tried in the fastest form of the distance. The loop also bounds its own rounding

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen.engine.base import Engine
-from parzen.engine.cpu.geometry import BLOCK, PANEL_BYTES, SHAPE, TILE, aligned
+from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, SHAPE, TILE, aligned
 from parzen.engine.cpu.gradient import KernelGradient
 from parzen.engine.cpu.nearest import SPARE_CANDIDATES, Nearest
 from parzen.engine.cpu.pack import packed
@@ -24,8 +24,8 @@ Result = TypeVar("Result")
 
 _NEGLECT = {"float32": 5e-5, "float64": 1e-13}
 # Bounds on one task, in multiply-adds: worth a thread's start, and over soon after Ctrl-C.
-_LEAST_WORK, _MOST_WORK = 3e7, 3e9
-_TASKS = 16
+_LEAST_WORK, _MOST_WORK = 1.5e7, 6e9
+_TASKS = 32
 
 
 class CpuEngine(Engine):
@@ -97,8 +97,10 @@ class CpuEngine(Engine):
     ) -> list[Result]:
         """Run `work` on lists of queries that lie close together. The lists do not depend on the threads."""
         cost = (len(mixture.centres) + 64 * mixture.n_groups) * (mixture.n_features + 8 + extra)
-        step = min(max(len(queries) / _TASKS, _LEAST_WORK / cost), _MOST_WORK / cost, 4096)
-        step = math.ceil(step / BLOCK) * BLOCK if step > BLOCK / 4 else math.ceil(step)
+        step = max(len(queries) / _TASKS, min(len(queries) / 8, BLOCK), _LEAST_WORK / cost)
+        step = min(step, _MOST_WORK / cost, 4096)
+        unit = BLOCK if step >= BLOCK else BATCH
+        step = math.ceil(step / unit) * unit
         order = np.arange(len(queries))
         if len(queries) > BLOCK and (counts := np.diff(mixture.starts)).max() > 2 * TILE:
             tree, _ = packed(mixture, np.dtype(self.dtype).type)

@@ -30,7 +30,7 @@ BATCH = 6
 TILE = 256
 """Rows that are pruned together, and summed in the working precision."""
 
-BLOCK = 96
+BLOCK = 192
 """Queries that walk the tree together, and so reuse a tile while it is in cache."""
 
 RUN = 64

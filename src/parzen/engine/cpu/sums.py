@@ -2,6 +2,9 @@
 
 Each query keeps a reference energy, near the lowest it has met, and a float64 total of
 2^(reference - energy). That is the running maximum of a log-sum-exp, moved only when it must be.
+
+The exponential runs over a tile's distances while they are in L1. Applying it to the accumulators themselves
+spills them, and is slower.
 """
 
 import math

@@ -38,8 +38,7 @@ class GpuEngine(Engine):
         self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_group: Floats, by_value: Floats
     ) -> Gradient:
         wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
-        leading = mixture.n_features
-        task = Task(GRADIENT, self.dtype, 2 + leading, leading, by_value.shape[1])
+        task = Task(GRADIENT, self.dtype, 2 + mixture.n_features, mixture.n_features, by_value.shape[1])
         sums = np.zeros((mixture.n_groups, 1 + mixture.n_features))
         for model, part, points, skipped in _chunks(mixture, queries, skip, task.bytes_per_query):
             slopes, counted = upload(by_value[part]), upload(wanted[part]).T
@@ -49,7 +48,7 @@ class GpuEngine(Engine):
             own, means = reduce(model, task, points, skipped, counted, factors / sizes)
             # `own` exceeds the given sums only by rounding, which far from the data could overflow.
             shares = (own - upload(log_sums[part]).T).clamp(max=1).exp().where(counted, 0)
-            sums[:, : 1 + leading] += (means[:, 1:] * (shares * sizes)[:, None]).sum(-1).cpu().numpy()
+            sums += (means[:, 1:] * (shares * sizes)[:, None]).sum(-1).cpu().numpy()
         by_radial, by_square = (-0.5, -1.0) if mixture.kernel == "gaussian" else (-2.0, -2.0)
         return Gradient(by_square * mixture.sharpness @ sums[:, 1:], by_radial * mixture.sharpness * sums[:, 0])
 

@@ -29,7 +29,7 @@ class Task(NamedTuple):
         if self.dtype == "float64":
             return [EXACT]
         # A square root would magnify the product's error near zero; a feature's gradient needs differences.
-        direct = model.exponential or (self.operation == GRADIENT and self.leading)
+        direct = model.exponential or self.operation == GRADIENT
         return [DIFFERENCE, EXACT] if direct or model.features < launch.RUN else [PRODUCT, DIFFERENCE, EXACT]
 
     def bytes_per_query(self, model: Resident) -> int:
