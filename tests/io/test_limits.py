@@ -32,6 +32,12 @@ def test_size_limits_spare_streaming(saved, tmp_path, monkeypatch, limit):
         assert sum(len(batch.frame) for batch in stream_table(path, {"a": "number"})) == 1000
 
 
+def test_too_many_labels_are_refused_before_they_are_compared(saved, monkeypatch):
+    monkeypatch.setattr(limits, "LABEL_SPELLINGS", 2)
+    with pytest.raises(InputError, match="column 'y': has 3 different values"):
+        read_table(saved("x,y\n1,a\n2,b\n3,c\n"), required=["y"])
+
+
 def test_a_far_cell_is_refused_before_the_sheet_is_allocated(workbook):
     with pytest.raises(InputError, match="cells in a sheet"):
         read_table(workbook(lambda sheet: sheet.cell(1_000_000, 16_000, 1), Data=[["a"], [1]]))

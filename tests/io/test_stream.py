@@ -56,7 +56,9 @@ def test_doubt_is_refused_unless_an_option_settles_it(saved):
     ("levels", "cells", "expected"),
     [
         (["red", "None"], [" Red ", "RED", "none", "pink", "NA", ""], ["red", "red", "None", "pink", None, None]),
-        (["1", "007"], ["1.0", "7", "8", "-"], ["1", "007", "8", None]),
+        (["1", "007"], ["1.0", "7", "8"], ["1", "007", "8"]),
+        (["false", "true"], ["1", "0", "-"], ["true", "false", None]),
+        (["0", "1"], ["TRUE", "False", "-"], ["1", "0", None]),
         (["07", "007"], ["7", "07"], ["7", "07"]),
         (["AA", "Aa", "BB"], ["Aa ", "aa", "bb"], ["Aa", "aa", "bb"]),
         (["NA", "EU"], ["NA", "eu"], ["NA", "EU"]),

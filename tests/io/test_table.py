@@ -91,6 +91,15 @@ def test_standard_input(monkeypatch):
         ("a,a\n1,2\n", "several columns"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "--header-row 1"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "row 4: this is a row of totals"),
+        ("a,b\nx,1\ny,2\nTotal,3\nSD,0.7\nSource: us,\n", "row 4: this is a row of totals"),
+        ("a,b\n" + "".join(f"s{i},{i}\n" for i in range(20)) + ",190\n", "row 22: this is a row of totals"),
+        ("a,b\nx,y\na,b\nx,z\n", "row 3: this row repeats the column names"),
+        ("a,b\n" + "1,x\n" * 9 + "Source: us,\n", "row 11.*a note below the table"),
+        ("a,b\n" + "".join(f"{i}.5kg,x\n" for i in range(20)), "'0.5kg' is not a number.*Take the unit out"),
+        ("a,b\n" + "".join(f"{i}°C,x\n" for i in range(20)), "'0°C' is not a number"),
+        ("a,b\n" + "".join(f"{i}.5,x\nND,x\nND,y\n" for i in range(20)), "row 3.*'ND' is not a number"),
+        ("a,b\n5%,x\n7,y\n9%,y\n", "row 3.*'7' has no per cent sign"),
+        ("a,b\n5 kr,x\n7 zł,y\n", "row 3.*is not in kr"),
         ("a,b,c\n,-,-\nx,1,2\n", "row 2: holds only dashes"),
         ("a,b\nm,kg\n1,2\n3,4\n", "row 2, column 'a'.*units"),
         ("a,b\n1.5,x\n<0.1,y\n2,z\n", "row 3, column 'a': '<0.1' is not a number"),
@@ -136,6 +145,14 @@ def test_messages_are_one_inert_line(saved):
         (["1\u00a0234,5", "\u22122", "3-", "1'000"], [1234.5, -2, -3, 1000]),
         (["7%", "0.5 %", "None", "#DIV/0!", "NaN"], [0.07, 0.005, None, None, None]),
         (["$1,200.50", "-$3", "1e3"], [1200.5, -3, 1000]),
+        (["1 200,50 kr", "-3 kr", "-   kr"], [1200.5, -3, 0]),
+        (["R$ 2,50", "-R$ 3,00", " R$ -   "], [2.5, -3, 0]),
+        (["CHF 1'200.50", "(CHF 3)"], [1200.5, -3]),
+        (["5%", "0", "(2%)", "#NV", "#¡VALOR!", "#SPILL!"], [0.05, 0, -0.02, None, None, None]),
+        (["2024-03", "March 2024", "2024. 03. 01.", "2024年3月1日", "01MAR2024"], [datetime(2024, 3, 1)] * 5),
+        (["2010-11", "2011-12", "2012-13"], ["2010-11", "2011-12", "2012-13"]),
+        (SEATS := [f"{row}{seat}" for row in range(1, 9) for seat in "AB"], SEATS),
+        ([2**power for power in range(30)], [2**power for power in range(30)]),
         (["007", "12"], ["007", "12"]),
         (["2", "3", "more", "more"], ["2", "3", "more", "more"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
@@ -164,6 +181,7 @@ def test_values(column, cells, expected):
         (["007", "7", "1.10", "1.1"], ["007", "7", "1.10", "1.1"]),
         (["None", "Mild", "NA", ""], ["None", "Mild", None, None]),
         (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
+        (["007", "012", "None"], ["007", "012", "None"]),
         (["Na", "K"], ["Na", "K"]),
         (["+", "-"], ["+", "-"]),
         (["1", "0", "1.0", "None"], ["1", "0", "1", None]),
@@ -204,6 +222,47 @@ def test_any_name_will_do(saved, names):
     table = read_table(saved(";".join(names) + "\n1,5;x;13/1/2024\n$2;X;NA\n"))
     assert [name.strip() for name in table.frame.columns] == names
     assert table.frame.to_series().to_list() == [1.5, 2]
+
+
+@pytest.mark.parametrize("above", ["Site:,North,\nBy:,Ann,me\n", "Sample,Looks,Outcome\n"])
+def test_the_target_points_to_the_header(saved, above):
+    table = read_table(saved(above + "c,d,y\n" + "r,s,yes\nu,v,no\n" * 3), required=["y"])
+    assert (table.frame.columns, len(table.frame)) == (["c", "d", "y"], 6)
+
+
+def test_years_are_names_beside_the_target(saved):
+    assert read_table(saved("2019,2020,y\n1,2,a\n3,4,b\n"), required=["y"]).frame.columns == ["2019", "2020", "y"]
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "message"),
+    [("c,y\nr,no\nr,yes\nu,yes\n", "yes", "no column named"), ("5,9,1\n4,7,0\n", "1", "holds values")],
+)
+def test_a_value_given_as_the_target_makes_no_header(saved, text, target, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(text), required=[target])
+
+
+@pytest.mark.parametrize("row", [3, 300])
+def test_a_note_in_the_margin_is_no_feature(workbook, row):
+    table = read_table(workbook(lambda sheet: sheet.cell(row, 4, "check"), Data=[["a", "b"]] + [[1, 2]] * 400))
+    assert (table.frame.columns, len(table.frame)) == (["a", "b"], 400)
+
+
+def test_a_sheet_that_describes_the_columns_is_not_the_table(workbook):
+    about = [["Column", "Meaning"], ["x", "depth"], ["y", "soil"]]
+    assert read_table(workbook(About=about, Data=[["x", "y"], [1, "a"]]), required=["y"]).frame.rows() == [(1, "a")]
+
+
+def test_formulas_without_results_are_announced(workbook):
+    assert "no saved result" in read_table(workbook(Data=[["a", "b"], [1, "=A2*2"]])).notes[0]
+    assert not read_table(workbook(Data=[["a", "b"], [1, 2]])).notes
+
+
+def test_stored_fractions_go_with_typed_percentages(workbook):
+    table = read_table(workbook(Data=[["a", "b"], [0.07, "x"], ["9 %", "y"]]))
+    assert table.frame["a"].to_list() == [0.07, 0.09]
+    assert "per cent" in table.column_notes["a"]
 
 
 def test_one_column(saved):

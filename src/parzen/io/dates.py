@@ -13,6 +13,13 @@ _PATTERN = (
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
     r" ?(?<half>am|pm)? ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<hours>[01][0-9]):?(?<minutes>[0-5][0-9])?)?)?$"
 )
+# Spellings that become one of the pattern's. A month stands for its first day.
+_RESPELLINGS = {
+    r"^([0-9]{4})(?:\. ?|年)([0-9]{1,2})(?:\. ?|月)([0-9]{1,2})[.日]": "${1}-${2}-${3}",
+    r"^([0-9]{1,2})([a-z]{3})([0-9]{4})": "${1} ${2} ${3}",
+    r"^([a-z]{3,9})[- ]([0-9]{4})$": "1 ${1} ${2}",
+    r"^((?:19|20)[0-9]{2}-[0-9]{2})$": "${1}-1",
+}
 _ISO_FORMATS = {
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%d %H:%M:%S",
@@ -36,6 +43,8 @@ def read_dates(cells: pl.Series, order: str) -> pl.Series:
     text = cells.cast(pl.String)
     distinct = text.drop_nulls().unique()
     spelled = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    for pattern, spelling in _RESPELLINGS.items():
+        spelled = spelled.str.replace(pattern, spelling)
     parts = spelled.str.extract_groups(_PATTERN).struct.unnest()
     if parts["a"].null_count() == len(parts):
         return pl.Series(cells.name, dtype=DATETIME).extend_constant(None, len(cells))

@@ -57,7 +57,7 @@ def delimited_grid(
         with _opened(path, file, zipped, encoding) as text:
             yield from _records(text, file, separator, padded, bool(declared), size)
 
-    grid = tabulate(records, file, options, () if whole else names)
+    grid = tabulate(records, file, options, names, whole)
     if whole:
         limits.check(lines * len(grid.columns), limits.TABLE_CELLS, "cells", file)
     if encoding == "cp1252" and not options.encoding:

@@ -41,7 +41,8 @@ class Grid:
         found = {name: [name] if name in exact else alike.pop(name_key(name), []) for name in names}
         if absent := [name for name, columns in found.items() if not columns]:
             cause = f"no column{'s' * (len(absent) > 1)} named {listed(absent)}"
-            raise InputError(cause, f"The file has {listed(self.columns, 20)}", file=self.file)
+            remedy = "Repeat the option for each column. " * ("," in absent[0] and len(names) == 1)
+            raise InputError(cause, f"{remedy}The file has {listed(self.columns, 20)}", file=self.file)
         for name, columns in found.items():
             if len(columns) > 1:
                 raise InputError(f"could be any of {listed(columns)}", "Rename one", file=self.file, column=name)

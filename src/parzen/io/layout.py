@@ -1,4 +1,4 @@
-"""Finds the table among a text file's or a sheet's records: its header, its rows and its end."""
+"""Finds the table among a text file's or a sheet's records: its header and its rows."""
 
 import re
 from collections import Counter
@@ -22,17 +22,24 @@ Records = Callable[[], Iterator[pl.Series]]
 _FIGURE = re.compile(r"\W*\d[\d\W]*([eT][\d\W]+)?")  # a number, date or time
 
 
-def tabulate(records: Records, file: str, options: ReadOptions, names: Collection[str]) -> Grid:
-    """`names`, if given, are all in the header."""
+def tabulate(records: Records, file: str, options: ReadOptions, names: Collection[str], whole: bool) -> Grid:
+    """`names` are in the header: a model's columns, or for a table read `whole`, the few that the user typed."""
     sample = _sample(records, file, options.header_row or 1)
     if not sample or (options.header_row and options.header_row not in sample):
         raise InputError("is empty", "Check the file and --header-row", file=file, row=options.header_row)
-    top = options.header_row or _named_row(sample, names) or _header_row(sample, file)
+    keys = set(map(name_key, names))
+    named = [row for row, cells in sample.items() if keys and keys <= set(map(name_key, cells))]
+    # A typed name may be a value, or a position, by mistake. A header's names are words that do not recur.
+    sole = named[0] if len(named) == 1 and not all(map(is_figure, names)) else None
+    top = options.header_row or (named[0] if named and not whole else _header_row(sample, file, sole))
     width = max(i for i, name in enumerate(sample[top], 1) if name)
     needed = width
     # Unnamed columns at the right count if the header has cells for them and a row uses them.
     for cells in (cells for row, cells in sample.items() if row > top):
         width = max([width, *(i for i, cell in enumerate(cells[: len(sample[top])], 1) if cell)])
+    # If every row has as many cells, one to the right of the table is a note in the margin, not a shifted value.
+    lengths = {len(cells) for row, cells in sample.items() if row >= top}
+    ruled = lengths.pop() if len(lengths) == 1 else 0
     below = list(filter(None, sample.get(top + 1, [])))
     if width > 2 and below and not "".join(below).strip("-"):
         raise InputError("holds only dashes, like a row of units", "Delete it", file=file, row=top + 1)
@@ -49,7 +56,7 @@ def tabulate(records: Records, file: str, options: ReadOptions, names: Collectio
 
     def batches(wanted: Sequence[str]) -> Iterator[Cells]:
         for rows in _filled_rows(records, file, top, width):
-            yield Cells(_split(rows, file, columns, needed).select(pl.selectors.by_name(wanted)), rows["row"])
+            yield Cells(_split(rows, file, columns, needed, ruled).select(pl.selectors.by_name(wanted)), rows["row"])
 
     notes = [f"The header is row {top}; the text above it is skipped."] if top > min(sample) else []
     return Grid(file, columns, batches, notes, copies)
@@ -71,23 +78,19 @@ def _sample(records: Records, file: str, first: int) -> dict[int, list[str]]:
     return sample
 
 
-def _named_row(sample: dict[int, list[str]], names: Collection[str]) -> int | None:
-    keys = set(map(name_key, names))
-    return next((row for row, cells in sample.items() if keys and keys <= set(map(name_key, cells))), None)
-
-
-def _header_row(sample: dict[int, list[str]], file: str) -> int:
+def _header_row(sample: dict[int, list[str]], file: str, named: int | None) -> int:
+    """`named` is the only row that has the names which the user typed."""
     filled = {row: sum(map(bool, cells)) for row, cells in sample.items()}
     typical = median_high(list(filled.values())[len(filled) // 2 :])
     rows = [row for row in sample if 2 * filled[row] > typical]  # titles are narrow
     if sample[first := min(sample)][0] == "" and len(sample[first]) == 2 == typical and first + 1 in sample:
         return first  # one named column beside a data frame's unnamed index
     top = rows[0]
-    figures = {i for row in rows[len(rows) // 2 :] for i, cell in enumerate(sample[row]) if _is_figure(cell)}
+    figures = {i for row in rows[len(rows) // 2 :] for i, cell in enumerate(sample[row]) if is_figure(cell)}
 
     def names_figures(row: int) -> bool:
         cells = [cell for i, cell in enumerate(sample[row]) if i in figures and cell]
-        return bool(cells) and not any(_is_figure(cell) or cell.lower() in NO_VALUE for cell in cells)
+        return bool(cells) and not any(is_figure(cell) or cell.lower() in NO_VALUE for cell in cells)
 
     # Export details and group names give way to a fuller row of words that has figures below it.
     fullest = filled[top]
@@ -95,14 +98,16 @@ def _header_row(sample: dict[int, list[str]], file: str) -> int:
         if filled[row] > fullest and names_figures(row):
             top = row
         fullest = max(fullest, filled[row])
+    if named in rows[:30] and (named == top or (named > top and not any(map(is_figure, sample[named])))):
+        return named
     header = [cell for i, cell in enumerate(sample[top]) if i in figures and cell]
-    if header and all(map(_is_figure, header)) and not _is_series(list(filter(_is_figure, sample[top]))):
+    if header and all(map(is_figure, header)) and not _is_series(list(filter(is_figure, sample[top]))):
         remedy = f"Add a row of column names, or give --header-row {top} if these are the names"
         raise InputError("the first row holds values, not column names", remedy, file=file, row=top)
     return top
 
 
-def _is_figure(cell: str) -> bool:
+def is_figure(cell: str) -> bool:
     return bool(_FIGURE.fullmatch(cell))
 
 
@@ -136,33 +141,15 @@ def _filled_rows(records: Records, file: str, top: int, width: int | None) -> It
             yield rows
 
 
-def _split(rows: pl.DataFrame, file: str, columns: list[str], needed: int) -> pl.DataFrame:
+def _split(rows: pl.DataFrame, file: str, columns: list[str], needed: int, ruled: int) -> pl.DataFrame:
     def refuse(ragged: pl.Series) -> None:
         for row, record in rows.filter(ragged).head(1).iter_rows():
             cause = f"the header has {len(columns)} cells but this row has {record.count(JOIN) + 1}"
             remedy = "Mend or delete the row, quote cells that hold the separator, or give --header-row"
             raise InputError(cause, remedy, file=file, row=row)
 
-    refuse(rows["record"].str.count_matches(JOIN, literal=True) < needed - 1)
+    lengths = rows["record"].str.count_matches(JOIN, literal=True) + 1
+    refuse(lengths < needed)
     *cells, beyond = rows["record"].str.splitn(JOIN, len(columns) + 1).struct.unnest()
-    refuse(beyond.str.contains(r"[^\x00\s]"))
+    refuse(beyond.str.contains(r"[^\x00\s]") & (lengths != ruled))
     return pl.DataFrame(dict(zip(columns, cells, strict=True)))
-
-
-_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totaa?le?|average|mean")
-
-
-def refuse_totals(cells: Cells, file: str, levels: Collection[str] = ()) -> None:
-    """Refuse a last row that has figures and, for its only word, a "Total" that no other row has."""
-    last = cells.frame.select(pl.col(pl.String)).tail(1)
-    words = [
-        (column, cell)
-        for column, cell in zip(last.columns, last.row(0) if len(last) else (), strict=False)
-        if cell and cell.strip() and not _is_figure(cell)
-    ]
-    if len(words) != 1 or cells.frame.width == 1 or cells.rows[-1] < 4:
-        return
-    column, word = words[0]
-    is_total = _TOTAL.fullmatch(name_key(word).rstrip(": ")) and name_key(word) not in map(name_key, levels)
-    if is_total and (cells.frame[column] == word).sum() == 1:
-        raise InputError("this is a row of totals, not a case", "Delete it", file=file, row=cells.rows[-1])

@@ -12,9 +12,10 @@ from parzen.errors import listed, quoted
 from parzen.io.grid import as_text, tidy
 from parzen.io.missing import NEVER_A_LEVEL, NO_VALUE
 
-_BOOLEANS = {"true", "false"}
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 _FLAGS = {"y", "n", "no", "m", "f", "t"}
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
+_PADDED = re.compile("0[0-9]+")
 _CODE = re.compile("[A-Z]{2,5}")
 _ENDING = re.compile(r"(?<=[^\W\d]{2})\.$|^([-+]?\d+)[.,]00?$")
 _NAMES_LIKE_MISSING = {"Na", "Nan", "Nat", "nat", "NAT"}  # sodium, and people's names
@@ -86,10 +87,10 @@ def _folded(spelling: str) -> str:
 
 
 def _value(spelling: str) -> float | str:
-    """A workbook turns 007 into 7 and 1.50 into 1.5. Longer codes would not survive as floats."""
+    """A workbook turns 007 into 7 and 1.50 into 1.5, and TRUE is 1. Longer codes would not survive as floats."""
     text = tidy(spelling)
     is_number = _NUMBER.fullmatch(text) and len(text) < 16 and not re.search(r",\d{3}$", text)
-    return float(text.replace(",", ".")) if is_number else text
+    return float(text.replace(",", ".")) if is_number else _BOOLEANS.get(text.lower(), text)
 
 
 def _grouped(spellings: Iterable[str], key: Callable[[str], object]) -> list[list[str]]:
@@ -104,6 +105,8 @@ def _is_missing(word: str, absent: Collection[str]) -> bool:
 
 
 def _only_figures(words: Collection[str]) -> bool:
+    if any(_PADDED.fullmatch(word) for word in words):
+        return False  # 007 is a code, so "None" beside it may be one too
     return bool(words) and all(_NUMBER.fullmatch(word) or word.lower() in _BOOLEANS for word in words)
 
 

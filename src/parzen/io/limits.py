@@ -9,6 +9,7 @@ EMPTY_ROWS = 2_000_000  # in one run; a spreadsheet can export a million
 # A table that is read whole. Streaming has no such limits.
 TABLE_BYTES = 2 * 2**30
 TABLE_CELLS = 250_000_000
+LABEL_SPELLINGS = 50_000
 
 # A sheet is always held whole.
 WORKBOOK_BYTES = 2**30

@@ -8,6 +8,8 @@ import polars as pl
 from parzen.io.grid import STORED
 from parzen.io.missing import NO_VALUE
 
+CURRENCY = r"(?:R|US|CA|AU|NZ|HK|MX)?\p{Sc}|kr\.?|zł|Kč|Ft|CHF|EUR|USD|GBP"
+
 # Numbers whose mark cannot be a thousands separator.
 _CLEAR = {mark: re.compile(rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))([eE][-+]?\d+)?") for mark in ".,"}
 
@@ -68,7 +70,8 @@ def _dressed(text: pl.Series, mark: str) -> pl.Series:
         .str.replace_all("[\u00b2\u00b3\u00b9\u2070-\u209f]", "^")  # NFKC would turn 10² into 102
         .str.normalize("NFKC")
         .str.replace_all("[\u2212\u2013]", "-")
-        .str.replace(r" ?\p{Sc} ?| ?%$", "")
+        .str.replace(rf"^(?:{CURRENCY}) *-$|^- *(?:{CURRENCY})$", "0")  # as the accounting format shows it
+        .str.replace(rf"^([-+(]?) ?(?:{CURRENCY}) *| *(?:{CURRENCY})([-)]?)$| ?%(\)?)$", "${1}${2}${3}")
         .str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
     )
     digits = bare.str.replace_all(rf"[{group} '\u2019]", "").str.replace(",", ".")

@@ -27,6 +27,8 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathName = "-", inputs: I
     name = Path(path).name.lower()
     if name.endswith((".xlsx", ".xls", ".ods")):
         raise InputError("workbooks cannot be written", "Use .csv, which spreadsheets open", file=path)
+    if name.endswith((".parzen", ".json", ".jsonl", ".html")):
+        raise InputError("is not a name for a table", "Use .csv, .tsv or .parquet", file=path)
     with atomic_output(path, inputs) as stream:
         if name.endswith((".parquet", ".pq")):
             return _write_parquet(batches, stream)

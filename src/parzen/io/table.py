@@ -1,13 +1,15 @@
 """Reads a whole training table and decides the kind of each column."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
 from parzen.errors import InputError, listed
+from parzen.io import limits
+from parzen.io.furniture import FOOT_ROWS, refuse_second_header, refuse_sums, refuse_totals
 from parzen.io.grid import Cells, Grid, as_text, trimmed
-from parzen.io.layout import refuse_totals
 from parzen.io.levels import learn_levels
 from parzen.io.missing import NO_VALUE
 from parzen.io.options import Kind, ReadOptions
@@ -71,6 +73,8 @@ def read_table(
             notes[name] = "left out: no values"
         elif name == "column 1" and name not in names.values() and _is_index(column):
             notes[name] = "left out: row numbers without a name"
+        elif re.fullmatch(r"column \d+", name) and name not in names.values() and _is_sparse(column):
+            notes[name] = "left out: no name, and few values"
         elif name in texts:
             guesses[name] = "category", None
         else:
@@ -84,17 +88,23 @@ def read_table(
     typed = []
     for name, (kind, readings) in guesses.items():
         if readings is None:
+            if name in needed and (count := cells.frame[name].n_unique()) > limits.LABEL_SPELLINGS:
+                cause = f"has {count:,} different values, far too many for classes"
+                raise InputError(cause, "If it is an amount, give --task regress", file=grid.file, column=name)
             values, remarks = learn_levels(cells.frame[name], options.not_missing)
             count = values.drop_nulls().n_unique()
             remarks.insert(0, f"{count:,} level" + "s" * (count != 1))
         else:
             values = reader.settle(readings, kind, cells.rows)
             remarks = [remark for key, remark in _CONVENTIONS.items() if reader.chosen.get(name) == key]
+            remarks += ["per cent, so 7% is 0.07"] * reader.in_per_cent.get(name, False)
         gaps = [f"{values.null_count():,} missing"] * values.has_nulls()
         notes[name] = "; ".join([kind, *remarks, *gaps])
         typed.append(values)
     kinds = {name: kind for name, (kind, _) in guesses.items()}
     frame = pl.DataFrame({values.name: values for values in typed})
+    if grid.typed_in:
+        refuse_sums(Cells(frame, cells.rows), grid.file)
     return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes)
 
 
@@ -108,6 +118,7 @@ def _all_cells(grid: Grid, ignored: set[str]) -> Cells:
         raise InputError("has column names but no rows", file=grid.file)
     cells = Cells(pl.concat(batch.frame for batch in batches), pl.concat(batch.rows for batch in batches))
     if grid.typed_in:
+        refuse_second_header(cells, grid.file)
         refuse_totals(cells, grid.file)
     return Cells(trimmed(cells.frame.select(pl.selectors.by_name(wanted))), cells.rows.rechunk())
 
@@ -128,6 +139,10 @@ def _is_two_labels(readings: Readings, options: ReadOptions) -> bool:
     return learn_levels(readings.cells, options.not_missing)[0].drop_nulls().n_unique() == 2
 
 
+def _is_sparse(column: pl.Series) -> bool:
+    return 2 * column.null_count() > len(column)
+
+
 def _is_index(column: pl.Series) -> bool:
     counted = as_text(column).cast(pl.Int64, strict=False)
     return not counted.has_nulls() and counted.n_unique() == len(counted)
@@ -143,11 +158,15 @@ def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: boo
         if not numeric and _is_text(readings, kind, strays):
             continue
         if len(strays):
-            words = as_text(column.gather(strays)).unique(maintain_order=True).to_list()
-            cause = f"is not a {kind}" + (f" (nor {listed(words[1:], 3)})" if words[1:] else "")
-            remedy = "Correct or clear the cell" + ("" if numeric else ", or give --categorical or --ignore")
-            if strays[0] == 0:
+            words = as_text(column.gather(strays))
+            others = words.unique(maintain_order=True).to_list()[1:]
+            cause = f"is not a {kind}" + f" (nor {listed(others, 3)})" * bool(others)
+            remedy = "Take the unit out of the cells" if _are_measurements(words) else "Correct or clear the cell"
+            remedy += ", or give --categorical or --ignore" * (not numeric)
+            if strays.to_list() == [0]:
                 remedy += "; delete the row if it holds units, or give --header-row if it holds the names"
+            elif strays[0] >= max(FOOT_ROWS, len(column) - FOOT_ROWS):
+                remedy += "; delete the row if it is a note below the table"
             raise reader.error(column, rows, strays[0], cause, remedy)
         reader.weigh(readings, kind, rows)
         return kind, readings
@@ -161,19 +180,25 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
     if not len(strays):
         return not readable or (kind == "number" and _has_padded_codes(column))
     words = as_text(column.gather(strays))
-    bounds = int(words.str.contains(_BOUND).sum()) if kind == "number" and readable else 0
+    if kind == "date":  # among seasons such as 2014-15, 2010-11 is no month
+        return readable < len(words) or words.str.contains(r"^[0-9]{4}-[0-9]{2}$").all()
+    bounds = int(words.str.contains(_BOUND).sum()) if readable else 0
     if readable + bounds < len(words) - bounds:
-        return kind == "date" or not _are_measurements(words)
+        # Many different numbers beside a word or two, such as "ND", are measurements however common the word.
+        return not (_are_measurements(words) or (values.n_unique() > FEW_LEVELS and words.n_unique() <= 3))
     # 2, 3, 4 and "5 or more": a few whole numbers and a word that keeps coming back.
     recurring = words.is_duplicated().all() and 20 * len(words) >= readable
-    few = kind == "number" and values.n_unique() <= FEW_LEVELS and (values == values.round()).all()
+    few = values.n_unique() <= FEW_LEVELS and (values == values.round()).all()
     return recurring and few and not bounds
 
 
 def _are_measurements(words: pl.Series) -> bool:
-    """Whether these are numbers typed with their unit, such as "12.5 kg"."""
-    units = words.str.extract(r"^[-+]?[0-9][0-9.,]* ([^\s0-9]{1,6})$").drop_nulls()
-    return 2 * len(units) > len(words) and units.n_unique() <= 3 and words.n_unique() > FEW_LEVELS
+    """Whether these are numbers typed with their unit, such as "12.5 kg" or "20°C"."""
+    units = words.str.extract(
+        r"^[-+]?[0-9](?:[0-9.,]|\s[0-9])*\s?([\p{L}°][^\s0-9]{0,5}|\p{L}*/?[cdk]?m[23])$"
+    ).drop_nulls()
+    most = 3 if words.str.contains(r"[\s.,]").any() else 1  # 12A and 12B are seats
+    return 2 * len(units) > len(words) and units.n_unique() <= most and words.n_unique() > FEW_LEVELS
 
 
 def _has_padded_codes(column: pl.Series) -> bool:

@@ -12,9 +12,9 @@ import polars as pl
 
 from parzen.errors import InputError, quoted
 from parzen.io.dates import plain_dates, read_dates
-from parzen.io.grid import Cells, Grid, as_text
+from parzen.io.grid import STORED, Cells, Grid, as_text
 from parzen.io.missing import NO_VALUE
-from parzen.io.numbers import plain_numbers, read_numbers
+from parzen.io.numbers import CURRENCY, plain_numbers, read_numbers
 from parzen.io.options import DECIMAL_MARKS, Kind, ReadOptions
 
 Conventions = tuple[str, ...]
@@ -59,6 +59,7 @@ class ValueReader:
         self._given = {"number": options.decimal, "date": options.date_order}
         self._possible: dict[tuple[str, str], Conventions] = {}
         self._currency: dict[str, str] = {}
+        self.in_per_cent: dict[str, bool] = {}
         self.chosen: dict[str, str] = {}  # the convention of each column where it made a difference
 
     def readings(self, cells: pl.Series, kind: Kind) -> Readings:
@@ -88,6 +89,7 @@ class ValueReader:
             return
         if kind == "number":
             self._check_currency(readings.cells, rows)
+            self._check_per_cent(readings, rows)
         elif not self._given["date"]:
             for at in readings.cells.str.contains(r"^\d\d-\d\d-\d\d\b").arg_true().head(1):
                 remedy = "Give --date-order dmy, mdy or ymd"
@@ -130,11 +132,22 @@ class ValueReader:
         return min((positions[0] for positions in differing if len(positions)), default=None)
 
     def _check_currency(self, cells: pl.Series, rows: pl.Series) -> None:
-        signs = cells.str.extract(r"(\p{Sc})")
+        signs = cells.str.extract(f"({CURRENCY})")
         if signs.null_count() < len(signs):
             first = self._currency.setdefault(cells.name, signs.drop_nulls()[0])
             for at in (signs != first).arg_true().head(1):
                 raise self.error(cells, rows, at, f"is not in {first} like the rows above it", "Convert it")
+
+    def _check_per_cent(self, readings: Readings, rows: pl.Series) -> None:
+        """7 among percentages may be 7% or 700%. Zero is no riddle, nor is a fraction that a workbook stores."""
+        cells, size = readings.cells, readings.merged.abs()
+        telling = ((size > 0) & ~(cells.str.starts_with(STORED) & (size <= 1))).arg_true()
+        signed = cells.gather(telling).str.contains("%", literal=True)
+        if len(signed):
+            usual = self.in_per_cent.setdefault(cells.name, 2 * signed.sum() > len(signed))
+            for at in telling.filter(signed != usual).head(1):
+                cause = f"has {'no' if usual else 'a'} per cent sign, unlike other rows"
+                raise self.error(cells, rows, at, cause, "Write the whole column one way")
 
 
 def _merge(cells: pl.Series, values: dict[str, pl.Series]) -> Readings:

@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -22,25 +23,28 @@ BATCH_CELLS = 500_000
 
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]*(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
+_UNCALCULATED = re.compile(rb'(?<!t="str")><f[^<>]*>[^<>]+</f>(?:<v ?/>|<v></v>)?</c>')
 _TEXT_END = re.compile(rb"</(?:\w+:)?si>")
 
 
 def workbook_grid(path: Path, file: str, options: ReadOptions, whole: bool, names: Collection[str]) -> Grid:
     try:
-        _check_size(path, file)
+        notes = _survey(path, file)
         with path.open("rb") as stream:
             workbook = CalamineWorkbook.from_filelike(stream)
         sheet = _choose_sheet(workbook, file, options.sheet, names)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
         raise InputError(f"is not a readable workbook ({error})", "Save it as xlsx or CSV", file=file) from error
-    grid = tabulate(partial(_records, sheet), file, options, () if whole else names)
+    grid = tabulate(partial(_records, sheet), file, options, names, whole)
     if len(workbook.sheet_names) > 1:
-        grid.notes.insert(0, f"Read the sheet {quoted(sheet.name)}.")
+        notes.append(f"Read the sheet {quoted(sheet.name)}.")
+    grid.notes[:0] = notes
     return grid
 
 
-def _check_size(path: Path, file: str) -> None:
-    """calamine allocates a sheet's whole rectangle and copies each shared text, so measure both first."""
+def _survey(path: Path, file: str) -> list[str]:
+    """Check the limits, and return notes. calamine allocates a sheet's whole rectangle and copies each shared text."""
+    uncalculated = False
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError("is a ZIP file but not an xlsx workbook", "Unpack it, or save it as xlsx", file=file)
@@ -59,9 +63,11 @@ def _check_size(path: Path, file: str) -> None:
                         height = max(height, *map(int, rows))
                         width = max(width, *map(_column_number, letters))
                         size += sum(lengths[i] for i in map(int, _SHARED_TEXT.findall(xml)) if i < len(lengths))
+                        uncalculated = uncalculated or (b"</f>" in xml and bool(_UNCALCULATED.search(xml)))
                     remedy = "Delete stray cells far from the table, or save it as CSV"
                     limits.check(height * width, limits.SHEET_CELLS, "cells in a sheet", file, remedy)
                     limits.check(size, limits.WORKBOOK_BYTES, "bytes once expanded", file, remedy)
+    return ["Some formulas have no saved result, so they are missing. Open the workbook and save it."] * uncalculated
 
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
@@ -94,13 +100,16 @@ def _choose_sheet(workbook: CalamineWorkbook, file: str, chosen: str | None, nam
 
     keys = set(map(name_key, names))
     best: list[str] = []
-    best_rank, first = (0, False, False), None
+    best_rank, first = (0, 0, False, False), None
     for title in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
         sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
         if not sheet.height:
             continue
         words = {name_key(_text(cell).removeprefix(STORED)) for row in sheet.to_python(nrows=30) for cell in row}
-        rank = (len(keys & words), sheet.height > 1, sheet.width > 1)
+        header: set[str] = set()
+        with suppress(InputError):  # a sheet that describes the columns has their names too, but not as its header
+            header = set(map(name_key, tabulate(partial(_records, sheet), file, ReadOptions(), (), True).columns))
+        rank = (len(keys & words), len(keys & header), sheet.height > 1, sheet.width > 1)
         if first is None or rank > best_rank:
             best, best_rank, first = [title], rank, sheet
         elif rank == best_rank:
