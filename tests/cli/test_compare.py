@@ -24,3 +24,11 @@ def test_densities(parzen, refusal, plants):
     assert "--bandwidth silverman" in parzen("compare t.csv").out
     plants["height", "width"].head(4).write_csv("t.csv")
     assert "t.csv: cross-validation needs 10 different rows" in refusal("compare t.csv")
+
+
+def test_weights_count_as_in_fit(parzen, plants):
+    plants.select("height", "kind", n=plants["width"].abs()).write_csv("t.csv")
+    methods = {each["method"]: each for each in parzen("compare t.csv -t kind --weight n --json").json["methods"]}
+    assert all(name.startswith("--bandwidth") for name in methods)
+    estimate = parzen("fit t.csv -t kind --weight n --bandwidth std -o m --json").json["estimate"]
+    assert methods["--bandwidth std"]["accuracy"] == pytest.approx(estimate["accuracy"])

@@ -89,3 +89,9 @@ def test_two_labels_that_look_like_numbers_keep_their_spelling(parzen):
     parzen("fit t.csv -t y -o m")
     facts = parzen("evaluate m t.csv --json").json
     assert (facts["classes"], facts["confusion"]) == (["10%", "5%"], [[10, 0], [0, 10]])
+
+
+def test_the_report_says_when_it_scores_the_training_rows(parzen, plants):
+    parzen("fit plants.csv -t age -o m")
+    parzen("evaluate m plants.csv --report r.html")
+    assert "looks like the training file" in Path("r.html").read_text()

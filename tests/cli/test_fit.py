@@ -112,8 +112,10 @@ def test_declared_categories_may_be_fractions(parzen, plants):
         ("x,y\n1,a\n2,b\n", "-t y -o t.csv", "is also an input"),
         ("x,y\n1,a\n2,b\n", "-t y -o other.csv", "names the model file"),
         ("x,y\n" + "".join(f"{n},c{n}\n" for n in range(2001)), "-t y", "the limit is 2,000"),
+        ("x,y\n" + "".join(f"{n},c{n}\n" for n in range(40)), "-t y", "differs in nearly every row"),
+        ("x,z,y\n1,2,a\n2,3,b\n", "-t y --ignore x,z", "Repeat the option"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_mistakes_get_one_line(refusal, text, options, message):
     Path("t.csv").write_text(text)

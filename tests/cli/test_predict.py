@@ -156,3 +156,19 @@ def test_on_a_cluster(parzen, refusal, plants, monkeypatch):
     exact = ["name", "prediction", "training_row_1"]
     assert results[exact].equals(expected[exact])
     assert_allclose(results["probability_oak"], expected["probability_oak"], atol=1e-6)
+
+
+def test_a_gap_that_training_lacked_is_announced(parzen, plants):
+    parzen("fit plants.csv -t kind -o m")
+    plants.with_columns(plants["height"].scatter([2, 5], None)).write_csv("t.csv")
+    message = "'height' has a gap, which training did not, in 2 rows. The first is in row 4."
+    assert message in parzen("predict m t.csv").err
+
+
+def test_files_in_the_wrong_place_are_not_overwritten(parzen, refusal, plants):
+    parzen("fit plants.csv -t kind -o m")
+    for line, victim in [("predict m plants.csv -o", "old.parzen"), ("evaluate m plants.csv --report", "new.csv")]:
+        Path(victim).write_text("precious")
+        assert victim in refusal(line, victim)
+        assert Path(victim).read_text() == "precious"
+    assert "Name first the model" in refusal("predict plants.csv m")

@@ -42,7 +42,8 @@ def test_two_classes_have_an_area_under_the_curve():
         (Score("accuracy", 0.9412, 0.0151), "94.1% ± 1.5%"),
         (Score("rmse", 51234.5, 812.3), "51,234 ± 812"),
         (Score("rmse", 0.0, 0.0), "0 ± 0"),
-        (Score("r2", np.nan), "nan"),
+        (Score("r2", np.nan), "undefined"),
+        (Score("mean_log_density", -19.512, 0.031), "-19.51 ± 0.03"),
         (Score("mean_log_density", -np.inf), "-inf"),
     ],
 )

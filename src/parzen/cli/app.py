@@ -48,7 +48,7 @@ def fit(
     bandwidth: Annotated[
         str | None, Option(help="auto (the default), a number, std, grid, spacing, spacing-search, scott or silverman.")
     ] = None,
-    weight: Annotated[str | None, Option(metavar="COLUMN", help="How many times each row counts.")] = None,
+    weight: options.Weight = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     as_json: options.Json = False,
@@ -127,6 +127,7 @@ def compare(
     reading: ReadOptions,
     target: options.Target = None,
     task: options.Task = None,
+    weight: options.Weight = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     rows: Annotated[int, Option(min=20, help="A longer table is sampled down to this many rows.")] = 20_000,
@@ -139,7 +140,7 @@ def compare(
     from parzen.cli.models import Machine
     from parzen.cli.training import Roles
 
-    roles = Roles(target, task, None, ignore or [], categorical or [])
+    roles = Roles(target, task, weight, ignore or [], categorical or [])
     compare(data, reading, roles, rows, Machine(device, jobs), as_json)
 
 

@@ -34,7 +34,7 @@ def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machi
         training = read_training(data, reading, roles)
         with blaming(training.table.file):
             folds = Folds.of(training, most_rows)
-            unused = set(training.table.column_notes) - {training.target, *folds.features.columns}
+            unused = set(training.table.column_notes) - {training.target, training.weight, *folds.features.columns}
             if unused:
                 note(f"Ignored: {listed(sorted(unused))}.")
             results = []
@@ -64,7 +64,9 @@ def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machi
     say()
     for score in baselines:
         say(f"{score.name}: {score}")
-    if folds.task == "density":
+    if folds.weights is not None:
+        say("With --weight, only the Parzen estimators are compared.")
+    elif folds.task == "density":
         say("SRDE is left out: its density is not normalised, so its likelihood cannot be compared.")
 
 
@@ -75,7 +77,7 @@ def _candidates(folds: Folds, machine: Machine) -> dict[str, Any]:
         f"--bandwidth {rule}" + " (default)" * (rule == "auto"): make_estimator(task, "pnn", rule, machine)
         for rule in make_estimator(task, "pnn", None, machine).bandwidth_rules
     }
-    if task == "density":
+    if task == "density" or folds.weights is not None:
         return candidates
     if task == "classify":
         roomy = np.bincount(folds.y).min() >= _LEAST_FOR_EARLY_STOPPING

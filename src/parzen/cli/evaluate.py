@@ -1,5 +1,6 @@
 """`parzen evaluate`."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,14 +35,12 @@ def evaluate(
             page = _page(saved, found, targets)
             with atomic_output(report, inputs) as stream:
                 stream.write(page.encode())
-    if saved.origin and Path(found.file).name == saved.origin.file and np.array_equal(found.rows, saved.origin.rows):
-        note("This looks like the training file. Scores on rows that the model has seen are too good.")
+    for line in _caveats(saved, found):
+        note(line)
 
     facts: dict[str, Any] = {"task": saved.task, "rows": len(found.rows), "rows_without_target": found.without_target}
     if saved.task == "classify":
         classified = Classified(found.classes, *found.outcomes)
-        if unknown := found.classes[len(saved.estimator.classes_) :]:
-            note(f"The model was not trained on {listed(unknown)}, so those rows count as wrong.")
         scores = {targets[0]: classified.scores()}
         facts |= {"classes": found.classes, "confusion": classified.confusion, "by_class": classified.by_class}
     elif saved.task == "regress":
@@ -74,9 +73,16 @@ def _targets(saved: SavedModel, given: list[str]) -> list[str]:
 def _check_report(report: str, inputs: list[str]) -> None:
     if absent := [name for name in ("matplotlib", "jinja2") if find_spec(name) is None]:
         raise InputError(f"--report needs {' and '.join(absent)}", "Install 'parzen[plot]'")
-    if report == "-":
-        raise InputError("--report needs a file's name, such as report.html")
     check_output(report, inputs)
+    if not report.lower().endswith((".html", ".htm")):  # it may be a table that was meant as the data
+        raise InputError("--report names the web page to write", "Use a name like report.html", file=report)
+
+
+def _caveats(saved: SavedModel, found: Evaluation) -> Iterator[str]:
+    if saved.origin and Path(found.file).name == saved.origin.file and np.array_equal(found.rows, saved.origin.rows):
+        yield "This looks like the training file. Scores on rows that the model has seen are too good."
+    if unknown := found.classes[len(getattr(saved.estimator, "classes_", ())) :]:
+        yield f"The model was not trained on {listed(unknown)}, so those rows count as wrong."
 
 
 def _page(saved: SavedModel, found: Evaluation, targets: list[str]) -> str:
@@ -97,7 +103,7 @@ def _page(saved: SavedModel, found: Evaluation, targets: list[str]) -> str:
     about += f" of {Path(found.file).name}."
     if found.without_target:
         about += f" Left out {counted(found.without_target, 'row')} without a target."
-    return render(title, about, sections)
+    return render(title, " ".join([about, *_caveats(saved, found)]), sections)
 
 
 def _show_scores(scores: dict[str, list[Score]], rows: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from parzen import SRDEDensity, progress
 from parzen.cli.folds import FOLDS, Folds
-from parzen.cli.models import Machine, make_estimator, used_columns
+from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
 from parzen.cli.terminal import MOST_LINES, counted, note, say, show_json, show_table, working
 from parzen.cli.training import Roles, Training, blaming, read_training
 from parzen.errors import InputError, quoted
@@ -17,8 +17,6 @@ from parzen.report.metrics import Score
 
 _ESTIMATE_ROWS = 50_000  # the estimate costs the same on any longer table
 _HELD_OUT_ROWS = 500  # enough for a standard error of about 2 points at worst; `compare` runs every fold
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
 
 
 def fit(
@@ -34,7 +32,7 @@ def fit(
     if method == "srde" and (bandwidth is not None or roles.weight is not None):
         raise InputError("--method srde takes neither --bandwidth nor --weight", "Use --method pnn for those")
     check_output(output, [data])
-    if output == "-" or output.lower().endswith(_TABLE_SUFFIXES):
+    if output == "-" or output.lower().endswith(TABLE_SUFFIXES):
         raise InputError("-o names the model file, not a table", "Use a name like model.parzen", file=output)
     with working("Reading") as retitle:
         training = read_training(data, reading, roles)

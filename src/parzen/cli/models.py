@@ -1,7 +1,7 @@
 """Builds the estimator that the options ask for, and lines a saved one up with a file."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -21,6 +21,8 @@ from parzen.tables.schema import Column
 from parzen.tables.table import level_text
 
 Task = Literal["classify", "regress", "density"]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet")
 
 _ESTIMATORS = {
     "pnn": {"classify": "PNNClassifier", "regress": "GRNNRegressor", "density": "ParzenDensity"},
@@ -81,7 +83,12 @@ class SavedModel:
 
     @classmethod
     def load(cls, file: str, machine: Machine) -> Self:
-        estimator, origin = load_with_origin(file)
+        try:
+            estimator, origin = load_with_origin(file)
+        except InputError as error:
+            if not file.lower().endswith(TABLE_SUFFIXES):
+                raise
+            raise InputError(error.cause, "Name first the model that `parzen fit` wrote", file=file) from error
         estimator.set_params(device=machine.device, n_jobs=machine.n_jobs, verbose=False)
         named = hasattr(estimator, "feature_names_in_")
         estimator.feature_names_in_ = np.array([each.name for each in estimator.schema_.columns], dtype=object)
@@ -104,40 +111,48 @@ class SavedModel:
         kinds: dict[str, Kind] = {c.name: "category" if c.kind == "ignored" else c.kind for c in columns}
         levels = {column.name: list(column.levels) for column in columns}
         unnamed = [] if self.named else list(kinds)
-        # A model that pooled its rare levels no longer knows which ones it saw.
-        known = {c.name: list(c.levels) for c in columns if c.kind == "category" and not c.note}
         for target in targets:
             if target in kinds:
                 raise InputError("is one of the model's inputs", "Give another --target", column=target)
             kinds[target] = "category" if self.task == "classify" else "number"
             levels[target] = class_names(self.estimator) if self.task == "classify" else []
-        unseen = _UnseenLevels(known)
+        surprises = _Surprises(used_columns(self.estimator))
         for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed):
             for line in batch.notes:
                 note(line)
             if self.task == "density":
                 refuse_gaps(batch.frame, batch.rows, batch.file, "Fill it in, or delete the row")
-            unseen.add(batch)
+            surprises.add(batch)
             yield batch
-        unseen.report()
+        surprises.report()
 
 
-class _UnseenLevels:
-    """A misspelt category still gets a prediction, so the user has to hear of it."""
+class _Surprises:
+    """A misspelt category or a cell left empty still gets a prediction, so the user has to hear of it."""
 
-    def __init__(self, known: Mapping[str, list[str]]) -> None:
-        self._known = known
+    def __init__(self, columns: list[Column]) -> None:
+        self._columns = columns
         self._counts = Counter[str]()
         self._first: dict[str, str] = {}
 
     def add(self, batch: Batch) -> None:
-        for name, levels in self._known.items():
-            places = (~batch.frame[name].is_in(levels)).arg_true()
-            self._counts[name] += len(places)
-            for at in places.head(1):
-                self._first.setdefault(name, f"{quoted(batch.frame[name][at])} in row {batch.rows[at]}")
+        for column in self._columns:
+            cells = batch.frame[column.name]
+            if cells.has_nulls() and not column.has_gaps:
+                self._count(f"{quoted(column.name)} has a gap, which training did not,", cells.is_null(), batch)
+            # A model that pooled its rare levels no longer knows which ones it saw.
+            if column.kind == "category" and not column.note:
+                self._count(
+                    f"{quoted(column.name)} has a level that training did not,", ~cells.is_in(column.levels), batch
+                )
+
+    def _count(self, what: str, found: pl.Series, batch: Batch) -> None:
+        places = found.arg_true()
+        self._counts[what] += len(places)
+        for at in places.head(1):
+            value = batch.frame[found.name][at]
+            self._first.setdefault(what, f"{'' if value is None else quoted(value) + ' '}in row {batch.rows[at]}")
 
     def report(self) -> None:
-        for name, first in self._first.items():
-            rows = counted(self._counts[name], "row")
-            note(f"Column {quoted(name)} has a level that training did not, in {rows}. The first is {first}.")
+        for what, first in self._first.items():
+            note(f"Column {what} in {counted(self._counts[what], 'row')}. The first is {first}.")

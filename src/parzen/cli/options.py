@@ -19,6 +19,7 @@ Target = Annotated[
 Task = Annotated[
     Literal["classify", "regress"] | None, Option(help="Needed if the target could be classes or amounts.")
 ]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="How many times each row counts.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
 Categorical = Annotated[list[str] | None, Option(metavar="COLUMN", help="Read a column as categories. Repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]

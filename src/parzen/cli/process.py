@@ -40,7 +40,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return app(list(arguments) or ["--help"], "parzen", standalone_mode=False) or 0
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()} See --help.", error.exit_code)
+        message = error.format_message()
+        return _fail(f"{message}{'.' * (message[-1] not in '.?')} See --help.", error.exit_code)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:

@@ -94,7 +94,7 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
 
 def note_missing_targets(count: int, first_rows: list[int]) -> None:
     if count:
-        rows = ", ".join(map(str, first_rows)) + ", ..." * (count > len(first_rows))
+        rows = ", ".join(map(str, first_rows)) + " and others" * (count > len(first_rows))
         note(f"Left out {counted(count, 'row')} without a target: {'rows' if count > 1 else 'row'} {rows}.")
 
 
@@ -110,6 +110,10 @@ def blaming(file: str) -> Iterator[None]:
 
 def _guess_task(target: pl.Series, file: str) -> Task:
     count = target.n_unique()
+    if target.dtype == pl.String and max(_FEW_CODES, len(target) * 0.9) < count <= MOST_CLASSES:
+        cause = f"holds text, such as {quoted(target[0])}, that differs in nearly every row"
+        remedy = "Write amounts as plain numbers, or give another --target, or --task classify"
+        raise InputError(cause, remedy, file=file, column=target.name)
     if target.dtype == pl.String or count <= 2:
         return "classify"
     if target.dtype.is_temporal():

@@ -41,6 +41,8 @@ class Score:
         return _NAMES[self.key]
 
     def __str__(self) -> str:
+        if math.isnan(self.value):
+            return "undefined"
         figures = [self.value, self.standard_error][: 1 + math.isfinite(self.standard_error)]
         if self.key in _SHARES:
             return " ± ".join(f"{figure:.1%}" for figure in figures)
@@ -48,6 +50,8 @@ class Score:
         if not 1e-4 <= size < 1e12:
             return " ± ".join(f"{figure:.3g}" for figure in figures)
         decimals = max(0, 2 - math.floor(math.log10(size)))
+        if size / 1e4 < figures[-1] < 10**-decimals:  # an error is not to look like zero
+            decimals = -math.floor(math.log10(figures[-1]))
         return " ± ".join(f"{figure:,.{decimals}f}" for figure in figures)
 
 
