@@ -1,5 +1,7 @@
 """The error for a mistake that the user can put right."""
 
+_JOINERS = "\u200c\u200d"  # part of the spelling in Persian and in Indic scripts
+
 
 class InputError(ValueError):
     """One printable line: ``file, row 3, column 'x': cause. Remedy.``"""
@@ -25,7 +27,7 @@ class InputError(ValueError):
 
 def printable(text: str) -> str:
     """Spell out line breaks and terminal control codes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() or char in _JOINERS else ascii(char)[1:-1] for char in text)
 
 
 def quoted(text: str, longest: int = 60) -> str:

@@ -20,7 +20,10 @@ def test_the_gradient_by_finite_differences(task, repeats):
     X = rng.integers(0, 3, (300, 3)).astype(float) if repeats else rng.normal(size=(300, 3))
     noisy = X[:, :2] + rng.normal(size=(300, 2))
     rows = Rows.of(X, None, (noisy > 0.5).sum(axis=1), 3) if task == "classes" else Rows.of(X, targets=noisy)
-    holdout, base = Holdout.of(rows, 200, rng), View.exponential(coordinates.standardised(rows), rows, 0.7)
+    holdout, base = (
+        Holdout.of(rows, 200, rng, make_engine()),
+        View.exponential(coordinates.standardised(rows), rows, 0.7),
+    )
     assert holdout.remaining.any() == repeats
     loss = log_loss
     if task == "targets":

@@ -129,6 +129,14 @@ def test_densities_refuse_text_and_gaps(model, cells, cause):
         clone(model).fit(pd.DataFrame({"good": [1, 2, 3], "bad": cells}))
 
 
+@each(ALL)
+def test_reordered_wavelengths_are_refused(model):
+    X, y = blobs(30)
+    frame = pd.DataFrame(X, columns=[400, 500, 600])
+    with pytest.raises(ValueError, match="same order"):
+        answers(clone(model).fit(frame, y), frame[[500, 400, 600]])
+
+
 def test_verbose_shows_progress(capsys):
     PNNClassifier(verbose=True).fit(*blobs())
     shown = capsys.readouterr()

@@ -18,6 +18,12 @@ def test_rules_of_thumb_against_scipy(rule):
     assert_allclose(model.score(grid[:, None]), expected.sum())
 
 
+@pytest.mark.parametrize("weights", [np.random.default_rng(1).random(400), np.r_[1e-6, np.ones(399)]])
+def test_weights_that_are_not_counts_against_scipy(weights):
+    expected = np.sqrt(gaussian_kde(TWO_HUMPS[:, 0], weights=weights).covariance[0])
+    assert_allclose(ParzenDensity("scott").fit(TWO_HUMPS, sample_weight=weights).bandwidth_, expected, rtol=0.005)
+
+
 @pytest.mark.parametrize("rule", ["auto", "std", "grid", "spacing", "spacing-search"])
 def test_it_integrates_to_one(rule):
     grid = np.linspace(-20, 25, 5000)

@@ -41,6 +41,10 @@ def test_targets_of_unlike_sizes_are_both_learned():
     assert (np.std(found * [1e6, 1e-6] - np.column_stack([truth, new[:, 2]]), axis=0) < 0.3).all()
 
 
+def test_a_vanishing_weight_does_not_overflow():
+    assert_allclose(GRNNRegressor(1).fit([[0], [100]], [1, 2], [1, 1e-90]).predict([[0], [100]]), [1, 2], rtol=1e-6)
+
+
 def test_a_constant_target():
     assert_allclose(GRNNRegressor().fit(wave()[0], np.full(400, 3.5)).predict([[0, 0, 0]]), 3.5)
 

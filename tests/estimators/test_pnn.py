@@ -7,7 +7,7 @@ from scipy.stats import norm
 from sklearn.metrics import log_loss
 
 from benchmarks.paper_sets import grass
-from parzen import PNNClassifier
+from parzen import PNNClassifier, load, save
 from tests.samples import blobs, satellite
 
 ORACLE = [[0, 0], [1, 2], [3, 1], [4, 4], [6, 3]], [0, 0, 0, 1, 1]
@@ -90,10 +90,30 @@ def test_bad_settings(settings, cause):
         PNNClassifier(**settings).fit(*blobs(30))
 
 
-@pytest.mark.parametrize("labels", [["a", None, "b"], [1.0, np.nan, 2.0], pd.Series(["a", pd.NA, "b"], dtype="string")])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a", None, "b"],
+        ["a", np.nan, "b"],
+        np.ma.masked_equal([1, -9, 2], -9),
+        [1.0, np.nan, 2.0],
+        pd.Series(["a", pd.NA, "b"], dtype="string"),
+    ],
+)
 def test_a_missing_label_is_named(labels):
     with pytest.raises(ValueError, match="position 1"):
         PNNClassifier().fit(np.eye(3), labels)
+
+
+def test_labelled_priors_and_costs_go_by_their_labels(tmp_path):
+    X, y = blobs()
+    priors, costs = np.array([0.7, 0.2, 0.1]), np.array([[0, 1, 1], [1, 0, 1], [20, 5, 0]])
+    labelled = PNNClassifier(priors=pd.Series(priors)[::-1], costs=pd.DataFrame(costs).iloc[::-1, [1, 2, 0]]).fit(X, y)
+    save(labelled, tmp_path / "model")
+    for model in labelled, load(tmp_path / "model"):
+        assert_allclose(
+            model.decision_function(X), PNNClassifier(priors=priors, costs=costs).fit(X, y).decision_function(X)
+        )
 
 
 def test_too_many_classes():

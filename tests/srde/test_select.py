@@ -63,4 +63,4 @@ def test_the_search_uses_a_bounded_sample(kind, monkeypatch):
     monkeypatch.setattr(engine, "nearest", lambda *args: queries.append(len(args[2])) or nearest(*args))
     X = np.random.default_rng(0).normal(size=(20_000, 2))
     kind().fit(X, X[:, 0] > 0)
-    assert 0 < sum(queries) <= 4_000
+    assert 0 < sum(queries) <= 4_400  # with the probes for near copies

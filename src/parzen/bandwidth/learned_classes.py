@@ -33,7 +33,7 @@ def _is_wide(rows: Rows) -> bool:
 
 
 def _learn_views(rows: Rows, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]) -> tuple[View, ...]:
-    holdout, standard = Holdout.of(rows, QUERIES, rng), coordinates.standardised(rows)
+    holdout, standard = Holdout.of(rows, QUERIES, rng, engine), coordinates.standardised(rows)
 
     def learn_view(transform: Transform, flattery: Floats | None = None) -> tuple[View, Floats]:
         objective = Objective(engine, View.exponential(transform, rows), holdout, log_loss, advance, flattery)

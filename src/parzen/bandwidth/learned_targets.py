@@ -21,7 +21,7 @@ _RIDGES = (0.003, 0.03, 0.3, 10.0)
 
 
 def learned_targets(rows: Rows, engine: Engine, rng: np.random.Generator) -> Selection:
-    holdout, standard = Holdout.of(rows, QUERIES, rng), coordinates.standardised(rows)
+    holdout, standard = Holdout.of(rows, QUERIES, rng, engine), coordinates.standardised(rows)
     views, residuals = [], []
     with progress.steps("Learning the widths", 2 * (STEPS + len(_WIDENINGS))) as advance:
         for transform in standard, coordinates.ranked(rows, standard, rng):

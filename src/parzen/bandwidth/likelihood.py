@@ -21,7 +21,7 @@ _SHAPE_PENALTY = 2.0
 def likelihood(rows: Rows, spreads: Floats, engine: Engine, rng: np.random.Generator) -> Selection:
     """Learn a common factor on each feature's spread, and a penalised factor for each feature."""
     columns, spans = np.arange(len(spreads)), np.ptp(rows.points, axis=0)
-    varies, holdout = spans > 0, Holdout.of(rows, _QUERIES, rng)
+    varies, holdout = spans > 0, Holdout.of(rows, _QUERIES, rng, engine)
     typical, resolution = typical_spreads(rows, spreads, rng)
     log_start = np.log(typical * scott_factor(len(rows.points), len(columns)))
     # On rounded data the likelihood grows without limit as the kernels shrink onto the grid.
@@ -34,7 +34,7 @@ def likelihood(rows: Rows, spreads: Floats, engine: Engine, rng: np.random.Gener
         return View.gaussian(columns, np.exp(log_widths)[None])
 
     def objective(log_widths: Floats, with_gradient: bool = True) -> tuple[float, Floats]:
-        mixture = view_at(log_widths).mixture(rows)
+        mixture = view_at(log_widths).mixture(holdout.rows)
         whole, outside = (sums.log_sums for sums in held_out_sums(engine, mixture, holdout))
         floored = np.logaddexp(whole[:, 0], floor)
         shape = (log_widths - log_start) * varies

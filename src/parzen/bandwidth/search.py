@@ -33,9 +33,11 @@ class Trial:
 
 
 def leave_one_out(rows: Rows, engine: Engine, rng: np.random.Generator) -> Trial:
-    holdout = Holdout.of(rows, SEARCH_QUERIES, rng)
+    holdout = Holdout.of(rows, SEARCH_QUERIES, rng, engine)
     return Trial(
-        lambda view: held_out_sums(engine, view.mixture(rows), holdout)[0].log_sums, holdout.labels, holdout.counts
+        lambda view: held_out_sums(engine, view.mixture(holdout.rows), holdout)[0].log_sums,
+        holdout.labels,
+        holdout.counts,
     )
 
 

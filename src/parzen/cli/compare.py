@@ -33,7 +33,7 @@ def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machi
     with working("Reading") as retitle, threadpool_limits(machine.n_jobs):
         training = read_training(data, reading, roles)
         with blaming(training.table.file):
-            folds = Folds.of(training, most_rows)
+            folds = Folds.of(training, most_rows, machine.n_jobs)
             unused = set(training.table.column_notes) - {training.target, training.weight, *folds.features.columns}
             if unused:
                 note(f"Ignored: {listed(sorted(unused))}.")

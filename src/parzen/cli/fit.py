@@ -78,7 +78,7 @@ def _estimate(model: Any, training: Training) -> tuple[list[Score], str]:
     if isinstance(model, SRDEDensity):
         return [], "No estimate on new rows: this density is not normalised, so it has no likelihood."
     try:
-        folds = Folds.of(training, _ESTIMATE_ROWS)
+        folds = Folds.of(training, _ESTIMATE_ROWS, model.n_jobs)
         count = folds.enough_for(_HELD_OUT_ROWS)
         with progress.steps("Folds", count) as advance:
             scores = folds.scores(folds.held_out(model, count, advance), count)

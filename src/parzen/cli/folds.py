@@ -10,10 +10,11 @@ from sklearn.base import clone
 
 from parzen.cli.models import Task
 from parzen.cli.training import Training
-from parzen.engine import Floats, Indices
+from parzen.engine import Floats, Indices, make_engine
 from parzen.errors import InputError
 from parzen.report.metrics import Score, mean_score, root_score
-from parzen.tables.holdout import Holdout
+from parzen.tables.near_copies import with_near_copies_merged
+from parzen.tables.repeats import own_weights
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
@@ -35,7 +36,7 @@ class Folds:
     sampled: bool  # whether rows were left out to save time
 
     @classmethod
-    def of(cls, training: Training, most_rows: int) -> Self:
+    def of(cls, training: Training, most_rows: int, n_jobs: int | None = None) -> Self:
         rng, task, weights = np.random.default_rng(0), training.task, training.weights
         chosen = np.arange(len(training.rows)) if weights is None else np.flatnonzero(weights)
         sampled = len(chosen) > most_rows
@@ -49,8 +50,9 @@ class Folds:
         schema = Schema.fit(table, np.ones(len(y)), task == "density")
         features = features[:, [at for at, column in enumerate(schema.columns) if column.kind != "ignored"]]
         rows = Rows.of(schema.encode(table), labels=labels, n_classes=labels.max() + 1)
-        own = Holdout.of(rows, 1, rng).own
-        if weights is not None and _is_frequency_table(rows, weights, rng):
+        rows, _ = with_near_copies_merged(rows, np.arange(len(rows.points)), make_engine(n_jobs=n_jobs))
+        own = own_weights(rows)
+        if weights is not None and _is_frequency_table(rows, weights):
             each = _counted_out(weights, rng)
             features, y, labels, weights, groups = (features[each], y[each], labels[each], None, np.arange(len(each)))
         else:
@@ -109,12 +111,12 @@ def _groups(rows: Rows, own: Floats) -> Indices:
     return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
 
 
-def _is_frequency_table(rows: Rows, weights: Floats, rng: np.random.Generator) -> bool:
+def _is_frequency_table(rows: Rows, weights: Floats) -> bool:
     """One row for each combination of a few categories, with its count."""
     if len(rows.points) < len(weights) or (weights != weights.round()).any():
         return False
     counted = Rows.of(rows.points[rows.merged_into], weights, rows.labels[rows.merged_into], rows.n_classes)
-    return bool(np.mean(Holdout.of(counted, 1, rng).own > 0) > 0.9 and len(weights) > len(np.unique(rows.cells)))
+    return bool(np.mean(own_weights(counted) > 0) > 0.9 and len(weights) > len(np.unique(rows.cells)))
 
 
 def _counted_out(counts: Floats, rng: np.random.Generator) -> Indices:

@@ -59,7 +59,9 @@ def _without_rows(
     quota = Quota.of(census.sizes.sum(axis=0), sample_rows, len(schema.sources))
     sample = draw_sample(client, census, schema, quota, clone(head)._rng())
     moments = matching_moments(client, census, schema)
-    model, bandwidth = submit(client, choose_widths, for_worker(head), schema, sample, moments, quota).result()
+    model, bandwidth = submit(
+        client, choose_widths, for_worker(head), schema, sample, moments, quota, census.unit
+    ).result()
     whole = replace(model, totals=census.totals, target_range=census.target_range, weight_unit=census.unit)
     return whole, bandwidth
 

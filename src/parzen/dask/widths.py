@@ -15,16 +15,18 @@ from parzen.dask.sample import Quota
 from parzen.engine import Floats
 from parzen.kernels.model import KernelModel, Selection
 from parzen.kernels.view import View
-from parzen.tables.rows import Rows
+from parzen.tables.rows import Rows, effective_count
 from parzen.tables.schema import Schema
 
 
 def choose_widths(
-    estimator: Any, schema: Schema, sample: Rows, moments: Rows, quota: Quota
+    estimator: Any, schema: Schema, sample: Rows, moments: Rows, quota: Quota, unit: float
 ) -> tuple[KernelModel, Floats]:
     """A model without shards, still with the sample's totals and range of targets, and its `bandwidth_`."""
     rule = estimator.bandwidth if isinstance(estimator.bandwidth, str) else "fixed"
-    extra = {"validation": None} if is_classifier(estimator) else {}
+    # The sample tells what share of their sum the weights are worth.
+    worth = effective_count(sample.given_weights, unit) / sample.totals.sum()
+    extra = {"validation": None} if is_classifier(estimator) else {"count": worth * moments.totals.sum()}
     if (quota.taken == quota.sizes).all():
         selection = estimator._first_model(schema, sample, 1.0, **extra).selection
     elif rule == "auto":

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen import progress
 from parzen.engine import Engine, Floats, make_engine
+from parzen.errors import InputError
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table, read_table
 
@@ -71,6 +72,10 @@ class TableEstimator(BaseEstimator):
         table, is_frame = read_table(X), hasattr(X, "columns")
         if is_frame or hasattr(self, "feature_names_in_") or len(table.names) != len(self.schema_.columns):
             validate_data(self, X if is_frame else table.values, reset=False, skip_check_array=True)
+        if is_frame:  # scikit-learn compares only names that are text, and wavelengths are not
+            fitted = [column.name for column in self.schema_.columns]
+            if table.names != fitted and set(table.names) == set(fitted):
+                raise InputError("the columns must be in the same order as they were in fit")
         return table
 
     def _in_batches(self, X: Any, answer: Callable[[Engine, Floats], Any], cells: int = 0) -> Any:

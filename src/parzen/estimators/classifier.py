@@ -1,7 +1,6 @@
 """What the classifiers share: Bayes' rule, with the user's priors and costs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,15 @@ def normalised(log_joints: Floats) -> Floats:
     logs = np.maximum(log_joints, _LEAST_LOG)
     logs -= logs.max(axis=1, keepdims=True)
     return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))
+
+
+def _by_class(labelled: Any, classes: np.ndarray, name: str) -> list[Any]:
+    """A mapping's, series' or frame's entries in the order of the classes."""
+    entries = dict(labelled.items())
+    for label in classes.tolist():
+        if label not in entries:
+            raise InputError(f"{name} has no entry for the class {quoted(str(label))}")
+    return [entries[label] for label in classes.tolist()]
 
 
 class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
@@ -71,7 +79,10 @@ class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
             self._cost_matrix(classes)
 
     def _cost_matrix(self, classes: np.ndarray) -> Floats:
-        costs, count = np.asarray(self.costs, dtype=float), len(classes)
+        costs, count = self.costs, len(classes)
+        if hasattr(costs, "loc"):  # a pandas frame goes by its labels
+            costs = np.transpose([_by_class(column, classes, "costs") for column in _by_class(costs, classes, "costs")])
+        costs = np.asarray(costs, dtype=float)
         if costs.shape != (count, count) or not np.isfinite(costs).all():
             raise InputError(f"costs must be a finite {count} x {count} matrix, as costs[true class, predicted class]")
         return costs
@@ -81,11 +92,8 @@ class BayesClassifier(ClassifierMixin, TableEstimator, ABC):
         if self.priors is None:
             return np.zeros(len(classes))
         priors = self.priors
-        if isinstance(priors, Mapping):
-            for label in classes.tolist():
-                if label not in priors:
-                    raise InputError(f"priors has no entry for the class {quoted(str(label))}")
-            priors = [priors[label] for label in classes.tolist()]
+        if hasattr(priors, "items"):
+            priors = _by_class(priors, classes, "priors")
         elif isinstance(priors, str):
             if priors != "uniform":
                 raise InputError(f"priors must be 'uniform', a mapping or one number for each class, not {priors!r}")

@@ -15,7 +15,7 @@ from parzen.errors import InputError
 from parzen.estimators.windows import WindowEstimator
 from parzen.kernels.model import Selection
 from parzen.kernels.view import View
-from parzen.tables.rows import Rows
+from parzen.tables.rows import Rows, effective_count
 
 
 class ParzenDensity(DensityMixin, WindowEstimator):
@@ -54,7 +54,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Weights are counts. `y` is ignored."""
         schema, rows, unit = self._first_rows(self._training_table(X, y), sample_weight)
-        self._adopt(X, schema, self._first_model(schema, rows, unit))
+        self._adopt(X, schema, self._first_model(schema, rows, unit, count=effective_count(rows.given_weights, unit)))
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -86,6 +86,6 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         if self.bandwidth == "auto":
             return likelihood(rows, spreads[0], engine, rng)
         if self.bandwidth in spread.RULES_OF_THUMB:
-            factor = spread.RULES_OF_THUMB[self.bandwidth](rows.totals[0], len(columns))
+            factor = spread.RULES_OF_THUMB[self.bandwidth](extra["count"], len(columns))
             return Selection((View.gaussian(columns, factor * spreads),))
         return paper_rule(self.bandwidth, rows, columns, spreads, engine, rng)

@@ -62,7 +62,7 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
         """Weights are counts. "grid" and "spacing-search" choose on `X_val` and `y_val`, if they are given."""
         return self._fit(X, y, sample_weight, None, X_val, y_val)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, classes: Any = None) -> Self:
         """Add rows, and new classes, keeping the schema and the widths. The first call is `fit`.
 
         `classes` may announce classes that have no rows yet; it is never needed.

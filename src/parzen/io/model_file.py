@@ -65,6 +65,8 @@ def write_estimator(model: Any, writer: Writer) -> dict[str, Any]:
     parameters = model.get_params() | {"device": "cpu", "dtype": str(np.dtype(model.dtype))}
     if isinstance(model.random_state, np.random.RandomState | np.random.Generator):
         parameters["random_state"] = None
+    if hasattr(parameters.get("costs"), "loc"):
+        parameters["costs"] = model._cost_matrix(model.classes_)
     fitted = ("schema_", "model_", "classes_", "target_shape_", "feature_names_in_")
     return {
         "estimator": name,

@@ -1,6 +1,6 @@
 """Turns records of arrays into JSON and back. Reading is led by the records' annotations, never by the file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -13,7 +13,7 @@ from parzen.io.archive import Reader, Writer
 def write_value(value: Any, writer: Writer) -> Any:
     if is_dataclass(value):
         return {field.name: write_value(getattr(value, field.name), writer) for field in fields(value)}
-    if isinstance(value, Mapping):
+    if hasattr(value, "items"):  # a pandas series too
         return {"mapping": [write_value(pair, writer) for pair in value.items()]}
     if isinstance(value, list | tuple):
         return [write_value(item, writer) for item in value]
@@ -25,7 +25,7 @@ def write_value(value: Any, writer: Writer) -> Any:
     if array.dtype != object:
         return {"array": writer.add(array)}
     if array.ndim != 1:
-        raise TypeError(f"A {type(value).__name__} cannot be saved in a model file.")
+        raise TypeError(f"A {type(value).__name__} cannot be saved in a model file. Use text or numbers instead.")
     return {"objects": write_value(array.tolist(), writer)}
 
 

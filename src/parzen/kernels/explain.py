@@ -1,6 +1,5 @@
 """The training rows with the largest shares of a prediction's weight."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from parzen.kernels.memo import once_per_model
 from parzen.kernels.model import KernelModel
 
 _CELLS_AT_ONCE = 4_000_000
+_BANDS = 16
 
 
 class Explanation(NamedTuple):
@@ -25,15 +25,15 @@ def explain(model: KernelModel, engine: Engine, points: Floats, k: int, log_fact
     """`log_factors` multiply each class's weight, as priors do.
 
     Candidates are each view's nearest rows. No other row can have more than the weakest of them would at
-    the largest weight, so the search widens until the k-th share reaches that bound.
+    its group's largest weight, so the search widens until the k-th share reaches that bound.
     """
-    positions, mixtures = _unmerged(model)
+    positions, classes, mixtures = _unmerged(model)
     k = min(k, len(positions))
     result = Explanation(np.empty((len(points), k), np.intp), np.empty((len(points), k)))
     unsettled, reach = np.arange(len(points)), 2 * k
     while len(unsettled):
         settled = []
-        cells = reach * len(mixtures) * (len(model.totals) + points.shape[1])
+        cells = reach * len(mixtures) * (len(classes) + points.shape[1])
         for batch in np.array_split(unsettled, min(len(unsettled), 1 + len(unsettled) * cells // _CELLS_AT_ONCE)):
             rows, shares, bound = _candidates(model, engine, points[batch], reach, log_factors)
             best = np.lexsort((positions[rows], -shares), axis=1)[:, :k]
@@ -49,9 +49,9 @@ def _candidates(
     model: KernelModel, engine: Engine, points: Floats, reach: int, log_factors: Floats
 ) -> tuple[Indices, Floats, Floats]:
     """Rows, their exact shares (-1 for a repeat or a blank), and the most that any other row can have."""
-    mixtures = _unmerged(model)[1]
+    _, classes, mixtures = _unmerged(model)
     queries = [view.transform(points) for view in model.views]
-    units = _log_unit_shares(model, list(map(engine.log_sums, mixtures, queries)), log_factors)
+    units = _log_unit_shares(model, [each.log_sums for each in model.sums(engine, points)], log_factors)[:, :, classes]
     views = list(zip(mixtures, queries, units, strict=True))
     found, bounds = zip(*(_weightiest(engine, *view, reach) for view in views), strict=True)
     rows = np.sort(np.concatenate(found, axis=1), axis=1)
@@ -69,11 +69,12 @@ def _log_unit_shares(model: KernelModel, log_sums: list[Floats], log_factors: Fl
 
 
 def _weightiest(engine: Engine, mixture: Mixture, queries: Floats, units: Floats, reach: int) -> tuple[Indices, Floats]:
-    """One view's `reach` best rows among each class's nearest, and a bound on the share of the rest."""
+    """One view's `reach` best rows among each group's nearest, and a bound on the share of the rest."""
     sizes = np.diff(mixture.starts)
     squared, rows = engine.nearest(mixture, queries, min(reach, sizes.max()))
     logs = _log_kernels(mixture, np.arange(len(sizes))[:, None], squared) + units[:, :, None]
-    farther = np.where(sizes > reach, logs[:, :, -1], -np.inf).max(axis=1) + np.log(mixture.weights.max())
+    heaviest = np.log(np.maximum.reduceat(mixture.weights, mixture.starts[:-1]))
+    farther = np.where(sizes > reach, logs[:, :, -1] + heaviest, -np.inf).max(axis=1)
     logs = np.where(rows < 0, -np.inf, logs + np.log(mixture.weights[rows])).reshape(len(queries), -1)
     rows = rows.reshape(logs.shape)
     order = np.lexsort((rows < 0, -logs), axis=1)
@@ -85,9 +86,8 @@ def _shares(mixture: Mixture, queries: Floats, units: Floats, rows: Indices) -> 
     labels = np.searchsorted(mixture.starts, rows, side="right") - 1
     with np.errstate(over="ignore"):
         offsets = (mixture.centres[rows] - queries[:, None]) * mixture.scales[labels]
-    logs = _log_kernels(mixture, labels, np.einsum("qci,qci->qc", offsets, offsets)) + np.take_along_axis(
-        units, labels, axis=1
-    )
+    squared = np.einsum("qci,qci->qc", offsets, offsets)
+    logs = _log_kernels(mixture, labels, squared) + np.take_along_axis(units, labels, axis=1)
     return np.exp(np.minimum(logs + np.log(mixture.weights[rows]), 0))
 
 
@@ -96,16 +96,29 @@ def _log_kernels(mixture: Mixture, labels: Indices, squared: Floats) -> Floats:
 
 
 @once_per_model
-def _unmerged(model: KernelModel) -> tuple[Indices, list[Mixture]]:
-    """The user's own rows, in class order, and each view's mixture of them."""
+def _unmerged(model: KernelModel) -> tuple[Indices, Indices, list[Mixture]]:
+    """The user's own rows, the class of each group of them, and each view's mixture.
+
+    A group is a class's rows of similar weight, so that a few heavy rows loosen no other row's bound.
+    """
     rows = model.rows
     given = np.flatnonzero(rows.merged_into >= 0)
-    given = given[np.argsort(rows.merged_into[given], kind="stable")]
-    merged, mixtures = rows.merged_into[given], [view.mixture(rows) for view in model.views]
-    if len(given) == len(rows.points):
-        return given, mixtures
-    starts, weights = np.searchsorted(merged, rows.starts), rows.given_weights[given]
-    return given, [
-        replace(each, centres=each.centres[merged], weights=weights, starts=starts, values=each.values[merged])
-        for each in mixtures
+    lightness = np.log2(rows.given_weights.max()) - np.log2(rows.given_weights[given])
+    bands = np.minimum(lightness / max(1, lightness.max() / _BANDS), _BANDS - 1).astype(np.intp)
+    keys = rows.labels[rows.merged_into[given]] * _BANDS + bands
+    order = np.argsort(keys, kind="stable")
+    given, (groups, starts) = given[order], np.unique(keys[order], return_index=True)
+    points, classes = rows.points[rows.merged_into[given]], groups // _BANDS
+    mixtures = [
+        Mixture.of(
+            view.transform(points),
+            view.scales[classes],
+            weights=rows.given_weights[given],
+            starts=[*starts, len(given)],
+            kernel=view.kernel,
+            sharpness=view.sharpness[classes],
+            offsets=view.offsets[classes],
+        )
+        for view in model.views
     ]
+    return given, classes, mixtures

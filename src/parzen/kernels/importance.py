@@ -16,8 +16,9 @@ _ROWS, _SHUFFLED_QUERIES = 3000, 40_000
 def importances(model: KernelModel, engine: Engine, sources: Indices, n_columns: int) -> Floats:
     """How far leave-one-out predictions move when a column is shuffled: mean squares that add up to 1."""
     rng = model.rng()
-    rows = Holdout.of(model.rows, _ROWS, rng).alone().rows
-    holdout = Holdout.of(rows, max(64, _SHUFFLED_QUERIES // n_columns), rng)
+    rows = Holdout.of(model.rows, _ROWS, rng, engine).alone().rows
+    holdout = Holdout.of(rows, max(64, _SHUFFLED_QUERIES // n_columns), rng, engine)
+    rows = holdout.rows
     # A cell of independent repeats stays whole: it is most of what such a table knows.
     skip = np.where(holdout.remaining.any(axis=1, keepdims=True), -1, holdout.skip)
 

@@ -26,10 +26,10 @@ def half_widths(model: KernelModel, engine: Engine, coverage: float) -> Floats:
 
 @once_per_model
 def _residuals(model: KernelModel, engine: Engine) -> tuple[Floats, Floats]:
-    holdout = Holdout.of(model.rows, _QUERIES, model.rng())
+    holdout = Holdout.of(model.rows, _QUERIES, model.rng(), engine)
     sums, leverage = [], np.zeros(len(holdout.queries))
     for view in model.views:
-        mixture = view.mixture(model.rows)
+        mixture = view.mixture(holdout.rows)
         sums.append(held_out_sums(engine, mixture, holdout, view.leading)[0])
         # The sums hold a cell's mean target. Taking one observation out moves that mean away from it.
         leverage += view.share * own_shares(sums[-1], mixture, holdout)

@@ -49,10 +49,10 @@ def p_values(model: KernelModel, engine: Engine, points: Floats, supervised: boo
 def _calibration(model: KernelModel, engine: Engine, supervised: bool) -> tuple[list[View], list[_Ranking], _Ranking]:
     rows = model.rows
     views = [*model.views, _even_view(rows)] if supervised else list(model.views)
-    holdout = Holdout.of(rows, _QUERIES, model.rng())
+    holdout = Holdout.of(rows, _QUERIES, model.rng(), engine)
     rankings, ranks = [], []
     for view in views:
-        mixture = view.mixture(rows)
+        mixture = view.mixture(holdout.rows)
         outside = engine.log_sums(mixture, mixture.centres[holdout.queries], holdout.skip)
         whole = np.logaddexp(outside, holdout.log_remaining + log_peaks(mixture))
         scores = _log_densities(whole, np.maximum(model.totals.sum() - holdout.left_out, 1e-300))

@@ -115,7 +115,7 @@ class View:
     def for_targets(self, rows: Rows) -> Self:
         """The view with its targets standardised about their medians, which one wild target cannot move."""
         centre = np.array([statistics.quantiles(target, rows.weights, 0.5) for target in rows.targets.T])
-        spread = statistics.std(rows.targets, rows.weights)
+        spread = np.maximum(statistics.std(rows.targets, rows.weights), 1e-12 * np.ptp(rows.targets, axis=0))
         return replace(self, target_centre=centre, target_spread=np.where(spread > 0, spread, 1.0))
 
     def log_joints(self, log_sums: Floats, priors: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -92,6 +92,11 @@ class Cloud:
         """Turns a log density in the scaled units into one in the data's own."""
         return float(np.sum(np.log(self.scales) - np.log(self.spans)))
 
+    def _points(self, coordinates: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            points = (coordinates.take(self.columns, axis=1) - self.origins) / self.spans
+        return points.clip(-_LARGEST, _LARGEST, out=points)
+
     def around(
         self,
         engine: Engine,
@@ -109,9 +114,7 @@ class Cloud:
         with progress.steps("Fitting to neighbours", len(firsts)) as advance:
             for first in firsts:
                 part = slice(first, first + step)
-                with np.errstate(over="ignore"):
-                    points = (coordinates[part].take(self.columns, axis=1) - self.origins) / self.spans
-                points = points.clip(-_LARGEST, _LARGEST, out=points)
+                points = self._points(coordinates[part])
                 squared, rows = engine.nearest(mixture, points, depth, None if skip is None else skip[part])
                 results.append(answer(Balls(part, squared, self.counts[rows] * (rows >= 0), rows)))
                 advance()
@@ -127,7 +130,9 @@ class Cloud:
             pairs = zip((np.zeros(own.shape), remaining, own), balls[1:], strict=True)
             return answer(Balls(balls.queries, *(np.dstack(pair) for pair in pairs)))
 
-        return self.around(engine, holdout.points, k, with_own_cell, holdout.skip, targets)
+        rows = holdout.rows  # near copies are merged in these
+        cloud = replace(self, centres=self._points(rows.points), counts=rows.weights, starts=rows.starts)
+        return cloud.around(engine, holdout.points, k, with_own_cell, holdout.skip, targets)
 
 
 def is_array(value: Any, shape: tuple[int, ...], kind: str = "f") -> bool:

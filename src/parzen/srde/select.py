@@ -62,7 +62,7 @@ def class_model(
     """The k, degree and temperature with the least Brier score."""
     temperatures = TEMPERATURES if _is(temperature, "auto") else (temperature,)
     check_temperature(temperatures[0])
-    holdout = Holdout.of(rows, min(max(_MOST_BALLS // rows.n_classes, _FEWEST_QUERIES), _MOST_QUERIES), rng)
+    holdout = Holdout.of(rows, min(max(_MOST_BALLS // rows.n_classes, _FEWEST_QUERIES), _MOST_QUERIES), rng, engine)
     radials = request.candidates(cloud, _in_rows(CLASS_NEIGHBOURS, holdout))
 
     def brier_scores(balls: Balls) -> Floats:
@@ -85,7 +85,7 @@ def class_model(
 
 def value_model(cloud: Cloud, rows: Rows, request: Request, engine: Engine, rng: np.random.Generator) -> ValueModel:
     """The k and degree with the least squared error, in units of each target's standard deviation."""
-    holdout = Holdout.of(rows, _MOST_QUERIES, rng)
+    holdout = Holdout.of(rows, _MOST_QUERIES, rng, engine)
     radials = request.candidates(cloud, _in_rows(VALUE_NEIGHBOURS, holdout))
     spreads = statistics.std(rows.given_targets, rows.given_weights)
     spreads[spreads == 0] = 1.0
@@ -94,7 +94,7 @@ def value_model(cloud: Cloud, rows: Rows, request: Request, engine: Engine, rng:
     scatter = (holdout.scatter / spreads / spreads).sum(axis=1)
 
     def squared_errors(balls: Balls) -> Floats:
-        part, targets, losses = balls.queries, rows.targets[balls.rows[:, 0]], np.empty(len(radials))
+        part, targets, losses = balls.queries, holdout.rows.targets[balls.rows[:, 0]], np.empty(len(radials))
         for at, radial in enumerate(radials):
             shares = radial.shares(balls.squared, balls.counts, engine.threads)[:, 0]
             misses = (blend(shares, targets) - holdout.targets[part]) / spreads

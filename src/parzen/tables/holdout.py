@@ -1,9 +1,6 @@
 """The leave-one-out rule that every selector shares, on a bounded sample of queries.
 
-Rows with the same coordinates are either *copies* of one observation or separate observations that
-happen to agree. Copies must leave together, or the best width is zero. Separate observations must stay,
-or a table of a few categories has nothing to learn from. They count as separate where chance explains the
-match: where the columns' own frequencies would put another row at that point anyway.
+A query leaves with its copies, exact or near. Separate observations at the same point stay.
 """
 
 from dataclasses import dataclass
@@ -11,12 +8,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from parzen.engine import Floats, Indices
+from parzen.engine import Engine, Floats, Indices
+from parzen.tables.near_copies import with_near_copies_merged
+from parzen.tables.repeats import own_weights
 from parzen.tables.rows import Rows
-
-_CHANCE = 0.05  # expected rows at a point, from which a match there is taken as chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +26,19 @@ class Holdout:
     scatter: Floats  # (queries, targets): the variance of the targets merged into each
 
     @classmethod
-    def of(cls, rows: Rows, limit: int, rng: np.random.Generator) -> Self:
-        unit, each = _observation_weights(rows)
-        own = np.where(_matches_by_chance(rows, unit), each, 0.0)
-        queries, boosts = stratified_sample(rows, limit, rng)
-        # Copies add no information, so they count as one row on average.
-        copies = own == 0
-        units = np.where(copies, rows.weights[copies].mean() if copies.any() else 1.0, unit)
-        counts = (rows.weights / units)[queries] * boosts
-        return cls(rows, own, queries, counts * len(queries) / len(rows.points), rows.scatter[queries])
+    def of(cls, rows: Rows, limit: int, rng: np.random.Generator, engine: Engine) -> Self:
+        """Sums must be taken over the result's `rows`, in which near copies of the queries are merged."""
+        drawn, boosts = stratified_sample(rows, limit, rng)
+        boosts *= len(drawn) / len(rows.points)
+        rows, places = with_near_copies_merged(rows, drawn, engine)
+        queries, firsts = np.unique(places, return_index=True)
+        own, weights = own_weights(rows), rows.weights[queries]
+        # Counts follow the weights, and add up to the observations: copies bring no more of those.
+        counts, are_copies = np.empty(len(queries)), own[queries] == 0
+        observations = weights / np.where(are_copies, weights, own[queries])
+        for kind in filter(np.any, (are_copies, ~are_copies)):
+            counts[kind] = weights[kind] / weights[kind].sum() * observations[kind].sum()
+        return cls(rows, own, queries, counts * boosts[firsts], rows.scatter[queries])
 
     def alone(self) -> Self:
         """The queries against only each other, with the classes' shares kept."""
@@ -80,7 +80,7 @@ class Holdout:
         own = self.own[self.queries]
         weights = np.where((self.skip >= 0) & (own[:, None] > 0), self.rows.weights[self.skip], 0.0)
         weights[np.arange(len(own)), self.labels] -= own
-        return np.maximum(weights, 0.0)
+        return np.where(weights > 1e-9 * own[:, None], weights, 0.0)
 
     @cached_property
     def log_remaining(self) -> Floats:
@@ -118,30 +118,3 @@ def stratified_sample(rows: Rows, limit: int, rng: np.random.Generator) -> tuple
         for first, size, take in zip(rows.starts, sizes, taken, strict=False)
     ]
     return np.concatenate(draws), np.repeat(sizes / np.maximum(taken, 1), taken)
-
-
-def _observation_weights(rows: Rows) -> tuple[float, Floats]:
-    """What one observation weighs: on average, and in each distinct row."""
-    weights = rows.weights
-    if (weights != np.round(weights)).any() or weights.max() > 2**53:  # not counts, so a given row is one
-        given = rows.merged_sum(np.ones(len(rows.merged_into)))
-        return weights.sum() / given.sum(), weights / given
-    # A table copied whole has counts with a common factor. Equal counts are more likely a replicated design.
-    unit = float(np.gcd.reduce(weights.astype(np.int64))) if weights.min() < weights.max() else 1.0
-    return unit, np.full(len(weights), unit)
-
-
-def _matches_by_chance(rows: Rows, unit: float) -> NDArray[np.bool_]:
-    _, firsts, cell_of = np.unique(rows.cells, return_index=True, return_inverse=True)
-    n_cells, weights = len(firsts), rows.weights
-    if n_cells == len(weights) and (weights == 1).all():
-        return np.zeros(len(weights), bool)
-    expected = np.full(n_cells, float(n_cells))
-    for column in rows.points.T:
-        _, place, frequency = np.unique(column[firsts], return_inverse=True, return_counts=True)
-        # Where a column has many values, a cell's own is no sign that the value recurs.
-        is_measured = len(frequency) > max(2, np.sqrt(weights.sum() / unit))
-        expected *= (frequency[place] - is_measured) / n_cells
-        if expected.max() < _CHANCE:
-            break
-    return expected[cell_of] >= _CHANCE

@@ -18,6 +18,9 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     """The sorted classes, in the labels' own type, and each row's place among them."""
     series = nw.from_native(y, series_only=True, pass_through=True)
     is_series = isinstance(series, nw.Series)
+    if isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U" and not all(isinstance(each, str) for each in y):
+        y = np.array(y, dtype=object)  # NumPy would turn NaN and numbers among text into text
+    _refuse_masked(y)
     labels = column_or_1d(series.to_numpy() if is_series else y, warn=True)
     _check_length(labels, n_rows)
     distinct, codes = factorised(labels) if labels.dtype == object else np.unique(labels, return_inverse=True)
@@ -45,9 +48,15 @@ def check_class_count(count: int) -> None:
 
 def read_targets(y: Any, n_rows: int) -> Floats:
     """One or two dimensions, as given."""
+    _refuse_masked(y)
     targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
     _check_length(targets, n_rows)
     return targets
+
+
+def _refuse_masked(y: Any) -> None:
+    if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
+        raise InputError(f"y is masked at position {np.argwhere(y.mask)[0, 0]}", "Drop the rows without a value")
 
 
 def _check_length(y: np.ndarray, n_rows: int) -> None:

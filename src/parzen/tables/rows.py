@@ -139,6 +139,18 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
+def are_whole(weights: Floats) -> bool:
+    """Whether the weights can be counts, allowing for the rounding in dividing them by their unit."""
+    return bool(weights.max() < 2**53 and np.allclose(weights, np.round(weights), rtol=1e-12, atol=0))
+
+
+def effective_count(weights: Floats, unit: float) -> float:
+    """How many rows the weights, in `unit`s, are worth: their sum if they are counts, else Kish's estimate."""
+    if are_whole(weights) and (unit == 1 or weights.max() <= 1000):
+        return float(weights.sum())
+    return float(1 / np.sum((weights / weights.sum()) ** 2))
+
+
 def weight_unit(weights: Floats) -> float:
     """The weight that counts as one row: 1, or the smallest if that is less."""
     if not weights.any():

@@ -21,7 +21,27 @@ MOST_COORDINATES = 50_000
 
 _FEW_LEVELS = 10  # so few are all kept, however rare
 _LEVEL_CELLS = 5e7  # bounds a category's memory in a long table
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|index|no\.?|nr\.?|row)$|^id[\W_]|^#?$|^unnamed: \d+$", re.IGNORECASE)
+_NUMBERING_WORDS = frozenset(
+    [
+        "case",
+        "entry",
+        "index",
+        "no",
+        "nr",
+        "num",
+        "number",
+        "obs",
+        "observation",
+        "patient",
+        "record",
+        "row",
+        "sample",
+        "serial",
+        "specimen",
+        "subject",
+        "unnamed",
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +99,10 @@ class Schema:
             raise InputError(cause, "Leave out some text columns")
         if not len(schema.sources):
             first = schema.columns[0]
-            raise InputError(f"no column is left to learn from: {quoted(first.name)} is {first.note}")
+            raise InputError(
+                f"no column is left to learn from: {quoted(first.name)} is {first.note}",
+                "Add a column of measurements or categories",
+            )
         return schema
 
     @cached_property
@@ -176,8 +199,11 @@ class LevelSummary:
 
 def may_be_identifier(table: Table, at: int) -> bool:
     """Whether a column of numbers is named like one."""
-    name = re.sub("(?<=[a-z])(?=I[dD]$)", "_", table.names[at])
-    return table.kinds[at] == "number" and len(table.names) > 1 and bool(_IDENTIFIER_NAME.search(name))
+    name = table.names[at]
+    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    # "Sample no." is one. "Reynolds no.", the gas "NO" and a wavelength are not.
+    is_numbering = set(words) <= _NUMBERING_WORDS and name != "NO" and (bool(words) or name in ("", "#"))
+    return table.kinds[at] == "number" and len(table.names) > 1 and (is_numbering or "id" in words[:1] + words[-1:])
 
 
 def are_serials(values: Floats) -> bool:
