@@ -98,7 +98,7 @@ def one_row(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (density, fitting, predicting, one_row)}
+    parts = {part.__name__: part for part in (predicting, one_row, density, fitting)}  # loading mlpack slows kNN
     parser = data_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()

@@ -1,4 +1,4 @@
-"""The super-radius classifier and regressor against k nearest neighbours, in accuracy and in speed."""
+"""The super-radius classifier and regressor against k nearest neighbours."""
 
 import numpy as np
 from sklearn.metrics import root_mean_squared_error
@@ -51,23 +51,15 @@ def fixed_split(data, name):
     X, y = common.load(data, f"paper/{name}")
     X, cut = X.to_numpy(float), TRAINING_ROWS[name]
     scaled = StandardScaler().fit(X[:cut]).transform(X)
-    ours, rival = (SRDEClassifier().fit(X[:cut], y[:cut]), KNeighborsClassifier(n_jobs=-1).fit(scaled[:cut], y[:cut]))
-    fit, mine, theirs = common.best_times(
-        [
-            lambda: SRDEClassifier().fit(X[:cut], y[:cut]),
-            lambda: ours.predict(X[cut:]),
-            lambda: rival.predict(scaled[cut:]),
-        ]
-    )
+    ours, rival = (SRDEClassifier().fit(X[:cut], y[:cut]), KNeighborsClassifier().fit(scaled[:cut], y[:cut]))
     accuracies = [f"{100 * model.score(test[cut:], y[cut:]):.2f}" for model, test in ((ours, X), (rival, scaled))]
-    times = [f"{1000 * seconds:.0f}" for seconds in (fit, mine, theirs)]
-    return [name, ours.n_neighbors_, *accuracies, *times, f"{theirs / mine:.1f}"]
+    return [name, ours.n_neighbors_, *accuracies]
 
 
 def splits(data):
-    header = ["set", "k", "SRDE accuracy", "5-NN accuracy", "fit ms", "predict ms", "5-NN predict ms", "speed-up"]
+    header = ["set", "k", "SRDE accuracy", "5-NN accuracy"]
     rows = [fixed_split(data, name) for name in TRAINING_ROWS]
-    common.print_table("Customary splits, against KNeighborsClassifier(n_jobs=-1)", header, rows)
+    common.print_table("Customary splits, against KNeighborsClassifier", header, rows)
 
 
 def main():

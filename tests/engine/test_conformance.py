@@ -129,7 +129,7 @@ def test_any_finite_query_has_a_finite_sum(engine, kernel):
 @given(
     seed=st.integers(0, 2**32),
     rows=st.sampled_from([1, 2, 15, 17, 63, 65, 256, 257, 600]),
-    features=st.sampled_from([1, 2, 7, 64, 65]),
+    features=st.sampled_from([1, 2, 7, 64, 65, 128, 129]),
     queries=st.integers(1, 14),
     log_scale=st.floats(-2, 4),
 )

@@ -34,7 +34,7 @@ class CpuEngine(Engine):
 
         def work(rows: Indices) -> None:
             sums = np.full((len(rows), mixture.n_groups), -np.inf)
-            reduction = LogSums(sums, np.empty(BLOCK))
+            reduction = LogSums(sums, aligned((BLOCK,), float))
             self._reduce(mixture, queries[rows], skip[rows], lambda _: reduction, sums=sums)
             result[rows] = sums
 

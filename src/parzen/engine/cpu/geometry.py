@@ -33,7 +33,7 @@ TILE = 256
 BLOCK = 192
 """Queries that walk the tree together, and so reuse a tile while it is in cache."""
 
-RUN = 64
+RUN = 128
 """Features added up in one chain. Rounding errors grow with this, not with the table's width."""
 
 BOX_FEATURES = 16
@@ -41,8 +41,8 @@ BOX_FEATURES = 16
 
 
 def aligned(shape: tuple[int, ...], dtype: type, fill: float = 0.0) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector load straddles two."""
+    """An array with cache lines of its own: no vector straddles two, and no other thread's data shares one."""
     count, itemsize = math.prod(shape), np.dtype(dtype).itemsize
-    buffer: np.ndarray = np.full(count + 64 // itemsize, fill, dtype)
+    buffer: np.ndarray = np.full(count + 128 // itemsize, fill, dtype)
     first = -buffer.ctypes.data % 64 // itemsize
     return buffer[first : first + count].reshape(shape)

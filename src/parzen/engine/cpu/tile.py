@@ -46,9 +46,9 @@ def scratch_for(thread: int, features: int, box_width: int, dtype: type) -> Scra
     """Kept between calls, since allocating it would be much of a single query's time."""
     points, doubled = aligned((2, BLOCK, features), dtype)
     norms, references = aligned((2, BLOCK), dtype)
-    query_at, skipped, homes, active = np.empty((4, BLOCK + BATCH), np.intp)
-    cutoffs, gaps = np.empty((2, BLOCK))
-    corners, distances = np.empty((box_width, BLOCK)), aligned((BATCH, TILE), dtype)
+    query_at, skipped, homes, active = aligned((4, BLOCK + BATCH), np.intp)
+    cutoffs, gaps = aligned((2, BLOCK), float)
+    corners, distances = aligned((box_width, BLOCK), float), aligned((BATCH, TILE), dtype)
     return Scratch(
         query_at, points, doubled, norms, references, cutoffs, skipped, homes, corners, gaps, active, distances
     )
