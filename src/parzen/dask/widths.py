@@ -27,13 +27,16 @@ def choose_widths(
     # The sample tells what share of their sum the weights are worth.
     worth = effective_count(sample.given_weights, unit) / sample.totals.sum()
     extra = {"validation": None} if is_classifier(estimator) else {"count": worth * moments.totals.sum()}
+
+    def chosen_on(rows: Rows) -> Selection:
+        return estimator._first_model(schema, rows, 1.0, **extra).selection
+
     if (quota.taken == quota.sizes).all():
-        selection = estimator._first_model(schema, sample, 1.0, **extra).selection
+        selection = chosen_on(sample)
     elif rule == "auto":
-        selection = estimator._first_model(schema, sample, 1.0, **extra).selection
-        selection = _narrowed(selection, sample, quota)
+        selection = _narrowed(chosen_on(sample), sample, quota)
     elif rule in ("fixed", "std", *RULES_OF_THUMB):  # they need only counts and spreads
-        selection = estimator._first_model(schema, moments, 1.0, **extra).selection
+        selection = chosen_on(moments)
     else:
         selection = _paper_rule(estimator, sample, moments, quota)
     on_sample = copy.copy(estimator)

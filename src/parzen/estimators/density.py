@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import DensityMixin
-from sklearn.utils.validation import check_is_fitted
 
 from parzen.bandwidth import spread
 from parzen.bandwidth.likelihood import likelihood
@@ -34,23 +33,6 @@ class ParzenDensity(DensityMixin, WindowEstimator):
     bandwidth_rules = ("auto", *spread.RULES_OF_THUMB, *RULES)
     _numbers_only = True
 
-    def __init__(
-        self,
-        bandwidth: Any = "auto",
-        *,
-        dtype: str = "float32",
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.dtype = dtype
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Weights are counts. `y` is ignored."""
         schema, rows, unit = self._first_rows(self._training_table(X, y), sample_weight)
@@ -74,7 +56,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draws from the density, with dates as seconds since 1970. Without a seed, each call differs."""
-        check_is_fitted(self)
+        self._check_fitted()
         if not isinstance(n_samples, Integral) or n_samples < 0:
             raise InputError(f"n_samples must be a whole number from 0 up, not {n_samples!r}")
         rng, rows = np.random.default_rng(random_state), self.model_.rows

@@ -37,23 +37,6 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
 
     target_shape_: tuple[int, ...]
 
-    def __init__(
-        self,
-        bandwidth: Any = "auto",
-        *,
-        dtype: str = "float32",
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        device: str = "cpu",
-        verbose: bool = False,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.dtype = dtype
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weights are counts."""
         table = self._training_table(X, y)

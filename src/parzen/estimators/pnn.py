@@ -49,14 +49,11 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
         device: str = "cpu",
         verbose: bool = False,
     ) -> None:
-        self.bandwidth = bandwidth
+        super().__init__(
+            bandwidth, dtype=dtype, n_jobs=n_jobs, random_state=random_state, device=device, verbose=verbose
+        )
         self.priors = priors
         self.costs = costs
-        self.dtype = dtype
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Weights are counts. "grid" and "spacing-search" choose on `X_val` and `y_val`, if they are given."""

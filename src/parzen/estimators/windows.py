@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
 from parzen.bandwidth.fixed import fixed
@@ -25,10 +24,26 @@ _thread_pools = cache(ThreadpoolController)  # finding the libraries takes longe
 
 
 class WindowEstimator(TableEstimator, ABC):
-    bandwidth: Any
     model_: KernelModel
 
     bandwidth_rules: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self,
+        bandwidth: Any = "auto",
+        *,
+        dtype: str = "float32",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
 
     @abstractmethod
     def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
@@ -39,7 +54,7 @@ class WindowEstimator(TableEstimator, ABC):
 
         Returns `rows`, their positions in the table that was fitted, and `shares`, each of shape (queries, k).
         """
-        check_is_fitted(self)
+        self._check_fitted()
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a positive integer, not {k!r}")
         factors = self._class_log_factors()
@@ -47,11 +62,12 @@ class WindowEstimator(TableEstimator, ABC):
 
     def novelty(self, X: Any) -> Floats:
         """A p-value for each row: the share of training rows that, left out, look at least as unusual."""
+        self._check_fitted()
 
         def p_values(engine: Engine, points: Floats) -> Floats:
             return novelty.p_values(self.model_, engine, points, supervised=not self._numbers_only)
 
-        return self._in_batches(X, p_values, len(self.model_.totals) if hasattr(self, "model_") else 0)
+        return self._in_batches(X, p_values, len(self.model_.totals))
 
     @property
     def bandwidth_(self) -> Floats:
@@ -61,14 +77,14 @@ class WindowEstimator(TableEstimator, ABC):
         classifier one row for each class. They are the Gaussians' standard deviations, except that learned
         views are only summarised: by the typical step that counts as distance 1 in the first view.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         view = self.model_.views[0]
         widths = np.full((len(view.scales), len(self.schema_.sources)), np.inf)
         widths[:, view.transform.columns] = view.steps(self.model_.shards[0]) / view.scales
         return widths if hasattr(self, "classes_") else widths[0]
 
     def _importances(self) -> Floats:
-        check_is_fitted(self)
+        self._check_fitted()
         with self._reporting():
             columns = self.schema_.sources, len(self.schema_.columns)
             return importances(self.model_, self._engine(), *columns).copy()
