@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 
 import parzen as library
 
@@ -138,24 +139,44 @@ def test_a_failure_leaves_the_old_output(parzen, refusal, plants):
     assert "absent: No such file" in refusal("predict absent new.csv")
 
 
-def test_on_a_cluster(parzen, refusal, plants, monkeypatch):
+@pytest.fixture
+def on_cluster():
+    """The start of a command that predicts the folder `in` with the model `m`."""
     distributed = pytest.importorskip("distributed")
-    parzen("fit plants.csv -t kind -o m")
     Path("in").mkdir()
-    plants[:40].write_parquet("in/a.parquet")
-    plants[40:].write_parquet("in/b.parquet")
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
     # Even without a dashboard, the scheduler serves status pages, by default on a fixed port.
     pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, scheduler_kwargs=pages, **local) as cluster:
-        line = f"predict --scheduler {cluster.scheduler_address} m in -o out --keep name --explain 1 --json"
-        assert parzen(line).json["rows"] == 90
-        monkeypatch.setitem(sys.modules, "parzen.dask.files", None)
-        assert "parzen[dask]" in refusal(line)
-    expected, results = parzen("predict m plants.csv --keep name --explain 1").table, pl.read_parquet("out/*")
-    exact = ["name", "prediction", "training_row_1"]
-    assert results[exact].equals(expected[exact])
-    assert_allclose(results["probability_oak"], expected["probability_oak"], atol=1e-6)
+        yield f"predict --scheduler {cluster.scheduler_address} m in -o out"
+
+
+def test_a_cluster_gives_the_files_and_notes_of_one_machine(parzen, plants, on_cluster):
+    parzen("fit plants.csv -t kind -o m")
+    new = plants.rename({"name": "prediction"}).with_columns(plants["shade"].scatter(41, "dusk"))
+    files = {"a.parquet": new[:40], "b.parquet": new[40:], "empty.parquet": new.clear()}
+    for name, rows in files.items():
+        rows.write_parquet(f"in/{name}")
+    options = "--keep prediction --explain 1 --novelty --json"
+    result = parzen(f"{on_cluster} {options}")
+    assert result.json["rows"] == 90
+    notes = []
+    for name in files:
+        alone = parzen(f"predict m in/{name} -o {name} {options}")
+        notes += [f"{name}: {line}" for line in alone.err.splitlines()]
+        assert_frame_equal(pl.read_parquet(f"out/{name}"), pl.read_parquet(name), check_exact=True)
+    assert pl.read_parquet("out/a.parquet").columns[:2] == ["input_prediction", "prediction"]
+    assert [line for line in result.err.splitlines() if "Compiling" not in line] == notes
+    assert "b.parquet: Column 'shade' has a level that training did not" in result.err
+
+
+def test_mistakes_on_a_cluster_name_their_file(parzen, plants, on_cluster, monkeypatch):
+    parzen("fit plants.csv -t kind -o m")
+    plants.drop("height").write_parquet("in/a.parquet")
+    assert "a.parquet: no column named 'height'" in parzen(on_cluster, fails=True).err.splitlines()[-1]
+    assert not Path("out/a.parquet").exists()
+    monkeypatch.setitem(sys.modules, "parzen.dask.files", None)
+    assert "parzen[dask]" in parzen(on_cluster, fails=True).err
 
 
 def test_a_gap_that_training_lacked_is_announced(parzen, plants):

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import parzen.dask as pdask
 from parzen import ParzenDensity
-from parzen.dask.files import predict_folder
+from parzen.dask.files import map_files
 from parzen.errors import InputError
 
 ROWS = np.random.default_rng(0).normal(size=(600, 2))
@@ -73,10 +73,12 @@ def test_a_folder_loses_and_repeats_no_row(client, kill_once, tmp_path):
     for number, part in enumerate(frame.iter_slices(100)):
         part.write_parquet(tmp_path / f"in/{number}.parquet")
 
-    def predict_frame(model, batch):
-        if batch["a"][0] == ROWS[400, 0]:
+    def score_file(source, target):
+        rows = pl.read_parquet(source)
+        if rows["a"][0] == ROWS[400, 0]:
             kill_once()
-        return batch.with_columns(score=model.score_samples(batch))
+        rows.with_columns(score=model.score_samples(rows)).write_parquet(target)
+        return len(rows)
 
-    assert predict_folder(model, tmp_path / "in", tmp_path / "out", predict_frame, client) == 600
+    assert sum(map_files(score_file, tmp_path / "in", tmp_path / "out", client).values()) == 600
     assert_allclose(pl.read_parquet(tmp_path / "out/*.parquet"), np.c_[ROWS, model.score_samples(frame)], atol=1e-6)

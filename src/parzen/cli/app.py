@@ -89,14 +89,15 @@ def predict(
     """Write one row of predictions for each row of a file."""
     from parzen.cli.answers import Extras
     from parzen.cli.models import Machine, SavedModel
-    from parzen.cli.predict import predict, predict_on_cluster
+    from parzen.cli.predict import Predictor, predict, predict_on_cluster
 
     saved, extras = SavedModel.load(model, Machine(device, jobs)), Extras(novelty, explain, coverage)
     extras.check(saved)
+    predictor = Predictor(saved, reading, keep or [], extras)
     if scheduler:
-        predict_on_cluster(scheduler, saved, data, reading, output, keep or [], extras, as_json)
+        predict_on_cluster(scheduler, predictor, data, output, as_json)
     else:
-        predict(saved, data, reading, output, keep or [], extras, as_json)
+        predict(predictor, data, output, as_json)
 
 
 @app.command()

@@ -1,7 +1,7 @@
 """Builds the estimator that the options ask for, and lines a saved one up with a file."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -104,9 +104,14 @@ class SavedModel:
         return int(np.prod(getattr(self.estimator, "target_shape_", ()))) * (self.task != "density")
 
     def batches(
-        self, data: str, reading: ReadOptions, keep: Collection[str] = (), targets: Collection[str] = ()
+        self,
+        data: str,
+        reading: ReadOptions,
+        keep: Collection[str] = (),
+        targets: Collection[str] = (),
+        on_note: Callable[[str], None] = note,
     ) -> Iterator[Batch]:
-        """The file's rows, typed for the model. Notes on the file go to standard error."""
+        """The file's rows, typed for the model. `on_note` gets each note on the file."""
         columns = used_columns(self.estimator) if self.named else self.estimator.schema_.columns
         kinds: dict[str, Kind] = {c.name: "category" if c.kind == "ignored" else c.kind for c in columns}
         levels = {column.name: list(column.levels) for column in columns}
@@ -119,12 +124,13 @@ class SavedModel:
         surprises = _Surprises(used_columns(self.estimator))
         for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed):
             for line in batch.notes:
-                note(line)
+                on_note(line)
             if self.task == "density":
                 refuse_gaps(batch.frame, batch.rows, batch.file, "Fill it in, or delete the row")
             surprises.add(batch)
             yield batch
-        surprises.report()
+        for line in surprises.notes():
+            on_note(line)
 
 
 class _Surprises:
@@ -153,6 +159,6 @@ class _Surprises:
             value = batch.frame[found.name][at]
             self._first.setdefault(what, f"{'' if value is None else quoted(value) + ' '}in row {batch.rows[at]}")
 
-    def report(self) -> None:
+    def notes(self) -> Iterator[str]:
         for what, first in self._first.items():
-            note(f"Column {what} in {counted(self._counts[what], 'row')}. The first is {first}.")
+            yield f"Column {what} in {counted(self._counts[what], 'row')}. The first is {first}."

@@ -1,8 +1,8 @@
 """`parzen predict`."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -18,22 +18,44 @@ from parzen.io.output import write_table
 _CELLS_AT_ONCE = 2_000_000
 
 
-def predict(
-    saved: SavedModel, data: str, reading: ReadOptions, output: str, keep: list[str], extras: Extras, as_json: bool
-) -> None:
-    inputs = [saved.file, data]
+@dataclass(frozen=True)
+class Predictor:
+    """Predicts one file, in this process or on a cluster's worker."""
+
+    saved: SavedModel
+    reading: ReadOptions
+    keep: list[str]
+    extras: Extras
+
+    def results(self, data: str, on_note: Callable[[str], None]) -> Iterator[pl.DataFrame]:
+        model = self.saved.estimator
+        # A narrow file comes in long batches, and its results may be thousands of columns wide.
+        step = _CELLS_AT_ONCE // (len(getattr(model, "classes_", ())) + 2 * self.extras.explain + 1)
+        for batch in self.saved.batches(data, self.reading, self.keep, on_note=on_note):
+            for first in range(0, len(batch.frame) or 1, step):
+                try:
+                    found = answers(model, batch.frame.slice(first, step), self.extras, self.saved.origin)
+                except InputError as error:
+                    raise _in_file(error, batch.file, batch.rows.slice(first, step)) from error
+                yield beside(batch.kept.slice(first, step), found)
+
+    def write(self, data: str, output: str) -> tuple[int, list[str]]:
+        """The number of rows written, and the notes, which nobody would see on a worker's terminal."""
+        notes: list[str] = []
+        rows = write_table(self.results(data, notes.append), output, [data])
+        return rows, notes
+
+
+def predict(predictor: Predictor, data: str, output: str, as_json: bool) -> None:
+    inputs = [predictor.saved.file, data]
     check_output(output, inputs)
-    # A narrow file comes in long batches, and its results may be thousands of columns wide.
-    step = _CELLS_AT_ONCE // (len(getattr(saved.estimator, "classes_", ())) + 2 * extras.explain + 1)
 
     def results() -> Iterator[pl.DataFrame]:
         done = 0
-        for batch in saved.batches(data, reading, keep):
-            for first in range(0, len(batch.frame) or 1, step):
-                found = answers(saved.estimator, batch.frame.slice(first, step), extras, saved.origin)
-                done += len(found)
-                retitle(f"Predicted {done:,} rows")
-                yield beside(batch.kept.slice(first, step), found)
+        for frame in predictor.results(data, note):
+            done += len(frame)
+            retitle(f"Predicted {done:,} rows")
+            yield frame
 
     # A bar would be drawn over rows that go to the same screen.
     with working("Predicting", bar=output != "-" or not sys.stdout.isatty()) as retitle, progress.listening(None):
@@ -44,34 +66,37 @@ def predict(
     _report(rows, output, as_json)
 
 
-def predict_on_cluster(
-    address: str,
-    saved: SavedModel,
-    folder: str,
-    reading: ReadOptions,
-    output: str,
-    keep: list[str],
-    extras: Extras,
-    as_json: bool,
-) -> None:
+def predict_on_cluster(address: str, predictor: Predictor, folder: str, output: str, as_json: bool) -> None:
     if output == "-":
         raise InputError("--scheduler needs a folder for the results", "Give it with -o")
     try:
         from distributed import Client
 
-        from parzen.dask.files import predict_folder
+        from parzen.dask.files import map_files
+        from parzen.dask.tasks import for_worker
     except ImportError as error:
         raise InputError("--scheduler needs Dask", "Install 'parzen[dask]'") from error
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {quoted(address)}", "Check --scheduler") from error
-    predict_frame = partial(answers, extras=extras, origin=saved.origin)
+    saved = replace(predictor.saved, estimator=for_worker(predictor.saved.estimator))
     with client, working("Predicting on the cluster"):
         if not client.nthreads():
             note("Waiting for the cluster to have a worker.")
-        rows = predict_folder(saved.estimator, folder, output, predict_frame, client, keep=keep, options=reading)
-    _report(rows, output, as_json)
+        written = map_files(replace(predictor, saved=saved).write, folder, output, client)
+    for file, (_, notes) in written.items():
+        for line in notes:
+            note(f"{file}: {line}")
+    _report(sum(rows for rows, _ in written.values()), output, as_json)
+
+
+def _in_file(error: InputError, file: str, rows: pl.Series) -> InputError:
+    """An estimator knows no file, and counts positions from the first of the rows that it was given."""
+    cause = error.cause
+    if "position" in cause:
+        cause += f" (position 0 is row {rows[0]})"
+    return InputError(cause, error.remedy, file=file, column=error.column)
 
 
 def _write_json_lines(frames: Iterable[pl.DataFrame]) -> None:

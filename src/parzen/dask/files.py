@@ -1,58 +1,40 @@
-"""Predicts a folder of Parquet files, one task for each file."""
+"""Maps a function over a folder of Parquet files, one task for each file."""
 
-import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import polars as pl
 from distributed import Client
-from sklearn.utils.validation import check_is_fitted
 
-from parzen.dask.sharded import ShardedModel
-from parzen.dask.tasks import for_worker, shipped, submit
+from parzen.dask.tasks import shipped, submit
 from parzen.errors import InputError
 from parzen.io.atomic import PathName, check_output
-from parzen.io.options import Kind, ReadOptions
-from parzen.io.output import write_table
-from parzen.io.stream import Batch, stream_table
 
-PredictFrame = Callable[[Any, pl.DataFrame], pl.DataFrame]
+Result = TypeVar("Result")
 
 
-def predict_folder(
-    model: Any,
-    folder: PathName,
-    output: PathName,
-    predict_frame: PredictFrame,
-    client: Client,
-    *,
-    keep: Collection[str] = (),
-    options: ReadOptions | None = None,
-) -> int:
-    """Write `predict_frame(model, batch)` for each Parquet file under `folder`, and count the rows.
+def map_files(
+    function: Callable[[str, str], Result], folder: PathName, output: PathName, client: Client
+) -> dict[Path, Result]:
+    """What `function(source, target)` returns for each Parquet file, by the file's path within `folder`.
 
-    Each result has its source's name under `output`, and starts with the `keep` columns. The workers must
-    see both folders at the same paths as the caller.
+    The target has that same path within `output`. The workers must see both folders where the caller does.
+    Each fetches `function` once, so it may hold a model.
     """
-    if isinstance(model, ShardedModel):
-        raise TypeError("A sharded model cannot stream files. Pass a Dask DataFrame to parzen.dask.predict.")
-    check_is_fitted(model)
-    if os.fspath(output) == "-":
-        raise InputError("a cluster cannot write to standard output", "Name a folder for the results")
     folder, output = Path(folder).resolve(), Path(output).resolve()
     sources = _parquet_files(folder, output)
-    targets = [output / source.relative_to(folder) for source in sources]
-    _prepare(sources, targets)
-    on_workers = shipped(for_worker(model), client)
-    jobs = [
-        submit(client, _predict_file, on_workers, source, target, predict_frame, list(keep), options)
-        for source, target in zip(sources, targets, strict=True)
-    ]
+    names = [source.relative_to(folder) for source in sources]
+    _prepare(sources, [output / name for name in names])
+    on_workers = shipped(function, client)
+    jobs = {name: submit(client, _map_file, on_workers, folder / name, output / name) for name in names}
     try:
-        return sum(client.gather(jobs))
+        return client.gather(jobs)
     finally:
-        client.cancel(jobs)  # after an error, the files not yet started
+        client.cancel(list(jobs.values()))  # after an error, the files not yet started
+
+
+def _map_file(function: Callable[[str, str], Result], source: Path, target: Path) -> Result:
+    return function(str(source), str(target))
 
 
 def _parquet_files(folder: Path, output: Path) -> list[Path]:
@@ -83,34 +65,3 @@ def _prepare(sources: list[Path], targets: list[Path]) -> None:
             check_output(target, [same] if same else [])
     except OSError as error:
         raise InputError(f"cannot be used ({error.strerror})", file=error.filename) from error
-
-
-def _predict_file(
-    model: Any, source: Path, target: Path, predict_frame: PredictFrame, keep: list[str], options: ReadOptions | None
-) -> int:
-    columns = model.schema_.columns
-    named = hasattr(model, "feature_names_in_")  # otherwise columns go by position, the ignored ones too
-    kinds: dict[str, Kind] = {
-        column.name: "category" if column.kind == "ignored" else column.kind
-        for column in columns
-        if column.kind != "ignored" or not named
-    }
-    levels = {column.name: column.levels for column in columns}
-
-    def predicted(batch: Batch) -> pl.DataFrame:
-        # A file without rows still gets the right columns, from a row of zeros that is then dropped.
-        frame = batch.frame if len(batch.frame) else pl.DataFrame(dict.fromkeys(kinds, (0,))).cast(batch.frame.schema)
-        gaps = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
-        whole = pl.DataFrame({each.name: frame[each.name] if each.name in kinds else gaps for each in columns})
-        try:
-            result = predict_frame(model, whole).head(len(batch.frame))
-        except InputError as error:
-            first = batch.rows.min()
-            cause = error.cause + f" (position 0 is row {first!r})" * ("position" in error.cause)
-            raise InputError(cause, error.remedy, file=source, column=error.column) from None
-        for name in sorted(set(batch.kept.columns) & set(result.columns)):
-            raise InputError("cannot be kept, since a result has this name", file=source, column=name)
-        return pl.DataFrame([*batch.kept, *result])
-
-    batches = stream_table(source, kinds, levels, options, keep=keep, unnamed=[] if named else list(kinds))
-    return write_table(map(predicted, batches), target, [source])
