@@ -7,11 +7,11 @@ import polars as pl
 
 from parzen.errors import InputError, listed
 from parzen.io.dates import DATETIME
-from parzen.io.furniture import refuse_totals
 from parzen.io.grid import Cells, Grid, as_text, trimmed
 from parzen.io.levels import LevelMatcher
 from parzen.io.options import Kind, ReadOptions
 from parzen.io.source import Source, open_grid
+from parzen.io.stray_rows import refuse_totals
 from parzen.io.values import ValueReader
 
 _DTYPES: dict[str, pl.DataType] = {"number": pl.Float64(), "date": DATETIME, "category": pl.String()}

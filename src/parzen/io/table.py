@@ -8,12 +8,12 @@ import polars as pl
 
 from parzen.errors import InputError, listed
 from parzen.io import limits
-from parzen.io.furniture import FOOT_ROWS, refuse_second_header, refuse_sums, refuse_totals
 from parzen.io.grid import Cells, Grid, as_text, trimmed
 from parzen.io.levels import learn_levels
 from parzen.io.missing import NO_VALUE
 from parzen.io.options import Kind, ReadOptions
 from parzen.io.source import Source, open_grid
+from parzen.io.stray_rows import FOOT_ROWS, refuse_second_header, refuse_sums, refuse_totals
 from parzen.io.values import Readings, ValueReader
 
 FEW_LEVELS = 12

@@ -55,7 +55,7 @@ def _survey(path: Path, file: str) -> list[str]:
         for part in parts:
             height = width = 0
             with archive.open(part) as stream:
-                for xml in _pieces(stream):
+                for xml in _xml_blocks(stream):
                     if "sharedstrings" in part.filename.lower():
                         lengths += map(len, _TEXT_END.split(xml)[:-1])
                     elif cells := _FILLED_CELL.findall(xml):
@@ -70,7 +70,7 @@ def _survey(path: Path, file: str) -> list[str]:
     return ["Some formulas have no saved result, so they are missing. Open the workbook and save it."] * uncalculated
 
 
-def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+def _xml_blocks(stream: IO[bytes]) -> Iterator[bytes]:
     """The XML, cut between cells or shared texts."""
     rest = b""
     while block := stream.read(2**22):
