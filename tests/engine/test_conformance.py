@@ -74,20 +74,22 @@ TABLES = [
 ]
 
 
-def problem(table, kernel="gaussian", grouped=True):
-    """A weighted mixture with an empty and a one-row group, its queries, and rows for some to skip."""
+def problem(table, kernel="gaussian", several_classes=True):
+    """A weighted mixture with an empty and a one-row class, its queries, and rows for some to skip."""
     rng = np.random.default_rng(0)
     rows, queries, scales = table(rng)
-    starts = np.array([0, len(rows) // 5, len(rows) // 5, len(rows) - 1, len(rows)] if grouped else [0, len(rows)])
-    groups = len(starts) - 1
+    starts = np.array(
+        [0, len(rows) // 5, len(rows) // 5, len(rows) - 1, len(rows)] if several_classes else [0, len(rows)]
+    )
+    classes = len(starts) - 1
     mixture = Mixture.of(
         rows,
         scales,
         weights=10 ** rng.uniform(-1, 2, len(rows)),
         starts=starts,
         kernel=kernel,
-        sharpness=rng.uniform(0.8, 1.2, groups),
-        offsets=rng.normal(size=groups),
+        sharpness=rng.uniform(0.8, 1.2, classes),
+        offsets=rng.normal(size=classes),
         values=rng.normal(size=(len(rows), 2)),
     )
     skip = REFERENCE.nearest(mixture, queries, 1).rows[:, :, 0]
@@ -151,7 +153,7 @@ def test_no_queries(engine):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("table", [plain, time_stamps, narrow, clusters_far_apart, lattice, no_features])
 def test_moments(engine, table, kernel):
-    mixture, queries, skip = problem(table, kernel, grouped=False)
+    mixture, queries, skip = problem(table, kernel, several_classes=False)
     leading = min(3, mixture.n_features)
     found, exact = (each.moments(mixture, queries, leading, skip) for each in (engine, REFERENCE))
     assert_within_contract(engine, found.log_sums, exact.log_sums)
@@ -170,11 +172,11 @@ def test_moments_without_weight_are_zero(engine):
 def test_gradient(engine, table, kernel):
     mixture, queries, skip = problem(table, kernel)
     rng = np.random.default_rng(1)
-    by_group, by_value = rng.normal(size=skip.shape), rng.normal(size=(len(queries), 2))
-    by_group[:, -1] = by_group[:3] = by_value[:2] = 0
+    by_class, by_value = rng.normal(size=skip.shape), rng.normal(size=(len(queries), 2))
+    by_class[:, -1] = by_class[:3] = by_value[:2] = 0
     sums = REFERENCE.log_sums(mixture, queries, skip)
-    sums[sums < -1e4] = -np.inf  # shares of so remote a group are beyond even the reference's precision
-    arguments = mixture, queries, sums, by_group, by_value, skip
+    sums[sums < -1e4] = -np.inf  # shares of so remote a class are beyond even the reference's precision
+    arguments = mixture, queries, sums, by_class, by_value, skip
     for found, exact in zip(engine.gradient(*arguments), REFERENCE.gradient(*arguments), strict=True):
         assert_allclose(found, exact, atol=(3e-3 if engine.dtype == "float32" else 1e-8) * np.abs(exact).max())
 

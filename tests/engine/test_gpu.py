@@ -78,14 +78,14 @@ def assert_matches_reference(gpu, mixture, queries, skip):
     found, exact = (each.nearest(mixture, queries, 3, skip) for each in (gpu, REFERENCE))
     assert_array_equal(found.rows, exact.rows)
     assert_allclose(found.squared_distances, exact.squared_distances, rtol=1e-12)
-    if mixture.n_groups == 1:
+    if mixture.n_classes == 1:
         found, exact = (each.moments(mixture, queries, np.intp(1), skip) for each in (gpu, REFERENCE))
         assert_allclose(found.means, exact.means, atol=tolerance)
 
 
-def test_many_small_and_empty_groups_share_launches(gpu, launches):
+def test_many_small_and_empty_classes_share_launches(gpu, launches):
     assert_matches_reference(gpu, *problem([0, 1, 2, 3, 0, 0, 5, 1, 3, 2, 35, 1, 0], 2, kernel="exponential"))
-    assert len(launches) == 2 + 4  # log sums, the gradient, and four sizes of group for the nearest
+    assert len(launches) == 2 + 4  # log sums, the gradient, and four sizes of class for the nearest
 
 
 def test_no_rows(gpu):
@@ -139,7 +139,7 @@ def test_values_of_any_size(gpu, middle, unit):
 
 
 @float32_only
-def test_a_group_beyond_float32_spoils_no_other(gpu):
+def test_a_class_beyond_float32_spoils_no_other(gpu):
     mixture = Mixture.of([[0.0], [1.0], [-1e200], [1e200]], starts=[0, 2, 4])
     arguments = mixture, np.array([[0.5]]), np.array([[0.0, -np.inf]]), np.ones((1, 2))
     assert_allclose(gpu.gradient(*arguments).log_scales, REFERENCE.gradient(*arguments).log_scales, rtol=1e-5)

@@ -48,8 +48,8 @@ def test_gradient_of_sums_and_means_by_finite_differences(kernel):
         return sums @ of_sums[:, 0] + (means[:, 0, 1:] * of_means).sum()
 
     sums, means = ENGINE.moments(base, queries)
-    by_group = of_sums - (of_means * means[:, 0, 1:]).sum(axis=1, keepdims=True)
-    found = np.concatenate(ENGINE.gradient(base, queries, sums[:, None], by_group, of_means))
+    by_class = of_sums - (of_means * means[:, 0, 1:]).sum(axis=1, keepdims=True)
+    found = np.concatenate(ENGINE.gradient(base, queries, sums[:, None], by_class, of_means))
     assert_allclose(found, [(loss(step) - loss(-step)) / 2e-6 for step in 1e-6 * np.eye(4)], rtol=1e-6)
 
 

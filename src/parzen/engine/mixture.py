@@ -19,30 +19,30 @@ FARTHEST = 1e300
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Weighted kernels in groups (classes). For a query q and a centre x of group g:
+    """Weighted kernels in classes. For a query q and a centre x of class c:
 
-        D     = sum_i (scales[g, i] * (q_i - x_i))^2
-        log K = sharpness[g] * (-D / 2)                      "gaussian"
-              = sharpness[g] * (-2 sqrt(D + SOFTENING))      "exponential"
+        D     = sum_i (scales[c, i] * (q_i - x_i))^2
+        log K = sharpness[c] * (-D / 2)                      "gaussian"
+              = sharpness[c] * (-2 sqrt(D + SOFTENING))      "exponential"
 
     Back ends cache their own copies by this record's identity, so its arrays must not change.
     """
 
-    centres: Floats  # (rows, features), sorted by group
+    centres: Floats  # (rows, features), sorted by class
     weights: Floats  # (rows,), positive
-    starts: Indices  # (groups + 1,): group g is centres[starts[g]:starts[g + 1]], which may be empty
-    scales: Floats  # (groups, features): one over the bandwidth, positive
+    starts: Indices  # (classes + 1,): class c is centres[starts[c]:starts[c + 1]], which may be empty
+    scales: Floats  # (classes, features): one over the bandwidth, positive
     kernel: Kernel
-    sharpness: Floats  # (groups,)
-    offsets: Floats  # (groups,): added to each group's log sum
+    sharpness: Floats  # (classes,)
+    offsets: Floats  # (classes,): added to each class's log sum
     values: Floats  # (rows, targets): what `moments` averages
 
     def __post_init__(self) -> None:
         # Compiled code checks no bounds, so every shape is checked here.
-        (rows, features), groups = self.centres.shape, len(self.starts) - 1
+        (rows, features), classes = self.centres.shape, len(self.starts) - 1
         found = (self.weights, self.scales, self.sharpness, self.offsets)
         if (
-            [array.shape for array in found] != [(rows,), (groups, features), (groups,), (groups,)]
+            [array.shape for array in found] != [(rows,), (classes, features), (classes,), (classes,)]
             or self.values.shape[:-1] != (rows,)
             or self.starts[0] != 0
             or self.starts[-1] != rows
@@ -63,32 +63,32 @@ class Mixture:
         offsets: ArrayLike = 0.0,
         values: ArrayLike | None = None,
     ) -> Self:
-        """Build a mixture, broadcasting whatever is the same for all rows, groups or features."""
+        """Build a mixture, broadcasting whatever is the same for all rows, classes or features."""
         centres = contiguous(centres)
         rows, features = centres.shape
         starts = np.array([0, rows] if starts is None else starts, dtype=np.intp)
-        groups = len(starts) - 1
+        classes = len(starts) - 1
         return cls(
             centres,
             np.full(rows, weights, dtype=float),
             starts,
-            np.full((groups, features), scales, dtype=float),
+            np.full((classes, features), scales, dtype=float),
             kernel,
-            np.full(groups, sharpness, dtype=float),
-            np.full(groups, offsets, dtype=float),
+            np.full(classes, sharpness, dtype=float),
+            np.full(classes, offsets, dtype=float),
             np.empty((rows, 0)) if values is None else contiguous(values),
         )
 
     @property
-    def n_groups(self) -> int:
+    def n_classes(self) -> int:
         return len(self.starts) - 1
 
     @property
     def n_features(self) -> int:
         return self.centres.shape[1]
 
-    def group(self, index: int) -> slice:
-        return slice(self.starts[index], self.starts[index + 1])
+    def members(self, label: int) -> slice:
+        return slice(self.starts[label], self.starts[label + 1])
 
 
 class Moments(NamedTuple):
@@ -99,15 +99,15 @@ class Moments(NamedTuple):
 
 
 class Gradient(NamedTuple):
-    log_scales: Floats  # (features,): for a factor on that feature's scale in every group
-    log_sharpness: Floats  # (groups,)
+    log_scales: Floats  # (features,): for a factor on that feature's scale in every class
+    log_sharpness: Floats  # (classes,)
 
 
 class Neighbours(NamedTuple):
-    """Nearest first, ties by row. A group with too few rows is padded with infinity and -1."""
+    """Nearest first, ties by row. A class with too few rows is padded with infinity and -1."""
 
-    squared_distances: Floats  # (queries, groups, k)
-    rows: Indices  # (queries, groups, k): positions in the mixture's centres
+    squared_distances: Floats  # (queries, classes, k)
+    rows: Indices  # (queries, classes, k): positions in the mixture's centres
 
 
 def log_kernel(squared_distances: Floats, kernel: Kernel) -> Floats:

@@ -6,7 +6,7 @@
     sums           what is done with a tile's distances; so are gradient and nearest
     engine         threads, and the choice of precision
 
-Each (query, group) is tried in the fastest form of the distance. The loop also bounds its own rounding
+Each (query, class) is tried in the fastest form of the distance. The loop also bounds its own rounding
 error, and whatever misses the accuracy contract is done again in the next form.
 """
 

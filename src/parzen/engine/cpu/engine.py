@@ -33,7 +33,7 @@ class CpuEngine(Engine):
         result = np.empty(skip.shape)
 
         def work(rows: Indices) -> None:
-            sums = np.full((len(rows), mixture.n_groups), -np.inf)
+            sums = np.full((len(rows), mixture.n_classes), -np.inf)
             reduction = LogSums(sums, aligned((BLOCK,), float))
             self._reduce(mixture, queries[rows], skip[rows], lambda _: reduction, sums=sums)
             result[rows] = sums
@@ -58,22 +58,22 @@ class CpuEngine(Engine):
         return result
 
     def _gradient(
-        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_group: Floats, by_value: Floats
+        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_class: Floats, by_value: Floats
     ) -> Gradient:
         features = mixture.n_features
-        wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
+        wanted = ((by_class != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
 
         def work(rows: Indices) -> Gradient:
-            part = Gradient(np.zeros(features), np.zeros(mixture.n_groups))
+            part = Gradient(np.zeros(features), np.zeros(mixture.n_classes))
 
             def reduction(dtype: type) -> KernelGradient:
                 partial = aligned((features, PANEL_BYTES // np.dtype(dtype).itemsize), dtype)
-                return KernelGradient(log_sums[rows], by_group[rows], by_value[rows], *part, partial)
+                return KernelGradient(log_sums[rows], by_class[rows], by_value[rows], *part, partial)
 
             self._reduce(mixture, queries[rows], skip[rows], reduction, wanted=wanted[rows])
             return part
 
-        total = Gradient(np.zeros(features), np.zeros(mixture.n_groups))
+        total = Gradient(np.zeros(features), np.zeros(mixture.n_classes))
         for part in self._in_parts(mixture, queries, work, extra=2 * features):
             total = Gradient(total.log_scales + part.log_scales, total.log_sharpness + part.log_sharpness)
         return total
@@ -82,13 +82,13 @@ class CpuEngine(Engine):
         result = Neighbours(np.empty((*skip.shape, k)), np.empty((*skip.shape, k), np.intp))
 
         def work(rows: Indices) -> None:
-            shape, heaps = (len(rows), mixture.n_groups, k), (min(BLOCK, len(rows)), k + SPARE_CANDIDATES)
+            shape, heaps = (len(rows), mixture.n_classes, k), (min(BLOCK, len(rows)), k + SPARE_CANDIDATES)
             part = np.full(shape, np.inf), np.full(shape, -1)
             reduction = Nearest(*part, contiguous(mixture.centres), np.empty(heaps), np.empty(heaps, np.intp))
             self._reduce(mixture, queries[rows], skip[rows], lambda _: reduction)
             result.squared_distances[rows], result.rows[rows] = part
 
-        heap_work = 2000 * k * mixture.n_groups / max(len(mixture.centres), 1)
+        heap_work = 2000 * k * mixture.n_classes / max(len(mixture.centres), 1)
         self._in_parts(mixture, queries, work, extra=heap_work)
         return result
 
@@ -96,7 +96,7 @@ class CpuEngine(Engine):
         self, mixture: Mixture, queries: Floats, work: Callable[[Indices], Result], extra: float = 0
     ) -> list[Result]:
         """Run `work` on lists of queries that lie close together. The lists do not depend on the threads."""
-        cost = (len(mixture.centres) + 64 * mixture.n_groups) * (mixture.n_features + 8 + extra)
+        cost = (len(mixture.centres) + 64 * mixture.n_classes) * (mixture.n_features + 8 + extra)
         step = max(len(queries) / _TASKS, min(len(queries) / 8, BLOCK), _LEAST_WORK / cost)
         step = min(step, _MOST_WORK / cost, 4096)
         unit = BLOCK if step >= BLOCK else BATCH
@@ -119,7 +119,7 @@ class CpuEngine(Engine):
     ) -> None:
         """Try ever more precise forms until every error is within the contract.
 
-        Given the `sums`, a group far below a query's best may have a proportionally larger error.
+        Given the `sums`, a class far below a query's best may have a proportionally larger error.
         """
         # The exponential kernel's square root would magnify the product form's error near zero.
         forms = [PRODUCT, DIFFERENCE, EXACT] if mixture.kernel == "gaussian" else [DIFFERENCE, EXACT]

@@ -16,36 +16,36 @@ from parzen.engine.mixture import Floats
 
 
 class KernelGradient(NamedTuple):
-    log_sums: Floats  # (queries, groups)
-    by_group: Floats  # (queries, groups)
+    log_sums: Floats  # (queries, classes)
+    by_class: Floats  # (queries, classes)
     by_value: Floats  # (queries, targets)
     log_scales: Floats  # (features,)
-    log_sharpness: Floats  # (groups,)
+    log_sharpness: Floats  # (classes,)
     partial: np.ndarray  # (features, rows in a panel): a tile's part of log_scales, lane by lane
 
-    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+    def begin_query(self, job: Job, label: int, slot: int) -> bool:
         pack, scratch = job.pack, job.scratch
-        log_sum = self.log_sums[scratch.query_at[slot], group] - pack.log_offsets[group]
+        log_sum = self.log_sums[scratch.query_at[slot], label] - pack.log_offsets[label]
         energy = scratch.references[slot] = -log_sum / math.log(2)
-        set_cutoff(job, group, slot, energy)
-        error = log_sum_error(pack, scratch, slot, job.form, group, energy)
+        set_cutoff(job, label, slot, energy)
+        error = log_sum_error(pack, scratch, slot, job.form, label, energy)
         return error == 0 or error < 2 * ABSOLUTE_ERROR + RELATIVE_ERROR * min(abs(log_sum), 1e3)
 
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
+    def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         pack, scratch, slopes = job.pack, job.scratch, job.scratch.distances
         first, count, panel = job.tree.first[leaf], job.tree.size[leaf], panel_rows(pack)
-        zero, rate = simd.filled(slopes, (0,), 0.0), pack.rates[group]
+        zero, rate = simd.filled(slopes, (0,), 0.0), pack.rates[label]
         for out in range(size):
             slot = scratch.active[at + out]
             query, reference, sums = scratch.query_at[slot], scratch.references[slot], zero
             skipped = scratch.skipped[slot] - first
             for row in range(0, count, panel):
-                factor = simd.filled(slopes, (0,), self.by_group[query, group])
+                factor = simd.filled(slopes, (0,), self.by_class[query, label])
                 for target in range(self.by_value.shape[1]):
                     values = simd.load(pack.values, target * pack.values.shape[1] + first + row)
                     factor = simd.fma(values, self.by_value[query, target], factor)
                 reach = radial(pack, simd.load(slopes, out * TILE + row))
-                level = simd.subtract(reference, simd.load(pack.burdens, first + row))
+                level = simd.subtract(reference, simd.load(pack.weight_energies, first + row))
                 factor = simd.multiply(factor, simd.exp2(simd.fma(reach, -rate, level)))
                 if 0 <= skipped - row < panel:
                     simd.store(slopes, out * TILE + row, 0, factor)
@@ -54,22 +54,22 @@ class KernelGradient(NamedTuple):
                 sums = simd.fma(factor, reach, sums)
                 slope = simd.divide(factor, reach) if pack.exponential else simd.add(factor, factor)
                 simd.store(slopes, out * TILE + row, 0, slope)
-            self.log_sharpness[group] -= math.log(2) * rate * simd.totals(sums)[0]
+            self.log_sharpness[label] -= math.log(2) * rate * simd.totals(sums)[0]
         for out in range(size, BATCH):
             for row in range(0, count, panel):
                 simd.store(slopes, out * TILE + row, 0, zero)
-        _add_squares(pack, scratch, batch_slots(scratch, at), group, first, count, self.partial)
+        _add_squares(pack, scratch, batch_slots(scratch, at), label, first, count, self.partial)
         for feature in range(len(self.log_scales)):
             self.log_scales[feature] -= math.log(2) * rate * simd.totals(simd.load(self.partial, feature * panel))[0]
             simd.store(self.partial, feature * panel, 0, zero)
 
-    def finish_query(self, job: Job, group: int, slot: int) -> None:
-        job.errors[job.scratch.query_at[slot], group] = 0.0
+    def finish_query(self, job: Job, label: int, slot: int) -> None:
+        job.errors[job.scratch.query_at[slot], label] = 0.0
 
 
 @apart
 def _add_squares(
-    pack: Pack, scratch: Scratch, slots: Any, group: int, first: int, count: int, partial: np.ndarray
+    pack: Pack, scratch: Scratch, slots: Any, label: int, first: int, count: int, partial: np.ndarray
 ) -> None:
     """Add each pair's slope, which has replaced its distance, times its squared offset in each feature."""
     simd.never_inline()
@@ -77,7 +77,7 @@ def _add_squares(
     for row in range(0, count, panel):
         feature = 0
         while feature < len(partial):
-            rows, points, scale = coordinates(pack, scratch, slots, group, first + row, feature)
+            rows, points, scale = coordinates(pack, scratch, slots, label, first + row, feature)
             sums = simd.add_weighted_squares(
                 simd.load(partial, feature * panel), scratch.distances, row, rows, points, scale
             )

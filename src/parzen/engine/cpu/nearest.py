@@ -20,18 +20,18 @@ _BISECTIONS = 6
 
 
 class Nearest(NamedTuple):
-    squared_distances: Floats  # (queries, groups, k)
-    rows: Indices  # (queries, groups, k)
+    squared_distances: Floats  # (queries, classes, k)
+    rows: Indices  # (queries, classes, k)
     centres: Floats
     heap_distances: Floats  # (BLOCK, k + SPARE_CANDIDATES): a max-heap for each slot
     heap_rows: Indices
 
-    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+    def begin_query(self, job: Job, label: int, slot: int) -> bool:
         for place in range(self.heap_rows.shape[1]):
             self.heap_distances[slot, place], self.heap_rows[slot, place] = np.inf, -1
-        return distance_error(job.pack, job.scratch, slot, job.form, group, 0.0) < np.inf
+        return distance_error(job.pack, job.scratch, slot, job.form, label, 0.0) < np.inf
 
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
+    def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         scratch, distances, rows = job.scratch, self.heap_distances, self.heap_rows
         first, count = job.tree.first[leaf], job.tree.size[leaf]
         for out in range(size):
@@ -51,7 +51,7 @@ class Nearest(NamedTuple):
                             bound = min(bound, distances[slot, 0]) if distances[slot, 0] < FARTHEST else bound
             scratch.cutoffs[slot] = bound
 
-    def finish_query(self, job: Job, group: int, slot: int) -> None:
+    def finish_query(self, job: Job, label: int, slot: int) -> None:
         distances, rows, query = self.heap_distances, self.heap_rows, job.scratch.query_at[slot]
         size, k, worst = rows.shape[1], self.rows.shape[2], distances[slot, 0]
         for place in range(size - 1, -1, -1):
@@ -60,20 +60,20 @@ class Nearest(NamedTuple):
                 distance = 0.0
                 for feature in range(job.queries.shape[1]):
                     offset = (self.centres[row, feature] - job.queries[query, feature]) * job.pack.scales[
-                        group, feature
+                        label, feature
                     ]
                     distance += offset * offset
                 distance = min(distance, FARTHEST)
             _sink(distances, rows, slot, place, size, distance, row)
         for place in range(size - 1, -1, -1):
             if place < k:
-                self.squared_distances[query, group, place] = distances[slot, 0]
-                self.rows[query, group, place] = rows[slot, 0]
+                self.squared_distances[query, label, place] = distances[slot, 0]
+                self.rows[query, label, place] = rows[slot, 0]
             _sink(distances, rows, slot, 0, place, distances[slot, place], rows[slot, place])
-        last = self.squared_distances[query, group, k - 1]
-        error = distance_error(job.pack, job.scratch, slot, job.form, group, last)
+        last = self.squared_distances[query, label, k - 1]
+        error = distance_error(job.pack, job.scratch, slot, job.form, label, last)
         if job.form == EXACT or worst == np.inf or worst > last + error:
-            job.errors[query, group] = 0.0
+            job.errors[query, label] = 0.0
 
 
 @inner

@@ -23,14 +23,14 @@ class Pack(NamedTuple):
 
     panels: np.ndarray  # (panels, features, rows in a panel)
     norms: np.ndarray  # (positions,): squared lengths of the float32 rows
-    burdens: np.ndarray  # (positions,): -log2(weight / the group's largest); infinite for padding
+    weight_energies: np.ndarray  # (positions,): -log2(weight / the class's largest); infinite for padding
     values: np.ndarray  # (targets, positions)
-    origins: Floats  # (groups, features)
-    scales: Floats  # (groups, features)
-    radii: Floats  # (groups,): the longest float32 row
-    rates: Floats  # (groups,): energy for each unit of D, or of sqrt(D + SOFTENING)
-    log_offsets: Floats  # (groups,): from the sum of the powers to the log sum
-    log2_counts: Floats  # (groups,)
+    origins: Floats  # (classes, features)
+    scales: Floats  # (classes, features)
+    radii: Floats  # (classes,): the longest float32 row
+    rates: Floats  # (classes,): energy for each unit of D, or of sqrt(D + SOFTENING)
+    log_offsets: Floats  # (classes,): from the sum of the powers to the log sum
+    log2_counts: Floats  # (classes,)
     exponential: bool
 
 
@@ -53,32 +53,34 @@ def packed(mixture: Mixture, dtype: type) -> tuple[Tree, Pack]:
 def _pack(mixture: Mixture, tree: Tree, dtype: type) -> Pack:
     positions, features, panel = len(tree.row_at), mixture.n_features, PANEL_BYTES // np.dtype(dtype).itemsize
     panels = aligned((positions // panel, features, panel), dtype)
-    norms, burdens = aligned((positions,), dtype), aligned((positions,), dtype, np.inf)
+    norms, weight_energies = aligned((positions,), dtype), aligned((positions,), dtype, np.inf)
     values = aligned((mixture.values.shape[1], positions), dtype)
     values[:] = mixture.values[tree.row_at].T
-    origins, radii, log_offsets = (np.zeros_like(mixture.scales), np.zeros(mixture.n_groups), mixture.offsets.copy())
+    origins, radii, log_offsets = (np.zeros_like(mixture.scales), np.zeros(mixture.n_classes), mixture.offsets.copy())
     counts = np.diff(mixture.starts)
-    groups = np.flatnonzero(counts).tolist()
-    edges = [*tree.first[tree.roots[groups]], positions]
-    for group, first, end in zip(groups, edges, edges[1:], strict=False):
-        members = mixture.group(group)
+    labels = np.flatnonzero(counts).tolist()
+    edges = [*tree.first[tree.roots[labels]], positions]
+    for label, first, end in zip(labels, edges, edges[1:], strict=False):
+        members = mixture.members(label)
         log2_weights = np.log2(mixture.weights[members])
-        burdens[tree.position_of[members]] = log2_weights.max() - log2_weights
-        log_offsets[group] += math.log(2) * log2_weights.max()
+        weight_energies[tree.position_of[members]] = log2_weights.max() - log2_weights
+        log_offsets[label] += math.log(2) * log2_weights.max()
         if dtype is np.float32:
-            origins[group] = mixture.centres[members][:: max(1, counts[group] // 1024)].mean(axis=0)
+            origins[label] = mixture.centres[members][:: max(1, counts[label] // 1024)].mean(axis=0)
         for start in range(first, end, _ROWS_AT_ONCE):
             stop = min(start + _ROWS_AT_ONCE, end)
             rows = mixture.centres.take(tree.row_at[start:stop], axis=0)
             if dtype is np.float32:
-                rows -= origins[group]
-                rows *= mixture.scales[group]
+                rows -= origins[label]
+                rows *= mixture.scales[label]
                 norms[start:stop] = np.einsum("ri,ri->r", rows, rows)
             by_panel = rows.reshape((stop - start) // panel, panel, features)
             panels[start // panel : stop // panel] = by_panel.transpose(0, 2, 1)
-        radii[group] = np.sqrt(norms[first:end].max())
+        radii[label] = np.sqrt(norms[first:end].max())
     exponential = mixture.kernel == "exponential"
     rates = mixture.sharpness * (2 if exponential else 0.5) / math.log(2)
     log2_counts = np.log2(np.maximum(counts, 1))
     scales = mixture.scales.copy()
-    return Pack(panels, norms, burdens, values, origins, scales, radii, rates, log_offsets, log2_counts, exponential)
+    return Pack(
+        panels, norms, weight_energies, values, origins, scales, radii, rates, log_offsets, log2_counts, exponential
+    )

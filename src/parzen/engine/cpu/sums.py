@@ -26,14 +26,14 @@ _LARGEST_TILE_SUM = 2.0**24  # above it the reference moves, before the exponent
 
 
 @inner
-def _to_energies(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
+def _to_energies(job: Job, label: int, leaf: int, out: int, slot: int) -> float:
     """Turn one query's distances into energies in place, without its skipped row; return the lowest."""
     pack, distances = job.pack, job.scratch.distances
     first, count = job.tree.first[leaf], job.tree.size[leaf]
     farthest = FARTHEST if simd.itemsize(distances) == 8 else 1e32
     for row in range(0, count, panel_rows(pack)):
         squared = simd.minimum(simd.load(distances, out * TILE + row), farthest)
-        energy = simd.fma(radial(pack, squared), pack.rates[group], simd.load(pack.burdens, first + row))
+        energy = simd.fma(radial(pack, squared), pack.rates[label], simd.load(pack.weight_energies, first + row))
         simd.store(distances, out * TILE + row, 0, energy)
     if 0 <= job.scratch.skipped[slot] - first < count:
         distances[out, job.scratch.skipped[slot] - first] = np.inf
@@ -44,20 +44,20 @@ def _to_energies(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
 
 
 @inner
-def set_cutoff(job: Job, group: int, slot: int, energy: float) -> None:
+def set_cutoff(job: Job, label: int, slot: int, energy: float) -> None:
     """Given a sum of at least 2^-energy, ignore what would be negligible even if every row were there."""
-    negligible = energy + job.pack.log2_counts[group] - job.log2_neglect
-    job.scratch.cutoffs[slot] = squared_distance_at(job.pack, group, negligible)
+    negligible = energy + job.pack.log2_counts[label] - job.log2_neglect
+    job.scratch.cutoffs[slot] = squared_distance_at(job.pack, label, negligible)
 
 
 @inner
-def _to_powers(job: Job, group: int, leaf: int, out: int, slot: int, total: float) -> tuple[float, float]:
+def _to_powers(job: Job, label: int, leaf: int, out: int, slot: int, total: float) -> tuple[float, float]:
     """Turn distances into 2^(reference - energy) in place, first lowering the reference if it is needed.
 
     Returns their sum, and the factor by which the query's earlier `total` shrinks.
     """
     scratch = job.scratch
-    lowest, reference, shrink = _to_energies(job, group, leaf, out, slot), scratch.references[slot], 1.0
+    lowest, reference, shrink = _to_energies(job, label, leaf, out, slot), scratch.references[slot], 1.0
     if lowest == np.inf:  # the tile's only row is skipped
         return 0.0, shrink
     moved = lowest < reference
@@ -70,76 +70,76 @@ def _to_powers(job: Job, group: int, leaf: int, out: int, slot: int, total: floa
         sums = simd.add(sums, powers)
     added = simd.totals(sums)[0]
     if moved:
-        set_cutoff(job, group, slot, reference - math.log2(total * shrink + added))
+        set_cutoff(job, label, slot, reference - math.log2(total * shrink + added))
     return added, shrink
 
 
 @inner
-def _sum_powers(job: Job, group: int, leaf: int, out: int, slot: int) -> float:
+def _sum_powers(job: Job, label: int, leaf: int, out: int, slot: int) -> float:
     """The usual case in one pass: the tile's sum of 2^(reference - energy), with the reference as it is."""
     panel, count = panel_rows(job.pack), job.tree.size[leaf]
     paired = (count + panel - 1) // (2 * panel) * (2 * panel)
-    left, right = _sum_panels(job, group, leaf, out, slot, (0, 0), 0, paired)
+    left, right = _sum_panels(job, label, leaf, out, slot, (0, 0), 0, paired)
     if paired < count:
-        left += _sum_panels(job, group, leaf, out, slot, (0,), paired, count)[0]
+        left += _sum_panels(job, label, leaf, out, slot, (0,), paired, count)[0]
     return left + right
 
 
 @inner
-def _sum_panels(job: Job, group: int, leaf: int, out: int, slot: int, abreast: Any, start: int, stop: int) -> Any:
+def _sum_panels(job: Job, label: int, leaf: int, out: int, slot: int, abreast: Any, start: int, stop: int) -> Any:
     pack, distances, first, panel = (job.pack, job.scratch.distances, job.tree.first[leaf], panel_rows(job.pack))
-    sums, reference, rate = (simd.filled(distances, abreast, 0.0), job.scratch.references[slot], -pack.rates[group])
+    sums, reference, rate = (simd.filled(distances, abreast, 0.0), job.scratch.references[slot], -pack.rates[label])
     for row in range(start, stop, len(abreast) * panel):
-        level = simd.subtract(reference, simd.load_each(pack.burdens, abreast, first + row, panel))
+        level = simd.subtract(reference, simd.load_each(pack.weight_energies, abreast, first + row, panel))
         reach = radial(pack, simd.load_each(distances, abreast, out * TILE + row, panel))
         sums = simd.add(sums, simd.exp2(simd.fma(reach, rate, level)))
     return simd.totals(sums)
 
 
 @inner
-def _is_promising(job: Job, group: int, slot: int, relative: float) -> bool:
-    """Whether this form could be accurate enough, judged by how far the query is from the group's rows."""
+def _is_promising(job: Job, label: int, slot: int, relative: float) -> bool:
+    """Whether this form could be accurate enough, judged by how far the query is from the class's rows."""
     pack = job.pack
-    gap = max(math.sqrt(job.scratch.norms[slot]) - pack.radii[group], 0.0)
-    energy = pack.rates[group] * (gap if pack.exponential else gap * gap)
-    error = log_sum_error(pack, job.scratch, slot, job.form, group, energy)
+    gap = max(math.sqrt(job.scratch.norms[slot]) - pack.radii[label], 0.0)
+    energy = pack.rates[label] * (gap if pack.exponential else gap * gap)
+    error = log_sum_error(pack, job.scratch, slot, job.form, label, energy)
     return error == 0 or error < ABSOLUTE_ERROR + relative * math.log(2) * energy
 
 
 @inner
-def _conclude(job: Job, group: int, slot: int, total: float) -> float:
+def _conclude(job: Job, label: int, slot: int, total: float) -> float:
     """Record the error bound and return the log sum."""
     query = job.scratch.query_at[slot]
     if total == 0:
-        job.errors[query, group] = 0.0
+        job.errors[query, label] = 0.0
         return -np.inf
     energy = job.scratch.references[slot] - math.log2(total)
-    job.errors[query, group] = log_sum_error(job.pack, job.scratch, slot, job.form, group, energy)
-    return job.pack.log_offsets[group] - math.log(2) * energy
+    job.errors[query, label] = log_sum_error(job.pack, job.scratch, slot, job.form, label, energy)
+    return job.pack.log_offsets[label] - math.log(2) * energy
 
 
 class LogSums(NamedTuple):
-    log_sums: Floats  # (queries, groups)
+    log_sums: Floats  # (queries, classes)
     totals: Floats  # (BLOCK,)
 
-    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+    def begin_query(self, job: Job, label: int, slot: int) -> bool:
         self.totals[slot] = 0.0
-        return _is_promising(job, group, slot, RELATIVE_ERROR if self.log_sums.shape[1] > 1 else 0.0)
+        return _is_promising(job, label, slot, RELATIVE_ERROR if self.log_sums.shape[1] > 1 else 0.0)
 
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
+    def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         scratch = job.scratch
         for out in range(size):
             slot = scratch.active[at + out]
             whole = not 0 <= scratch.skipped[slot] - job.tree.first[leaf] < job.tree.size[leaf]
-            added = _sum_powers(job, group, leaf, out, slot) if whole and self.totals[slot] > 0 else np.inf
+            added = _sum_powers(job, label, leaf, out, slot) if whole and self.totals[slot] > 0 else np.inf
             if added < _LARGEST_TILE_SUM:
                 self.totals[slot] += added
             else:
-                added, shrink = _to_powers(job, group, leaf, out, slot, self.totals[slot])
+                added, shrink = _to_powers(job, label, leaf, out, slot, self.totals[slot])
                 self.totals[slot] = self.totals[slot] * shrink + added
 
-    def finish_query(self, job: Job, group: int, slot: int) -> None:
-        self.log_sums[job.scratch.query_at[slot], group] = _conclude(job, group, slot, self.totals[slot])
+    def finish_query(self, job: Job, label: int, slot: int) -> None:
+        self.log_sums[job.scratch.query_at[slot], label] = _conclude(job, label, slot, self.totals[slot])
 
 
 class WeightedMoments(NamedTuple):
@@ -147,13 +147,13 @@ class WeightedMoments(NamedTuple):
     means: Floats  # (queries, 1 + leading, 1 + leading + targets)
     terms: np.ndarray  # (1 + leading + targets, TILE): a tile's z; in place of its 1, a z times the powers
 
-    def begin_query(self, job: Job, group: int, slot: int) -> bool:
-        promising = _is_promising(job, group, slot, 0.0)
+    def begin_query(self, job: Job, label: int, slot: int) -> bool:
+        promising = _is_promising(job, label, slot, 0.0)
         if promising:
             _scale(self.means, job.scratch.query_at[slot], 0.0)
         return promising
 
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
+    def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         pack, scratch, terms, means = job.pack, job.scratch, self.terms, self.means
         first, count, panel = job.tree.first[leaf], job.tree.size[leaf], panel_rows(pack)
         _, height, width = means.shape
@@ -164,14 +164,14 @@ class WeightedMoments(NamedTuple):
         for out in range(size):
             slot = scratch.active[at + out]
             query = scratch.query_at[slot]
-            added, shrink = _to_powers(job, group, leaf, out, slot, means[query, 0, 0])
+            added, shrink = _to_powers(job, label, leaf, out, slot, means[query, 0, 0])
             if added == 0:
                 continue
             if shrink != 1:
                 _scale(means, query, shrink)
             for row in range(0, count, panel):
                 for feature in range(height - 1):
-                    rows, point, scale = coordinates(pack, scratch, (slot,), group, first + row, feature)
+                    rows, point, scale = coordinates(pack, scratch, (slot,), label, first + row, feature)
                     simd.store(terms, (1 + feature) * TILE + row, 0, simd.offsets(rows, point, scale))
             means[query, 0, 0] += added
             for left in range(height):
@@ -186,10 +186,10 @@ class WeightedMoments(NamedTuple):
                         sums = simd.fma(simd.load(terms, row), simd.load(terms, right * TILE + row), sums)
                     means[query, left, right] += simd.totals(sums)[0]
 
-    def finish_query(self, job: Job, group: int, slot: int) -> None:
+    def finish_query(self, job: Job, label: int, slot: int) -> None:
         query, means = job.scratch.query_at[slot], self.means
         total = means[query, 0, 0]
-        self.log_sums[query, 0] = _conclude(job, group, slot, total)
+        self.log_sums[query, 0] = _conclude(job, label, slot, total)
         _scale(means, query, 1 / total if total else 0.0)
         for left in range(means.shape[1]):
             for right in range(left):

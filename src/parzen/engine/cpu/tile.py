@@ -66,11 +66,11 @@ def batch_slots(scratch: Scratch, at: int) -> tuple[int, ...]:
 
 
 @inner
-def coordinates(pack: Pack, scratch: Scratch, slots: Any, group: int, position: int, feature: int) -> Any:
+def coordinates(pack: Pack, scratch: Scratch, slots: Any, label: int, position: int, feature: int) -> Any:
     """One feature of the panel at `position`, the same feature of the queries, and its scale."""
     features = pack.panels.shape[1]
     rows = simd.load(pack.panels, position * features + feature * panel_rows(pack))
-    return rows, simd.spread(scratch.points, slots, features, feature), pack.scales[group, feature]
+    return rows, simd.spread(scratch.points, slots, features, feature), pack.scales[label, feature]
 
 
 @inner
@@ -81,7 +81,7 @@ def radial(pack: Pack, squared: Any) -> Any:
 
 @inner
 def _register_tile(
-    pack: Pack, scratch: Scratch, slots: Any, form: int, group: int, position: int, start: int, stop: int
+    pack: Pack, scratch: Scratch, slots: Any, form: int, label: int, position: int, start: int, stop: int
 ) -> Any:
     """The part of the squared distances, from the queries to one panel, that features start:stop add."""
     squared, features, feature = simd.filled(pack.panels, slots, 0.0), pack.panels.shape[1], start
@@ -94,37 +94,37 @@ def _register_tile(
             feature = simd.following(feature)
     else:
         while feature < stop:
-            rows, points, scale = coordinates(pack, scratch, slots, group, position, feature)
+            rows, points, scale = coordinates(pack, scratch, slots, label, position, feature)
             squared = simd.add_squares(squared, rows, points, scale)
             feature = simd.following(feature)
     return squared
 
 
 @apart
-def run_tile(pack: Pack, scratch: Scratch, slots: Any, out: int, form: int, group: int, first: int, count: int) -> None:
+def run_tile(pack: Pack, scratch: Scratch, slots: Any, out: int, form: int, label: int, first: int, count: int) -> None:
     """Squared distances from the queries in `slots` to a tile's rows, into `scratch.distances[out:]`."""
     simd.never_inline()
     features = pack.panels.shape[1]
     for start in range(0, max(features, 1), RUN):
         stop = min(start + RUN, features)
         for row in range(0, count, panel_rows(pack)):
-            squared = _register_tile(pack, scratch, slots, form, group, first + row, start, stop)
+            squared = _register_tile(pack, scratch, slots, form, label, first + row, start, stop)
             if start:
                 squared = simd.add(squared, simd.load_each(scratch.distances, slots, out * TILE + row, TILE))
             simd.store(scratch.distances, out * TILE + row, TILE, squared)
 
 
 @inner
-def distance_error(pack: Pack, scratch: Scratch, slot: int, form: int, group: int, squared: float) -> float:
+def distance_error(pack: Pack, scratch: Scratch, slot: int, form: int, label: int, squared: float) -> float:
     """A worst-case bound on the tile loop's error in D, for rows within D <= `squared` of the query."""
     if form == EXACT:
         return 0.0
     features = pack.panels.shape[1]
     steps = min(features, RUN) + features // RUN + 4
     query, distance = math.sqrt(scratch.norms[slot]), math.sqrt(squared)
-    if not query + pack.radii[group] < 1e15:  # squares would overflow
+    if not query + pack.radii[label] < 1e15:  # squares would overflow
         return np.inf
-    row = min(pack.radii[group], query + distance)
+    row = min(pack.radii[label], query + distance)
     if form == PRODUCT:  # each partial sum is at most D + 2 |q| |x|
         return _UNIT_ROUNDOFF * steps * (squared + 2 * query * row) + 1e-35
     shift = _UNIT_ROUNDOFF * (query + row)  # from rounding the coordinates
@@ -132,23 +132,23 @@ def distance_error(pack: Pack, scratch: Scratch, slot: int, form: int, group: in
 
 
 @inner
-def squared_distance_at(pack: Pack, group: int, energy: float) -> float:
+def squared_distance_at(pack: Pack, label: int, energy: float) -> float:
     """The D at which a kernel of full weight has this energy."""
-    reach = max(energy, 0.0) / pack.rates[group]
+    reach = max(energy, 0.0) / pack.rates[label]
     return reach * reach if pack.exponential else reach
 
 
 @inner
-def log_sum_error(pack: Pack, scratch: Scratch, slot: int, form: int, group: int, energy: float) -> float:
+def log_sum_error(pack: Pack, scratch: Scratch, slot: int, form: int, label: int, energy: float) -> float:
     """A bound on the error in a log sum of 2^-energy.
 
     By Jensen's inequality the rows' share-weighted mean energy is at most `energy` + log2(rows).
     """
     if form == EXACT:
         return 0.0
-    typical = max(energy, 0.0) + pack.log2_counts[group] + 1
-    squared = squared_distance_at(pack, group, typical)
-    error = distance_error(pack, scratch, slot, form, group, squared)
+    typical = max(energy, 0.0) + pack.log2_counts[label] + 1
+    squared = squared_distance_at(pack, label, typical)
+    error = distance_error(pack, scratch, slot, form, label, squared)
     if pack.exponential:  # only the DIFFERENCE form, whose error is concave in sqrt(D), gets here
         error /= math.sqrt(squared)
-    return math.log(2) * (pack.rates[group] * error + 4 * _UNIT_ROUNDOFF * typical)
+    return math.log(2) * (pack.rates[label] * error + 4 * _UNIT_ROUNDOFF * typical)

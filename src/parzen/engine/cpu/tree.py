@@ -1,4 +1,4 @@
-"""Orders each group's rows into spatial tiles, under a tree of bounding boxes."""
+"""Orders each class's rows into spatial tiles, under a tree of bounding boxes."""
 
 from typing import NamedTuple
 
@@ -13,33 +13,33 @@ _SPREAD_SAMPLE = 64
 class Tree(NamedTuple):
     """Nodes in depth-first order, so a walk needs no stack: enter a node with +1, pass it with `after`.
 
-    A *position* is a place in the packed order, in which each group is padded to whole panels.
+    A *position* is a place in the packed order, in which each class is padded to whole panels.
     """
 
-    roots: Indices  # (groups + 1,)
+    roots: Indices  # (classes + 1,)
     after: Indices  # (nodes,): the next node outside this one; a leaf's is its own number plus 1
     first: Indices  # (nodes,): the first position
     size: Indices  # (nodes,): rows inside
     split_feature: Indices  # (nodes,)
     split_value: Floats  # (nodes,)
-    box_features: Indices  # (groups, box width)
+    box_features: Indices  # (classes, box width)
     lower: Floats  # (nodes, box width), in the data's own units
     upper: Floats
-    row_at: Indices  # (positions,): padding repeats the group's last row
+    row_at: Indices  # (positions,): padding repeats the class's last row
     position_of: Indices  # (rows,)
 
 
 def build_tree(mixture: Mixture) -> Tree:
     width, padding = min(mixture.n_features, BOX_FEATURES), PANEL_BYTES // 4
-    box_features = np.zeros((mixture.n_groups, width), np.intp)
+    box_features = np.zeros((mixture.n_classes, width), np.intp)
     position_of = np.empty(len(mixture.centres), np.intp)
     nodes: list[list] = []
     roots, row_at, first = [0], [np.empty(0, np.intp)], 0
-    for group in range(mixture.n_groups):
-        centres, scales = mixture.centres[mixture.group(group)], mixture.scales[group]
+    for label in range(mixture.n_classes):
+        centres, scales = mixture.centres[mixture.members(label)], mixture.scales[label]
         if len(centres):
-            features = box_features[group] = np.argsort(-_spreads(centres.T, scales), kind="stable")[:width]
-            order = np.arange(mixture.starts[group], mixture.starts[group + 1])
+            features = box_features[label] = np.argsort(-_spreads(centres.T, scales), kind="stable")[:width]
+            order = np.arange(mixture.starts[label], mixture.starts[label + 1])
             _split(np.ascontiguousarray(centres.T[features]), order, first, scales[features], features, nodes)
             position_of[order] = np.arange(first, first + len(order))
             row_at += [order, np.full(-len(order) % padding, order[-1])]
@@ -60,7 +60,7 @@ def _split(columns: Floats, order: Indices, first: int, scales: Floats, features
     if count <= TILE:
         node[5:] = columns.min(axis=1), columns.max(axis=1)
     else:
-        half = -(-count // TILE) // 2 * TILE  # every tile but a group's last is full
+        half = -(-count // TILE) // 2 * TILE  # every tile but a class's last is full
         by_value = np.arange(count)
         if len(features):
             widest = _spreads(columns, scales).argmax()

@@ -1,4 +1,4 @@
-"""Takes blocks of queries through each group's tree, and hands the tiles they reach to a reduction.
+"""Takes blocks of queries through each class's tree, and hands the tiles they reach to a reduction.
 
 A query visits its home leaf first, which sets its cutoff, and then every other leaf within that cutoff, in
 the tree's order. Nothing in that depends on the other queries, so neither does its result.
@@ -31,22 +31,22 @@ class Job(NamedTuple):
     scratch: Scratch
     form: int
     queries: Floats  # (queries, features)
-    skip: Indices  # (queries, groups)
-    pending: NDArray[np.bool_]  # (queries, groups): what this pass should try
-    errors: Floats  # (queries, groups): the reduction's bound on its error; untouched if it declines
+    skip: Indices  # (queries, classes)
+    pending: NDArray[np.bool_]  # (queries, classes): what this pass should try
+    errors: Floats  # (queries, classes): the reduction's bound on its error; untouched if it declines
     log2_neglect: float  # the share of a sum that pruning may drop
 
 
 class Reduction(Protocol):
     """What is done with the distances: a named tuple of arrays, whose methods are compiled."""
 
-    def begin_query(self, job: Job, group: int, slot: int) -> bool:
+    def begin_query(self, job: Job, label: int, slot: int) -> bool:
         """Prepare a slot, and say whether the job's form is worth trying for it."""
 
-    def absorb_tile(self, job: Job, group: int, leaf: int, at: int, size: int) -> None:
+    def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         """Take in the tile loop's results for the slots `active[at:at + size]`, and tighten their cutoffs."""
 
-    def finish_query(self, job: Job, group: int, slot: int) -> None:
+    def finish_query(self, job: Job, label: int, slot: int) -> None:
         """Write the slot's result and error."""
 
 
@@ -67,31 +67,31 @@ def sweep(job: Job, reduction: Reduction) -> None:
     _sweep(job, reduction)
 
 
-def find_homes(tree: Tree, group: int, queries: Floats, homes: Indices) -> None:
+def find_homes(tree: Tree, label: int, queries: Floats, homes: Indices) -> None:
     for query in range(len(queries)):
-        homes[query] = _home(tree, group, queries, query)
+        homes[query] = _home(tree, label, queries, query)
 
 
 @inner
 def _sweep(job: Job, reduction: Reduction) -> None:
-    queries, groups = job.pending.shape
-    for group in range(groups):
+    queries, classes = job.pending.shape
+    for label in range(classes):
         query = 0
         while query < queries:
             size = 0
             while query < queries and size < BLOCK:
-                if job.pending[query, group]:
-                    _seat(job, group, query, size)
-                    size += reduction.begin_query(job, group, size)
+                if job.pending[query, label]:
+                    _seat(job, label, query, size)
+                    size += reduction.begin_query(job, label, size)
                 query += 1
-            _walk(job, reduction, group, size)
+            _walk(job, reduction, label, size)
             for slot in range(size):
-                reduction.finish_query(job, group, slot)
+                reduction.finish_query(job, label, slot)
 
 
 @inner
-def _home(tree: Tree, group: int, queries: Floats, query: int) -> int:
-    node = tree.roots[group]
+def _home(tree: Tree, label: int, queries: Floats, query: int) -> int:
+    node = tree.roots[label]
     while tree.after[node] > node + 1:
         left = not queries.shape[1] or queries[query, tree.split_feature[node]] < tree.split_value[node]
         node = node + 1 if left else tree.after[node + 1]
@@ -99,29 +99,29 @@ def _home(tree: Tree, group: int, queries: Floats, query: int) -> int:
 
 
 @inner
-def _seat(job: Job, group: int, query: int, slot: int) -> None:
+def _seat(job: Job, label: int, query: int, slot: int) -> None:
     tree, pack, scratch = job.tree, job.pack, job.scratch
     norm = 0.0
     for feature in range(job.queries.shape[1]):
         value = job.queries[query, feature]
         if simd.itemsize(pack.panels) == 4:
-            value = (value - pack.origins[group, feature]) * pack.scales[group, feature]
+            value = (value - pack.origins[label, feature]) * pack.scales[label, feature]
         scratch.points[slot, feature] = value
         scratch.doubled[slot, feature] = -2 * value
         norm += value * value
     for side in range(tree.box_features.shape[1]):
-        scratch.corners[side, slot] = job.queries[query, tree.box_features[group, side]]
-    skipped = job.skip[query, group]
+        scratch.corners[side, slot] = job.queries[query, tree.box_features[label, side]]
+    skipped = job.skip[query, label]
     scratch.skipped[slot] = tree.position_of[skipped] if skipped >= 0 else -1
     scratch.query_at[slot], scratch.norms[slot] = query, norm
-    scratch.homes[slot] = _home(tree, group, job.queries, query)
+    scratch.homes[slot] = _home(tree, label, job.queries, query)
     scratch.references[slot] = scratch.cutoffs[slot] = np.inf
 
 
 @inner
-def _walk(job: Job, reduction: Reduction, group: int, size: int) -> None:
+def _walk(job: Job, reduction: Reduction, label: int, size: int) -> None:
     tree, scratch = job.tree, job.scratch
-    root, end = tree.roots[group], tree.roots[group + 1]
+    root, end = tree.roots[label], tree.roots[label + 1]
     seeding, seeded, node = True, -1, root
     while node < end:
         if seeding:
@@ -130,12 +130,12 @@ def _walk(job: Job, reduction: Reduction, group: int, size: int) -> None:
             if not seeding and end == root + 1:
                 break
         else:
-            leaf, count = node, _within_reach(job, group, node, size)
+            leaf, count = node, _within_reach(job, label, node, size)
             node = node + 1 if count else tree.after[node]
             if tree.after[leaf] > leaf + 1:
                 continue
         if count:
-            _visit(job, reduction, group, leaf, count)
+            _visit(job, reduction, label, leaf, count)
 
 
 @inner
@@ -152,7 +152,7 @@ def _next_home(scratch: Scratch, size: int, previous: int, end: int) -> tuple[in
 
 
 @inner
-def _within_reach(job: Job, group: int, node: int, size: int) -> int:
+def _within_reach(job: Job, label: int, node: int, size: int) -> int:
     """Make active the slots whose cutoff reaches the node's box, and count them."""
     tree, scratch = job.tree, job.scratch
     gaps = scratch.gaps
@@ -160,7 +160,7 @@ def _within_reach(job: Job, group: int, node: int, size: int) -> int:
         gaps[slot] = 0.0
     for side in range(tree.box_features.shape[1]):
         lower, upper = tree.lower[node, side], tree.upper[node, side]
-        scale = job.pack.scales[group, tree.box_features[group, side]]
+        scale = job.pack.scales[label, tree.box_features[label, side]]
         for slot in range(size):
             corner = scratch.corners[side, slot]
             inside = lower if corner < lower else corner
@@ -174,15 +174,15 @@ def _within_reach(job: Job, group: int, node: int, size: int) -> int:
 
 
 @inner
-def _visit(job: Job, reduction: Reduction, group: int, leaf: int, count: int) -> None:
+def _visit(job: Job, reduction: Reduction, label: int, leaf: int, count: int) -> None:
     pack, scratch, first, rows = job.pack, job.scratch, job.tree.first[leaf], job.tree.size[leaf]
     for spare in range(count, count + BATCH):
         scratch.active[spare] = scratch.active[0]
     for at in range(0, count, BATCH):
         size = min(BATCH, count - at)
         if size > 2:
-            run_tile(pack, scratch, batch_slots(scratch, at), 0, job.form, group, first, rows)
+            run_tile(pack, scratch, batch_slots(scratch, at), 0, job.form, label, first, rows)
         else:
             for out in range(size):
-                run_tile(pack, scratch, (scratch.active[at + out],), out, job.form, group, first, rows)
-        reduction.absorb_tile(job, group, leaf, at, size)
+                run_tile(pack, scratch, (scratch.active[at + out],), out, job.form, label, first, rows)
+        reduction.absorb_tile(job, label, leaf, at, size)

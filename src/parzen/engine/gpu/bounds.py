@@ -27,7 +27,7 @@ _RUN_ERROR = (
 
 
 def log_sum_error(model: Resident, form: int, norms: Tensor, energies: Tensor) -> Tensor:
-    """A bound on the error in log sums of 2^-energy, for queries this far from their groups' means.
+    """A bound on the error in log sums of 2^-energy, for queries this far from their classes' means.
 
     A row's error is concave in its energy, whose share-weighted mean is at most the sum's + log2(rows).
     """
@@ -47,14 +47,14 @@ def log_sum_error(model: Resident, form: int, norms: Tensor, energies: Tensor) -
 
 
 def is_promising(model: Resident, form: int, norms: Tensor, relative: float) -> Tensor:
-    """Whether a form could be accurate enough, judged by how far each query is from each group's rows."""
+    """Whether a form could be accurate enough, judged by how far each query is from each class's rows."""
     gap = (norms - model.centred.radii).clamp(min=0)
     energies = model.rates * (gap if model.exponential else gap**2)
     return log_sum_error(model, form, norms, energies) < ABSOLUTE_ERROR + relative * math.log(2) * energies
 
 
 def is_accurate(log_sums: Tensor, errors: Tensor, relative: float) -> Tensor:
-    """A group far below a query's best may have a proportionally larger error."""
+    """A class far below a query's best may have a proportionally larger error."""
     best = (log_sums - errors).nan_to_num(-math.inf).amax(0)
     below_best = (best - log_sums - errors).nan_to_num(0, 0, 0).clamp(min=0)
     return errors <= ABSOLUTE_ERROR + relative * below_best

@@ -35,14 +35,14 @@ class GpuEngine(Engine):
         return result
 
     def _gradient(
-        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_group: Floats, by_value: Floats
+        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_class: Floats, by_value: Floats
     ) -> Gradient:
-        wanted = ((by_group != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
+        wanted = ((by_class != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
         task = Task(GRADIENT, self.dtype, 2 + mixture.n_features, mixture.n_features, by_value.shape[1])
-        sums = np.zeros((mixture.n_groups, 1 + mixture.n_features))
+        sums = np.zeros((mixture.n_classes, 1 + mixture.n_features))
         for model, part, points, skipped in _chunks(mixture, queries, skip, task.bytes_per_query):
             slopes, counted = upload(by_value[part]), upload(wanted[part]).T
-            levels = upload(by_group[part]) + (slopes @ model.middles)[:, None]
+            levels = upload(by_class[part]) + (slopes @ model.middles)[:, None]
             factors = torch.cat([slopes * model.units, levels], 1).T
             sizes = factors.abs().amax(0).clamp(min=1e-300)  # taken out, to stay in float32's range
             own, means = reduce(model, task, points, skipped, counted, factors / sizes)
@@ -55,9 +55,9 @@ class GpuEngine(Engine):
     def _nearest(self, mixture: Mixture, queries: Floats, skip: Indices, k: int) -> Neighbours:
         result = Neighbours(np.full((*skip.shape, k), np.inf), np.full((*skip.shape, k), -1))
         for model, part, points, skipped in _chunks(mixture, queries, skip, partial(nearest.bytes_per_query, k=k)):
-            for groups in nearest.batches(model):
-                for out, found in zip(result, nearest.search(model, groups, points, skipped, k), strict=True):
-                    out[part, groups] = found.cpu().numpy()
+            for labels in nearest.batches(model):
+                for out, found in zip(result, nearest.search(model, labels, points, skipped, k), strict=True):
+                    out[part, labels] = found.cpu().numpy()
         return result
 
 

@@ -1,4 +1,4 @@
-"""The Triton loops. A program takes one block of queries through one *segment*, a run of one group's rows.
+"""The Triton loops. A program takes one block of queries through one *segment*, a run of one class's rows.
 
 Tiles are (rows, queries), so that a thread owns a query and sums over rows in its own registers. Arrays are
 feature-major. No float is passed by value, since Triton would round it to float32.
@@ -16,7 +16,7 @@ EXACT = tl.constexpr(2)  # |scale * (q - x)|^2 in float64
 
 SUMS, MOMENTS, GRADIENT = tl.constexpr(0), tl.constexpr(1), tl.constexpr(2)
 
-ALIGNMENT = tl.constexpr(4)  # groups start at multiples of this, for vector loads
+ALIGNMENT = tl.constexpr(4)  # classes start at multiples of this, for vector loads
 _SOFTENING, _FARTHEST = tl.constexpr(mixture.SOFTENING), tl.constexpr(mixture.FARTHEST)
 
 
@@ -26,10 +26,10 @@ def _locate(segments: tl.tensor, query_stride: tl.tensor, QUERIES: tl.constexpr)
     blocks = tl.cdiv(query_stride, QUERIES)
     segment = (tl.program_id(0) // blocks).to(tl.int64)
     query = (tl.program_id(0) % blocks).to(tl.int64) * QUERIES + tl.arange(0, QUERIES)
-    group = tl.load(segments + 3 * segment)
+    label = tl.load(segments + 3 * segment)
     first = tl.multiple_of(tl.load(segments + 3 * segment + 1), ALIGNMENT)
     count = tl.multiple_of(tl.load(segments + 3 * segment + 2).to(tl.int32), ALIGNMENT)
-    return segment, group, first, count, query
+    return segment, label, first, count, query
 
 
 @triton.jit
@@ -79,20 +79,20 @@ def _add(sums: tl.tuple, channel: tl.tensor, terms: tl.tensor) -> None:
 
 @triton.jit(do_not_specialize=["exponential", "leading", "targets"])
 def reduce_segments(
-    segments: tl.tensor,  # (segments, 3): group, first row, rows
+    segments: tl.tensor,  # (segments, 3): class, first row, rows
     rows: tl.tensor,  # (padded features + 1, row_stride); the last is the squared norm
-    points: tl.tensor,  # (groups, padded features + 1, query_stride), likewise; EXACT has one for all groups
-    scales: tl.tensor,  # (groups, padded features + 1)
-    skip: tl.tensor,  # (groups, query_stride)
+    points: tl.tensor,  # (classes, padded features + 1, query_stride), likewise; EXACT has one for all classes
+    scales: tl.tensor,  # (classes, padded features + 1)
+    skip: tl.tensor,  # (classes, query_stride)
     row_stride: tl.tensor,
     query_stride: tl.tensor,
     padded: tl.tensor,
     runs: tl.tensor,
-    pending: tl.tensor,  # (groups, query_stride)
-    rates: tl.tensor,  # (groups,)
-    burdens: tl.tensor,  # (row_stride,)
+    pending: tl.tensor,  # (classes, query_stride)
+    rates: tl.tensor,  # (classes,)
+    weight_energies: tl.tensor,  # (row_stride,)
     values: tl.tensor,  # (targets, row_stride)
-    factors: tl.tensor,  # (targets + groups, query_stride): by_value, then by_group
+    factors: tl.tensor,  # (targets + classes, query_stride): by_value, then by_class
     lowests: tl.tensor,  # out (segments, query_stride)
     totals: tl.tensor,  # out (segments, channels, query_stride), zeroed
     totals_stride: tl.tensor,
@@ -105,22 +105,22 @@ def reduce_segments(
     ROWS: tl.constexpr,
     QUERIES: tl.constexpr,
 ) -> None:
-    """Sums of 2^(lowest - energy) times a term, where energy = rate * radial(D) + burden.
+    """Sums of 2^(lowest - energy) times a term, where energy = rate * radial(D) + weight energy.
 
     Channel 0's term is 1. MOMENTS has z_i z_j in channel i * len(z) + j, for j >= i. GRADIENT has
     factor * radial in channel 1, then factor * offset^2 (over radial, if exponential) per leading feature.
     """
-    segment, group, first, count, query = _locate(segments, query_stride, QUERIES)
+    segment, label, first, count, query = _locate(segments, query_stride, QUERIES)
     live = query < query_stride
-    if tl.max(tl.load(pending + group * query_stride + query, live, 0)) == 0:
+    if tl.max(tl.load(pending + label * query_stride + query, live, 0)) == 0:
         return
     row_step, query_step = row_stride.to(tl.int64), query_stride.to(tl.int64)
-    points += query if FORM == EXACT else group * (padded + 1) * query_step + query
-    scales += group * (padded + 1)
+    points += query if FORM == EXACT else label * (padded + 1) * query_step + query
+    scales += label * (padded + 1)
     totals += segment * totals_stride + query
-    skipped = tl.load(skip + group * query_step + query, live, -1) - first
+    skipped = tl.load(skip + label * query_step + query, live, -1) - first
     skipped = tl.where((skipped >= 0) & (skipped < count), skipped, -1).to(tl.int32)
-    rate = tl.load(rates + group)
+    rate = tl.load(rates + label)
     # Finite, so that a tile without any weight gives zeros and not NaN.
     lowest = tl.full((QUERIES,), 1.7e308 if FORM == EXACT else 3e38, rate.dtype)
     total = tl.zeros((QUERIES,), rate.dtype)
@@ -131,7 +131,7 @@ def reduce_segments(
         radial = _squared(tile, runs, FORM, RUN)
         if FORM != PRODUCT and exponential:
             radial = tl.sqrt(radial + tl.full((), _SOFTENING, rate.dtype))
-        energies = radial * rate + tl.load(burdens + row, place < count, float("inf"))[:, None]
+        energies = radial * rate + tl.load(weight_energies + row, place < count, float("inf"))[:, None]
         energies = tl.where(place[:, None] == skipped[None, :], float("inf"), energies)
         lower = tl.minimum(lowest, tl.min(energies, 0))
         shrink = tl.exp2(lower - lowest)
@@ -152,7 +152,7 @@ def reduce_segments(
                     value = tl.load(values + target * row_step + row)
                     _add(sums, channel + leading + target, weighted * value[:, None])
         if OPERATION == GRADIENT:
-            weighted = powers * tl.load(factors + (targets + group) * query_step + query, live, 0.0)[None, :]
+            weighted = powers * tl.load(factors + (targets + label) * query_step + query, live, 0.0)[None, :]
             for target in range(targets):
                 by_value = tl.load(factors + target * query_step + query, live, 0.0)
                 weighted += powers * by_value[None, :] * tl.load(values + target * row_step + row)[:, None]
@@ -179,7 +179,7 @@ def write_distances(
     query_stride: tl.tensor,
     padded: tl.tensor,
     runs: tl.tensor,
-    burdens: tl.tensor,
+    weight_energies: tl.tensor,
     out: tl.tensor,  # (query_stride, segments * ROWS)
     out_stride: tl.tensor,
     RUN: tl.constexpr,
@@ -187,13 +187,13 @@ def write_distances(
     QUERIES: tl.constexpr,
 ) -> None:
     """Squared distances in float64; infinite for padding and for skipped rows."""
-    segment, group, first, count, query = _locate(segments, query_stride, QUERIES)
+    segment, label, first, count, query = _locate(segments, query_stride, QUERIES)
     live, place = query < query_stride, tl.arange(0, ROWS)
     row = first + place
-    scales += group * (padded + 1)
+    scales += label * (padded + 1)
     tile = (rows + row, row_stride.to(tl.int64), points + query, query_stride.to(tl.int64), live, scales)
-    real = tl.load(burdens + row, place < count, float("inf")) < float("inf")
-    skipped = tl.load(skip + group * query_stride + query, live, -1)
+    real = tl.load(weight_energies + row, place < count, float("inf")) < float("inf")
+    skipped = tl.load(skip + label * query_stride + query, live, -1)
     counted = real[:, None] & (row[:, None] != skipped[None, :])
     squared = tl.where(counted, _squared(tile, runs, EXACT, RUN), float("inf"))
     tl.store(out + query[None, :] * out_stride + segment * ROWS + place[:, None], squared, live[None, :])

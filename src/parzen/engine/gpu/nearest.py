@@ -21,28 +21,28 @@ def bytes_per_query(model: Resident, k: int) -> int:
 
 
 def batches(model: Resident) -> list[Indices]:
-    """The groups that have rows, in batches of like size, so that many small ones cost few launches."""
+    """The classes that have rows, in batches of like size, so that many small ones cost few launches."""
     sizes = np.frexp(model.counts)[1]
     return [np.flatnonzero(sizes == size) for size in np.unique(sizes[sizes > 0])]
 
 
-def search(model: Resident, groups: Indices, queries: Tensor, skip: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """Squared distances and rows, of shape (queries, groups, k)."""
+def search(model: Resident, labels: Indices, queries: Tensor, skip: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Squared distances and rows, of shape (queries, classes, k)."""
     count, tile, arguments = skip.shape[1], TILE_ROWS[EXACT], model.arguments(EXACT, queries, skip)
-    stride, lengths = round_up(count, launch.STRIDE), model.lengths[groups, None]
-    width = round_up(max(launch.spare_bytes() // (_BYTES_PER_PAIR * stride * len(groups)) - k, 1), tile)
-    best = queries.new_full((count, len(groups), k), math.inf)
+    stride, lengths = round_up(count, launch.STRIDE), model.lengths[labels, None]
+    width = round_up(max(launch.spare_bytes() // (_BYTES_PER_PAIR * stride * len(labels)) - k, 1), tile)
+    best = queries.new_full((count, len(labels), k), math.inf)
     places = torch.zeros_like(best, dtype=torch.int64)
     for start in range(0, lengths.max(), width):
         starts = np.minimum(np.arange(start, min(start + width, lengths.max()), tile), lengths)
-        columns = groups[:, None], model.firsts[groups, None] + starts, np.minimum(lengths - starts, tile)
+        columns = labels[:, None], model.firsts[labels, None] + starts, np.minimum(lengths - starts, tile)
         segments = np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, 3)
-        slab = queries.new_empty(stride, len(groups), starts.shape[1] * tile)
-        outputs = model.burdens, slab, slab.stride(0)
+        slab = queries.new_empty(stride, len(labels), starts.shape[1] * tile)
+        outputs = model.weight_energies, slab, slab.stride(0)
         launch.launch(loops.write_distances, segments, count, *arguments, *outputs, RUN=model.run(EXACT), ROWS=tile)
         best, chosen = _smallest(torch.cat([best, slab[:count]], -1), k)
         places = torch.where(chosen < k, places.gather(-1, chosen.clamp(max=k - 1)), chosen - k + start)
-    rows = places + upload((model.firsts - model.shifts)[groups, None])
+    rows = places + upload((model.firsts - model.shifts)[labels, None])
     return best, rows.where(best < math.inf, -1)
 
 

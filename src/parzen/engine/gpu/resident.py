@@ -17,18 +17,18 @@ LARGEST = 1e15  # coordinates beyond it are left to float64, since their squares
 
 
 class Centred(NamedTuple):
-    """The rows in float32, in widths from their group's mean."""
+    """The rows in float32, in widths from their class's mean."""
 
     rows: Tensor
-    burdens: Tensor
+    weight_energies: Tensor
     values: Tensor
-    radii: Tensor  # (groups, 1)
+    radii: Tensor  # (classes, 1)
 
 
 class Resident:
-    """A kernel is 2^-(rate * radial(D) + burden) times its group's exp(log_offset).
+    """A kernel is 2^-(rate * radial(D) + weight energy) times its class's exp(log_offset).
 
-    Each group is padded to the loops' alignment, and the last by a tile, with rows of infinite burden.
+    Each class is padded to the loops' alignment, and the last by a tile, with rows of infinite weight energy.
     """
 
     def __init__(self, mixture: Mixture) -> None:
@@ -40,8 +40,8 @@ class Resident:
         self.firsts = np.cumsum(self.lengths) - self.lengths
         self.shifts = self.firsts - mixture.starts[:-1]  # from a row's place in the mixture to its place here
         self.stride = round_up(int(self.lengths.sum()) + max(TILE_ROWS.values()), STRIDE)
-        groups = np.repeat(np.arange(mixture.n_groups), self.counts)
-        self.groups, self.places = upload(groups), upload(np.arange(len(groups)) + self.shifts[groups])
+        labels = np.repeat(np.arange(mixture.n_classes), self.counts)
+        self.labels, self.places = upload(labels), upload(np.arange(len(labels)) + self.shifts[labels])
 
         self.rows = self._spread(upload(mixture.centres), self.padded + 1)
         origins, filled = np.zeros_like(mixture.scales), self.counts > 0
@@ -49,8 +49,8 @@ class Resident:
         self.origins, self.scales = self._widen(origins), self._widen(mixture.scales)
         log_weights = upload(mixture.weights).log()
         heaviest = self._largest(log_weights)
-        self.burdens = torch.full_like(self.rows[0], math.inf)
-        self.burdens[self.places] = (heaviest[self.groups] - log_weights) / math.log(2)
+        self.weight_energies = torch.full_like(self.rows[0], math.inf)
+        self.weight_energies[self.places] = (heaviest[self.labels] - log_weights) / math.log(2)
         self.log_offsets = (upload(mixture.offsets) + heaviest)[:, None]
         self.rates = upload(mixture.sharpness[:, None] * (2 if self.exponential else 0.5) / math.log(2))
         self.sizes = upload(self.counts[:, None].astype(float))
@@ -64,21 +64,21 @@ class Resident:
     @cached_property
     def centred(self) -> Centred:
         rows = self.rows.T[self.places]
-        rows.sub_(self.origins[self.groups]).mul_(self.scales[self.groups])
+        rows.sub_(self.origins[self.labels]).mul_(self.scales[self.labels])
         norms = rows.square().sum(1)
         rows[:, -1] = norms
-        # A tile may overhang into the next group, whose rows must then be finite to count as zero.
+        # A tile may overhang into the next class, whose rows must then be finite to count as zero.
         rows[~(norms < LARGEST**2)] = 0
         radii = self._largest(norms.nan_to_num(math.inf)).sqrt()[:, None]
         spread = self._spread(rows.float(), self.padded + 1)
-        return Centred(spread, self.burdens.float(), self.values.float(), radii)
+        return Centred(spread, self.weight_energies.float(), self.values.float(), radii)
 
     def upload_queries(self, queries: Floats, skip: Indices) -> tuple[Tensor, Tensor]:
-        """The queries as (padded + 1, queries), and the places that they skip as (groups, queries)."""
+        """The queries as (padded + 1, queries), and the places that they skip as (classes, queries)."""
         return self._widen(queries).T, upload(np.where(skip < 0, -1, skip + self.shifts)).T
 
     def points(self, queries: Tensor) -> Tensor:
-        """The queries in each group's centred coordinates, with their squared norms last."""
+        """The queries in each class's centred coordinates, with their squared norms last."""
         points = (queries - self.origins[:, :, None]).mul_(self.scales[:, :, None])
         points[:, -1] = points.square().sum(1)
         return points

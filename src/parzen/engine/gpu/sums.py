@@ -33,9 +33,9 @@ class Task(NamedTuple):
         return [DIFFERENCE, EXACT] if direct or model.features < launch.RUN else [PRODUCT, DIFFERENCE, EXACT]
 
     def bytes_per_query(self, model: Resident) -> int:
-        groups = len(model.counts)
-        segments = groups + model.stride // launch.LONGEST_SEGMENT
-        return 24 * groups * (model.padded + 8) + _BYTES_PER_SUM * segments * (self.channels + 1)
+        classes = len(model.counts)
+        segments = classes + model.stride // launch.LONGEST_SEGMENT
+        return 24 * classes * (model.padded + 8) + _BYTES_PER_SUM * segments * (self.channels + 1)
 
 
 def reduce(
@@ -46,7 +46,7 @@ def reduce(
     wanted: Tensor | bool = True,
     factors: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Log sums (groups, queries) and the channels' weighted means (groups, channels, queries)."""
+    """Log sums (classes, queries) and the channels' weighted means (classes, channels, queries)."""
     pending = (model.sizes > (skip >= 0)) & wanted
     log_sums = queries.new_full(skip.shape, -math.inf)
     errors = torch.zeros_like(log_sums)
@@ -78,9 +78,9 @@ def reduce(
 def _sweep(
     model: Resident, task: Task, form: int, points: Tensor, skip: Tensor, pending: Tensor, factors: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """One launch, with each group's segments merged in float64: -log2 of the sums, and the means."""
+    """One launch, with each class's segments merged in float64: -log2 of the sums, and the means."""
     queries, copy = skip.shape[1], model if form == EXACT else model.centred
-    segments, pieces = _segments(model, TILE_ROWS[form], queries, task.channels)
+    segments, per_class = _segments(model, TILE_ROWS[form], queries, task.channels)
     lowests = copy.rows.new_zeros(len(segments), round_up(queries, launch.STRIDE))
     totals = lowests.new_zeros(len(segments), task.channels, lowests.shape[1])
     launch.launch(
@@ -90,7 +90,7 @@ def _sweep(
         *model.arguments(form, points, skip),
         by_query(pending.int()),
         model.rates.to(totals.dtype),
-        copy.burdens,
+        copy.weight_energies,
         copy.values,
         by_query(factors.to(totals.dtype)),
         lowests,
@@ -104,7 +104,7 @@ def _sweep(
         RUN=model.run(form),
         ROWS=TILE_ROWS[form],
     )
-    lowests, lengths = lowests[:, :queries].double(), upload(pieces)
+    lowests, lengths = lowests[:, :queries].double(), upload(per_class)
     lowest = torch.segment_reduce(lowests, "min", lengths=lengths)
     shrink = (lowest[upload(segments[:, 0])] - lowests).exp2()
     totals = torch.segment_reduce(totals[..., :queries] * shrink[:, None], "sum", lengths=lengths)
@@ -112,13 +112,13 @@ def _sweep(
 
 
 def _segments(model: Resident, tile: int, queries: int, channels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cut the groups finely enough to fill the card. Returns the segments, and how many each group has."""
+    """Cut the classes finely enough to fill the card. Returns the segments, and how many each class has."""
     blocks = math.ceil(queries / launch.QUERIES)
     affordable = launch.spare_bytes() // (_BYTES_PER_SUM * channels * launch.QUERIES)
     programs = max(min(launch.busy_programs(), affordable), 1)
     span = min(round_up(model.stride * blocks // programs + 1, tile), launch.LONGEST_SEGMENT)
-    pieces = -(-model.lengths // span)
-    groups = np.repeat(np.arange(len(pieces)), pieces)
-    starts = span * (np.arange(len(groups)) - (np.cumsum(pieces) - pieces)[groups])
-    counts = np.minimum(model.lengths[groups] - starts, span)
-    return np.column_stack([groups, model.firsts[groups] + starts, counts]), pieces
+    per_class = -(-model.lengths // span)
+    labels = np.repeat(np.arange(len(per_class)), per_class)
+    starts = span * (np.arange(len(labels)) - (np.cumsum(per_class) - per_class)[labels])
+    counts = np.minimum(model.lengths[labels] - starts, span)
+    return np.column_stack([labels, model.firsts[labels] + starts, counts]), per_class
