@@ -75,7 +75,7 @@ TABLES = [
 
 
 def problem(table, kernel="gaussian", several_classes=True):
-    """A weighted mixture with an empty and a one-row class, its queries, and rows for some to skip."""
+    """A weighted mixture with an empty and a one-row class, its queries, and ids for some to leave out."""
     rng = np.random.default_rng(0)
     rows, queries, scales = table(rng)
     starts = np.array(
@@ -91,10 +91,11 @@ def problem(table, kernel="gaussian", several_classes=True):
         sharpness=rng.uniform(0.8, 1.2, classes),
         offsets=rng.normal(size=classes),
         values=rng.normal(size=(len(rows), 2)),
+        ids=rng.integers(0, len(rows) // 3, len(rows)),
     )
-    skip = REFERENCE.nearest(mixture, queries, 1).rows[:, :, 0]
-    skip[::2] = -1
-    return mixture, queries, skip
+    leave_out = mixture.ids[REFERENCE.nearest(Mixture.of(rows, scales), queries, 1).rows[:, 0, 0]]
+    leave_out[::2] = -1
+    return mixture, queries, leave_out
 
 
 def assert_within_contract(engine, found, exact):
@@ -105,8 +106,8 @@ def assert_within_contract(engine, found, exact):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("table", TABLES)
 def test_log_sums(engine, table, kernel):
-    mixture, queries, skip = problem(table, kernel)
-    found, exact = engine.log_sums(mixture, queries, skip), REFERENCE.log_sums(mixture, queries, skip)
+    mixture, queries, leave_out = problem(table, kernel)
+    found, exact = engine.log_sums(mixture, queries, leave_out), REFERENCE.log_sums(mixture, queries, leave_out)
     assert_within_contract(engine, found, exact)
     near = exact.max(axis=1) > -1e12
     assert_allclose(softmax(found[near], axis=1), softmax(exact[near], axis=1), atol=1e-3)
@@ -153,16 +154,16 @@ def test_no_queries(engine):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("table", [plain, time_stamps, narrow, clusters_far_apart, lattice, no_features])
 def test_moments(engine, table, kernel):
-    mixture, queries, skip = problem(table, kernel, several_classes=False)
+    mixture, queries, leave_out = problem(table, kernel, several_classes=False)
     leading = min(3, mixture.n_features)
-    found, exact = (each.moments(mixture, queries, leading, skip) for each in (engine, REFERENCE))
+    found, exact = (each.moments(mixture, queries, leading, leave_out) for each in (engine, REFERENCE))
     assert_within_contract(engine, found.log_sums, exact.log_sums)
     size = np.abs(exact.means).max(axis=(1, 2), keepdims=True)
     assert_allclose(found.means / size, exact.means / size, atol=2e-3 if engine.dtype == "float32" else 1e-8)
 
 
 def test_moments_without_weight_are_zero(engine):
-    found = engine.moments(Mixture.of([[1.0]], values=[[5.0]]), np.zeros((1, 1)), 1, np.array([[0]]))
+    found = engine.moments(Mixture.of([[1.0]], values=[[5.0]]), np.zeros((1, 1)), 1, np.array([0]))
     assert found.log_sums[0] == -np.inf
     assert not found.means.any()
 
@@ -170,13 +171,13 @@ def test_moments_without_weight_are_zero(engine):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("table", [plain, time_stamps, clusters_far_apart, lattice])
 def test_gradient(engine, table, kernel):
-    mixture, queries, skip = problem(table, kernel)
+    mixture, queries, leave_out = problem(table, kernel)
     rng = np.random.default_rng(1)
-    by_class, by_value = rng.normal(size=skip.shape), rng.normal(size=(len(queries), 2))
+    by_class, by_value = rng.normal(size=(len(queries), mixture.n_classes)), rng.normal(size=(len(queries), 2))
     by_class[:, -1] = by_class[:3] = by_value[:2] = 0
-    sums = REFERENCE.log_sums(mixture, queries, skip)
+    sums = REFERENCE.log_sums(mixture, queries, leave_out)
     sums[sums < -1e4] = -np.inf  # shares of so remote a class are beyond even the reference's precision
-    arguments = mixture, queries, sums, by_class, by_value, skip
+    arguments = mixture, queries, sums, by_class, by_value, leave_out
     for found, exact in zip(engine.gradient(*arguments), REFERENCE.gradient(*arguments), strict=True):
         assert_allclose(found, exact, atol=(3e-3 if engine.dtype == "float32" else 1e-8) * np.abs(exact).max())
 
@@ -184,8 +185,72 @@ def test_gradient(engine, table, kernel):
 @pytest.mark.parametrize("k", [1, 10, 400])
 @pytest.mark.parametrize("table", TABLES)
 def test_nearest(engine, table, k):
-    mixture, queries, skip = problem(table)
-    found, exact = engine.nearest(mixture, queries, k, skip), REFERENCE.nearest(mixture, queries, k, skip)
+    mixture, queries, leave_out = problem(table)
+    found, exact = engine.nearest(mixture, queries, k, leave_out), REFERENCE.nearest(mixture, queries, k, leave_out)
     assert_allclose(found.squared_distances, exact.squared_distances, rtol=1e-12)
     if table is not clusters_far_apart:  # there, distances tie to within float64's rounding
         assert_array_equal(found.rows, exact.rows)
+
+
+def scattered_groups(rng):
+    """Each id has rows in every tile of both classes."""
+    return rng.normal(size=(1200, 2)), rng.integers(0, 3, 1200) * 2**40
+
+
+def compact_groups(rng):
+    """An id covers whole tiles, the query's nearest among them."""
+    rows = rng.normal(size=(1200, 2))
+    return rows, (rows[:, 0] > -0.8).astype(int)
+
+
+def a_group_for_each_class(rng):
+    return rng.normal(size=(1200, 2)), np.repeat([5, 9], [800, 400])
+
+
+def one_group(rng):
+    return rng.normal(size=(1200, 2)), np.zeros(1200, int)
+
+
+def assert_matches_without_the_rows(engine, mixture, queries, leave_out):
+    tolerance = 3e-3 if engine.dtype == "float32" else 1e-8
+    sums = REFERENCE.log_sums(mixture, queries, leave_out)
+    assert_within_contract(engine, engine.log_sums(mixture, queries, leave_out), sums)
+
+    arguments = mixture, queries, sums, np.ones_like(sums), queries[:, :1], leave_out
+    for found, exact in zip(engine.gradient(*arguments), REFERENCE.gradient(*arguments), strict=True):
+        assert_allclose(found, exact, atol=tolerance * np.abs(exact).max())
+
+    found, exact = (each.nearest(mixture, queries, 5, leave_out) for each in (engine, REFERENCE))
+    assert_array_equal(found.rows, exact.rows)
+    assert_allclose(found.squared_distances, exact.squared_distances, rtol=1e-12)
+
+    merged = Mixture.of(
+        mixture.centres, mixture.scales[0], kernel=mixture.kernel, values=mixture.values, ids=mixture.ids
+    )
+    found, exact = (each.moments(merged, queries, 1, leave_out) for each in (engine, REFERENCE))
+    assert_within_contract(engine, found.log_sums, exact.log_sums)
+    assert_allclose(found.means, exact.means, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("groups", [scattered_groups, compact_groups, a_group_for_each_class, one_group])
+def test_whole_groups_are_left_out(engine, groups, kernel):
+    rows, ids = groups(np.random.default_rng(0))
+    mixture = Mixture.of(rows, 2.0, starts=[0, 800, 1200], kernel=kernel, values=np.sin(rows[:, :1]), ids=ids)
+    leave_out = ids[::100].copy()
+    leave_out[:3] = -1, 3, 2**50  # no centre has these
+    assert_matches_without_the_rows(engine, mixture, rows[::100], leave_out)
+
+
+@pytest.mark.parametrize(("kernel", "gap"), [("gaussian", 12.5), ("exponential", 37.0)])
+@pytest.mark.parametrize("crowd", [40, 700])
+def test_the_rows_left_out_may_hold_nearly_all_of_the_sum(engine, kernel, gap, crowd):
+    rng = np.random.default_rng(0)
+    ids = rng.permutation(np.repeat([0, 1], [crowd, 100]))
+    rows = 0.1 * rng.normal(size=(len(ids), 2)) + np.outer(ids, [gap, 0])
+    mixture = Mixture.of(rows, kernel=kernel, values=rng.normal(size=(len(ids), 1)), ids=ids)
+    queries, leave_out = rows[ids == 0][:7], np.zeros(7, int)
+    assert (
+        REFERENCE.log_sums(mixture, queries, leave_out) - REFERENCE.log_sums(mixture, queries) < np.log(1e-30)
+    ).all()
+    assert_matches_without_the_rows(engine, mixture, queries, leave_out)

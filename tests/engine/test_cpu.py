@@ -7,6 +7,7 @@ import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -32,6 +33,14 @@ def test_a_result_depends_on_neither_threads_nor_batch():
     order = rng.permutation(len(QUERIES))[:333]
     assert_array_equal(engine.log_sums(MIXTURE, QUERIES[order]), whole[order])
     assert_array_equal([engine.log_sums(MIXTURE, query[None])[0] for query in QUERIES[:50]], whole[:50])
+
+
+def test_leaving_out_depends_on_neither_threads_nor_batch():
+    mixture, leave_out = replace(MIXTURE, ids=np.arange(9000) % 40), np.arange(1500) % 50 - 1
+    whole = make_engine(n_jobs=1).log_sums(mixture, QUERIES, leave_out)
+    assert_array_equal(make_engine(n_jobs=3).log_sums(mixture, QUERIES[::-2], leave_out[::-2]), whole[::-2])
+    absent = (leave_out < 0) | (leave_out >= 40)
+    assert_array_equal(whole[absent], sums()[absent])
 
 
 def test_the_gradient_does_not_depend_on_threads():

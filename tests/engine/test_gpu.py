@@ -62,24 +62,25 @@ def problem(counts, features, queries=5, kernel="gaussian"):
         kernel=kernel,
         sharpness=rng.uniform(0.5, 2, len(counts)),
         values=rng.normal(size=(rows, 1)),
+        ids=rng.integers(0, 4, rows),
     )
-    skip = np.where(counts, starts[:-1] + rng.integers(0, np.maximum(counts, 1), (queries, len(counts))), -1)
-    skip[::2] = -1
-    return mixture, rng.normal(size=(queries, features)), skip
+    leave_out = rng.integers(0, 4, queries)
+    leave_out[::2] = -1
+    return mixture, rng.normal(size=(queries, features)), leave_out
 
 
-def assert_matches_reference(gpu, mixture, queries, skip):
+def assert_matches_reference(gpu, mixture, queries, leave_out):
     tolerance = 1e-3 if gpu.dtype == "float32" else 1e-9
-    sums = REFERENCE.log_sums(mixture, queries, skip)
-    assert_allclose(gpu.log_sums(mixture, queries, skip), sums, atol=tolerance, rtol=0)
-    factors = np.cos(np.arange(skip.size)).reshape(skip.shape), queries[:, :1]
-    found, exact = (each.gradient(mixture, queries, sums, *factors, skip) for each in (gpu, REFERENCE))
+    sums = REFERENCE.log_sums(mixture, queries, leave_out)
+    assert_allclose(gpu.log_sums(mixture, queries, leave_out), sums, atol=tolerance, rtol=0)
+    factors = np.cos(np.arange(sums.size)).reshape(sums.shape), queries[:, :1]
+    found, exact = (each.gradient(mixture, queries, sums, *factors, leave_out) for each in (gpu, REFERENCE))
     assert_allclose(np.concatenate(found), np.concatenate(exact), atol=tolerance, rtol=tolerance)
-    found, exact = (each.nearest(mixture, queries, 3, skip) for each in (gpu, REFERENCE))
+    found, exact = (each.nearest(mixture, queries, 3, leave_out) for each in (gpu, REFERENCE))
     assert_array_equal(found.rows, exact.rows)
     assert_allclose(found.squared_distances, exact.squared_distances, rtol=1e-12)
     if mixture.n_classes == 1:
-        found, exact = (each.moments(mixture, queries, np.intp(1), skip) for each in (gpu, REFERENCE))
+        found, exact = (each.moments(mixture, queries, np.intp(1), leave_out) for each in (gpu, REFERENCE))
         assert_allclose(found.means, exact.means, atol=tolerance)
 
 
@@ -118,15 +119,16 @@ def test_little_memory_means_chunks_and_slabs(gpu, launches, monkeypatch):
 
 
 def test_zero_factors_launch_nothing(gpu, launches):
-    mixture, queries, skip = problem([9], 2)
-    assert not gpu.gradient(mixture, queries, np.zeros(skip.shape), np.zeros(skip.shape)).log_scales.any()
+    mixture, queries, _ = problem([9], 2)
+    zeros = np.zeros((len(queries), 1))
+    assert not gpu.gradient(mixture, queries, zeros, zeros).log_scales.any()
     assert not launches
 
 
 def test_reversed_and_read_only_arrays(gpu):
-    mixture, queries, skip = problem([3], 1)
+    mixture, queries, leave_out = problem([3], 1)
     mixture.centres.flags.writeable = False
-    assert_matches_reference(gpu, mixture, queries[:, ::-1], skip)
+    assert_matches_reference(gpu, mixture, queries[:, ::-1], leave_out)
 
 
 @pytest.mark.parametrize(("middle", "unit"), [(1.7e9, 1.0), (0.0, 1e60), (0.0, 1e-60)])
@@ -284,10 +286,10 @@ def compile_loops(capability):
     triton.JITFunction.run, launch.device = compile_only, lambda: torch.device("cpu")
     engine = GpuEngine()
     for features in (1, 17):  # Triton compiles apart for a count of one
-        mixture, queries, skip = problem([9], features)
+        mixture, queries, _ = problem([9], features)
         engine.log_sums(mixture, queries)
         engine.moments(mixture, queries, 1)
-        engine.gradient(mixture, queries, np.zeros(skip.shape), np.ones(skip.shape))
+        engine.gradient(mixture, queries, np.zeros((len(queries), 1)), np.ones((len(queries), 1)))
         engine.nearest(mixture, queries, 1)
     return found
 

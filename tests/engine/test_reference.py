@@ -16,7 +16,18 @@ def test_gaussian_sums():
     mixture = Mixture.of([[0], [2], [5]], [[1], [0.5]], weights=[3, 1, 2], starts=[0, 2, 3], offsets=[0, 1])
     expected = [np.log(3 * np.exp(-0.5) + np.exp(-0.5)), 1 + np.log(2) - 2]
     assert_allclose(ENGINE.log_sums(mixture, [[1.0]]), [expected])
-    assert_allclose(ENGINE.log_sums(mixture, [[1.0]], np.array([[0, 2]])), [[-0.5, -np.inf]])
+
+
+def test_an_id_leaves_every_class():
+    mixture = Mixture.of([[0], [2], [3], [5]], weights=[3, 1, 1, 2], starts=[0, 3, 4], ids=[7, 4, 7, 7])
+    whole = [np.log(4 * np.exp(-0.5) + np.exp(-2)), np.log(2) - 8]
+    found = ENGINE.log_sums(mixture, np.ones((4, 1)), np.array([7, 4, 5, -1]))
+    assert_allclose(found, [[-0.5, -np.inf], [np.log(3 * np.exp(-0.5) + np.exp(-2)), whole[1]], whole, whole])
+    assert_array_equal(ENGINE.nearest(mixture, [[1.0]], 2, np.array([7])).rows, [[[1, -1], [-1, -1]]])
+
+
+def test_ids_default_to_row_numbers():
+    assert_allclose(ENGINE.log_sums(Mixture.of([[0], [3]]), np.ones((2, 1)), np.array([0, 1])), [[-2], [-0.5]])
 
 
 def test_exponential_kernel():
@@ -58,5 +69,11 @@ def test_shapes_are_checked():
         Mixture.of(np.eye(3), starts=[0, 4])
     with pytest.raises(ValueError, match="3 features"):
         ENGINE.log_sums(Mixture.of(np.eye(3)), np.eye(2))
-    with pytest.raises(ValueError, match="skip"):
-        ENGINE.log_sums(Mixture.of(np.eye(3)), np.eye(3), np.full((3, 1), 3))
+
+
+@pytest.mark.parametrize("ids", [[0, 1], [[0], [1], [2]], [0, 1, -2], [0.0, 0.5, 1.0], [True, False, True]])
+def test_ids_are_checked(ids):
+    with pytest.raises(ValueError, match=r"shape|integers"):
+        Mixture.of(np.eye(3), ids=ids)
+    with pytest.raises(ValueError, match=r"leave_out|integers"):
+        ENGINE.log_sums(Mixture.of(np.eye(3)), np.eye(3), np.array(ids))

@@ -36,19 +36,22 @@ class Mixture:
     sharpness: Floats  # (classes,)
     offsets: Floats  # (classes,): added to each class's log sum
     values: Floats  # (rows, targets): what `moments` averages
+    ids: Indices  # (rows,), non-negative: rows that share one are left out together
 
     def __post_init__(self) -> None:
         # Compiled code checks no bounds, so every shape is checked here.
         (rows, features), classes = self.centres.shape, len(self.starts) - 1
-        found = (self.weights, self.scales, self.sharpness, self.offsets)
+        found = (self.weights, self.ids, self.scales, self.sharpness, self.offsets)
         if (
-            [array.shape for array in found] != [(rows,), (classes, features), (classes,), (classes,)]
+            [array.shape for array in found] != [(rows,), (rows,), (classes, features), (classes,), (classes,)]
             or self.values.shape[:-1] != (rows,)
             or self.starts[0] != 0
             or self.starts[-1] != rows
             or (np.diff(self.starts) < 0).any()
         ):
             raise ValueError("The arrays of a mixture disagree in shape.")
+        if self.ids.dtype != np.intp or self.ids.min(initial=0) < 0:
+            raise ValueError("The ids of a mixture must be non-negative integers.")
 
     @classmethod
     def of(
@@ -62,6 +65,7 @@ class Mixture:
         sharpness: ArrayLike = 1.0,
         offsets: ArrayLike = 0.0,
         values: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
     ) -> Self:
         """Build a mixture, broadcasting whatever is the same for all rows, classes or features."""
         centres = contiguous(centres)
@@ -77,6 +81,7 @@ class Mixture:
             np.full(classes, sharpness, dtype=float),
             np.full(classes, offsets, dtype=float),
             np.empty((rows, 0)) if values is None else contiguous(values),
+            np.arange(rows) if ids is None else whole_numbers(ids),
         )
 
     @property
@@ -114,6 +119,14 @@ def log_kernel(squared_distances: Floats, kernel: Kernel) -> Floats:
     """The log kernel at sharpness 1."""
     capped = np.minimum(squared_distances, FARTHEST)
     return -0.5 * capped if kernel == "gaussian" else -2 * np.sqrt(capped + SOFTENING)
+
+
+def whole_numbers(array: ArrayLike) -> Indices:
+    """Integers of any width as indices. Floats and flags are refused, since casting them would merge ids."""
+    result = np.asarray(array)
+    if result.size and result.dtype.kind not in "iu":
+        raise ValueError(f"Ids must be integers, not {result.dtype}.")
+    return result.astype(np.intp)
 
 
 def contiguous(array: ArrayLike) -> Floats:

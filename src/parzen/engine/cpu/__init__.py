@@ -2,6 +2,7 @@
 
     tree, pack     the rows in spatial tiles, laid out for vector loads; made once for each mixture
     tile           the register tile, six queries by a panel of rows, written in simd and vectors
+    left_out       which of a tile's rows a query leaves out
     walk           which queries meet which tiles
     sums           what is done with a tile's distances; so are gradient and nearest
     engine         threads, and the choice of precision

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from parzen.engine.base import Engine
 from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, SHAPE, TILE, aligned
 from parzen.engine.cpu.gradient import KernelGradient
+from parzen.engine.cpu.left_out import find_left_out
 from parzen.engine.cpu.nearest import SPARE_CANDIDATES, Nearest
 from parzen.engine.cpu.pack import packed
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, LogSums, WeightedMoments
@@ -29,19 +30,19 @@ _TASKS = 32
 
 
 class CpuEngine(Engine):
-    def _log_sums(self, mixture: Mixture, queries: Floats, skip: Indices) -> Floats:
-        result = np.empty(skip.shape)
+    def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
+        result = np.empty((len(queries), mixture.n_classes))
 
         def work(rows: Indices) -> None:
             sums = np.full((len(rows), mixture.n_classes), -np.inf)
             reduction = LogSums(sums, aligned((BLOCK,), float))
-            self._reduce(mixture, queries[rows], skip[rows], lambda _: reduction, sums=sums)
+            self._reduce(mixture, queries[rows], leave_out[rows], lambda _: reduction, sums=sums)
             result[rows] = sums
 
         self._in_parts(mixture, queries, work)
         return result
 
-    def _moments(self, mixture: Mixture, queries: Floats, skip: Indices, leading: int) -> Moments:
+    def _moments(self, mixture: Mixture, queries: Floats, leave_out: Indices, leading: int) -> Moments:
         height, width = 1 + leading, 1 + leading + mixture.values.shape[1]
         result = Moments(np.empty(len(queries)), np.empty((len(queries), height, width)))
 
@@ -51,14 +52,20 @@ class CpuEngine(Engine):
             def reduction(dtype: type) -> WeightedMoments:
                 return WeightedMoments(sums, means, aligned((width, TILE), dtype))
 
-            self._reduce(mixture, queries[rows], skip[rows], reduction)
+            self._reduce(mixture, queries[rows], leave_out[rows], reduction)
             result.log_sums[rows], result.means[rows] = sums[:, 0], means
 
         self._in_parts(mixture, queries, work, extra=height * width)
         return result
 
     def _gradient(
-        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_class: Floats, by_value: Floats
+        self,
+        mixture: Mixture,
+        queries: Floats,
+        leave_out: Indices,
+        log_sums: Floats,
+        by_class: Floats,
+        by_value: Floats,
     ) -> Gradient:
         features = mixture.n_features
         wanted = ((by_class != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
@@ -70,7 +77,7 @@ class CpuEngine(Engine):
                 partial = aligned((features, PANEL_BYTES // np.dtype(dtype).itemsize), dtype)
                 return KernelGradient(log_sums[rows], by_class[rows], by_value[rows], *part, partial)
 
-            self._reduce(mixture, queries[rows], skip[rows], reduction, wanted=wanted[rows])
+            self._reduce(mixture, queries[rows], leave_out[rows], reduction, wanted=wanted[rows])
             return part
 
         total = Gradient(np.zeros(features), np.zeros(mixture.n_classes))
@@ -78,14 +85,15 @@ class CpuEngine(Engine):
             total = Gradient(total.log_scales + part.log_scales, total.log_sharpness + part.log_sharpness)
         return total
 
-    def _nearest(self, mixture: Mixture, queries: Floats, skip: Indices, k: int) -> Neighbours:
-        result = Neighbours(np.empty((*skip.shape, k)), np.empty((*skip.shape, k), np.intp))
+    def _nearest(self, mixture: Mixture, queries: Floats, leave_out: Indices, k: int) -> Neighbours:
+        whole = (len(queries), mixture.n_classes, k)
+        result = Neighbours(np.empty(whole), np.empty(whole, np.intp))
 
         def work(rows: Indices) -> None:
             shape, heaps = (len(rows), mixture.n_classes, k), (min(BLOCK, len(rows)), k + SPARE_CANDIDATES)
             part = np.full(shape, np.inf), np.full(shape, -1)
             reduction = Nearest(*part, contiguous(mixture.centres), np.empty(heaps), np.empty(heaps, np.intp))
-            self._reduce(mixture, queries[rows], skip[rows], lambda _: reduction)
+            self._reduce(mixture, queries[rows], leave_out[rows], lambda _: reduction)
             result.squared_distances[rows], result.rows[rows] = part
 
         heap_work = 2000 * k * mixture.n_classes / max(len(mixture.centres), 1)
@@ -112,7 +120,7 @@ class CpuEngine(Engine):
         self,
         mixture: Mixture,
         queries: Floats,
-        skip: Indices,
+        leave_out: Indices,
         reduction: Callable[[type], Any],
         wanted: NDArray[np.bool_] | bool = True,
         sums: Floats | None = None,
@@ -123,13 +131,14 @@ class CpuEngine(Engine):
         """
         # The exponential kernel's square root would magnify the product form's error near zero.
         forms = [PRODUCT, DIFFERENCE, EXACT] if mixture.kernel == "gaussian" else [DIFFERENCE, EXACT]
-        pending = np.ones(skip.shape, bool) & wanted & (mixture.starts[1:] > mixture.starts[:-1])
-        errors, skip = np.where(pending, np.inf, 0.0), skip.copy()
+        pending = np.ones((len(queries), mixture.n_classes), bool) & wanted & (mixture.starts[1:] > mixture.starts[:-1])
+        errors = np.where(pending, np.inf, 0.0)
         for form in forms if self.dtype == "float32" else [EXACT]:
             dtype = np.float64 if form == EXACT else np.float32
             tree, pack = packed(mixture, dtype)
             scratch = scratch_for(get_ident(), mixture.n_features, tree.box_features.shape[1], dtype)
-            job = Job(tree, pack, scratch, form, queries, skip, pending, errors, math.log2(_NEGLECT[self.dtype]))
+            left_out = find_left_out(mixture, tree, leave_out)
+            job = Job(tree, pack, scratch, form, queries, left_out, pending, errors, math.log2(_NEGLECT[self.dtype]))
             state = reduction(dtype)
             compiled(sweep, f"{type(state).__name__}_{dtype.__name__}_{SHAPE}")(job, state)
             pending &= ~(errors <= ABSOLUTE_ERROR)

@@ -7,6 +7,7 @@ import numpy as np
 
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, TILE
+from parzen.engine.cpu.left_out import left_out_run
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, set_cutoff
 from parzen.engine.cpu.tile import Scratch, batch_slots, coordinates, log_sum_error, panel_rows, radial
@@ -38,7 +39,7 @@ class KernelGradient(NamedTuple):
         for out in range(size):
             slot = scratch.active[at + out]
             query, reference, sums = scratch.query_at[slot], scratch.references[slot], zero
-            skipped = scratch.skipped[slot] - first
+            masked, stop = left_out_run(job.left_out, query, first, count)
             for row in range(0, count, panel):
                 factor = simd.filled(slopes, (0,), self.by_class[query, label])
                 for target in range(self.by_value.shape[1]):
@@ -47,10 +48,11 @@ class KernelGradient(NamedTuple):
                 reach = radial(pack, simd.load(slopes, out * TILE + row))
                 level = simd.subtract(reference, simd.load(pack.weight_energies, first + row))
                 factor = simd.multiply(factor, simd.exp2(simd.fma(reach, -rate, level)))
-                if 0 <= skipped - row < panel:
+                while masked < stop and job.left_out.positions[masked] - first < row + panel:
                     simd.store(slopes, out * TILE + row, 0, factor)
-                    slopes[out, skipped] = 0.0
+                    slopes[out, job.left_out.positions[masked] - first] = 0.0
                     factor = simd.load(slopes, out * TILE + row)
+                    masked += 1
                 sums = simd.fma(factor, reach, sums)
                 slope = simd.divide(factor, reach) if pack.exponential else simd.add(factor, factor)
                 simd.store(slopes, out * TILE + row, 0, slope)

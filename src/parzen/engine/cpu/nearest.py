@@ -10,6 +10,7 @@ import numpy as np
 
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import TILE
+from parzen.engine.cpu.left_out import left_out_run
 from parzen.engine.cpu.tile import EXACT, distance_error, panel_rows
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import inner
@@ -37,14 +38,17 @@ class Nearest(NamedTuple):
         for out in range(size):
             slot = scratch.active[at + out]
             bound = scratch.cutoffs[slot]
-            if bound == np.inf:  # one more than the heap holds, in case one is skipped
-                bound = _bound_on(job, out, count, rows.shape[1] + 1)
+            masked, stop = left_out_run(job.left_out, scratch.query_at[slot], first, count)
+            if bound == np.inf:  # enough to fill the heap, even if the rows left out are the nearest
+                bound = _bound_on(job, out, count, rows.shape[1] + stop - masked)
+            for each in range(masked, stop):  # NaN is within no bound, not even an infinite one
+                scratch.distances[out, job.left_out.positions[each] - first] = np.nan
             for start in range(0, count, panel_rows(job.pack)):
                 near = simd.at_most(simd.load(scratch.distances, out * TILE + start), bound)
                 while near:
                     place = start + simd.lowest_bit(near)
                     near &= near - 1
-                    if place < count and first + place != scratch.skipped[slot]:
+                    if place < count:
                         distance, row = (min(scratch.distances[out, place], FARTHEST), job.tree.row_at[first + place])
                         if _before(distance, row, distances[slot, 0], rows[slot, 0]):
                             _sink(distances, rows, slot, 0, rows.shape[1], distance, row)

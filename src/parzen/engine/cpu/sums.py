@@ -14,6 +14,7 @@ import numpy as np
 
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import TILE
+from parzen.engine.cpu.left_out import left_out_run
 from parzen.engine.cpu.tile import coordinates, log_sum_error, panel_rows, radial, squared_distance_at
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import inner
@@ -27,7 +28,7 @@ _LARGEST_TILE_SUM = 2.0**24  # above it the reference moves, before the exponent
 
 @inner
 def _to_energies(job: Job, label: int, leaf: int, out: int, slot: int) -> float:
-    """Turn one query's distances into energies in place, without its skipped row; return the lowest."""
+    """Turn one query's distances into energies in place, infinite for rows left out; return the lowest."""
     pack, distances = job.pack, job.scratch.distances
     first, count = job.tree.first[leaf], job.tree.size[leaf]
     farthest = FARTHEST if simd.itemsize(distances) == 8 else 1e32
@@ -35,8 +36,9 @@ def _to_energies(job: Job, label: int, leaf: int, out: int, slot: int) -> float:
         squared = simd.minimum(simd.load(distances, out * TILE + row), farthest)
         energy = simd.fma(radial(pack, squared), pack.rates[label], simd.load(pack.weight_energies, first + row))
         simd.store(distances, out * TILE + row, 0, energy)
-    if 0 <= job.scratch.skipped[slot] - first < count:
-        distances[out, job.scratch.skipped[slot] - first] = np.inf
+    start, stop = left_out_run(job.left_out, job.scratch.query_at[slot], first, count)
+    for at in range(start, stop):
+        distances[out, job.left_out.positions[at] - first] = np.inf
     lowest = simd.filled(distances, (0,), np.inf)
     for row in range(0, count, panel_rows(pack)):
         lowest = simd.minimum(lowest, simd.load(distances, out * TILE + row))
@@ -58,7 +60,7 @@ def _to_powers(job: Job, label: int, leaf: int, out: int, slot: int, total: floa
     """
     scratch = job.scratch
     lowest, reference, shrink = _to_energies(job, label, leaf, out, slot), scratch.references[slot], 1.0
-    if lowest == np.inf:  # the tile's only row is skipped
+    if lowest == np.inf:  # the whole tile is left out
         return 0.0, shrink
     moved = lowest < reference
     if moved:
@@ -127,10 +129,11 @@ class LogSums(NamedTuple):
         return _is_promising(job, label, slot, RELATIVE_ERROR if self.log_sums.shape[1] > 1 else 0.0)
 
     def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
-        scratch = job.scratch
+        scratch, first, count = job.scratch, job.tree.first[leaf], job.tree.size[leaf]
         for out in range(size):
             slot = scratch.active[at + out]
-            whole = not 0 <= scratch.skipped[slot] - job.tree.first[leaf] < job.tree.size[leaf]
+            start, stop = left_out_run(job.left_out, scratch.query_at[slot], first, count)
+            whole = start == stop
             added = _sum_powers(job, label, leaf, out, slot) if whole and self.totals[slot] > 0 else np.inf
             if added < _LARGEST_TILE_SUM:
                 self.totals[slot] += added

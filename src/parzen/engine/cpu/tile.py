@@ -33,7 +33,6 @@ class Scratch(NamedTuple):
     norms: np.ndarray  # (BLOCK,)
     references: np.ndarray  # (BLOCK,): the energy that counts as 2^0
     cutoffs: Floats  # (BLOCK,): tiles beyond this squared distance cannot matter
-    skipped: Indices  # (BLOCK,): the position left out, or -1
     homes: Indices  # (BLOCK,): the leaf that the query falls in
     corners: Floats  # (box width, BLOCK): the queries, in the boxes' coordinates
     gaps: Floats  # (BLOCK,): squared distances to a box
@@ -46,12 +45,10 @@ def scratch_for(thread: int, features: int, box_width: int, dtype: type) -> Scra
     """Kept between calls, since allocating it would be much of a single query's time."""
     points, doubled = aligned((2, BLOCK, features), dtype)
     norms, references = aligned((2, BLOCK), dtype)
-    query_at, skipped, homes, active = aligned((4, BLOCK + BATCH), np.intp)
+    query_at, homes, active = aligned((3, BLOCK + BATCH), np.intp)
     cutoffs, gaps = aligned((2, BLOCK), float)
     corners, distances = aligned((box_width, BLOCK), float), aligned((BATCH, TILE), dtype)
-    return Scratch(
-        query_at, points, doubled, norms, references, cutoffs, skipped, homes, corners, gaps, active, distances
-    )
+    return Scratch(query_at, points, doubled, norms, references, cutoffs, homes, corners, gaps, active, distances)
 
 
 @inner

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, BLOCK
+from parzen.engine.cpu.left_out import LeftOut
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.tile import Scratch, batch_slots, run_tile
 from parzen.engine.cpu.tree import Tree
@@ -31,7 +32,7 @@ class Job(NamedTuple):
     scratch: Scratch
     form: int
     queries: Floats  # (queries, features)
-    skip: Indices  # (queries, classes)
+    left_out: LeftOut
     pending: NDArray[np.bool_]  # (queries, classes): what this pass should try
     errors: Floats  # (queries, classes): the reduction's bound on its error; untouched if it declines
     log2_neglect: float  # the share of a sum that pruning may drop
@@ -111,8 +112,6 @@ def _seat(job: Job, label: int, query: int, slot: int) -> None:
         norm += value * value
     for side in range(tree.box_features.shape[1]):
         scratch.corners[side, slot] = job.queries[query, tree.box_features[label, side]]
-    skipped = job.skip[query, label]
-    scratch.skipped[slot] = tree.position_of[skipped] if skipped >= 0 else -1
     scratch.query_at[slot], scratch.norms[slot] = query, norm
     scratch.homes[slot] = _home(tree, label, job.queries, query)
     scratch.references[slot] = scratch.cutoffs[slot] = np.inf

@@ -16,18 +16,18 @@ from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, N
 
 
 class GpuEngine(Engine):
-    def _log_sums(self, mixture: Mixture, queries: Floats, skip: Indices) -> Floats:
-        result, task = np.full(skip.shape, -np.inf), Task(SUMS, self.dtype)
-        for model, part, points, skipped in _chunks(mixture, queries, skip, task.bytes_per_query):
-            result[part] = reduce(model, task, points, skipped)[0].T.cpu().numpy()
+    def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
+        result, task = np.full((len(queries), mixture.n_classes), -np.inf), Task(SUMS, self.dtype)
+        for model, part, points, ids in _chunks(mixture, queries, leave_out, task.bytes_per_query):
+            result[part] = reduce(model, task, points, ids)[0].T.cpu().numpy()
         return result
 
-    def _moments(self, mixture: Mixture, queries: Floats, skip: Indices, leading: int) -> Moments:
+    def _moments(self, mixture: Mixture, queries: Floats, leave_out: Indices, leading: int) -> Moments:
         height, targets = 1 + leading, mixture.values.shape[1]
         result = Moments(np.full(len(queries), -np.inf), np.zeros((len(queries), height, height + targets)))
         task = Task(MOMENTS, self.dtype, height * (height + targets), leading, targets)
-        for model, part, points, skipped in _chunks(mixture, queries, skip, task.bytes_per_query):
-            log_sums, means = reduce(model, task, points, skipped)
+        for model, part, points, ids in _chunks(mixture, queries, leave_out, task.bytes_per_query):
+            log_sums, means = reduce(model, task, points, ids)
             upper, values = means[0].T.unflatten(1, (height, -1)).split([height, targets], -1)
             square = upper + upper.triu(1).mT
             means = torch.cat([square, square[..., :1] * model.middles + values * model.units], -1)
@@ -35,36 +35,43 @@ class GpuEngine(Engine):
         return result
 
     def _gradient(
-        self, mixture: Mixture, queries: Floats, skip: Indices, log_sums: Floats, by_class: Floats, by_value: Floats
+        self,
+        mixture: Mixture,
+        queries: Floats,
+        leave_out: Indices,
+        log_sums: Floats,
+        by_class: Floats,
+        by_value: Floats,
     ) -> Gradient:
         wanted = ((by_class != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
         task = Task(GRADIENT, self.dtype, 2 + mixture.n_features, mixture.n_features, by_value.shape[1])
         sums = np.zeros((mixture.n_classes, 1 + mixture.n_features))
-        for model, part, points, skipped in _chunks(mixture, queries, skip, task.bytes_per_query):
+        for model, part, points, ids in _chunks(mixture, queries, leave_out, task.bytes_per_query):
             slopes, counted = upload(by_value[part]), upload(wanted[part]).T
             levels = upload(by_class[part]) + (slopes @ model.middles)[:, None]
             factors = torch.cat([slopes * model.units, levels], 1).T
             sizes = factors.abs().amax(0).clamp(min=1e-300)  # taken out, to stay in float32's range
-            own, means = reduce(model, task, points, skipped, counted, factors / sizes)
+            own, means = reduce(model, task, points, ids, counted, factors / sizes)
             # `own` exceeds the given sums only by rounding, which far from the data could overflow.
             shares = (own - upload(log_sums[part]).T).clamp(max=1).exp().where(counted, 0)
             sums += (means[:, 1:] * (shares * sizes)[:, None]).sum(-1).cpu().numpy()
         by_radial, by_square = (-0.5, -1.0) if mixture.kernel == "gaussian" else (-2.0, -2.0)
         return Gradient(by_square * mixture.sharpness @ sums[:, 1:], by_radial * mixture.sharpness * sums[:, 0])
 
-    def _nearest(self, mixture: Mixture, queries: Floats, skip: Indices, k: int) -> Neighbours:
-        result = Neighbours(np.full((*skip.shape, k), np.inf), np.full((*skip.shape, k), -1))
-        for model, part, points, skipped in _chunks(mixture, queries, skip, partial(nearest.bytes_per_query, k=k)):
+    def _nearest(self, mixture: Mixture, queries: Floats, leave_out: Indices, k: int) -> Neighbours:
+        shape = (len(queries), mixture.n_classes, k)
+        result = Neighbours(np.full(shape, np.inf), np.full(shape, -1))
+        for model, part, points, ids in _chunks(mixture, queries, leave_out, partial(nearest.bytes_per_query, k=k)):
             for labels in nearest.batches(model):
-                for out, found in zip(result, nearest.search(model, labels, points, skipped, k), strict=True):
+                for out, found in zip(result, nearest.search(model, labels, points, ids, k), strict=True):
                     out[part, labels] = found.cpu().numpy()
         return result
 
 
 def _chunks(
-    mixture: Mixture, queries: Floats, skip: Indices, bytes_per_query: Callable[[Resident], int]
+    mixture: Mixture, queries: Floats, leave_out: Indices, bytes_per_query: Callable[[Resident], int]
 ) -> Iterator[tuple[Resident, slice, Tensor, Tensor]]:
     if len(mixture.centres):
         model = resident(mixture)
         for part in launch.chunks(len(queries), model.stride, bytes_per_query(model)):
-            yield model, part, *model.upload_queries(queries[part], skip[part])
+            yield model, part, model.upload_queries(queries[part]), upload(leave_out[part])

@@ -83,7 +83,8 @@ def reduce_segments(
     rows: tl.tensor,  # (padded features + 1, row_stride); the last is the squared norm
     points: tl.tensor,  # (classes, padded features + 1, query_stride), likewise; EXACT has one for all classes
     scales: tl.tensor,  # (classes, padded features + 1)
-    skip: tl.tensor,  # (classes, query_stride)
+    ids: tl.tensor,  # (row_stride,)
+    leave_out: tl.tensor,  # (query_stride,)
     row_stride: tl.tensor,
     query_stride: tl.tensor,
     padded: tl.tensor,
@@ -112,14 +113,15 @@ def reduce_segments(
     """
     segment, label, first, count, query = _locate(segments, query_stride, QUERIES)
     live = query < query_stride
-    if tl.max(tl.load(pending + label * query_stride + query, live, 0)) == 0:
+    wanted = tl.load(pending + label * query_stride + query, live, 0)
+    if tl.max(wanted) == 0:
         return
     row_step, query_step = row_stride.to(tl.int64), query_stride.to(tl.int64)
     points += query if FORM == EXACT else label * (padded + 1) * query_step + query
     scales += label * (padded + 1)
     totals += segment * totals_stride + query
-    skipped = tl.load(skip + label * query_step + query, live, -1) - first
-    skipped = tl.where((skipped >= 0) & (skipped < count), skipped, -1).to(tl.int32)
+    left_out = tl.load(leave_out + query, wanted != 0, -1)
+    leaves_any_out = tl.max(left_out) >= 0
     rate = tl.load(rates + label)
     # Finite, so that a tile without any weight gives zeros and not NaN.
     lowest = tl.full((QUERIES,), 1.7e308 if FORM == EXACT else 3e38, rate.dtype)
@@ -132,7 +134,8 @@ def reduce_segments(
         if FORM != PRODUCT and exponential:
             radial = tl.sqrt(radial + tl.full((), _SOFTENING, rate.dtype))
         energies = radial * rate + tl.load(weight_energies + row, place < count, float("inf"))[:, None]
-        energies = tl.where(place[:, None] == skipped[None, :], float("inf"), energies)
+        if leaves_any_out:
+            energies = tl.where(tl.load(ids + row)[:, None] == left_out[None, :], float("inf"), energies)
         lower = tl.minimum(lowest, tl.min(energies, 0))
         shrink = tl.exp2(lower - lowest)
         powers = tl.exp2(lower[None, :] - energies)
@@ -174,7 +177,8 @@ def write_distances(
     rows: tl.tensor,
     points: tl.tensor,
     scales: tl.tensor,
-    skip: tl.tensor,
+    ids: tl.tensor,
+    leave_out: tl.tensor,
     row_stride: tl.tensor,
     query_stride: tl.tensor,
     padded: tl.tensor,
@@ -186,14 +190,14 @@ def write_distances(
     ROWS: tl.constexpr,
     QUERIES: tl.constexpr,
 ) -> None:
-    """Squared distances in float64; infinite for padding and for skipped rows."""
+    """Squared distances in float64; infinite for padding and for rows left out."""
     segment, label, first, count, query = _locate(segments, query_stride, QUERIES)
     live, place = query < query_stride, tl.arange(0, ROWS)
     row = first + place
     scales += label * (padded + 1)
     tile = (rows + row, row_stride.to(tl.int64), points + query, query_stride.to(tl.int64), live, scales)
     real = tl.load(weight_energies + row, place < count, float("inf")) < float("inf")
-    skipped = tl.load(skip + label * query_stride + query, live, -1)
-    counted = real[:, None] & (row[:, None] != skipped[None, :])
+    left_out = tl.load(leave_out + query, live, -1)
+    counted = real[:, None] & (tl.load(ids + row)[:, None] != left_out[None, :])
     squared = tl.where(counted, _squared(tile, runs, EXACT, RUN), float("inf"))
     tl.store(out + query[None, :] * out_stride + segment * ROWS + place[:, None], squared, live[None, :])

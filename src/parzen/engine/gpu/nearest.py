@@ -26,9 +26,9 @@ def batches(model: Resident) -> list[Indices]:
     return [np.flatnonzero(sizes == size) for size in np.unique(sizes[sizes > 0])]
 
 
-def search(model: Resident, labels: Indices, queries: Tensor, skip: Tensor, k: int) -> tuple[Tensor, Tensor]:
+def search(model: Resident, labels: Indices, queries: Tensor, leave_out: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Squared distances and rows, of shape (queries, classes, k)."""
-    count, tile, arguments = skip.shape[1], TILE_ROWS[EXACT], model.arguments(EXACT, queries, skip)
+    count, tile, arguments = len(leave_out), TILE_ROWS[EXACT], model.arguments(EXACT, queries, leave_out)
     stride, lengths = round_up(count, launch.STRIDE), model.lengths[labels, None]
     width = round_up(max(launch.spare_bytes() // (_BYTES_PER_PAIR * stride * len(labels)) - k, 1), tile)
     best = queries.new_full((count, len(labels), k), math.inf)

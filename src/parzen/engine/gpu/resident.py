@@ -11,7 +11,7 @@ from torch import Tensor
 
 from parzen.engine.gpu import launch, loops
 from parzen.engine.gpu.launch import EXACT, PRODUCT, RUN, STRIDE, TILE_ROWS, by_query, round_up, upload
-from parzen.engine.mixture import Floats, Indices, Mixture
+from parzen.engine.mixture import Floats, Mixture
 
 LARGEST = 1e15  # coordinates beyond it are left to float64, since their squares could overflow
 
@@ -55,6 +55,12 @@ class Resident:
         self.rates = upload(mixture.sharpness[:, None] * (2 if self.exponential else 0.5) / math.log(2))
         self.sizes = upload(self.counts[:, None].astype(float))
 
+        self.ids = self._spread(upload(mixture.ids[:, None]), 1)
+        id_ranges = np.zeros((2, mixture.n_classes, 1), np.intp)
+        id_ranges[0, filled, 0] = np.minimum.reduceat(mixture.ids, mixture.starts[:-1][filled])
+        id_ranges[1, filled, 0] = np.maximum.reduceat(mixture.ids, mixture.starts[:-1][filled])
+        self.least_ids, self.greatest_ids = upload(id_ranges)
+
         # Values are held as middle + unit * value, so that float32 keeps their differences at any size.
         middles = np.median(mixture.values, axis=0)
         units = np.abs(mixture.values - middles).max(axis=0, initial=1e-300)
@@ -73,9 +79,13 @@ class Resident:
         spread = self._spread(rows.float(), self.padded + 1)
         return Centred(spread, self.weight_energies.float(), self.values.float(), radii)
 
-    def upload_queries(self, queries: Floats, skip: Indices) -> tuple[Tensor, Tensor]:
-        """The queries as (padded + 1, queries), and the places that they skip as (classes, queries)."""
-        return self._widen(queries).T, upload(np.where(skip < 0, -1, skip + self.shifts)).T
+    def upload_queries(self, queries: Floats) -> Tensor:
+        """The queries as (padded + 1, queries)."""
+        return self._widen(queries).T
+
+    def has_rows(self, leave_out: Tensor) -> Tensor:
+        """Whether each class keeps any row for each query, as (classes, queries)."""
+        return (self.sizes > 0) & ((self.least_ids != leave_out) | (self.greatest_ids != leave_out))
 
     def points(self, queries: Tensor) -> Tensor:
         """The queries in each class's centred coordinates, with their squared norms last."""
@@ -83,11 +93,11 @@ class Resident:
         points[:, -1] = points.square().sum(1)
         return points
 
-    def arguments(self, form: int, points: Tensor, skip: Tensor) -> tuple[Any, ...]:
+    def arguments(self, form: int, points: Tensor, leave_out: Tensor) -> tuple[Any, ...]:
         """What both loops take after their segments."""
         rows = self.rows if form == EXACT else self.centred.rows
-        points, skip = by_query(points.to(rows.dtype)), by_query(skip)
-        return rows, points, self.scales, skip, self.stride, skip.shape[1], self.padded, self.runs
+        points, leave_out = by_query(points.to(rows.dtype)), by_query(leave_out)
+        return rows, points, self.scales, self.ids, leave_out, self.stride, len(leave_out), self.padded, self.runs
 
     def run(self, form: int) -> int:
         """How many features each of the `runs` holds."""

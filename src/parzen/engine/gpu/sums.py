@@ -42,16 +42,16 @@ def reduce(
     model: Resident,
     task: Task,
     queries: Tensor,
-    skip: Tensor,
+    leave_out: Tensor,
     wanted: Tensor | bool = True,
     factors: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Log sums (classes, queries) and the channels' weighted means (classes, channels, queries)."""
-    pending = (model.sizes > (skip >= 0)) & wanted
-    log_sums = queries.new_full(skip.shape, -math.inf)
+    pending = model.has_rows(leave_out) & wanted
+    log_sums = queries.new_full(pending.shape, -math.inf)
     errors = torch.zeros_like(log_sums)
-    means = queries.new_zeros(len(skip), task.channels, skip.shape[1])
-    relative = bounds.RELATIVE_ERROR if task.operation == SUMS and len(skip) > 1 else 0.0
+    means = queries.new_zeros(len(pending), task.channels, len(leave_out))
+    relative = bounds.RELATIVE_ERROR if task.operation == SUMS and len(pending) > 1 else 0.0
     forms = task.forms(model)
     if len(forms) > 1:
         points = model.points(queries)
@@ -61,7 +61,7 @@ def reduce(
         which = trying.any(0).nonzero()[:, 0]
         if not len(which):
             continue
-        inputs = (queries if form == EXACT else points, skip, trying, queries[:1] if factors is None else factors)
+        inputs = (queries if form == EXACT else points, leave_out, trying, queries[:1] if factors is None else factors)
         energies, found = _sweep(model, task, form, *(each[..., which] for each in inputs))
         tried = trying[:, which]
         log_sums[:, which] = (model.log_offsets - math.log(2) * energies).where(tried, log_sums[:, which])
@@ -76,10 +76,10 @@ def reduce(
 
 
 def _sweep(
-    model: Resident, task: Task, form: int, points: Tensor, skip: Tensor, pending: Tensor, factors: Tensor
+    model: Resident, task: Task, form: int, points: Tensor, leave_out: Tensor, pending: Tensor, factors: Tensor
 ) -> tuple[Tensor, Tensor]:
     """One launch, with each class's segments merged in float64: -log2 of the sums, and the means."""
-    queries, copy = skip.shape[1], model if form == EXACT else model.centred
+    queries, copy = len(leave_out), model if form == EXACT else model.centred
     segments, per_class = _segments(model, TILE_ROWS[form], queries, task.channels)
     lowests = copy.rows.new_zeros(len(segments), round_up(queries, launch.STRIDE))
     totals = lowests.new_zeros(len(segments), task.channels, lowests.shape[1])
@@ -87,7 +87,7 @@ def _sweep(
         loops.reduce_segments,
         segments,
         queries,
-        *model.arguments(form, points, skip),
+        *model.arguments(form, points, leave_out),
         by_query(pending.int()),
         model.rates.to(totals.dtype),
         copy.weight_energies,
