@@ -48,11 +48,12 @@ class KernelGradient(NamedTuple):
                 reach = radial(pack, simd.load(slopes, out * TILE + row))
                 level = simd.subtract(reference, simd.load(pack.weight_energies, first + row))
                 factor = simd.multiply(factor, simd.exp2(simd.fma(reach, -rate, level)))
-                while masked < stop and job.left_out.positions[masked] - first < row + panel:
+                if masked < stop:
                     simd.store(slopes, out * TILE + row, 0, factor)
-                    slopes[out, job.left_out.positions[masked] - first] = 0.0
+                    while masked < stop and job.left_out.positions[masked] < first + row + panel:
+                        slopes[out, job.left_out.positions[masked] - first] = 0.0
+                        masked += 1
                     factor = simd.load(slopes, out * TILE + row)
-                    masked += 1
                 sums = simd.fma(factor, reach, sums)
                 slope = simd.divide(factor, reach) if pack.exponential else simd.add(factor, factor)
                 simd.store(slopes, out * TILE + row, 0, slope)

@@ -1,7 +1,7 @@
 """Finds the rows of a tile that a query leaves out.
 
 The packed positions are listed by id, and in order within an id. A query's rows are then one run of that
-list, and those in a tile are a shorter run, found by bisection: one step if the id has one row.
+list, and those in a tile are a shorter run, found by bisection.
 """
 
 from typing import NamedTuple
@@ -9,8 +9,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from parzen.engine.cpu import simd
 from parzen.engine.cpu.tree import Tree
-from parzen.engine.jit import inner
+from parzen.engine.jit import apart, inner
 from parzen.engine.mixture import Indices, Mixture
 
 
@@ -47,14 +48,16 @@ def _listed_by_id(ids: Indices, tree: Tree) -> tuple[Indices, Indices]:
 @inner
 def left_out_run(left_out: LeftOut, query: int, first: int, count: int) -> tuple[int, int]:
     """The start and stop of the query's run of `left_out.positions` within first:first + count."""
-    stop = left_out.stops[query]
-    start = _bisect(left_out.positions, left_out.starts[query], stop, first)
-    return start, _bisect(left_out.positions, start, stop, first + count)
+    positions, start, stop = left_out.positions, left_out.starts[query], left_out.stops[query]
+    if start == stop or (positions[stop - 1] < first) | (positions[start] >= first + count):
+        return 0, 0
+    return _bisect(positions, start, stop, first), _bisect(positions, start, stop, first + count)
 
 
-@inner
+@apart
 def _bisect(positions: Indices, start: int, stop: int, position: int) -> int:
     """The first place in start:stop that holds `position` or a later one."""
+    simd.never_inline()
     while start < stop:
         middle = (start + stop) >> 1
         if positions[middle] < position:
