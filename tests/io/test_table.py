@@ -12,6 +12,7 @@ from parzen.io.options import ReadOptions
 from parzen.io.table import read_table
 
 CLEAN = "site,depth,when\nZürich,1.5,2024-01-31\nBern,-1200.25,2024-02-01\nBern,,2024-03-02\n"
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 EXPECTED = {
     "site": ["Zürich", "Bern", "Bern"],
     "depth": [1.5, -1200.25, None],
@@ -61,16 +62,25 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
     assert table.frame["b"].to_list() == ["x y", '5" nail', '6" nail']
 
 
-def test_an_accent_far_down_decides_the_encoding(saved):
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_an_accent_far_down_decides_the_encoding(saved, encoding):
     text = "a,b\n" + ("1," + "x" * 1000 + "\n") * 1100 + "2,é\n"
-    assert read_table(saved(text.encode("cp1252"))).frame["b"][-1] == "é"
+    assert read_table(saved(text.encode(encoding))).frame["b"][-1] == "é"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("word", ["é", "Île", "€", "±5 °C", "µg/m³", "½", "ÉÀÇ", "† ‡", "ñ charset=cp1252"])
+def test_text_that_is_not_prose_keeps_its_encoding(saved, encoding, word):
+    assert read_table(saved(f"a,b\n1,{word}\n2,{word}\n".encode(encoding))).frame["b"].to_list() == [word, word]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("name", ["b", "bb", "bbb"])
-def test_a_character_cut_by_the_sample_is_harmless(saved, encoding, name):
+def test_a_character_cut_by_the_sample_is_harmless(saved, encoding, line_end, name):
     word = "語😀" * 200
-    table = read_table(saved((f"a,{name}\n" + f"1,{word}\n" * 1000).encode(encoding)))
+    text = f"\ufeffa,{name}{line_end}" + f"1,{word}{line_end}" * 1000
+    table = read_table(saved(text.encode(encoding)))
     assert table.frame[name].unique().to_list() == [word]
 
 

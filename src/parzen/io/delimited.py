@@ -34,13 +34,9 @@ _COMMA_NUMBER = re.compile(r"\s*[-+]?[\d.]+(,\d+)*\s*")
 def delimited_grid(
     path: Path, file: str, options: ReadOptions, whole: bool, names: Collection[str], zipped: bool
 ) -> Grid:
-    sample, lines = b"", 0
     with _opened(path, file, zipped) as stream:
-        for block in blocks(stream, file, whole):
-            lines += block.count(b"\n") or block.count(b"\r")
-            if not sample and not block.isascii():  # ASCII says nothing about the encoding
-                sample = block
-    encoding = options.encoding or _encoding(sample, file)
+        lines = sum(block.count(b"\n") or block.count(b"\r") for block in blocks(stream, file, whole))
+    encoding = options.encoding or _encoding(_sample(path, file, zipped), file)
     with _opened(path, file, zipped, encoding) as text:
         head = _read_lines(text, max(BATCH_CHARS, BLOCK_BYTES)).split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
     if re.search("[\x01-\x08]", head[0]):
@@ -91,16 +87,27 @@ def _opened(path: Path, file: str, zipped: bool, encoding: str | None = None) ->
         raise InputError(f"is not {encoding} text throughout", remedy, file=file) from error
 
 
+def _sample(path: Path, file: str, zipped: bool) -> bytes:
+    """The first block that is not plain ASCII, up to a line's end: half a character would rule out its encoding."""
+    # Latin-1 keeps every byte, and as text a line may also end in a lone CR.
+    with _opened(path, file, zipped) as stream, io.TextIOWrapper(stream, "latin-1", newline="") as text:
+        while block := text.read(BLOCK_BYTES):
+            if not block.isascii():
+                sample = (block + text.readline()).encode("latin-1")
+                return sample + b"\0" if len(sample) % 2 else sample  # a line's end has two bytes in UTF-16
+    return b""
+
+
 def _encoding(sample: bytes, file: str) -> str:
-    end = len(sample)
-    while len(sample) == BLOCK_BYTES and end and sample[end - 1] > 127:
-        end -= 2  # a block may stop inside a character
-    # Tables are not prose, so no encoding is ruled out for looking untidy.
-    matches = charset_normalizer.from_bytes(sample[:end], cp_isolation=ENCODINGS, threshold=float("inf"))
-    if not matches:
+    # Tables are not prose: ranked by how tidy chunks of them look, valid UTF-8 can lose to Windows-1252.
+    # With empty chunks, and no heed to a cell that names a charset, only what decodes counts.
+    match = charset_normalizer.from_bytes(
+        sample, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
         remedy = "Use CSV, xlsx or Parquet, or give --encoding"
         raise InputError("is not UTF-8, UTF-16 or Windows-1252 text", remedy, file=file)
-    return min((match.encoding for match in matches), key=ENCODINGS.index)
+    return match.encoding
 
 
 def _separator(head: list[str]) -> str:
