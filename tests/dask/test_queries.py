@@ -1,15 +1,19 @@
 import os
 import time
+from functools import partial
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
+from dask.core import get_deps
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import parzen
 import parzen.dask as pdask
+from parzen.dask.answers import Job
 from parzen.errors import InputError
 
 NUMBERS = ["depth", "acid"]
@@ -43,16 +47,41 @@ def test_every_estimator_matches_one_process(client, table, uneven, name, target
                 assert found.index.equals(frame.index)
 
 
-def test_results_line_up_with_a_frame_whose_index_repeats(client, table, tmp_path):
+@pytest.mark.parametrize("sharded", [False, True])
+def test_results_line_up_with_a_frame_whose_index_repeats(client, table, tmp_path, sharded):
     for first in range(0, 600, 50):
         table[first : first + 50].to_parquet(tmp_path / f"{first:03}.parquet", index=False)
-    model, parts = parzen.ParzenDensity(0.3).fit(table[NUMBERS]), dd.read_parquet(tmp_path)
-    lazy, expected = pdask.score_samples(model, parts[NUMBERS]), model.score_samples(table[NUMBERS])
+    model, parts = parzen.ParzenDensity(0.3, dtype="float64").fit(table[NUMBERS]), dd.read_parquet(tmp_path)
+    expected = model.score_samples(table[NUMBERS])
+    if sharded:
+        model = pdask.fit(model, dd.from_pandas(table[NUMBERS], 3))
+    lazy = pdask.score_samples(model, parts[NUMBERS])
     found = parts.assign(score=lazy)[["id", "score"]].compute()
     assert_array_equal(found.id, table.id)
     assert_allclose(found.score, expected, atol=1e-6)
     assert_array_equal(parts[lazy < -4].id.compute(), table.id[expected < -4])
     assert_allclose(lazy.partitions[2].compute(), expected[100:150], atol=1e-6)
+
+
+def test_a_frame_keeps_its_divisions_and_an_error_names_its_partition(client, table):
+    model = parzen.ParzenDensity(1).fit(table[["depth", "damp"]].dropna())
+    parts = dd.from_pandas(table[["depth", "damp"]], 3)
+    lazy = pdask.score_samples(model, parts)
+    assert lazy.divisions == parts.divisions
+    with pytest.raises(InputError, match=r"partition 2, column 'damp': a gap \(NaN\) at position 161"):
+        lazy.compute()
+
+
+@pytest.mark.parametrize("wrap", [partial(dd.from_pandas, npartitions=2), lambda X: da.from_array(X.to_numpy(), 300)])
+def test_each_block_meets_each_shard_in_a_task_of_its_own(client, table, wrap, monkeypatch):
+    X = wrap(table[NUMBERS])
+    model = pdask.fit(parzen.ParzenDensity(0.3), X)
+    monkeypatch.setattr(Job, "_blocks", lambda *_: 3)
+    (lazy,) = dask.optimize(pdask.score_samples(model, X))
+    needs, _ = get_deps(dict(lazy.dask) | {shard.key: None for shard in model.shards})
+    shards = {shard.key for shard in model.shards}
+    sums = {key for key, inputs in needs.items() if inputs & shards}
+    assert len(sums) == 2 * 3 * len(shards)  # one for each partition, block and shard
 
 
 def test_nothing_is_read_until_asked_for(client, table):

@@ -1,15 +1,13 @@
-"""The tasks that answer one partition of queries."""
+"""The steps that answer one partition of queries."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from itertools import count
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from dask.task_spec import Task, TaskRef
 from distributed import Future
 
 from parzen.dask.sharded import Shard
@@ -24,7 +22,6 @@ _MOST_BLIND_BLOCKS = 32
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    name: str  # unique to this job
     method: str
     model: Future
     blank: Any  # the result for no rows: an array, or for a DataFrame a pandas object
@@ -32,32 +29,20 @@ class Job:
     coordinates: int = 1  # of a query
     sum_cells: int = 1  # of a query's sums over one shard
 
-    def __dask_tokenize__(self) -> str:
-        return self.name
+    def answers(self, step: Callable[..., Any], rows: Any, number: Any, length: float = math.nan) -> list[Any]:
+        """The lazy answers, block by block, for partition `number`, which has `length` rows if that is known.
 
-    def tasks(self, key: tuple, source: tuple, length: float = math.nan) -> dict[Any, Task]:
-        """The graph that computes `key` from the partition `source`, of `length` rows if that is known."""
-        graph: dict[Any, Task] = {}
-        name, number, serial = key[0], key[1], count()
-
-        def add(function: Any, *arguments: Any) -> TaskRef:
-            task = Task((f"{function.__name__.lstrip('_')}-{name}", number, next(serial)), function, *arguments)
-            graph[task.key] = task
-            return task.ref()
-
-        def from_shards(points: TaskRef) -> Iterator[TaskRef]:
-            blocks = self._blocks(length)
-            for block in range(blocks):
-                queries = add(_block, points, block, blocks)
-                parts = [add(_shard_sums, model, TaskRef(shard.key), queries) for shard in self.shards]
-                yield add(_finish, model, self.method, in_tree(lambda *some: add(_merge, *some), parts))
-
-        model, rows = TaskRef(self.model.key), TaskRef(source)
-        if self.shards:
-            answers = list(from_shards(add(_encode, model, rows, number)))
-        else:
-            answers = [add(_answer, model, self.method, rows, number)]
-        return graph | {key: Task(key, _joined, self.blank, rows, *answers)}
+        `step(function, *arguments)` makes a task of a call, and returns what stands for its result.
+        """
+        if not self.shards:
+            return [step(_answer, self.model, self.method, rows, number)]
+        points, blocks = step(_encode, self.model, rows, number), self._blocks(length)
+        answers = []
+        for block in range(blocks):
+            queries = step(_block, points, block, blocks)
+            parts = [step(_shard_sums, self.model, shard, queries) for shard in self.shards]
+            answers.append(step(_finish, self.model, self.method, in_tree(partial(step, _merge), parts)))
+        return answers
 
     def _blocks(self, length: float) -> int:
         """Bounds a block's sums: by a constant or, for an unknown length, by the queries' own size."""
@@ -99,7 +84,7 @@ def _finish(head: Any, method: str, sums: list[Sums]) -> np.ndarray | None:
     return head.decide(log_proba) if method == "predict" else np.exp(log_proba)
 
 
-def _joined(blank: Any, rows: Any, *answers: np.ndarray | None) -> Any:
+def joined(blank: Any, rows: Any, *answers: np.ndarray | None) -> Any:
     given = [answer for answer in answers if answer is not None]
     values = np.concatenate(given) if given else np.asarray(blank)
     if isinstance(blank, pd.DataFrame):

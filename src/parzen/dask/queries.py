@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from typing import Any
-from uuid import uuid4
 
-import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.dask_expr._collection import new_collection
-from dask.dataframe.dask_expr._expr import Blockwise, Expr
-from dask.highlevelgraph import HighLevelGraph
+from dask.dataframe.utils import make_meta
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen.dask.answers import Job
+from parzen.dask.graphs import over_array, over_frame
 from parzen.dask.sharded import ShardedModel, sum_cells
 from parzen.dask.tasks import current_client, for_worker, in_whole_rows, shipped
 from parzen.estimators.base import TableEstimator
@@ -48,14 +45,14 @@ def _lazy(model: Any, method: str, X: Any) -> Any:
     X = in_whole_rows(X)
     is_frame = isinstance(X, dd.DataFrame)
     if is_frame or not np.isnan(X.shape[1]):
-        header = X._meta if is_frame else np.empty((0, X.shape[1]))
+        header = make_meta(X) if is_frame else np.empty((0, X.shape[1]))
         validate_data(estimator, header, reset=False, skip_check_array=True)
-    blank = _blank(estimator, method, X._meta.index if is_frame else None)
-    job = Job(f"{method}-{uuid4().hex}", method, shipped(for_worker(estimator), current_client()), blank)
+    blank = _blank(estimator, method, make_meta(X).index if is_frame else None)
+    job = Job(method, shipped(for_worker(estimator), current_client()), blank)
     if isinstance(model, ShardedModel):
         sizes = len(estimator.schema_.sources), sum_cells(estimator.model_)
         job = replace(job, shards=model.shards, coordinates=sizes[0], sum_cells=sizes[1])
-    return new_collection(_RowByRow(X.expr, job)) if is_frame else _array(X, job)
+    return over_frame(job, X) if is_frame else over_array(job, X)
 
 
 def _blank(estimator: Any, method: str, index: pd.Index | None) -> Any:
@@ -69,46 +66,3 @@ def _blank(estimator: Any, method: str, index: pd.Index | None) -> Any:
     if values.ndim == 2:
         return pd.DataFrame(values, index, columns)
     return pd.Series(values, name="prediction" if method == "predict" else "log_density")[:0].set_axis(index)
-
-
-def _array(X: da.Array, job: Job) -> da.Array:
-    graph: dict = {}
-    rest = job.blank.shape[1:]
-    for number, length in enumerate(X.chunks[0]):
-        graph |= job.tasks((job.name, number, *[0] * len(rest)), (X.name, number, 0), length)
-    graph |= {future.key: future for future in (job.model, *job.shards)}  # keeps them alive
-    layers = HighLevelGraph.from_collections(job.name, graph, [X])  # type: ignore[list-item]
-    return da.Array(layers, job.name, (X.chunks[0], *((size,) for size in rest)), meta=job.blank)
-
-
-class _Answers(Expr):
-    _parameters = ["frame", "job"]  # noqa: RUF012
-
-    @property
-    def _meta(self) -> Any:
-        return self.job.blank
-
-    def _divisions(self) -> tuple:
-        return self.frame.divisions
-
-    def _layer(self) -> dict:
-        graph: dict = {}
-        for number in range(self.npartitions):
-            graph |= self.job.tasks((self._name, number), (self.frame._name, number))
-        return graph
-
-
-class _RowByRow(Blockwise):
-    """Tells Dask that the result lines up with the frame.
-
-    Otherwise `frame.assign(p=result)` would match rows by their index, which Parquet files often repeat.
-    """
-
-    _parameters = ["frame", "job"]  # noqa: RUF012
-
-    @property
-    def _meta(self) -> Any:
-        return self.job.blank
-
-    def _lower(self) -> Expr:
-        return _Answers(self.frame, self.job)

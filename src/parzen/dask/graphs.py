@@ -1,0 +1,81 @@
+"""Lays a job's steps out over the partitions of a Dask array or DataFrame."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
+from uuid import uuid4
+
+import dask.array as da
+import dask.dataframe as dd
+import pandas as pd
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+
+from parzen.dask.answers import Job, joined
+
+_NO_BOXES = pd.Series(dtype=object)
+_AS_GIVEN: dict[str, Any] = {"enforce_metadata": False, "transform_divisions": False}
+
+
+def over_array(job: Job, X: da.Array) -> da.Array:
+    name, serial = f"{job.method}-{uuid4().hex}", count()
+    graph: dict = {future.key: future for future in (job.model, *job.shards)}  # keeps them alive
+
+    def step(function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        task = Task((f"{function.__name__.lstrip('_')}-{name}", next(serial)), function, *arguments)
+        graph[task.key] = task
+        return task.ref()
+
+    rest = job.blank.shape[1:]
+    for number, length in enumerate(X.chunks[0]):
+        key, rows = (name, number, *[0] * len(rest)), TaskRef((X.name, number, 0))
+        graph[key] = Task(key, joined, job.blank, rows, *job.answers(step, rows, number, length))
+    layers = HighLevelGraph.from_collections(name, graph, [X])  # type: ignore[list-item]
+    return da.Array(layers, name, (X.chunks[0], *((size,) for size in rest)), meta=job.blank)
+
+
+def over_frame(job: Job, X: dd.DataFrame) -> dd.DataFrame | dd.Series:
+    """Every step is a map over partitions, which tells Dask that the result lines up with X.
+
+    Otherwise `X.assign(p=result)` would match rows by their index, which Parquet files often repeat.
+    Between steps, each partition is a box: a Series whose one item is the step's result.
+    """
+    number = X.map_partitions(_boxed_number, meta=_NO_BOXES, **_AS_GIVEN)
+    answers = job.answers(_frame_step, X, number)
+    return X.map_partitions(partial(_joined_boxes, job.blank), *answers, meta=job.blank, **_AS_GIVEN)
+
+
+def _frame_step(function: Callable[..., Any], *arguments: Any) -> dd.Series:
+    place = next(at for at, each in enumerate(arguments) if isinstance(each, dd.DataFrame | dd.Series))
+    others = [*arguments[:place], *arguments[place + 1 :]]
+    boxes = arguments[place].map_partitions(_boxed_call, place, function, *others, meta=_NO_BOXES, **_AS_GIVEN)
+    # Dask fuses plain maps into one task, which would fetch every shard to one worker and hold all the sums
+    # at once. It does not fuse across an overlap, even one of no rows.
+    return boxes.map_overlap(_unchanged, 0, 0, meta=_NO_BOXES, align_dataframes=False, **_AS_GIVEN)
+
+
+def _boxed_call(partition: Any, place: int, function: Callable[..., Any], *others: Any) -> pd.Series:
+    """A map passes its own partition first, and the function wants it at `place`."""
+    arguments = [*others[:place], partition, *others[place:]]
+    return _box(function(*map(_unboxed, arguments)))
+
+
+def _boxed_number(_: pd.DataFrame, partition_info: dict[str, Any]) -> pd.Series:
+    return _box(partition_info["number"])
+
+
+def _joined_boxes(blank: Any, rows: pd.DataFrame, *answers: pd.Series) -> Any:
+    return joined(blank, rows, *map(_unboxed, answers))
+
+
+def _box(value: Any) -> pd.Series:
+    return pd.Series([value], dtype=object)
+
+
+def _unboxed(argument: Any) -> Any:
+    return argument.iloc[0] if isinstance(argument, pd.Series) else argument
+
+
+def _unchanged(box: pd.Series) -> pd.Series:
+    return box
