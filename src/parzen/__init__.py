@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from parzen.estimators.srde_classifier import SRDEClassifier
     from parzen.estimators.srde_density import SRDEDensity
     from parzen.estimators.srde_regressor import SRDERegressor
-    from parzen.io.model_file import load, save
+    from parzen.store.model_file import load, save
 
 __all__ = [
     "GRNNRegressor",
@@ -25,8 +25,8 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without Numba or scikit-learn.
 _MODULES = {
-    "load": "io.model_file",
-    "save": "io.model_file",
+    "load": "store.model_file",
+    "save": "store.model_file",
     "PNNClassifier": "estimators.pnn",
     "GRNNRegressor": "estimators.grnn",
     "ParzenDensity": "estimators.density",

@@ -3,21 +3,45 @@ import shlex
 import shutil
 from pathlib import Path
 
+import polars as pl
+from numpy.testing import assert_allclose
+
 DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "tutorial.md").read_text("utf-8")
+FIGURE = re.compile(r"\d+(?:\.\d+)?")
+
+
+def words(line):
+    return re.sub(r"[\d\W]+", " ", line).strip()
+
+
+def figures(line):
+    """Without the seconds that end a line of `compare`."""
+    return [float(each) for each in FIGURE.findall(re.sub(r"(?<=%)\s+[\d.]+$", "", line))]
+
+
+def agrees(shown, printed):
+    """Another processor may move a row or two, which is 1 in a count and about 1 in a percentage."""
+    expected, found = figures(shown), figures(printed)
+    if words(shown) != words(printed) and not (shown.endswith("...") and words(printed).startswith(words(shown))):
+        return False
+    return len(found) >= len(expected) and all(abs(a - b) <= 1 for a, b in zip(expected, found, strict=False))
 
 
 def test_the_commands_print_what_the_page_shows(parzen):
-    """Figures may move with the processor, so lines are compared without them."""
-
-    def words(text):
-        return re.sub(r"[\d\W]+", " ", text).strip()
-
     shutil.copytree(DOCS / "tutorial", ".", dirs_exist_ok=True)
-    blocks = re.findall(r"```console\n\$ parzen (.*)\n((?s:.*?))```", (DOCS / "tutorial.md").read_text("utf-8"))
+    blocks = re.findall(r"```console\n\$ parzen (.*)\n((?s:.*?))```", PAGE)
     assert [command.split()[0] for command, _ in blocks] == ["fit", "predict", "evaluate", "compare"]
     for command, shown in blocks:
         result = parzen("", *shlex.split(command))
-        for line in shown.splitlines():
-            assert words(line) in words(result.err + result.out)
-    assert len(Path("predictions.csv").read_text().splitlines()) == 6
+        for line in filter(words, shown.splitlines()):
+            assert any(agrees(line, printed) for printed in (result.err + result.out).splitlines()), line
     assert "Confusion matrix" in Path("report.html").read_text("utf-8")
+
+    header, _, *rows = (line.strip("| ").split(" | ") for line in PAGE.splitlines() if line.startswith("| "))
+    written = pl.read_csv("predictions.csv")
+    for name, *cells in zip(header, *rows, strict=True):
+        if written[name].dtype.is_float():
+            assert_allclose(written[name], list(map(float, cells)), atol=0.02)
+        else:
+            assert written[name].cast(pl.String).to_list() == cells

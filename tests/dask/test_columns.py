@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from parzen.dask import columns
 from parzen.dask.medians import Tally
-from parzen.dask.pieces import Census
+from parzen.dask.partitions import PartitionedTable
 from parzen.errors import InputError
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
@@ -15,7 +15,7 @@ from parzen.tables.table import read_table
 
 def fitted(client, frame, weights=None):
     parts = dd.from_pandas(frame.assign(weight=1 if weights is None else weights), 3)
-    return columns.fit_schema(client, Census.of(client, parts[list(frame)], None, parts.weight, False), False)
+    return columns.fit_schema(client, PartitionedTable.of(client, parts[list(frame)], None, parts.weight, False), False)
 
 
 def test_the_schema_is_that_of_the_whole_table(client, monkeypatch):

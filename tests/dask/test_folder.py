@@ -1,13 +1,17 @@
+import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import parzen.dask as pdask
 from parzen import PNNClassifier
 from parzen.dask import folder
 from parzen.errors import InputError
+from tests.samples import mixed
 
 FEATURES = ["depth", "damp", "site"]
 
@@ -44,7 +48,7 @@ def test_an_older_copy_goes_only_when_the_new_one_is_whole(model, parts, tmp_pat
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "write_estimator", full_disk)
+        patch.setattr(os, "fsync", full_disk)
         with pytest.raises(InputError, match="No space left"):
             pdask.save(newer, tmp_path)
     assert contents(tmp_path) == before
@@ -64,3 +68,13 @@ def test_damage_is_named(model, tmp_path):
         damage()
         with pytest.raises(InputError, match=message):
             pdask.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "version", sorted(Path(__file__).parents[1].glob("store/models/*")), ids=lambda path: path.name
+)
+def test_a_folder_of_each_version_opens_whole(client, uneven, version, tmp_path):
+    new, expected = uneven(mixed(5, 1)[0], (0, 1)), json.loads((version / "answers.json").read_text())["sharded"]
+    pdask.save(pdask.load(version / "sharded"), tmp_path)
+    for path in version / "sharded", tmp_path:
+        assert_allclose(pdask.predict_proba(pdask.load(path), new).compute(), expected, atol=1e-4)

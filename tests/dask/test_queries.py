@@ -15,6 +15,7 @@ import parzen
 import parzen.dask as pdask
 from parzen.dask.answers import Job
 from parzen.errors import InputError
+from parzen.estimators.state import engine_of
 
 NUMBERS = ["depth", "acid"]
 
@@ -102,7 +103,7 @@ def test_the_model_reaches_each_worker_once_and_uses_one_thread(client):
 
         def score_samples(self, X):
             time.sleep(0.02)
-            return np.array([os.getpid(), self.arrival, self._engine().threads], dtype=float)
+            return np.array([os.getpid(), self.arrival, engine_of(self).threads], dtype=float)
 
     model = Reporting(1, n_jobs=2).fit(np.eye(2))
     lazy = pdask.score_samples(model, da.random.default_rng(0).random((120, 2), chunks=(3, 2)))

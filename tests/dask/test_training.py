@@ -84,7 +84,7 @@ def test_many_parquet_files_keep_their_labels(client, table, tmp_path):
 def test_the_client_holds_no_rows_and_says_what_it_cannot_do(client, table, uneven):
     parts = uneven(table)
     sharded = pdask.fit(PNNClassifier(0.5), parts[["depth", "acid"]], parts.label)
-    assert len(pickle.dumps(sharded._head)) < table[["depth"]].to_numpy().nbytes
+    assert len(pickle.dumps(sharded.head)) < table[["depth"]].to_numpy().nbytes
     assert_array_equal(sharded.bandwidth_, np.full((3, 2), 0.5))
     for name in "explain", "novelty", "partial_fit", "predict", "feature_importances_":
         with pytest.raises(AttributeError, match=f"has no {name}, since its rows are on the workers"):

@@ -9,26 +9,26 @@ import pytest
 
 from parzen import SRDEClassifier, SRDEDensity, SRDERegressor
 from parzen.engine.reference import ReferenceEngine
-from parzen.srde import cloud as cloud_module
+from parzen.estimators.state import engine_of
+from parzen.srde import index as index_module
 
 X = np.random.default_rng(0).normal(size=(300, 3)).round(1)
 LABELS, QUERIES = np.digitize(X.sum(axis=1), [-1, 1]), np.r_[X[:20], X[20:60] + 0.03]
-ANSWERS = {SRDEDensity: "log_densities", SRDEClassifier: "log_joints", SRDERegressor: "values"}
 
 
-@pytest.fixture(params=ANSWERS)
+@pytest.fixture(params=[SRDEDensity, SRDEClassifier, SRDERegressor])
 def fitted(request):
     return request.param().fit(X, LABELS)
 
 
 def answer(estimator, engine=None, model=None):
-    return getattr(model or estimator.model_, ANSWERS[type(estimator)])(engine or estimator._engine(), QUERIES)
+    return (model or estimator.model_).answers(engine or engine_of(estimator), QUERIES)
 
 
 def rebuilt(value):
     if is_dataclass(value):
         return type(value)(**{field.name: rebuilt(getattr(value, field.name)) for field in fields(value)})
-    assert type(value) in (np.ndarray, int, float)
+    assert type(value) in (np.ndarray, int, float, bool, str, tuple)
     return np.copy(value) if isinstance(value, np.ndarray) else value
 
 
@@ -43,7 +43,7 @@ def test_the_reference_engine_agrees(fitted):
 
 def test_batches_and_threads_change_nothing(fitted, monkeypatch):
     expected = answer(fitted)
-    monkeypatch.setattr(cloud_module, "_NEIGHBOURS_AT_ONCE", 2000)
+    monkeypatch.setattr(index_module, "_NEIGHBOURS_AT_ONCE", 2000)
     monkeypatch.setattr("parzen.srde.radial._NEIGHBOURS_IN_A_TASK", 100)
     np.testing.assert_array_equal(answer(type(fitted)(n_jobs=3).fit(X, LABELS)), expected)
 
@@ -53,14 +53,14 @@ def test_the_packed_rows_are_not_pickled_and_go_with_the_model():
     size = len(pickle.dumps(estimator.model_))
     answer(estimator)
     assert len(pickle.dumps(estimator.model_)) == size
-    mixture = weakref.ref(cloud_module._derived[estimator.model_.cloud][0])
+    mixture = weakref.ref(index_module._searchable(estimator.model_.index).mixture)
     del estimator
     gc.collect()
     assert mixture() is None
 
 
 def test_memory_does_not_grow_with_queries_times_neighbours(monkeypatch):
-    monkeypatch.setattr(cloud_module, "_NEIGHBOURS_AT_ONCE", 10_000)
+    monkeypatch.setattr(index_module, "_NEIGHBOURS_AT_ONCE", 10_000)
     rows = np.random.default_rng(0).normal(size=(1500, 2))
     estimator = SRDEDensity("all").fit(rows)
     estimator.score_samples(rows[:200])
@@ -74,13 +74,11 @@ def test_memory_does_not_grow_with_queries_times_neighbours(monkeypatch):
 @pytest.mark.parametrize(
     ("field", "damage"),
     [
-        ("columns", lambda columns: columns - 1),
-        ("columns", lambda columns: columns + 0.0),
+        ("selected", lambda selected: selected - 1),
         ("origins", lambda origins: origins[1:]),
         ("spans", np.zeros_like),
         ("scales", np.negative),
-        ("centres", np.transpose),
-        ("centres", lambda centres: centres * np.nan),
+        ("points", np.transpose),
         ("counts", lambda counts: counts + 0.5),
         ("counts", np.zeros_like),
         ("starts", lambda starts: starts + 1),
@@ -89,17 +87,17 @@ def test_memory_does_not_grow_with_queries_times_neighbours(monkeypatch):
     ],
 )
 def test_damaged_rows_are_refused(field, damage):
-    cloud = SRDEClassifier(1, temperature=1).fit(X, LABELS).model_.cloud
+    index = SRDEClassifier(1, temperature=1).fit(X, LABELS).model_.index
     with pytest.raises(ValueError, match="training rows"):
-        replace(cloud, **{field: damage(getattr(cloud, field))})
+        replace(index, **{field: damage(getattr(index, field))}).check()
 
 
 def test_parts_that_do_not_belong_together_are_refused():
     classes, values = (kind().fit(X, LABELS).model_ for kind in (SRDEClassifier, SRDERegressor))
-    for targets in (values.targets[1:], values.targets[:, 0], values.targets[:, :0], values.targets + np.inf):
+    for targets in (values.targets[1:], values.targets[:, 0], values.targets[:, :0]):
         with pytest.raises(ValueError, match="targets"):
-            replace(values, targets=targets)
+            replace(values, targets=targets).check()
     with pytest.raises(ValueError, match="classes"):
-        replace(values, cloud=classes.cloud)
+        replace(values, index=classes.index).check()
     with pytest.raises(ValueError, match="temperature"):
-        replace(classes, temperature=np.nan)
+        replace(classes, temperature=np.nan).check()

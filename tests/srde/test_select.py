@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from parzen import SRDEClassifier, SRDEDensity, SRDERegressor
+from parzen.estimators.state import engine_of
 from parzen.srde import select
 
 
@@ -58,7 +59,7 @@ def test_the_densitys_neighbours(given, rows, used):
 
 @pytest.mark.parametrize("kind", [SRDEClassifier, SRDERegressor])
 def test_the_search_uses_a_bounded_sample(kind, monkeypatch):
-    engine, queries = type(kind()._engine()), []
+    engine, queries = type(engine_of(kind())), []
     nearest = engine.nearest
     monkeypatch.setattr(engine, "nearest", lambda *args: queries.append(len(args[2])) or nearest(*args))
     X = np.random.default_rng(0).normal(size=(20_000, 2))

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from parzen.tables.schema import MOST_LEVELS, Schema
+from parzen.tables.schema import Schema
+from parzen.tables.summaries import MOST_LEVELS
 from parzen.tables.table import read_table
 
 
@@ -16,7 +17,8 @@ def schema_of(data):
 
 
 def encoded(data, new=None):
-    return schema_of(data).encode(read_table(data if new is None else new))
+    schema = schema_of(data)
+    return schema.plain(schema.encode(read_table(data if new is None else new)))
 
 
 def test_gaps_levels_and_unseen_levels():
@@ -35,6 +37,7 @@ def test_gaps_levels_and_unseen_levels():
     assert schema_of(frame).coordinate_names == names
     new = pd.DataFrame({"x": [None, 2], "soil": ["peat", "b"], "wet": [None, 0]})
     assert_array_equal(encoded(frame, new), [[3, 1, 0, 0, 0, 0, 1, 1, 0], [2, 0, 0, 1, 0, 0, 0, 0, 0]])
+    assert_array_equal(schema_of(frame).encode(read_table(new)), [[np.nan, -1, np.nan], [2, 1, 0]])
 
 
 DAYS = [datetime.date(1970, 1, 2), None, datetime.date(1970, 1, 4)]

@@ -1,1 +1,1 @@
-"""Bandwidth selectors: training rows in, a `Selection` of views out."""
+"""Bandwidth selectors: training rows in, widths out."""

@@ -1,134 +1,152 @@
-"""Learns a view's parameters by leave-one-out, whatever the loss."""
+"""Learns the widths of a kernel average by leave-one-out, whatever the loss."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen.bandwidth.narrowing import narrowing
 from parzen.bandwidth.optimise import minimise
 from parzen.engine import Engine, Floats, Mixture
-from parzen.kernels.sums import Sums, held_out_sums, log_peaks
-from parzen.kernels.view import View
-from parzen.tables.holdout import Holdout
+from parzen.experts.averages import KernelAverage
+from parzen.experts.sums import log_peaks
+from parzen.experts.windows import Windows
+from parzen.validation.holdout import Holdout
 
 QUERIES = 2000
 _EVALUATIONS, _MOST_EVALUATIONS_ON_ALL_ROWS = 20, 8
 _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
+_ASSUMED_DIMENSION = 4  # it only sets the start of the last search
 STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + _MOST_EVALUATIONS_ON_ALL_ROWS
-"""About how often learning one view reports progress."""
+"""About how often learning one average reports progress."""
 
-# For the log scale, the log weights, the log sharpness, the offsets and the log contrast.
-_PENALTIES = (0.3, 4.0, 5.0, 0.2, 2.0)
-_STEPS = (1.0, 3.0, 1.0, 5.0, 1.0)
-_LOWER = (-12.0, -6.0, -4.0, -200.0, 0.0)  # a falling contrast would fade the weights' gradient
-_UPPER = (12.0, 6.0, 4.0, 200.0, 2.0)
-_KNEE = 0.5  # a weight's penalty turns from square to linear here, so a useless column can be switched off
+
+class Parameters(NamedTuple):
+    """What is learned, or one setting for each. A single number stands for every coordinate or class."""
+
+    log_scale: Any = 0.0
+    log_weights: Any = 0.0  # (coordinates,)
+    log_sharpness: Any = 0.0  # (classes,)
+    offsets: Any = 0.0  # (classes,)
+    log_contrast: Any = 0.0
+
+
+_STEPS_FOR_CLASSES = Parameters(log_scale=1, log_weights=3, log_sharpness=1, offsets=5, log_contrast=1)
+_STEPS_FOR_ONE_CLASS = Parameters(log_scale=1, log_weights=3)
+# A contrast below 1 would fade the weights' gradient.
+_LOWER = Parameters(log_scale=-12, log_weights=-6, log_sharpness=-4, offsets=-200, log_contrast=0)
+_UPPER = Parameters(log_scale=12, log_weights=6, log_sharpness=4, offsets=200, log_contrast=2)
+
+
+def penalty(at: Parameters) -> tuple[float, Parameters]:
+    """0.3 s^2 + 2 sum(sqrt(1 + 4 a^2) - 1) + sum(5 c^2 + 0.2 b^2) + 2 log^2 t, and its gradient.
+
+    The term for the log weights a is pseudo-Huber: it turns linear, so a useless column can be switched off.
+    """
+    root = np.hypot(1, 2 * at.log_weights)
+    by_class = 5 * at.log_sharpness**2 + 0.2 * at.offsets**2
+    value = 0.3 * at.log_scale**2 + 2 * (root - 1).sum() + by_class.sum() + 2 * at.log_contrast**2
+    return value, Parameters(
+        log_scale=0.6 * at.log_scale,
+        log_weights=8 * at.log_weights / root,
+        log_sharpness=10 * at.log_sharpness,
+        offsets=0.4 * at.offsets,
+        log_contrast=4 * at.log_contrast,
+    )
 
 
 class Loss(NamedTuple):
-    """A sum over the queries, and its derivatives."""
+    """A sum over the held-out queries, and what its gradient needs."""
 
     value: float
+    queries: Floats
+    log_sums: Floats  # (queries, classes)
+    log_sums_elsewhere: Floats  # their part from other points than the query's
     by_log_sum: Floats  # (queries, classes), with the weighted means held still
-    by_mean: Floats  # (queries, targets)
+    by_class: Floats  # with `by_value`, the factors of `Engine.gradient`
+    by_value: Floats | None = None
     by_log_contrast: float = 0.0
 
 
 @dataclass(frozen=True)
-class Objective:
-    """The penalised mean loss of a view, as a function of one vector that changes `base`:
-
-    a log scale, a log weight for each coordinate, for each class a log sharpness and an offset, and a log contrast.
-    """
+class Objective(ABC):
+    """The penalised mean loss of `base` under changed parameters, as a function of them in one vector."""
 
     engine: Engine
-    base: View
+    base: KernelAverage
     holdout: Holdout
-    loss: Callable[[Sums, Mixture, Holdout, View], Loss]
-    advance: Callable[[], None] = lambda: None
-    flattery: Floats | None = None  # (classes, width): taken off each query, see `coordinates.whitened`
+    advance: Callable[[], None]
+
+    @abstractmethod
+    def loss(self, mixture: Mixture, contrast: float) -> Loss: ...
+
+    def __call__(self, vector: Floats, with_gradient: bool = True) -> tuple[float, Floats]:
+        at = self.parameters(vector)
+        mixture = self.mixture(at)
+        loss, (cost, slopes) = self.loss(mixture, np.exp(at.log_contrast)), penalty(at)
+        gradient = self.vector(slopes)
+        if with_gradient:
+            gradient += self.vector(self._gradient(mixture, loss))
+        self.advance()
+        return (loss.value + cost) / self.holdout.counts.sum(), gradient / self.holdout.counts.sum()
+
+    def vector(self, parameters: Parameters) -> Floats:
+        pairs = zip(self._sizes, parameters, strict=True)
+        return np.concatenate([np.full(size, each, float) for size, each in pairs])
+
+    def parameters(self, vector: Floats) -> Parameters:
+        parts = Parameters(*np.split(vector, np.cumsum(self._sizes[:-1])))
+        return parts._replace(log_scale=parts.log_scale.item(), log_contrast=parts.log_contrast.item())
+
+    def windows(self, at: Parameters) -> Windows:
+        scales = self.base.windows.scales * np.exp(at.log_scale + at.log_weights)
+        return replace(self.base.windows, scales=scales, sharpness=np.exp(at.log_sharpness), offsets=at.offsets)
+
+    def mixture(self, at: Parameters) -> Mixture:
+        windows, centres = self.windows(at), self.base.mixture(self.holdout.rows)
+        return replace(centres, scales=windows.scales, sharpness=windows.sharpness, offsets=windows.offsets)
 
     @property
-    def _sizes(self) -> list[int]:
-        return [1, self.base.transform.width, len(self.base.offsets), len(self.base.offsets), 1]
+    def _sizes(self) -> Parameters:
+        classes, width = self.base.windows.scales.shape
+        return Parameters(log_scale=1, log_weights=width, log_sharpness=classes, offsets=classes, log_contrast=1)
 
-    def joined(self, *values: float) -> Floats:
-        """The vector with one value for each of the five kinds; those left off are zero."""
-        return np.repeat(np.pad(np.array(values, float), (0, 5 - len(values))), self._sizes)
-
-    def view(self, parameters: Floats) -> View:
-        scale, weights, sharpness, offsets, contrast = np.split(parameters, np.cumsum(self._sizes[:-1]))
-        scales, contrast = self.base.scales * np.exp(scale + weights), np.exp(contrast).item()
-        return replace(self.base, scales=scales, sharpness=np.exp(sharpness), offsets=offsets, contrast=contrast)
-
-    def sums(self, view: View) -> tuple[Mixture, Floats, Sums, Sums]:
-        """The view's mixture, the queries, and what `held_out_sums` gives for them."""
-        holdout, changes = (self.holdout, {"scales": view.scales, "sharpness": view.sharpness, "offsets": view.offsets})
-        mixture = replace(self.base.mixture(holdout.rows), **changes)  # type: ignore[arg-type]
-        queries = mixture.centres[holdout.queries]
-        if self.flattery is not None:
-            queries -= self.flattery[holdout.labels]
-        return mixture, queries, *held_out_sums(self.engine, mixture, holdout, queries=queries)
-
-    def __call__(self, parameters: Floats, with_gradient: bool = True) -> tuple[float, Floats]:
-        mixture, queries, whole, outside = self.sums(view := self.view(parameters))
-        loss = self.loss(whole, mixture, self.holdout, view)
-        penalty, gradient = self._penalty(parameters)
-        if with_gradient:
-            gradient += self._chain_rule(mixture, queries, whole, outside, loss)
-        self.advance()
-        return (loss.value + penalty) / self.holdout.counts.sum(), gradient / self.holdout.counts.sum()
-
-    def _penalty(self, parameters: Floats) -> tuple[float, Floats]:
-        strengths = self.joined(*_PENALTIES)
-        softening = np.hypot(1, parameters * self.joined(0, 1 / _KNEE))
-        return strengths @ (2 * parameters**2 / (1 + softening)), 2 * strengths * parameters / softening
-
-    def _chain_rule(self, mixture: Mixture, queries: Floats, whole: Sums, outside: Sums, loss: Loss) -> Floats:
+    def _gradient(self, mixture: Mixture, loss: Loss) -> Parameters:
+        """The engine differentiates the sums over other points. The query's own depends on the sharpness alone."""
         with np.errstate(invalid="ignore"):
-            from_outside = np.nan_to_num(np.exp(outside.log_sums - whole.log_sums))
-        by_group, by_value = loss.by_log_sum.copy(), None
-        if whole.means.size:
-            by_group[:, 0] -= (loss.by_mean * whole.means[:, 0, 1:]).sum(axis=1)
-            by_value = loss.by_mean * from_outside
-        else:  # most queries are sure about most classes, and those sums need no second pass
-            by_group[np.abs(by_group) < 1e-3 * self.holdout.counts[:, None]] = 0
+            elsewhere = np.nan_to_num(np.exp(loss.log_sums_elsewhere - loss.log_sums))
+        by_value = None if loss.by_value is None else loss.by_value * elsewhere
         found = self.engine.gradient(
-            mixture, queries, outside.log_sums, by_group * from_outside, by_value, self.holdout.skip
+            mixture, loss.queries, loss.log_sums_elsewhere, loss.by_class * elsewhere, by_value, self.holdout.ids
         )
-        in_cell = (loss.by_log_sum * (1 - from_outside)).sum(axis=0) * (log_peaks(mixture) - mixture.offsets)
-        return np.r_[
-            found.log_scales.sum(),
-            found.log_scales,
-            found.log_sharpness + in_cell,
-            loss.by_log_sum.sum(axis=0),
-            loss.by_log_contrast,
-        ]
+        at_point = (loss.by_log_sum * (1 - elsewhere)).sum(axis=0) * (log_peaks(mixture) - mixture.offsets)
+        return Parameters(
+            log_scale=found.log_scales.sum(),
+            log_weights=found.log_scales,
+            log_sharpness=found.log_sharpness + at_point,
+            offsets=loss.by_log_sum.sum(axis=0),
+            log_contrast=loss.by_log_contrast,
+        )
 
 
-def learn(objective: Objective) -> View:
+def learn(objective: Objective) -> Parameters:
     """Optimise on the holdout's queries against each other, then briefly against all rows."""
-    on_sample = replace(objective, holdout=objective.holdout.alone())
-    several_classes = len(objective.base.offsets) > 1
-    steps = objective.joined(*_STEPS) * objective.joined(1, 1, *[several_classes] * 3)
-    optimise = partial(minimise, steps=steps, lower=objective.joined(*_LOWER), upper=objective.joined(*_UPPER))
+    on_sample, vector = replace(objective, holdout=objective.holdout.alone()), objective.vector
+    steps = _STEPS_FOR_CLASSES if objective.base.windows.n_classes > 1 else _STEPS_FOR_ONE_CLASS
+    optimise = partial(minimise, steps=vector(steps), lower=vector(_LOWER), upper=vector(_UPPER))
     # Wide kernels give a gradient for every column, where narrow ones are stuck on the nearest row.
-    loss, best = optimise(on_sample, objective.joined(), _EVALUATIONS)
+    loss, best = optimise(on_sample, vector(Parameters()), _EVALUATIONS)
     # But a fine pattern, such as a chessboard, looks flat to them.
-    starts = [objective.joined(scale) for scale in _SHARPER_STARTS]
+    starts = [vector(Parameters(log_scale=log_scale)) for log_scale in _SHARPER_STARTS]
     losses = [on_sample(start, with_gradient=False)[0] for start in starts]
     if min(losses) < loss:
         _, best = optimise(on_sample, starts[np.argmin(losses)], _EVALUATIONS)
     if on_sample.holdout is not objective.holdout:
-        growth = len(objective.holdout.rows.points) / QUERIES
-        best[0] = min(best[0] + np.log(growth) / 8, _UPPER[0])  # more rows afford narrower kernels
-        _, best = optimise(objective, best, min(3 + int(growth / 4), _MOST_EVALUATIONS_ON_ALL_ROWS))
-    return objective.view(best)
-
-
-def mixed(views: list[View], loss_of_mix: Callable[[float], float]) -> tuple[View, ...]:
-    """Two views with the shares that give the least summed loss, drawn towards halves."""
-    share = min(np.linspace(0.1, 0.9, 9).tolist(), key=lambda x: loss_of_mix(x) - 5 * np.log(x * (1 - x)))
-    return replace(views[0], share=share), replace(views[1], share=1 - share)
+        growth, found = len(objective.holdout.rows.points) / QUERIES, objective.parameters(best)
+        log_scale = min(found.log_scale + np.log(narrowing(growth, _ASSUMED_DIMENSION)), _UPPER.log_scale)
+        evaluations = min(3 + int(growth / 4), _MOST_EVALUATIONS_ON_ALL_ROWS)
+        _, best = optimise(objective, vector(found._replace(log_scale=log_scale)), evaluations)
+    return objective.parameters(best)

@@ -1,76 +1,96 @@
-"""`bandwidth="auto"` for the regressor: two views tuned for leave-one-out squared error, then local planes."""
+"""The widths and local planes of a regressor's kernel averages, by leave-one-out squared error."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from parzen import progress
-from parzen.bandwidth import coordinates
-from parzen.bandwidth.learned import QUERIES, STEPS, Loss, Objective, learn, mixed
+from parzen.bandwidth import learned, spaces
+from parzen.bandwidth.learned import Loss, Objective, learn
 from parzen.engine import Engine, Floats, Mixture
-from parzen.kernels.model import Selection
-from parzen.kernels.sums import Sums, held_out_sums, local_fit, own_shares
-from parzen.kernels.view import View
-from parzen.tables.holdout import Holdout
+from parzen.experts.averages import TargetAverage, local_plane
+from parzen.experts.sums import held_out_means, own_shares
+from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout
 
 _MOST_SLOPES = 12  # each pair of rows costs their square
 _WIDENINGS = (0.0, 0.35, 0.7, 1.1)  # a plane bears wider kernels than a mean
 _RIDGES = (0.003, 0.03, 0.3, 10.0)
+STEPS = 2 * (learned.STEPS + len(_WIDENINGS))
 
 
-def learned_targets(rows: Rows, engine: Engine, rng: np.random.Generator) -> Selection:
-    holdout, standard = Holdout.of(rows, QUERIES, rng, engine), coordinates.standardised(rows)
-    views, residuals = [], []
-    with progress.steps("Learning the widths", 2 * (STEPS + len(_WIDENINGS))) as advance:
-        for transform in standard, coordinates.ranked(rows, standard, rng):
-            base = View.exponential(transform, rows).for_targets(rows)
-            scatter = holdout.scatter / base.target_spread**2
-            view = learn(Objective(engine, base, holdout, squared_error, advance))
-            view, errors = _with_plane(view, engine, holdout, scatter, advance)
-            views.append(view)
-            residuals.append(errors)
-    first, second = residuals
-    return Selection(mixed(views, lambda x: _log_error((x * first + (1 - x) * second) ** 2 + scatter, holdout)), True)
+class LearnedAverage(NamedTuple):
+    expert: TargetAverage
+    residuals: Floats  # (queries, targets): held out, and standardised
 
 
-def squared_error(sums: Sums, mixture: Mixture, holdout: Holdout, view: View) -> Loss:
-    scatter = holdout.scatter / view.target_spread**2
-    residuals = sums.means[:, 0, 1:] - mixture.values[holdout.queries]
-    # A cell's own scatter costs more, the more the prediction leans on that cell.
-    leverage = own_shares(sums, mixture, holdout)[:, None]
-    squares = residuals**2 + scatter * (1 + leverage) ** 2
-    factors = holdout.counts[:, None] / _mean_error(squares, holdout) / squares.shape[1]
-    by_log_sum = -(factors * scatter * (1 + leverage) * leverage).sum(axis=1, keepdims=True)
-    return Loss(_log_error(squares, holdout), by_log_sum, factors * residuals)
+@dataclass(frozen=True)
+class SquaredError(Objective):
+    """`log_error` of (mean - target)^2 + scatter (1 + leverage)^2.
+
+    A point's own scatter costs more, the more the prediction leans on that point.
+    """
+
+    base: TargetAverage
+
+    def loss(self, mixture: Mixture, contrast: float) -> Loss:
+        holdout = self.holdout
+        (log_sums, means), elsewhere = held_out_means(self.engine, mixture, holdout)
+        scatter, predictions = holdout.scatter / self.base.scaling.spread**2, means[:, 0, 1:]
+        residuals = predictions - mixture.values[holdout.queries]
+        leverage = own_shares(log_sums, mixture, holdout)[:, None]
+        squares = residuals**2 + scatter * (1 + leverage) ** 2
+        factors = holdout.counts[:, None] / _mean_error(squares, holdout) / squares.shape[1]
+        by_log_sum = -(factors * scatter * (1 + leverage) * leverage).sum(axis=1, keepdims=True)
+        by_mean = factors * residuals
+        by_class = by_log_sum - (by_mean * predictions).sum(axis=1, keepdims=True)
+        queries = mixture.centres[holdout.queries]
+        return Loss(log_error(squares, holdout), queries, log_sums, elsewhere, by_log_sum, by_class, by_mean)
+
+
+def learned_averages(
+    rows: Rows, holdout: Holdout, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]
+) -> list[LearnedAverage]:
+    """One on standard scores, and one on ranks."""
+    standard, found = spaces.standardised(rows), []
+    for coordinates in standard, spaces.ranked(rows, standard, rng):
+        objective = SquaredError(engine, TargetAverage.of(Windows.exponential(coordinates, 1), rows), holdout, advance)
+        mean = replace(objective.base, windows=objective.windows(learn(objective)))
+        found.append(_with_plane(_weightiest_first(mean, holdout), engine, holdout, advance))
+    return found
+
+
+def log_error(squares: Floats, holdout: Holdout) -> float:
+    """n/2 log(mean square), which is a Gaussian's negative log likelihood up to a constant."""
+    return holdout.counts.sum() * np.log(_mean_error(squares, holdout)) / 2
 
 
 def _mean_error(squares: Floats, holdout: Holdout) -> float:
     return holdout.counts @ squares.mean(axis=1) / holdout.counts.sum() + 1e-10
 
 
-def _log_error(squares: Floats, holdout: Holdout) -> float:
-    """For each query, half the log of the mean squared error: a Gaussian log likelihood."""
-    return holdout.counts.sum() * np.log(_mean_error(squares, holdout)) / 2
+def _weightiest_first(average: TargetAverage, holdout: Holdout) -> TargetAverage:
+    windows = average.windows
+    order = np.argsort(-windows.scales[0] * windows.coordinates(holdout.points).std(axis=0), kind="stable")
+    ordered = replace(windows, coordinates=windows.coordinates.keeping(order), scales=windows.scales[:, order])
+    return replace(average, windows=ordered)
 
 
-def _with_plane(
-    view: View, engine: Engine, holdout: Holdout, scatter: Floats, advance: Callable[[], None]
-) -> tuple[View, Floats]:
-    """Add slopes on the weightiest coordinates, with the best widening and ridge. Also returns the residuals."""
-    order = np.argsort(-view.scales[0] * view.transform(holdout.points).std(axis=0), kind="stable")
-    leading = min(_MOST_SLOPES, len(order))
-    view = replace(view, transform=view.transform.keeping(order), scales=view.scales[:, order], leading=leading)
+def _with_plane(mean: TargetAverage, engine: Engine, holdout: Holdout, advance: Callable[[], None]) -> LearnedAverage:
+    """Add slopes on the first coordinates, with the best widening and ridge."""
+    leading, scatter = min(_MOST_SLOPES, mean.windows.coordinates.width), holdout.scatter / mean.scaling.spread**2
     candidates = []
     for widening in _WIDENINGS:
-        mixture = replace(view.mixture(holdout.rows), sharpness=np.exp([-widening]))
-        sums, values = held_out_sums(engine, mixture, holdout, leading)[0], mixture.values
-        leverage = own_shares(sums, mixture, holdout)[:, None]
+        windows = replace(mean.windows, sharpness=np.exp([-widening]))
+        mixture = replace(mean.mixture(holdout.rows), sharpness=windows.sharpness)
+        (log_sums, means), values = held_out_means(engine, mixture, holdout, leading)[0], mixture.values
+        leverage = own_shares(log_sums, mixture, holdout)[:, None]
         for ridge in _RIDGES:
-            fits = np.clip(local_fit(sums.means, ridge), values.min(axis=0), values.max(axis=0))
+            fits = np.clip(local_plane(means, ridge), values.min(axis=0), values.max(axis=0))
             residuals = fits - values[holdout.queries]
-            loss = _log_error(residuals**2 + scatter * (1 + leverage) ** 2, holdout)
-            candidates.append((loss, replace(view, sharpness=mixture.sharpness, ridge=ridge), residuals))
+            loss = log_error(residuals**2 + scatter * (1 + leverage) ** 2, holdout)
+            candidates.append((loss, LearnedAverage(TargetAverage(windows, mean.scaling, leading, ridge), residuals)))
         advance()
-    return min(candidates, key=lambda candidate: candidate[0])[1:]
+    return min(candidates, key=lambda candidate: candidate[0])[1]

@@ -1,28 +1,34 @@
 """Zhong et al.'s options b and d: choosing among a few candidate widths by their held-out score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
+from parzen.bandwidth.spread import Spreads
 from parzen.engine import Engine, Floats, Indices
-from parzen.kernels.model import Selection
-from parzen.kernels.sums import held_out_sums
-from parzen.kernels.view import View
-from parzen.tables.holdout import Holdout
+from parzen.experts.sums import held_out_log_sums
+from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout
 
 SEARCH_QUERIES = 5000
 _MOST_CLASSES_TO_ENUMERATE = 12
 
 
+class Validation(NamedTuple):
+    points: Floats
+    labels: Indices  # -1 for a class that the training rows lack
+
+
 @dataclass(frozen=True)
 class Trial:
-    """Labelled queries, and how to get their class scores under a view."""
+    """Labelled queries, and how to get their class scores under some windows."""
 
-    log_sums: Callable[[View], Floats]
-    labels: Indices  # -1 for a class that the training rows lack
+    log_sums: Callable[[Windows], Floats]
+    labels: Indices
     counts: Floats
 
     def score(self, log_sums: Floats) -> float:
@@ -35,23 +41,27 @@ class Trial:
 def leave_one_out(rows: Rows, engine: Engine, rng: np.random.Generator) -> Trial:
     holdout = Holdout.of(rows, SEARCH_QUERIES, rng, engine)
     return Trial(
-        lambda view: held_out_sums(engine, view.mixture(holdout.rows), holdout)[0].log_sums,
+        lambda windows: held_out_log_sums(engine, windows.mixture(holdout.rows), holdout)[0],
         holdout.labels,
         holdout.counts,
     )
 
 
-def validation(rows: Rows, engine: Engine, points: Floats, labels: Indices) -> Trial:
-    return Trial(lambda view: engine.log_sums(view.mixture(rows), view.transform(points)), labels, np.ones(len(labels)))
+def validation(rows: Rows, engine: Engine, given: Validation) -> Trial:
+    def log_sums(windows: Windows) -> Floats:
+        return engine.log_sums(windows.mixture(rows), windows.coordinates(given.points))
+
+    return Trial(log_sums, given.labels, np.ones(len(given.labels)))
 
 
-def grid(columns: Indices, spreads: Floats, trial: Trial) -> Selection:
+def grid(spreads: Spreads, trial: Trial) -> Windows:
     """Option b: 0.5 or 0.25 standard deviations for each class.
 
     A class's score depends on its own width only, so two passes serve all combinations.
     """
-    wide, narrow = (trial.log_sums(View.gaussian(columns, factor * spreads)) for factor in (0.5, 0.25))
-    n_classes = len(spreads)
+    coordinates, by_class = spreads
+    wide, narrow = (trial.log_sums(Windows.gaussian(coordinates, factor * by_class)) for factor in (0.5, 0.25))
+    n_classes = len(by_class)
 
     def score(is_narrow: np.ndarray) -> float:
         return trial.score(np.where(is_narrow, narrow, wide))
@@ -62,7 +72,7 @@ def grid(columns: Indices, spreads: Floats, trial: Trial) -> Selection:
         best = max(np.zeros(n_classes, bool), np.ones(n_classes, bool), key=score)
         while (gains := _flip_scores(best, wide, narrow, trial) - score(best)).max() > 1e-5:
             best[gains.argmax()] ^= True
-    return Selection((View.gaussian(columns, np.where(best, 0.25, 0.5)[:, None] * spreads),))
+    return Windows.gaussian(coordinates, np.where(best, 0.25, 0.5)[:, None] * by_class)
 
 
 def _flip_scores(is_narrow: np.ndarray, wide: Floats, narrow: Floats, trial: Trial) -> Floats:
@@ -77,8 +87,7 @@ def _flip_scores(is_narrow: np.ndarray, wide: Floats, narrow: Floats, trial: Tri
     return trial.counts @ (winners == trial.labels[:, None])
 
 
-def spacing_search(start: Selection, trial: Trial) -> Selection:
+def spacing_search(start: Windows, trial: Trial) -> Windows:
     """Option d: the spacing rule's widths times 1, 0.5 or 2."""
-    view = start.views[0]
-    candidates = (View.gaussian(view.transform.columns, factor / view.scales) for factor in (1, 0.5, 2))
-    return replace(start, views=(max(candidates, key=lambda each: trial.score(trial.log_sums(each))),))
+    candidates = (Windows.gaussian(start.coordinates, factor / start.scales) for factor in (1, 0.5, 2))
+    return max(candidates, key=lambda each: trial.score(trial.log_sums(each)))

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parzen.engine import Engine, Floats, Indices, Mixture
-from parzen.kernels.model import Selection
-from parzen.kernels.view import View
+from parzen.bandwidth.spread import Spreads
+from parzen.engine import Engine, Floats, Mixture
+from parzen.experts.stacks import Spacings
+from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
 
 
@@ -18,24 +19,22 @@ class Spacing(NamedTuple):
 
 def spacing(
     rows: Rows,
-    columns: Indices,
-    spreads: Floats,
+    spreads: Spreads,
     engine: Engine,
     rng: np.random.Generator,
     anchor_factor: float = 8,
     sample_factor: float = 4,
     max_doublings: int = 4,
-) -> Selection:
+) -> tuple[Windows, Spacings]:
     """width = min(4 * spacing, 0.5) * spread. The last three arguments are the paper's F_M, F_N and K_max."""
     sizes = anchor_factor, sample_factor, max_doublings
+    coordinates, by_class = spreads
     found = [
-        estimate_spacing(rows.points[rows.members(label)][:, columns], spread, engine, rng, *sizes)
-        for label, spread in enumerate(spreads)
+        estimate_spacing(coordinates(rows.points[rows.members(label)]), spread, engine, rng, *sizes)
+        for label, spread in enumerate(by_class)
     ]
-    distances, dimensions = np.array(found).T
-    return Selection(
-        (View.gaussian(columns, spacing_factors(distances)[:, None] * spreads),), False, distances, dimensions
-    )
+    spacings = Spacings(*np.array(found).T)
+    return Windows.gaussian(coordinates, spacing_factors(spacings.distances)[:, None] * by_class), spacings
 
 
 def spacing_factors(distances: Floats) -> Floats:
@@ -71,7 +70,7 @@ def estimate_spacing(
     for size in sizes:
         # One spare row stands in for an anchor that is itself in the sample.
         sample = Mixture.of(points[shuffled[: size + 1]], 1 / spread)
-        found = engine.nearest(sample, points[shuffled[anchors]], rank, np.minimum(anchors, size)[:, None])
+        found = engine.nearest(sample, points[shuffled[anchors]], rank, np.minimum(anchors, size))
         distances.append(math.sqrt(found.squared_distances[:, 0, -1].mean()))
     return extrapolate(count, sizes, distances)
 

@@ -1,34 +1,68 @@
 """Each feature's spread, which most rules multiply, and the rules of thumb."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from parzen.engine import Floats, Indices
+from parzen.engine import Floats
+from parzen.experts.coordinates import Coordinates
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
+from parzen.validation.sampling import stratified_sample
+
+_SAMPLE = 20_000
+_NORMAL_QUARTILES = 1.349  # how many standard deviations apart they are
 
 
-def class_spreads(rows: Rows, keep_constant: bool = False) -> tuple[Indices, Floats]:
-    """The columns that vary, and each class's standard deviation in them.
+class Spreads(NamedTuple):
+    coordinates: Coordinates
+    by_class: Floats  # (classes, coordinates): standard deviations
+
+
+class Typical(NamedTuple):
+    spreads: Floats  # unmoved by outliers
+    steps: Floats  # that each feature was rounded to; 0 if it is constant
+
+
+def class_spreads(rows: Rows, keep_constant: bool = False) -> Spreads:
+    """The plain coordinates that vary, and each class's standard deviation in them.
 
     Where a class is constant, the whole table's deviation stands in. A density must keep a constant column,
     and takes the value's own size (or 1, for zero), so that the result still follows the column's unit.
     """
-    overall = statistics.std(rows.points, rows.weights, ddof=1)
-    columns = np.arange(len(overall)) if keep_constant else np.flatnonzero(overall)
-    overall = np.where(overall > 0, overall, np.where(rows.points[0], np.abs(rows.points[0]), 1.0))
+    encoded = rows.schema.plain(rows.points)
+    overall = statistics.std(encoded, rows.weights, ddof=1)
+    selected = np.arange(len(overall)) if keep_constant else np.flatnonzero(overall)
+    overall = np.where(overall > 0, overall, np.where(encoded[0], np.abs(encoded[0]), 1.0))
     spreads = np.zeros((rows.n_classes, len(overall)))
     if rows.n_classes > 1:
         for label in np.flatnonzero(rows.totals).tolist():
             members = rows.members(label)
-            spreads[label] = statistics.std(rows.points[members], rows.weights[members], ddof=1)
-    return columns, np.where(spreads > 0, spreads, overall)[:, columns]
+            spreads[label] = statistics.std(encoded[members], rows.weights[members], ddof=1)
+    return Spreads(Coordinates(rows.schema.plain, selected), np.where(spreads > 0, spreads, overall)[:, selected])
+
+
+def typical_spreads(rows: Rows, spreads: Floats, rng: np.random.Generator) -> Typical:
+    """Of a table of numbers: the lesser of `spreads` and what the quartiles suggest, and the rounding steps."""
+    sample, _ = stratified_sample(rows, _SAMPLE, rng)
+    found = Typical(spreads.copy(), np.zeros(len(spreads)))
+    for at, column in enumerate(rows.points[sample].T):
+        between = np.ptp(statistics.quantiles(column, rows.weights[sample], [0.25, 0.75])) / _NORMAL_QUARTILES
+        if between > 0:
+            found.spreads[at] = min(spreads[at], between)
+        steps = np.diff(np.unique(column))
+        if len(steps):
+            found.steps[at] = np.quantile(steps, 0.1, method="lower")
+    return found
 
 
 def scott_factor(count: float, features: int) -> float:
+    """n^(-1 / (D + 4))"""
     return count ** (-1 / (features + 4))
 
 
 def silverman_factor(count: float, features: int) -> float:
+    """(n (D + 2) / 4)^(-1 / (D + 4))"""
     return scott_factor(count * (features + 2) / 4, features)
 
 

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from parzen.cli.models import SavedModel, class_names, features_for
 from parzen.errors import InputError
-from parzen.io.model_file import Origin
+from parzen.store.model_file import Origin
 
 
 @dataclass(frozen=True)

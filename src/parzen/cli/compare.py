@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
@@ -19,13 +19,16 @@ from parzen.cli.folds import FOLDS, Folds
 from parzen.cli.models import Machine, make_estimator
 from parzen.cli.terminal import note, say, show_json, show_table, timed, working
 from parzen.cli.training import Roles, blaming, read_training
-from parzen.engine import Floats
+from parzen.engine import Floats, Indices
 from parzen.errors import listed
 from parzen.io.options import ReadOptions
+from parzen.tables import statistics
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
+from parzen.validation.folds import splits
 
 _NEIGHBOURS = (1, 3, 5, 11, 25)
+_INNER_FOLDS = 3
 _LEAST_FOR_EARLY_STOPPING = 5  # rows in each class, since its inner split is stratified
 
 
@@ -88,7 +91,7 @@ def _candidates(folds: Folds, machine: Machine) -> dict[str, Any]:
         neighbours, scoring = KNeighborsRegressor(), "neg_mean_squared_error"
     fewest = (len(folds.y) - np.bincount(folds.fold).max()) // 2
     grid = {"n_neighbors": [k for k in _NEIGHBOURS if k <= fewest]}
-    search = GridSearchCV(neighbours, grid, scoring=scoring, cv=KFold(3, shuffle=True, random_state=0))
+    search = GridSearchCV(neighbours, grid, scoring=scoring, cv=_InnerFolds())
     return candidates | {
         "--method srde": make_estimator(task, "srde", None, machine),
         "scikit-learn kNN": make_pipeline(_Encoder(), search),
@@ -100,13 +103,23 @@ class _Encoder(TransformerMixin, BaseEstimator):
     """Our own coordinates for the rivals: filled gaps, a flag for each level, and standardised numbers."""
 
     def fit(self, X: pl.DataFrame, y: Any = None) -> Self:
-        table = read_table(X)
-        self.schema_ = Schema.fit(table, np.ones(len(X)))
-        points = self.schema_.encode(table)
-        is_flag = np.isin(points, (0, 1)).all(axis=0)
-        spreads = points.std(axis=0)
-        self.centres_, self.spreads_ = points.mean(axis=0), np.where(is_flag | (spreads == 0), 1, spreads)
+        self.schema_ = Schema.fit(read_table(X), np.ones(len(X)))
+        centres, spreads, _ = statistics.standard(self._plain(X), np.ones(len(X)))
+        self.centres_, self.spreads_ = centres, np.where(spreads > 0, spreads, 1)
         return self
 
     def transform(self, X: pl.DataFrame) -> Floats:
-        return (self.schema_.encode(read_table(X)) - self.centres_) / self.spreads_
+        return (self._plain(X) - self.centres_) / self.spreads_
+
+    def _plain(self, X: pl.DataFrame) -> Floats:
+        return self.schema_.plain(self.schema_.encode(read_table(X)))
+
+
+class _InnerFolds:
+    """For the rival's own search, as a scikit-learn splitter."""
+
+    def get_n_splits(self, *_: Any, **__: Any) -> int:
+        return _INNER_FOLDS
+
+    def split(self, X: Floats, *_: Any, **__: Any) -> list[tuple[Indices, Indices]]:
+        return splits(len(X), _INNER_FOLDS, np.random.default_rng(0))

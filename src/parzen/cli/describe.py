@@ -39,12 +39,10 @@ def _facts(saved: SavedModel) -> dict[str, Any]:
     record, classes = model.model_, []
     if saved.task == "classify":
         classes = [{"name": n, "share": s} for n, s in zip(class_names(model), record.priors, strict=True)]
-    is_radial = hasattr(record, "cloud")
-    rows = record.cloud.counts.sum() if is_radial else sum(len(each.merged_into) for each in record.shards)
     return {
         "estimator": type(model).__name__,
         "task": saved.task,
-        "rows": int(rows),
+        "rows": record.n_given,
         "training_file": origin and origin.file,
         "target": (origin and origin.target) or None,
         "parameters": {key: value for key, value in model.get_params().items() if key not in _MACHINE_SETTINGS},

@@ -14,8 +14,8 @@ from parzen.errors import InputError
 from parzen.io.options import ReadOptions
 from parzen.tables.labels import MOST_CLASSES
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 5000, 5_000_000
-_CELLS_AT_ONCE = 2_000_000
+_SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 5_000_000
+_VALUES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def run_through(
 ) -> Evaluation:
     model, rng = saved.estimator, np.random.default_rng(0)
     codes = {name: code for code, name in enumerate(class_names(model))} if saved.task == "classify" else {}
-    step, parts, done, missing, first_missing = _CELLS_AT_ONCE // (len(codes) + 1), [], 0, 0, list[int]()
+    step, parts, done, missing, first_missing = _VALUES_AT_ONCE // (len(codes) + 1), [], 0, 0, list[int]()
     sample, lots = pl.DataFrame(), np.empty(0)
     for batch in saved.batches(data, reading, targets=targets):
         present = np.ones(len(batch.rows), bool)
@@ -56,7 +56,7 @@ def run_through(
             retitle(f"Scored {done:,} rows")
         # The rows that drew the lowest lots are a uniform sample of all so far.
         lots = np.concatenate([lots, rng.random(len(frame))])
-        drawn = np.argsort(lots)[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // frame.width)]
+        drawn = np.argsort(lots)[: min(_SAMPLE_ROWS, _SAMPLE_VALUES // frame.width)]
         sample, lots = sample.vstack(frame)[drawn], lots[drawn]
     if not parts:
         raise InputError("has no row to score" + ", since none has a target" * bool(missing), file=batch.file)

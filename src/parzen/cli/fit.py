@@ -11,9 +11,9 @@ from parzen.cli.terminal import MOST_LINES, counted, note, say, show_json, show_
 from parzen.cli.training import Roles, Training, blaming, read_training
 from parzen.errors import InputError, quoted
 from parzen.io.atomic import check_output
-from parzen.io.model_file import Origin, save
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
+from parzen.store.model_file import Origin, save
 
 _ESTIMATE_ROWS = 50_000  # the estimate costs the same on any longer table
 _HELD_OUT_ROWS = 500  # enough for a standard error of about 2 points at worst; `compare` runs every fold

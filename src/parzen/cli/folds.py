@@ -13,16 +13,14 @@ from parzen.cli.training import Training
 from parzen.engine import Floats, Indices, make_engine
 from parzen.errors import InputError
 from parzen.report.metrics import Score, mean_score, root_score
-from parzen.tables.near_copies import with_near_copies_merged
-from parzen.tables.repeats import own_weights
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
+from parzen.validation.folds import deal, observations
 
 FOLDS = 5
 
-_LEAST_GROUPS = 10
-_MOST_COUNTED = 100_000
+_LEAST_OBSERVATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Folds:
     features: pl.DataFrame
     y: np.ndarray  # class numbers, targets, or zeros for a density
     weights: Floats | None
-    groups: Indices  # the same number for the copies of one observation
+    ids: Indices  # the same number for the copies of one observation
     fold: Indices
     sampled: bool  # whether rows were left out to save time
 
@@ -49,17 +47,11 @@ class Folds:
         table = read_table(features)
         schema = Schema.fit(table, np.ones(len(y)), task == "density")
         features = features[:, [at for at, column in enumerate(schema.columns) if column.kind != "ignored"]]
-        rows = Rows.of(schema.encode(table), labels=labels, n_classes=labels.max() + 1)
-        rows, _ = with_near_copies_merged(rows, np.arange(len(rows.points)), make_engine(n_jobs=n_jobs))
-        own = own_weights(rows)
-        if weights is not None and _is_frequency_table(rows, weights):
-            each = _counted_out(weights, rng)
-            features, y, labels, weights, groups = (features[each], y[each], labels[each], None, np.arange(len(each)))
-        else:
-            groups = _groups(rows, own)
-        if groups.max() + 1 < _LEAST_GROUPS:
-            raise InputError(f"cross-validation needs {_LEAST_GROUPS} different rows")
-        return cls(task, features, y, weights, groups, _dealt(groups, labels, rng), sampled)
+        rows = Rows.of(schema.encode(table), labels=labels, n_classes=labels.max() + 1, schema=schema)
+        each, ids, weights = observations(rows, weights, make_engine(n_jobs=n_jobs), rng)
+        if ids.max() + 1 < _LEAST_OBSERVATIONS:
+            raise InputError(f"cross-validation needs {_LEAST_OBSERVATIONS} different rows")
+        return cls(task, features[each], y[each], weights, ids, deal(ids, FOLDS, rng, labels[each]), sampled)
 
     def enough_for(self, rows: int) -> int:
         """The number of folds that hold out this many rows, or all."""
@@ -82,7 +74,7 @@ class Folds:
         test = self.fold < count
         y, answers = self.y[test], answers[test]
         weights = np.ones(len(y)) if self.weights is None else self.weights[test]
-        over = weights, self.groups[test]
+        over = weights, self.ids[test]
         if self.task == "density":
             return [mean_score("mean_log_density", answers, *over)]
         if self.task == "classify":
@@ -94,41 +86,3 @@ class Folds:
             mean_score("mae", np.abs(answers - y), *over),
             root_score("baseline_rmse", spread, *over),
         ]
-
-
-def _groups(rows: Rows, own: Floats) -> Indices:
-    """The selectors' own rule: equal features are copies, except where chance explains the match."""
-    distinct = rows.merged_into
-    order = np.argsort(distinct, kind="stable")
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - np.searchsorted(distinct[order], distinct[order])
-    # Neighbours in the file are no likelier to be copies than any others, so any `own` of them will do.
-    apart = own[distinct] > 0
-    keys = (
-        np.where(apart, -1 - distinct, rows.cells[distinct]),
-        np.where(apart, rank // np.maximum(own, 1)[distinct], 0),
-    )
-    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
-
-
-def _is_frequency_table(rows: Rows, weights: Floats) -> bool:
-    """One row for each combination of a few categories, with its count."""
-    if len(rows.points) < len(weights) or (weights != weights.round()).any():
-        return False
-    counted = Rows.of(rows.points[rows.merged_into], weights, rows.labels[rows.merged_into], rows.n_classes)
-    return bool(np.mean(own_weights(counted) > 0) > 0.9 and len(weights) > len(np.unique(rows.cells)))
-
-
-def _counted_out(counts: Floats, rng: np.random.Generator) -> Indices:
-    if counts.sum() > _MOST_COUNTED:
-        return rng.choice(len(counts), _MOST_COUNTED, p=counts / counts.sum())
-    return np.repeat(np.arange(len(counts)), counts.astype(int))
-
-
-def _dealt(groups: Indices, labels: Indices, rng: np.random.Generator) -> Indices:
-    """Deal the groups out like cards, class by class, so that a class of any size is spread evenly."""
-    label_of = np.empty(groups.max() + 1, np.intp)
-    label_of[groups] = labels
-    fold_of = np.empty_like(label_of)
-    fold_of[np.lexsort((rng.random(len(label_of)), label_of))] = np.arange(len(label_of)) % FOLDS
-    return fold_of[groups]

@@ -14,9 +14,9 @@ import parzen
 from parzen.cli.terminal import counted, note
 from parzen.engine import make_engine
 from parzen.errors import InputError, listed, quoted
-from parzen.io.model_file import Origin, load_with_origin
 from parzen.io.options import Kind, ReadOptions
 from parzen.io.stream import Batch, stream_table
+from parzen.store.model_file import Origin, load_with_origin
 from parzen.tables.schema import Column
 from parzen.tables.table import level_text
 

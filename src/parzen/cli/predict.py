@@ -15,7 +15,7 @@ from parzen.io.atomic import atomic_output, check_output
 from parzen.io.options import ReadOptions
 from parzen.io.output import write_table
 
-_CELLS_AT_ONCE = 2_000_000
+_VALUES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Predictor:
     def results(self, data: str, on_note: Callable[[str], None]) -> Iterator[pl.DataFrame]:
         model = self.saved.estimator
         # A narrow file comes in long batches, and its results may be thousands of columns wide.
-        step = _CELLS_AT_ONCE // (len(getattr(model, "classes_", ())) + 2 * self.extras.explain + 1)
+        step = _VALUES_AT_ONCE // (len(getattr(model, "classes_", ())) + 2 * self.extras.explain + 1)
         for batch in self.saved.batches(data, self.reading, self.keep, on_note=on_note):
             for first in range(0, len(batch.frame) or 1, step):
                 try:

@@ -3,20 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from distributed import Future
+from sklearn.base import is_classifier
 
 from parzen.dask.sharded import Shard
 from parzen.dask.tasks import in_partition, in_tree
 from parzen.engine import Floats
-from parzen.estimators.classifier import normalised
-from parzen.kernels.sums import Sums
+from parzen.estimators.decision import DecisionRule
+from parzen.estimators.state import engine_of, query_table
+from parzen.experts.interface import Partial
+from parzen.experts.stack import merged
 
-_CELLS_AT_ONCE = 4_000_000
+_VALUES_AT_ONCE = 4_000_000
 _MOST_BLIND_BLOCKS = 32
 
 
@@ -26,8 +29,8 @@ class Job:
     model: Future
     blank: Any  # the result for no rows: an array, or for a DataFrame a pandas object
     shards: tuple[Future, ...] = ()
-    coordinates: int = 1  # of a query
-    sum_cells: int = 1  # of a query's sums over one shard
+    columns: int = 1  # of a query
+    partial_size: int = 1  # of a query's results from one shard
 
     def answers(self, step: Callable[..., Any], rows: Any, number: Any, length: float = math.nan) -> list[Any]:
         """The lazy answers, block by block, for partition `number`, which has `length` rows if that is known.
@@ -40,15 +43,15 @@ class Job:
         answers = []
         for block in range(blocks):
             queries = step(_block, points, block, blocks)
-            parts = [step(_shard_sums, self.model, shard, queries) for shard in self.shards]
-            answers.append(step(_finish, self.model, self.method, in_tree(partial(step, _merge), parts)))
+            parts = [step(_partials, self.model, shard, queries) for shard in self.shards]
+            answers.append(step(_finish, self.model, self.method, queries, in_tree(partial(step, merged), parts)))
         return answers
 
     def _blocks(self, length: float) -> int:
         """Bounds a block's sums: by a constant or, for an unknown length, by the queries' own size."""
         if math.isnan(length):
-            return min(math.ceil(self.sum_cells / max(self.coordinates, 8)), _MOST_BLIND_BLOCKS)
-        return max(math.ceil(length * self.sum_cells / _CELLS_AT_ONCE), 1)
+            return min(math.ceil(self.partial_size / max(self.columns, 8)), _MOST_BLIND_BLOCKS)
+        return max(math.ceil(length * self.partial_size / _VALUES_AT_ONCE), 1)
 
 
 def _answer(model: Any, method: str, rows: Any, number: int) -> np.ndarray | None:
@@ -58,29 +61,24 @@ def _answer(model: Any, method: str, rows: Any, number: int) -> np.ndarray | Non
 
 def _encode(head: Any, rows: Any, number: int) -> Floats:
     with in_partition(number):
-        return head.schema_.encode(head._query_table(rows)) if len(rows) else np.empty((0, 0))
+        return head.schema_.encode(query_table(head, rows)) if len(rows) else np.empty((0, 0))
 
 
 def _block(points: Floats, block: int, blocks: int) -> Floats:
     return np.ascontiguousarray(np.array_split(points, blocks)[block])
 
 
-def _shard_sums(head: Any, shard: Shard, points: Floats) -> list[Sums]:
-    return shard.model.sums(head._engine(), points) if len(points) else []
+def _partials(head: Any, shard: Shard, points: Floats) -> list[Partial]:
+    return shard.stack.partials(engine_of(head), points) if len(points) else []
 
 
-def _merge(*parts: list[Sums]) -> list[Sums]:
-    return [reduce(Sums.merged, by_shard) for by_shard in zip(*parts, strict=True)]
-
-
-def _finish(head: Any, method: str, sums: list[Sums]) -> np.ndarray | None:
-    if not sums:
+def _finish(head: Any, method: str, points: Floats, partials: list[Partial]) -> np.ndarray | None:
+    if not partials:
         return None
-    if method == "score_samples":
-        return head.model_.log_densities(sums)
-    if not hasattr(head, "classes_"):
-        return head.model_.targets(sums).reshape(-1, *head.target_shape_)
-    log_proba = normalised(head.model_.log_joints(sums) + head._class_log_factors())
+    answers = head.model_.combined(head.model_.by_expert(engine_of(head), partials, points))
+    if not is_classifier(head):
+        return answers.reshape(-1, *getattr(head, "target_shape_", ()))
+    log_proba = DecisionRule.of_fitted(head).log_posteriors(answers)
     return head.decide(log_proba) if method == "predict" else np.exp(log_proba)
 
 

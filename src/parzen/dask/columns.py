@@ -9,10 +9,11 @@ import pandas as pd
 from distributed import Client, Future
 
 from parzen.dask.medians import medians
-from parzen.dask.pieces import Census, Piece
+from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.errors import InputError, listed
-from parzen.tables.schema import MOST_LEVELS, LevelSummary, NumberSummary, Schema, are_serials, may_be_identifier
+from parzen.tables.schema import Schema
+from parzen.tables.summaries import MOST_LEVELS, LevelSummary, NumberSummary, are_serials, may_be_identifier
 from parzen.tables.table import Kind, Table, parse_number
 
 _VALUES_IN_A_BUCKET = 1_000_000
@@ -31,24 +32,24 @@ class _Outline:
     levels: int  # summed over the partitions
 
 
-def fit_schema(client: Client, census: Census, numbers_only: bool) -> Schema:
-    parts = [submit(client, _outline, piece) for piece in census.pieces]
+def fit_schema(client: Client, table: PartitionedTable, numbers_only: bool) -> Schema:
+    parts = [submit(client, _outline, partition) for partition in table.partitions]
     outlines: list[_Outline] = merged_on_workers(client, _merge_outlines, parts).result()
     kinds = [_kind(outline) for outline in outlines]
     if numbers_only:
         header = Table(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {})
         return Schema.fit(header, np.empty(0), numbers_only=True)
-    rows, numbers, counted = int(census.sizes.sum()), [], {}
+    rows, numbers, counted = int(table.sizes.sum()), [], {}
     for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True)):
         if kind == "category":
-            buckets = _in_buckets(client, census, _level_counts, at, outline.levels)
+            buckets = _in_buckets(client, table, _level_counts, at, outline.levels)
             counted[at] = [submit(client, _count_levels, outline, rows, *bucket) for bucket in buckets]
         elif outline.kinds:
             numbers.append(at)
         if outline.may_be_serials:
-            buckets = _in_buckets(client, census, _serials, at, rows)
+            buckets = _in_buckets(client, table, _serials, at, rows)
             counted[at] = [submit(client, _all_differ, *bucket) for bucket in buckets]
-    middles, found = medians(client, census, numbers), client.gather(counted)
+    middles, found = medians(client, table, numbers), client.gather(counted)
     return Schema.of(
         _merged_levels(found[at])
         if kind == "category"
@@ -59,10 +60,10 @@ def fit_schema(client: Client, census: Census, numbers_only: bool) -> Schema:
     )
 
 
-def _outline(piece: Piece) -> list[_Outline]:
-    table, rows, outlines = piece.table, np.count_nonzero(piece.weights), []
+def _outline(partition: Partition) -> list[_Outline]:
+    table, rows, outlines = partition.table, np.count_nonzero(partition.weights), []
     for at, name in enumerate(table.names):
-        values, _ = piece.column(at)
+        values, _ = partition.column(at)
         has_gaps, kinds = len(values) < rows, frozenset([table.kinds[at]] if len(values) else [])
         serials = not has_gaps and may_be_identifier(table, at) and are_serials(values)
         levels = len(table.levels.get(at, ()))
@@ -96,10 +97,10 @@ def _kind(outline: _Outline) -> Kind:
     return next(iter(outline.kinds), "number")
 
 
-def _in_buckets(client: Client, census: Census, take: Any, at: int, values: int) -> list[list[Future]]:
+def _in_buckets(client: Client, table: PartitionedTable, take: Any, at: int, values: int) -> list[list[Future]]:
     """A column's values by bucket and partition. Equal ones share a bucket, and buckets stay small."""
     count = math.ceil(values / _VALUES_IN_A_BUCKET)
-    taken = [submit(client, take, piece, at, census.unit) for piece in census.pieces]
+    taken = [submit(client, take, partition, at, table.unit) for partition in table.partitions]
     if count == 1:
         return [taken]
     split = [submit(client, _split, part, count) for part in taken]
@@ -111,16 +112,16 @@ def _split(by_value: pd.Series, count: int) -> list[pd.Series]:
     return [by_value[buckets == bucket] for bucket in range(count)]
 
 
-def _serials(piece: Piece, at: int, _: float) -> pd.Series:
-    return pd.Series(True, piece.column(at)[0] + 0.0)  # -0.0 must hash as 0.0 does
+def _serials(partition: Partition, at: int, _: float) -> pd.Series:
+    return pd.Series(True, partition.column(at)[0] + 0.0)  # -0.0 must hash as 0.0 does
 
 
 def _all_differ(*parts: pd.Series) -> bool:
     return pd.concat(parts).index.is_unique
 
 
-def _level_counts(piece: Piece, at: int, unit: float) -> pd.Series:
-    (codes, weights), levels = piece.column(at), piece.table.levels.get(at, [])
+def _level_counts(partition: Partition, at: int, unit: float) -> pd.Series:
+    (codes, weights), levels = partition.column(at), partition.table.levels.get(at, [])
     counts = np.bincount(codes.astype(int), weights / unit, len(levels))
     return pd.Series(counts, pd.Index(levels, dtype=object), float)
 

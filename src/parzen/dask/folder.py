@@ -4,31 +4,27 @@ A shard's file is named by its contents and the head is replaced last, so an old
 the new one is. The workers and the client must see the folder at the same path.
 """
 
-import hashlib
-import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from distributed import wait
 
+from parzen.checks import require
 from parzen.dask.sharded import Shard, ShardedModel
 from parzen.dask.tasks import await_all, current_client, shipped, submit
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.windows import WindowEstimator
-from parzen.io.archive import reading, writing
 from parzen.io.atomic import PathName
-from parzen.io.model_file import check_record, read_estimator, write_estimator
-from parzen.io.records import read_record, write_value
-from parzen.tables.rows import Rows
+from parzen.store.archive import reading, write_archive
+from parzen.store.codecs import ANY_FLOATS, TEXT, Many
+from parzen.store.model_file import dump_estimator, load_estimator
+from parzen.store.shard_file import SHARD_NAME, read_shard, write_shard
 
 HEAD = "sharded-model.parzen"
 
-_SHARD_NAME = re.compile(r"rows-[0-9a-f]{32}\.parzen")
 _SHARED = "The client and every worker must see the same folder"
 
 
@@ -48,9 +44,7 @@ def save(model: ShardedModel, folder: PathName) -> None:
         names = client.gather(written)
         if not _shard_files(folder).issuperset(names):
             raise InputError("lacks shards that the workers wrote", _SHARED, file=folder)
-        with writing(folder / HEAD) as writer:
-            writer.manifest |= write_estimator(model._head, writer)
-            writer.manifest |= {"shards": names, "bandwidth": write_value(model.bandwidth_, writer)}
+        write_archive(folder / HEAD, dump_estimator(model.head) | {"shards": names, "bandwidth": model.bandwidth_})
     except Exception:
         _clear(folder, wanted)
         raise
@@ -62,22 +56,22 @@ def load(folder: PathName) -> ShardedModel:
     client, folder = current_client(), Path(folder).resolve()
     if not (folder / HEAD).is_file():
         raise InputError(f"is not a folder with a {HEAD}", "Use parzen.load for a model file", file=folder)
-    with reading(folder / HEAD) as reader:
-        head, names = read_estimator(reader.manifest, reader), list(reader.manifest["shards"])
-        bandwidth = read_record(Floats, reader.manifest["bandwidth"], reader)
-        if not isinstance(head, WindowEstimator) or not names or not all(map(_SHARD_NAME.fullmatch, names)):
-            raise ValueError("the list of shards is not valid")
+    with reading(folder / HEAD) as contents:
+        head, names = load_estimator(contents), Many(TEXT).load(contents["shards"])
+        bandwidth = ANY_FLOATS.load(contents["bandwidth"])
+        are_shards = bool(names) and all(map(SHARD_NAME.fullmatch, names))
+        require(isinstance(head, WindowEstimator) and are_shards, "the list of shards is not valid")
     on_workers = shipped(head, client)
     shards = [submit(client, _read_shard, on_workers, folder / name) for name in names]
     await_all(shards)
-    totals = np.sum(client.gather([submit(client, _totals, shard) for shard in shards]), axis=0)
-    if not np.allclose(totals, head.model_.totals, rtol=1e-6, atol=0):
+    totals = client.gather([submit(client, _totals, shard) for shard in shards])
+    if not head.model_.adds_up(totals):
         raise InputError("the model is damaged: its shards do not add up to its totals", file=folder)
     return ShardedModel(head, tuple(shards), bandwidth)
 
 
 def _shard_files(folder: Path) -> set[str]:
-    return {path.name for path in folder.iterdir() if _SHARD_NAME.fullmatch(path.name)}
+    return {path.name for path in folder.iterdir() if SHARD_NAME.fullmatch(path.name)}
 
 
 def _clear(folder: Path, but: Collection[str]) -> None:
@@ -86,33 +80,16 @@ def _clear(folder: Path, but: Collection[str]) -> None:
             (folder / name).unlink()
 
 
-def _name(rows: Rows) -> str:
-    digest = hashlib.sha256()
-    for field in fields(rows):
-        array = getattr(rows, field.name)
-        digest.update(repr(array.shape).encode())
-        digest.update(np.ravel(array).data)
-    return f"rows-{digest.hexdigest()[:32]}.parzen"
-
-
 def _write_shard(shard: Shard, folder: Path) -> str:
     if not folder.is_dir():
         raise InputError("is not there for a worker", _SHARED, file=folder)
-    name = _name(shard.rows)
-    with writing(folder / name) as writer:
-        writer.manifest["rows"] = write_value(shard.rows, writer)
-    return name
+    return write_shard(shard.rows, folder)
 
 
 def _read_shard(head: Any, path: Path) -> Shard:
     if not path.is_file():
         raise InputError("this shard is missing", _SHARED, file=path)
-    with reading(path) as reader:
-        rows = read_record(Rows, reader.manifest["rows"], reader)
-        if _name(rows) != path.name:
-            raise ValueError("these are not the rows that were saved")
-        check_record(rows, head)
-        return Shard.of(head.model_, rows)
+    return Shard.of(head.model_, read_shard(path, head.model_))
 
 
 def _totals(shard: Shard) -> Floats:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from distributed import Client
 
-from parzen.dask.pieces import Census, Piece
+from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.engine import Floats
 from parzen.tables.statistics import quantiles
@@ -63,14 +63,14 @@ class Tally:
         return self.values[max(low, 0)], self.values[high]
 
 
-def medians(client: Client, census: Census, columns: list[int]) -> dict[int, float]:
+def medians(client: Client, table: PartitionedTable, columns: list[int]) -> dict[int, float]:
     """Of columns that each have at least one value."""
     found: dict[int, float] = {}
     brackets = dict.fromkeys(columns, (-np.inf, np.inf))
     for _ in range(_MOST_PASSES):
         if not brackets:
             break
-        parts = [submit(client, _tally, piece, brackets, census.unit) for piece in census.pieces]
+        parts = [submit(client, _tally, partition, brackets, table.unit) for partition in table.partitions]
         merged = merged_on_workers(client, _merge_tallies, parts)
         del parts  # so that each goes as soon as it is merged
         estimates, brackets = submit(client, _narrow, merged).result()
@@ -78,8 +78,8 @@ def medians(client: Client, census: Census, columns: list[int]) -> dict[int, flo
     return found
 
 
-def _tally(piece: Piece, brackets: dict[int, Bracket], unit: float) -> dict[int, Tally]:
-    columns = ((at, *piece.column(at)) for at in brackets)
+def _tally(partition: Partition, brackets: dict[int, Bracket], unit: float) -> dict[int, Tally]:
+    columns = ((at, *partition.column(at)) for at in brackets)
     return {at: Tally.within(values, weights / unit, brackets[at]) for at, values, weights in columns}
 
 

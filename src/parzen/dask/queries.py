@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen.dask.answers import Job
 from parzen.dask.graphs import over_array, over_frame
-from parzen.dask.sharded import ShardedModel, sum_cells
+from parzen.dask.sharded import ShardedModel
 from parzen.dask.tasks import current_client, for_worker, in_whole_rows, shipped
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.classifier import BayesClassifier
+from parzen.estimators.decision import DecisionRule
 
 
 def predict(model: Any, X: Any) -> Any:
@@ -34,14 +35,14 @@ def score_samples(model: Any, X: Any) -> Any:
 
 
 def _lazy(model: Any, method: str, X: Any) -> Any:
-    estimator = model._head if isinstance(model, ShardedModel) else model
+    estimator = model.head if isinstance(model, ShardedModel) else model
     if not isinstance(estimator, TableEstimator):
         raise TypeError(f"The model must be one of parzen's, not a {type(model).__name__}.")
     if not hasattr(estimator, method):
         raise TypeError(f"A {type(estimator).__name__} has no {method}.")
     check_is_fitted(estimator)
     if isinstance(estimator, BayesClassifier):
-        estimator._check_decision_rule(estimator.classes_)
+        DecisionRule.of_fitted(estimator)
     X = in_whole_rows(X)
     is_frame = isinstance(X, dd.DataFrame)
     if is_frame or not np.isnan(X.shape[1]):
@@ -50,8 +51,8 @@ def _lazy(model: Any, method: str, X: Any) -> Any:
     blank = _blank(estimator, method, make_meta(X).index if is_frame else None)
     job = Job(method, shipped(for_worker(estimator), current_client()), blank)
     if isinstance(model, ShardedModel):
-        sizes = len(estimator.schema_.sources), sum_cells(estimator.model_)
-        job = replace(job, shards=model.shards, coordinates=sizes[0], sum_cells=sizes[1])
+        stack = estimator.model_
+        job = replace(job, shards=model.shards, columns=len(stack.schema.used), partial_size=stack.partial_size)
     return over_frame(job, X) if is_frame else over_array(job, X)
 
 

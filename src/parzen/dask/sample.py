@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 from distributed import Client, Future
 
-from parzen.dask.pieces import Census, Piece
+from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.engine import Floats, Indices
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 
-_MOST_CELLS = 10_000_000
+_MOST_VALUES = 10_000_000
 _ROWS_OF_A_RARE_CLASS = 200
 
 
@@ -30,8 +30,8 @@ class _Loose:
     def joined(cls, *parts: Self) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def rows(self, n_classes: int) -> Rows:
-        return Rows.of(self.points, self.weights, self.labels, n_classes, self.targets)
+    def rows(self, n_classes: int, schema: Schema | None = None) -> Rows:
+        return Rows.of(self.points, self.weights, self.labels, n_classes, self.targets, schema)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Quota:
 
         The others keep their weights: leave-one-out would take a raised weight for further observations.
         """
-        limit = min(limit, max(_MOST_CELLS // coordinates, 1000))
+        limit = min(limit, max(_MOST_VALUES // coordinates, 1000))
         rate = min(limit / sizes.sum(), 1.0)
         least = np.minimum(sizes, max(2, min(_ROWS_OF_A_RARE_CLASS, limit // (2 * len(sizes)))))
         is_rare = rate * sizes < least
@@ -54,39 +54,41 @@ class Quota:
         return cls(sizes, taken, np.where(is_rare, rate * sizes / np.maximum(taken, 1), 1.0))
 
 
-def draw_sample(client: Client, census: Census, schema: Schema, quota: Quota, rng: np.random.Generator) -> Future:
+def draw_sample(
+    client: Client, table: PartitionedTable, schema: Schema, quota: Quota, rng: np.random.Generator
+) -> Future:
     """The same rows however the table is partitioned: each is drawn by its rank within its class."""
-    ends = np.cumsum(census.sizes, axis=0)
+    ends = np.cumsum(table.sizes, axis=0)
     labels = np.repeat(np.arange(len(quota.sizes)), quota.taken)
     ranks = [np.sort(rng.choice(*each, replace=False)) for each in zip(quota.sizes, quota.taken, strict=True)]
     homes = np.concatenate([np.searchsorted(end, rank, "right") for end, rank in zip(ends.T, ranks, strict=True)])
     # Places among a partition's rows, once those are sorted by class.
-    class_ends = np.cumsum(census.sizes, axis=1)
+    class_ends = np.cumsum(table.sizes, axis=1)
     places = np.concatenate(ranks) - ends[homes, labels] + class_ends[homes, labels]
-    factors = quota.factors / census.unit
+    factors = quota.factors / table.unit
     parts = [
-        submit(client, _draw, census.pieces[home], schema, census.classes, places[homes == home], factors)
+        submit(client, _draw, table.partitions[home], schema, table.classes, places[homes == home], factors)
         for home in np.unique(homes)
     ]
-    return submit(client, _Loose.rows, merged_on_workers(client, _Loose.joined, parts), len(census.classes))
+    return submit(client, _Loose.rows, merged_on_workers(client, _Loose.joined, parts), len(table.classes), schema)
 
 
-def _draw(piece: Piece, schema: Schema, classes: np.ndarray, places: Indices, factors: Floats) -> _Loose:
-    labels, used = piece.labels_among(classes), np.flatnonzero(piece.weights)
+def _draw(partition: Partition, schema: Schema, classes: np.ndarray, places: Indices, factors: Floats) -> _Loose:
+    labels, used = partition.labels_among(classes), np.flatnonzero(partition.weights)
     chosen = np.sort(used[np.argsort(labels[used], kind="stable")[places]])
-    weights = piece.weights[chosen] * factors[labels[chosen]]
-    return _Loose(piece.points(schema)[chosen], weights, labels[chosen], piece.target_columns[chosen])
+    weights = partition.weights[chosen] * factors[labels[chosen]]
+    return _Loose(partition.points(schema)[chosen], weights, labels[chosen], partition.target_columns[chosen])
 
 
-def matching_moments(client: Client, census: Census, schema: Schema) -> Future:
-    """Two rows for each class, with the whole class's weight, mean and variance."""
-    parts = [submit(client, _moments, piece, schema, census.classes, census.unit) for piece in census.pieces]
-    return submit(client, _Loose.rows, merged_on_workers(client, _in_pairs, parts), len(census.classes))
+def matching_moments(client: Client, table: PartitionedTable, schema: Schema) -> Future:
+    """Two rows for each class, in plain coordinates, with the whole class's weight, mean and variance."""
+    parts = [submit(client, _moments, partition, schema, table.classes, table.unit) for partition in table.partitions]
+    return submit(client, _Loose.rows, merged_on_workers(client, _in_pairs, parts), len(table.classes))
 
 
-def _moments(piece: Piece, schema: Schema, classes: np.ndarray, unit: float) -> _Loose:
-    labels = piece.labels_among(classes)
-    return _in_pairs(_Loose(piece.points(schema), piece.weights / unit, labels, np.empty((len(labels), 0))))
+def _moments(partition: Partition, schema: Schema, classes: np.ndarray, unit: float) -> _Loose:
+    labels, coordinates = partition.labels_among(classes), schema.plain(partition.points(schema))
+    return _in_pairs(_Loose(coordinates, partition.weights / unit, labels, np.empty((len(labels), 0))))
 
 
 def _in_pairs(*parts: _Loose) -> _Loose:

@@ -4,6 +4,7 @@ Nothing is scattered: scattered data dies with its worker, whereas the scheduler
 """
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,7 @@ from distributed.protocol import pickle
 
 from parzen.errors import InputError
 
-_FAN_IN = 8
+_LEAST_FAN_IN = 8
 
 
 def current_client() -> Client:
@@ -66,9 +67,13 @@ def merged_on_workers(client: Client, merge: Callable[..., Any], parts: Sequence
 
 
 def in_tree(merge: Callable[..., Any], parts: Sequence[Any]) -> Any:
-    """Merge a few parts at a time. The order is fixed, so a task that runs again changes no rounding."""
+    """Merge a few parts at a time. The order is fixed, so a task that runs again changes no rounding.
+
+    Many parts take two levels and no more, since Dask plans a DataFrame's whole graph anew for each merge.
+    """
+    fan_in = max(_LEAST_FAN_IN, math.ceil(math.sqrt(len(parts))))
     while len(parts) > 1:
-        parts = [merge(*parts[first : first + _FAN_IN]) for first in range(0, len(parts), _FAN_IN)]
+        parts = [merge(*parts[first : first + fan_in]) for first in range(0, len(parts), fan_in)]
     return parts[0]
 
 

@@ -6,19 +6,22 @@ from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
+from dask.dataframe.utils import make_meta
 from distributed import Client
 from sklearn.base import clone, is_classifier, is_regressor
 
 from parzen.dask.columns import fit_schema
-from parzen.dask.pieces import Census, Piece
+from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.sample import Quota, draw_sample, matching_moments
 from parzen.dask.sharded import Shard, ShardedModel
 from parzen.dask.tasks import await_all, current_client, for_worker, in_whole_rows, shipped, submit
-from parzen.dask.widths import choose_widths
 from parzen.engine import Floats
 from parzen.errors import InputError
-from parzen.estimators.windows import WindowEstimator
-from parzen.kernels.model import KernelModel
+from parzen.estimators.decision import DecisionRule
+from parzen.estimators.state import adopt, require_target, rng_of, takes_numbers_only
+from parzen.estimators.windows import WindowEstimator, check_rule, fit_stack, named_widths
+from parzen.experts.stack import Stack
+from parzen.fitting.population import Population
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 
@@ -33,37 +36,42 @@ def fit(
     head = _checked(estimator, y, sample_rows)
     X, client = in_whole_rows(X), current_client()
     classify, regress = is_classifier(head), is_regressor(head)
-    census = Census.of(client, X, y if classify or regress else None, sample_weight, classify)
+    table = PartitionedTable.of(client, X, y if classify or regress else None, sample_weight, classify)
     if classify:
-        head._check_decision_rule(census.classes)
-        head.classes_ = census.classes
+        DecisionRule.of(head, table.classes)
+        head.classes_ = table.classes
     if regress:
-        head.target_shape_ = census.target_shape
-    schema = fit_schema(client, census, head._numbers_only)
-    model, bandwidth = _without_rows(client, head, census, schema, sample_rows)
+        head.target_shape_ = table.target_shape
+    schema = fit_schema(client, table, takes_numbers_only(head))
+    model, bandwidth = _without_rows(client, head, table, schema, sample_rows)
     # Sent anew as data, so that rebuilding a lost shard needs only its own partition.
-    settled = shipped((schema, model, census.classes), client)
+    settled = shipped((model, table.classes), client)
     shards = [
-        submit(client, _shard, piece, checksum, settled)
-        for piece, checksum in zip(census.pieces, census.checksums, strict=True)
+        submit(client, _shard, partition, checksum, settled)
+        for partition, checksum in zip(table.partitions, table.checksums, strict=True)
     ]
-    del census  # each partition's first copy goes once its shard is built
+    del table  # each partition's first copy goes once its shard is built
     await_all(shards)
-    head._adopt(X._meta if isinstance(X, dd.DataFrame) else np.empty((0, len(schema.columns))), schema, model)
+    adopt(head, make_meta(X) if isinstance(X, dd.DataFrame) else np.empty((0, len(schema.columns))), model)
     return ShardedModel(head, tuple(shards), bandwidth)
 
 
 def _without_rows(
-    client: Client, head: Any, census: Census, schema: Schema, sample_rows: int
-) -> tuple[KernelModel, Floats]:
-    quota = Quota.of(census.sizes.sum(axis=0), sample_rows, len(schema.sources))
-    sample = draw_sample(client, census, schema, quota, clone(head)._rng())
-    moments = matching_moments(client, census, schema)
-    model, bandwidth = submit(
-        client, choose_widths, for_worker(head), schema, sample, moments, quota, census.unit
-    ).result()
-    whole = replace(model, totals=census.totals, target_range=census.target_range, weight_unit=census.unit)
-    return whole, bandwidth
+    client: Client, head: Any, table: PartitionedTable, schema: Schema, sample_rows: int
+) -> tuple[Stack, Floats]:
+    """The stack for all the partitions, and its `bandwidth_`."""
+    quota = Quota.of(table.sizes.sum(axis=0), sample_rows, schema.plain.width)
+    sample = draw_sample(client, table, schema, quota, rng_of(clone(head)))
+    moments = matching_moments(client, table, schema)
+    stack, widths = submit(client, _fit_sample, for_worker(head), sample, moments, quota, table.unit).result()
+    of_targets = {"target_range": table.target_range} if is_regressor(head) else {}
+    return replace(stack, totals=table.totals, **of_targets), named_widths(head, widths)
+
+
+def _fit_sample(estimator: Any, sample: Rows, moments: Rows, quota: Quota, unit: float) -> tuple[Stack, Floats]:
+    population = None if (quota.taken == quota.sizes).all() else Population(quota.sizes, quota.taken, moments)
+    stack = fit_stack(estimator, sample, unit, population)
+    return replace(stack, shards=()), stack.widths(sample)
 
 
 def _checked(estimator: Any, y: Any, sample_rows: Any) -> Any:
@@ -74,21 +82,22 @@ def _checked(estimator: Any, y: Any, sample_rows: Any) -> Any:
             f"Only PNNClassifier, GRNNRegressor and ParzenDensity can be sharded, not a {name}. "
             "Fit it on one machine, and pass it to parzen.dask.predict."
         )
-    if y is None and estimator.__sklearn_tags__().target_tags.required:
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    estimator._check_rule()
+    require_target(estimator, y)
+    check_rule(estimator)
     if not isinstance(sample_rows, Integral) or sample_rows < 100:
         raise InputError(f"sample_rows must be a whole number from 100 up, not {sample_rows!r}")
     return clone(estimator)
 
 
-def _shard(piece: Piece | None, checksum: int, settled: tuple[Schema, KernelModel, np.ndarray]) -> Shard:
-    schema, model, classes = settled
-    if piece is None or piece.checksum() != checksum:
+def _shard(partition: Partition | None, checksum: int, settled: tuple[Stack, np.ndarray]) -> Shard:
+    model, classes = settled
+    if partition is None or partition.checksum() != checksum:
         raise InputError(
             "a lost shard cannot be rebuilt, since its partition now has other rows",
             "Fit again, on data that stays the same",
         )
-    weights, labels = piece.weights / model.weight_unit, piece.labels_among(classes)
-    rows = Rows.of(piece.points(schema), weights, labels, len(classes), piece.target_columns)
+    weights, labels = partition.weights / model.weight_unit, partition.labels_among(classes)
+    rows = Rows.of(
+        partition.points(model.schema), weights, labels, len(classes), partition.target_columns, model.schema
+    )
     return Shard.of(model, rows)

@@ -2,17 +2,16 @@
 
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from parzen.bandwidth.learned_targets import learned_targets
-from parzen.engine import Engine, Floats
+from parzen.engine import Floats
 from parzen.errors import InputError
+from parzen.estimators.state import adopt, engine_of, query_table
 from parzen.estimators.windows import WindowEstimator
-from parzen.kernels.intervals import half_widths
-from parzen.kernels.model import Selection
+from parzen.experts.stacks import TargetStack
+from parzen.fitting.targets import fit_targets
+from parzen.insight.intervals import half_widths
 from parzen.tables.labels import read_targets
-from parzen.tables.rows import Rows
 
 
 class Interval(NamedTuple):
@@ -34,48 +33,43 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
     """
 
     bandwidth_rules = ("auto",)
+    recipe = fit_targets
 
+    model_: TargetStack
     target_shape_: tuple[int, ...]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weights are counts."""
         table = self._training_table(X, y)
         targets = read_targets(y, len(table.values))
-        schema, rows, unit = self._first_rows(table, sample_weight, targets=targets.reshape(len(targets), -1))
-        self._adopt(X, schema, self._first_model(schema, rows, unit), target_shape_=targets.shape[1:])
+        rows, unit = self._first_rows(table, sample_weight, targets=targets.reshape(len(targets), -1))
+        adopt(self, X, self._first_model(rows, unit), target_shape_=targets.shape[1:])
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows, keeping the schema and the widths. The first call is `fit`."""
         if not hasattr(self, "model_"):
             return self.fit(X, y, sample_weight)
-        table = self._query_table(X)
+        table = query_table(self, X)
         targets = read_targets(y, len(table.values)).reshape(len(table.values), -1)
-        if targets.shape[1] != self.model_.target_range.shape[1]:
-            raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.target_range.shape[1]}")
+        if targets.shape[1] != self.model_.n_targets:
+            raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.n_targets}")
         self.model_ = self._extended(self.model_, table, sample_weight, targets=targets)
         return self
 
     def predict(self, X: Any) -> Floats:
         """One value for each row, or one for each row and target."""
-        moments = 500  # the cells of a query's local fit
-        result = self._in_batches(
-            X, lambda engine, points: self.model_.targets(self.model_.sums(engine, points)), moments
-        )
-        return result.reshape(-1, *self.target_shape_)
+        return self._answers(X).reshape(-1, *self.target_shape_)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Interval:
         """Bounds that hold a new row's target with this probability, on average over rows like the training ones."""
         if not 0 < coverage < 1:
             raise InputError(f"coverage must lie between 0 and 1, not {coverage!r}")
         centres = self.predict(X)
-        widths = half_widths(self.model_, self._engine(), coverage).reshape(self.target_shape_)
+        widths = half_widths(self.model_, engine_of(self), coverage).reshape(self.target_shape_)
         return Interval(centres - widths, centres + widths)
 
     @property
     def feature_importances_(self) -> Floats:
         """How far predictions move when each column is shuffled, as shares. Computed on first use."""
         return self._importances()
-
-    def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
-        return learned_targets(rows, engine, rng)

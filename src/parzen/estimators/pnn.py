@@ -5,16 +5,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.multiclass import unique_labels
 
-from parzen.bandwidth import spread
-from parzen.bandwidth.learned_classes import learned_classes
-from parzen.bandwidth.paper import RULES, paper_rule
-from parzen.engine import Engine, Floats
+from parzen.bandwidth.paper import RULES
+from parzen.bandwidth.search import Validation
+from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.classifier import BayesClassifier
+from parzen.estimators.decision import DecisionRule
+from parzen.estimators.state import adopt, query_table
 from parzen.estimators.windows import WindowEstimator
-from parzen.kernels.model import Selection
+from parzen.experts.stacks import ClassStack, Spacings
+from parzen.fitting.classes import fit_classes
 from parzen.tables.labels import check_class_count, read_labels
-from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
 
 
@@ -36,6 +38,9 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
     """
 
     bandwidth_rules = ("auto", *RULES)
+    recipe = fit_classes
+
+    model_: ClassStack
 
     def __init__(
         self,
@@ -66,10 +71,10 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
         """
         if not hasattr(self, "model_"):
             return self._fit(X, y, sample_weight, classes)
-        table = self._query_table(X)
+        table = query_table(self, X)
         seen, labels = read_labels(y, len(table.values))
         model, known = self.model_, _union(self.classes_, seen, classes)
-        self._check_decision_rule(known)
+        DecisionRule.of(self, known)
         if len(known) > len(self.classes_):
             model = model.with_classes(np.searchsorted(known, self.classes_), len(known))
         self.model_ = self._extended(model, table, sample_weight, np.searchsorted(known, seen)[labels])
@@ -84,48 +89,44 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
     @property
     def spacing_(self) -> Floats:
         """Each class's typical distance between rows, in standard deviations, from the spacing rules."""
-        return self._by_spacing_rule(self.model_.selection.spacing)
+        return self._spacings().distances
 
     @property
     def intrinsic_dimension_(self) -> Floats:
         """Each class's dimension as the spacing rules estimate it; NaN for a class of under 60 rows."""
-        return self._by_spacing_rule(self.model_.selection.intrinsic_dimension)
+        return self._spacings().intrinsic_dimensions
 
-    def _by_spacing_rule(self, values: Floats) -> Floats:
-        if not len(values):
+    def _spacings(self) -> Spacings:
+        if self.model_.spacings is None:
             raise AttributeError("Only bandwidth='spacing' and 'spacing-search' measure this.")
-        return values
+        return self.model_.spacings
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, announced: Any, X_val: Any = None, y_val: Any = None) -> Self:
         table = self._training_table(X, y)
         seen, labels = read_labels(y, len(table.values))
         classes = _union(seen, announced)
         labels = np.searchsorted(classes, seen)[labels]
-        self._check_decision_rule(classes)
-        schema, rows, unit = self._first_rows(table, sample_weight, labels=labels, n_classes=len(classes))
+        DecisionRule.of(self, classes)
+        rows, unit = self._first_rows(table, sample_weight, labels=labels, n_classes=len(classes))
         validation = None
         if X_val is not None or y_val is not None:
             if X_val is None or y_val is None or str(self.bandwidth) not in ("grid", "spacing-search"):
                 raise InputError("X_val and y_val go together, with bandwidth='grid' or 'spacing-search'")
-            held_out = read_table(X_val)
-            if held_out.names != table.names:
-                raise InputError("X_val must have the same columns as X")
-            names, codes = read_labels(y_val, len(held_out.values))
-            places = np.where(np.isin(names, classes), np.searchsorted(classes, names), -1)
-            validation = schema.encode(held_out), places[codes]
-        self._adopt(X, schema, self._first_model(schema, rows, unit, validation=validation), classes_=classes)
+            validation = _validation(X_val, y_val, rows.schema, classes)
+        adopt(self, X, self._first_model(rows, unit, validation=validation), classes_=classes)
         return self
 
-    def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
-        if self.bandwidth == "auto":
-            return learned_classes(rows, engine, rng)
-        return paper_rule(self.bandwidth, rows, *spread.class_spreads(rows), engine, rng, extra["validation"])
-
-    def _log_joints(self, engine: Engine, points: Floats, log_factors: Floats) -> Floats:
-        return self.model_.log_joints(self.model_.sums(engine, points)) + log_factors
-
     def _class_log_factors(self) -> Floats:
-        return self._log_factors(self.classes_, self.model_.priors)
+        return DecisionRule.of_fitted(self).log_factors
+
+
+def _validation(X: Any, y: Any, schema: Schema, classes: np.ndarray) -> Validation:
+    table = read_table(X)
+    if table.names != [column.name for column in schema.columns]:
+        raise InputError("X_val must have the same columns as X")
+    names, labels = read_labels(y, len(table.values))
+    places = np.where(np.isin(names, classes), np.searchsorted(classes, names), -1)
+    return Validation(schema.encode(table), places[labels])
 
 
 def _union(classes: np.ndarray, *others: Any) -> np.ndarray:

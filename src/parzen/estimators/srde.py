@@ -6,7 +6,8 @@ import numpy as np
 
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
-from parzen.srde.cloud import Cloud
+from parzen.estimators.state import takes_numbers_only
+from parzen.srde.index import SearchIndex
 from parzen.srde.select import Request
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -33,9 +34,9 @@ class RadialEstimator(TableEstimator):
     def _request(self) -> Request:
         return Request(self.n_neighbors, self.degree, self.power, self.alpha)
 
-    def _training_rows(self, table: Table, **responses: Any) -> tuple[Schema, Rows, Cloud]:
+    def _training_rows(self, table: Table, **responses: Any) -> tuple[Rows, SearchIndex]:
         if not isinstance(self.standardize, bool | np.bool_):
             raise InputError(f"standardize must be True or False, not {self.standardize!r}")
-        schema = Schema.fit(table, np.ones(len(table.values)), self._numbers_only)
-        rows = Rows.of(schema.encode(table), **responses)
-        return schema, rows, Cloud.of(rows, self.standardize, keep_constant=self._numbers_only)
+        schema = Schema.fit(table, np.ones(len(table.values)), takes_numbers_only(self))
+        rows = Rows.of(schema.encode(table), schema=schema, **responses)
+        return rows, SearchIndex.of(rows, self.standardize)

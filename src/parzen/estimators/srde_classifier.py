@@ -2,9 +2,10 @@
 
 from typing import Any, Self
 
-from parzen.engine import Engine, Floats
 from parzen.estimators.classifier import BayesClassifier
+from parzen.estimators.decision import DecisionRule
 from parzen.estimators.srde import RadialEstimator
+from parzen.estimators.state import adopt, engine_of, rng_of
 from parzen.srde.models import ClassModel
 from parzen.srde.select import class_model
 from parzen.tables.labels import read_labels
@@ -71,17 +72,14 @@ class SRDEClassifier(BayesClassifier, RadialEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         table = self._training_table(X, y)
         classes, labels = read_labels(y, len(table.values))
-        self._check_decision_rule(classes)
-        schema, rows, cloud = self._training_rows(table, labels=labels, n_classes=len(classes))
+        DecisionRule.of(self, classes)
+        rows, index = self._training_rows(table, labels=labels, n_classes=len(classes))
         with self._reporting():
-            model = class_model(cloud, rows, self._request(), self.temperature, self._engine(), self._rng())
-        self._adopt(X, schema, model, classes_=classes)
+            model = class_model(index, rows, self._request(), self.temperature, engine_of(self), rng_of(self))
+        adopt(self, X, model, classes_=classes)
         return self
 
     @property
     def temperature_(self) -> float:
         """The temperature in use."""
         return self.model_.temperature
-
-    def _log_joints(self, engine: Engine, points: Floats, log_factors: Floats) -> Floats:
-        return self.model_.log_joints(engine, points) + log_factors

@@ -6,6 +6,7 @@ from sklearn.base import DensityMixin
 
 from parzen.engine import Floats
 from parzen.estimators.srde import RadialEstimator
+from parzen.estimators.state import adopt, engine_of
 from parzen.srde.models import DensityModel
 from parzen.srde.select import density_model
 
@@ -32,8 +33,6 @@ class SRDEDensity(DensityMixin, RadialEstimator):
     """
 
     model_: DensityModel
-
-    _numbers_only = True
 
     def __init__(
         self,
@@ -62,14 +61,14 @@ class SRDEDensity(DensityMixin, RadialEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
-        self._engine()  # refuses a wrong setting now, and not at the first query
-        schema, _, cloud = self._training_rows(self._training_table(X, y))
-        self._adopt(X, schema, density_model(cloud, self._request()))
+        engine_of(self)  # refuses a wrong setting now, and not at the first query
+        _, index = self._training_rows(self._training_table(X, y))
+        adopt(self, X, density_model(index, self._request()))
         return self
 
     def score_samples(self, X: Any) -> Floats:
         """The log density at each row: +inf where `n_neighbors_` training rows equal it."""
-        return self._in_batches(X, lambda engine, points: self.model_.log_densities(engine, points))
+        return self._answers(X)[:, 0]
 
     def score(self, X: Any, y: Any = None) -> float:
         """The sum of the log densities. It is no likelihood, since they are not normalised."""

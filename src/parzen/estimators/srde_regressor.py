@@ -6,6 +6,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from parzen.engine import Floats
 from parzen.estimators.srde import RadialEstimator
+from parzen.estimators.state import adopt, engine_of, rng_of
 from parzen.srde.models import ValueModel
 from parzen.srde.select import value_model
 from parzen.tables.labels import read_targets
@@ -63,13 +64,12 @@ class SRDERegressor(MultiOutputMixin, RegressorMixin, RadialEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         table = self._training_table(X, y)
         targets = read_targets(y, len(table.values))
-        schema, rows, cloud = self._training_rows(table, targets=targets.reshape(len(targets), -1))
+        rows, index = self._training_rows(table, targets=targets.reshape(len(targets), -1))
         with self._reporting():
-            model = value_model(cloud, rows, self._request(), self._engine(), self._rng())
-        self._adopt(X, schema, model, target_shape_=targets.shape[1:])
+            model = value_model(index, rows, self._request(), engine_of(self), rng_of(self))
+        adopt(self, X, model, target_shape_=targets.shape[1:])
         return self
 
     def predict(self, X: Any) -> Floats:
         """One value for each row, or one for each row and target."""
-        values = self._in_batches(X, lambda engine, points: self.model_.values(engine, points))
-        return values.reshape(-1, *self.target_shape_)
+        return self._answers(X).reshape(-1, *self.target_shape_)

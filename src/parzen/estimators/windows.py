@@ -1,6 +1,6 @@
 """What the three Parzen-window estimators share."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar
@@ -8,25 +8,28 @@ from typing import Any, ClassVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from parzen.bandwidth.fixed import fixed
-from parzen.engine import Engine, Floats, Indices
+from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
-from parzen.kernels import novelty
-from parzen.kernels.explain import Explanation, explain
-from parzen.kernels.importance import importances
-from parzen.kernels.model import KernelModel, Selection
-from parzen.tables.rows import Rows, read_weights, weight_unit
+from parzen.estimators.state import engine_of, require_fitted, rng_of, takes_numbers_only
+from parzen.experts.stack import Stack
+from parzen.fitting.population import Population
+from parzen.fitting.request import Request
+from parzen.insight import novelty
+from parzen.insight.explain import Explanation, explain
+from parzen.insight.importances import importances
+from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table
+from parzen.tables.weights import read_weights, weight_unit
 
 _thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 
 
-class WindowEstimator(TableEstimator, ABC):
-    model_: KernelModel
-
+class WindowEstimator(TableEstimator):
     bandwidth_rules: ClassVar[tuple[str, ...]]
+    recipe: ClassVar[Callable[..., Stack]]
+    """From `parzen.fitting`."""
 
     def __init__(
         self,
@@ -45,16 +48,12 @@ class WindowEstimator(TableEstimator, ABC):
         self.device = device
         self.verbose = verbose
 
-    @abstractmethod
-    def _apply_rule(self, rows: Rows, engine: Engine, rng: np.random.Generator, **extra: Any) -> Selection:
-        """Run the selector that `bandwidth` names."""
-
     def explain(self, X: Any, k: int = 5) -> Explanation:
         """The k training rows with the largest shares of each prediction's kernel weight.
 
         Returns `rows`, their positions in the table that was fitted, and `shares`, each of shape (queries, k).
         """
-        self._check_fitted()
+        require_fitted(self)
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a positive integer, not {k!r}")
         factors = self._class_log_factors()
@@ -62,12 +61,7 @@ class WindowEstimator(TableEstimator, ABC):
 
     def novelty(self, X: Any) -> Floats:
         """A p-value for each row: the share of training rows that, left out, look at least as unusual."""
-        self._check_fitted()
-
-        def p_values(engine: Engine, points: Floats) -> Floats:
-            return novelty.p_values(self.model_, engine, points, supervised=not self._numbers_only)
-
-        return self._in_batches(X, p_values, len(self.model_.totals))
+        return self._in_batches(X, lambda engine, points: novelty.p_values(self.model_, engine, points))
 
     @property
     def bandwidth_(self) -> Floats:
@@ -75,55 +69,66 @@ class WindowEstimator(TableEstimator, ABC):
 
         One for each of `schema_.coordinate_names`, which for a table of numbers are its columns, and in the
         classifier one row for each class. They are the Gaussians' standard deviations, except that learned
-        views are only summarised: by the typical step that counts as distance 1 in the first view.
+        ones are only summarised: by the typical step that counts as distance 1 in the first kernel average.
         """
-        self._check_fitted()
-        view = self.model_.views[0]
-        widths = np.full((len(view.scales), len(self.schema_.sources)), np.inf)
-        widths[:, view.transform.columns] = view.steps(self.model_.shards[0]) / view.scales
-        return widths if hasattr(self, "classes_") else widths[0]
+        require_fitted(self)
+        return named_widths(self, self.model_.widths(self.model_.shards[0]))
 
     def _importances(self) -> Floats:
-        self._check_fitted()
+        require_fitted(self)
         with self._reporting():
-            columns = self.schema_.sources, len(self.schema_.columns)
-            return importances(self.model_, self._engine(), *columns).copy()
+            return importances(self.model_, engine_of(self)).copy()
 
     def _class_log_factors(self) -> Floats:
         return np.zeros(1)
 
-    def _check_rule(self) -> None:
-        if isinstance(self.bandwidth, str) and self.bandwidth not in self.bandwidth_rules:
-            rules = ", ".join(map(repr, self.bandwidth_rules))
-            raise InputError(f"bandwidth must be a number, an array or one of {rules}, not {self.bandwidth!r}")
-
-    def _first_rows(self, table: Table, sample_weight: Any, **responses: Any) -> tuple[Schema, Rows, float]:
-        self._check_rule()
+    def _first_rows(self, table: Table, sample_weight: Any, **responses: Any) -> tuple[Rows, float]:
+        check_rule(self)
         weights = read_weights(sample_weight, len(table.values))
         unit = weight_unit(weights)
-        schema = Schema.fit(table, weights / unit, self._numbers_only)
-        return schema, Rows.of(schema.encode(table), weights / unit, **responses), unit
+        schema = Schema.fit(table, weights / unit, takes_numbers_only(self))
+        return Rows.of(schema.encode(table), weights / unit, schema=schema, **responses), unit
 
-    def _first_model(self, schema: Schema, rows: Rows, unit: float, **extra: Any) -> KernelModel:
-        engine, rng = self._engine(), self._rng()
-        seed = int(rng.integers(2**31))
-        if not isinstance(self.bandwidth, str):
-            return KernelModel.of(fixed(self.bandwidth, rows, schema), rows, unit, seed)
-        # The matrices here are small, and BLAS's idle threads would spin on the engine's cores.
-        with self._reporting(), _thread_pools().limit(limits=1, user_api="blas"):
-            return KernelModel.of(self._apply_rule(rows, engine, rng, **extra), rows, unit, seed)
+    def _first_model(self, rows: Rows, unit: float, **extra: Any) -> Stack:
+        with self._reporting():
+            return fit_stack(self, rows, unit, **extra)
 
     def _extended(
         self,
-        model: KernelModel,
+        model: Stack,
         table: Table,
         sample_weight: Any,
         labels: Indices | None = None,
         targets: Floats | None = None,
-    ) -> KernelModel:
+    ) -> Any:
         weights = read_weights(sample_weight, len(table.values)) / model.weight_unit
-        rows = Rows.of(self.schema_.encode(table), weights, labels, len(model.totals), targets)
-        if not any(view.transform.width for view in model.views) and (rows.points != model.shards[0].points[0]).any():
+        rows = Rows.of(model.schema.encode(table), weights, labels, len(model.totals), targets, model.schema)
+        first = model.shards[0]
+        is_new = ~np.isclose(rows.points, first.points[:1], rtol=0, atol=0, equal_nan=True)
+        if first.point_ids.max() == 0 and is_new.any() and np.isinf(model.widths(first)).all():
             cause = "no column varied in the first fit, so the model has no widths to keep"
             raise InputError(cause, "Call fit with more rows, or give a fixed bandwidth")
         return model.with_rows(rows)
+
+
+def check_rule(estimator: WindowEstimator) -> None:
+    bandwidth, rules = estimator.bandwidth, estimator.bandwidth_rules
+    if isinstance(bandwidth, str) and bandwidth not in rules:
+        names = ", ".join(map(repr, rules))
+        raise InputError(f"bandwidth must be a number, an array or one of {names}, not {bandwidth!r}")
+
+
+def fit_stack(
+    estimator: WindowEstimator, rows: Rows, unit: float, population: Population | None = None, **extra: Any
+) -> Stack:
+    """The estimator's recipe, under its settings. The estimator itself is left as it is."""
+    rng = rng_of(estimator)
+    request = Request(estimator.bandwidth, engine_of(estimator), rng, int(rng.integers(2**31)), unit, population)
+    # The matrices here are small, and BLAS's idle threads would spin on the engine's cores.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return type(estimator).recipe(rows, request, **extra)
+
+
+def named_widths(estimator: WindowEstimator, by_class: Floats) -> Floats:
+    """As `bandwidth_` has them: only a classifier's have a row for each class."""
+    return by_class if hasattr(estimator, "classes_") else by_class[0]

@@ -5,78 +5,96 @@ from numbers import Real
 
 import numpy as np
 
+from parzen.checks import require
 from parzen.engine import Engine, Floats
 from parzen.errors import InputError
-from parzen.srde.cloud import Balls, Cloud, is_array
+from parzen.srde.index import Balls, SearchIndex
 from parzen.srde.radial import Radial, log_ball_volume
+from parzen.tables.schema import Schema
 
 # Both keep log posteriors finite. Where every class's fit vanishes, the first leaves the radii to decide.
 _LEAST_THETA, _LEAST_COUNT = 1e-300, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class DensityModel:
-    cloud: Cloud
+class RadialModel:
+    """Its `answers` are shaped like a stack's."""
+
+    index: SearchIndex
     radial: Radial
 
-    def __post_init__(self) -> None:
-        _check_one_class(self.cloud)
+    @property
+    def schema(self) -> Schema:
+        return self.index.schema
 
-    def log_densities(self, engine: Engine, coordinates: Floats) -> Floats:
-        """In the data's own units."""
-        cloud, radial = self.cloud, self.radial
+    @property
+    def n_given(self) -> int:
+        return int(self.index.counts.sum())
 
-        def fit(balls: Balls) -> Floats:
-            return radial.log_intensities(balls.squared, balls.counts, cloud.dimension, engine.threads)[:, 0]
+    @property
+    def values_per_query(self) -> int:
+        return self.schema.plain.width + 4 * len(self.index.starts)
 
-        logs = np.concatenate(cloud.around(engine, coordinates, radial.n_neighbors, fit))
-        return logs - np.log(cloud.totals[0]) - log_ball_volume(cloud.dimension) + cloud.log_jacobian
+    def check(self) -> None:
+        require(len(self.index.starts) == 2, "only a classifier's training rows come in classes")
 
 
 @dataclass(frozen=True, eq=False)
-class ClassModel:
-    cloud: Cloud
-    radial: Radial
+class DensityModel(RadialModel):
+    def answers(self, engine: Engine, queries: Floats) -> Floats:
+        """log(intensity / (n V)) in the data's own units, where V is the volume of the unit ball."""
+        index, radial = self.index, self.radial
+
+        def fit(balls: Balls) -> Floats:
+            return radial.log_intensities(balls.squared, balls.counts, index.dimension, engine.threads)
+
+        logs = np.concatenate(index.around(engine, queries, radial.n_neighbors, fit))
+        return logs - np.log(index.totals[0]) - log_ball_volume(index.dimension) + index.log_jacobian
+
+
+@dataclass(frozen=True, eq=False)
+class ClassModel(RadialModel):
     temperature: float
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_temperature(self.temperature)
 
     @property
     def priors(self) -> Floats:
-        totals = self.cloud.totals
+        totals = self.index.totals
         return totals / totals.sum()
 
-    def log_joints(self, engine: Engine, coordinates: Floats) -> Floats:
+    def answers(self, engine: Engine, queries: Floats) -> Floats:
         """Log posteriors, up to a constant in each row."""
 
         def fit(balls: Balls) -> Floats:
-            scores, counted = class_scores(balls, self.radial, self.cloud.dimension, engine.threads)
+            scores, counted = class_scores(balls, self.radial, self.index.dimension, engine.threads)
             return scores * np.where(counted, 1.0, self.temperature)
 
-        return np.concatenate(self.cloud.around(engine, coordinates, self.radial.n_neighbors, fit))
+        return np.concatenate(self.index.around(engine, queries, self.radial.n_neighbors, fit))
 
 
 @dataclass(frozen=True, eq=False)
-class ValueModel:
-    cloud: Cloud
-    radial: Radial
+class ValueModel(RadialModel):
     targets: Floats  # (distinct, targets): the mean over each distinct row's copies
 
-    def __post_init__(self) -> None:
-        _check_one_class(self.cloud)
-        if self.targets.ndim != 2 or not is_array(self.targets, (len(self.cloud.counts), self.targets.shape[1] or 1)):
-            raise ValueError("The targets disagree in shape with the training rows, or are not finite.")
+    def check(self) -> None:
+        super().check()
+        is_shaped = self.targets.shape[:-1] == self.index.counts.shape and self.targets.size
+        require(is_shaped, "the targets do not match the training rows")
 
-    def values(self, engine: Engine, coordinates: Floats) -> Floats:
+    @property
+    def n_targets(self) -> int:
+        return self.targets.shape[1]
+
+    def answers(self, engine: Engine, queries: Floats) -> Floats:
         """Of shape (queries, targets)."""
 
         def fit(balls: Balls) -> Floats:
             shares = self.radial.shares(balls.squared, balls.counts, engine.threads)
             return blend(shares[:, 0], self.targets[balls.rows[:, 0]])
 
-        k, width = self.radial.n_neighbors, self.targets.shape[1]
-        return np.concatenate(self.cloud.around(engine, coordinates, k, fit, targets=width))
+        return np.concatenate(self.index.around(engine, queries, self.radial.n_neighbors, fit, self.n_targets))
 
 
 def class_scores(balls: Balls, radial: Radial, dimension: int, threads: int) -> tuple[Floats, np.ndarray]:
@@ -100,8 +118,3 @@ def blend(shares: Floats, targets: Floats) -> Floats:
 def check_temperature(temperature: object) -> None:
     if not (isinstance(temperature, Real) and 0 < float(temperature) <= 1e100):
         raise InputError(f"temperature must be 'auto' or a finite, positive number, not {temperature!r}")
-
-
-def _check_one_class(cloud: Cloud) -> None:
-    if len(cloud.starts) != 2:
-        raise ValueError("Only a classifier's training rows come in classes.")

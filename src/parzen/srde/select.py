@@ -11,12 +11,12 @@ import numpy as np
 from scipy.special import softmax
 
 from parzen.engine import Engine, Floats
-from parzen.srde.cloud import Balls, Cloud
+from parzen.srde.index import Balls, SearchIndex
 from parzen.srde.models import ClassModel, DensityModel, ValueModel, blend, check_temperature, class_scores
 from parzen.srde.radial import Radial
 from parzen.tables import statistics
-from parzen.tables.holdout import Holdout
 from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout
 
 CLASS_NEIGHBOURS = (1, 2, 3, 5, 8, 12, 20, 32, 50)
 VALUE_NEIGHBOURS = (*CLASS_NEIGHBOURS, 80, 128)
@@ -35,9 +35,9 @@ class Request(NamedTuple):
     power: Any
     alpha: Any
 
-    def candidates(self, cloud: Cloud, neighbours: list[int]) -> list[Radial]:
+    def candidates(self, index: SearchIndex, neighbours: list[int]) -> list[Radial]:
         """By increasing k and then degree. `neighbours` are the values of k that "auto" stands for."""
-        most = int(cloud.totals.max())
+        most = int(index.totals.max())
         if not _is(self.n_neighbors, "auto"):
             neighbours = [most if _is(self.n_neighbors, "all") else self.n_neighbors]
         degrees = DEGREES if _is(self.degree, "auto") else [self.degree]
@@ -51,24 +51,24 @@ class Request(NamedTuple):
         ]
 
 
-def density_model(cloud: Cloud, request: Request) -> DensityModel:
+def density_model(index: SearchIndex, request: Request) -> DensityModel:
     Radial(1, request.degree, request.power, request.alpha)  # refuses degree="auto"
-    return DensityModel(cloud, request.candidates(cloud, [round(3 * math.sqrt(cloud.totals[0]))])[0])
+    return DensityModel(index, request.candidates(index, [round(3 * math.sqrt(index.totals[0]))])[0])
 
 
 def class_model(
-    cloud: Cloud, rows: Rows, request: Request, temperature: Any, engine: Engine, rng: np.random.Generator
+    index: SearchIndex, rows: Rows, request: Request, temperature: Any, engine: Engine, rng: np.random.Generator
 ) -> ClassModel:
     """The k, degree and temperature with the least Brier score."""
     temperatures = TEMPERATURES if _is(temperature, "auto") else (temperature,)
     check_temperature(temperatures[0])
     holdout = Holdout.of(rows, min(max(_MOST_BALLS // rows.n_classes, _FEWEST_QUERIES), _MOST_QUERIES), rng, engine)
-    radials = request.candidates(cloud, _in_rows(CLASS_NEIGHBOURS, holdout))
+    radials = request.candidates(index, _in_rows(CLASS_NEIGHBOURS, holdout))
 
     def brier_scores(balls: Balls) -> Floats:
         losses, labels = np.empty((len(radials), len(temperatures))), holdout.labels[balls.queries]
         for at, radial in enumerate(radials):
-            scores, counted = class_scores(balls, radial, cloud.dimension, engine.threads)
+            scores, counted = class_scores(balls, radial, index.dimension, engine.threads)
             scores[np.isinf(scores).all(axis=1)] = 0.0  # nothing is left of the table
             for place, each in enumerate(temperatures):
                 errors = softmax(scores * np.where(counted, 1.0, each), axis=1)
@@ -78,15 +78,17 @@ def class_model(
 
     best = 0
     if len(radials) * len(temperatures) > 1:
-        best = _first_least(cloud.around_held_out(engine, holdout, radials[-1].n_neighbors, brier_scores))
+        best = _first_least(index.around_held_out(engine, holdout, radials[-1].n_neighbors, brier_scores))
     at, place = divmod(best, len(temperatures))
-    return ClassModel(cloud, radials[at], float(temperatures[place]))
+    return ClassModel(index, radials[at], float(temperatures[place]))
 
 
-def value_model(cloud: Cloud, rows: Rows, request: Request, engine: Engine, rng: np.random.Generator) -> ValueModel:
+def value_model(
+    index: SearchIndex, rows: Rows, request: Request, engine: Engine, rng: np.random.Generator
+) -> ValueModel:
     """The k and degree with the least squared error, in units of each target's standard deviation."""
     holdout = Holdout.of(rows, _MOST_QUERIES, rng, engine)
-    radials = request.candidates(cloud, _in_rows(VALUE_NEIGHBOURS, holdout))
+    radials = request.candidates(index, _in_rows(VALUE_NEIGHBOURS, holdout))
     spreads = statistics.std(rows.given_targets, rows.given_weights)
     spreads[spreads == 0] = 1.0
     remaining = holdout.remaining[:, 0]
@@ -98,15 +100,15 @@ def value_model(cloud: Cloud, rows: Rows, request: Request, engine: Engine, rng:
         for at, radial in enumerate(radials):
             shares = radial.shares(balls.squared, balls.counts, engine.threads)[:, 0]
             misses = (blend(shares, targets) - holdout.targets[part]) / spreads
-            # A row that leaves its cell moves the mean away from itself, by `pulls` times its deviation.
+            # A row that leaves its point moves the mean away from itself, by `pulls` times its deviation.
             errors = (misses**2).sum(axis=1) + scatter[part] * (1 + shares[:, 0] * pulls[part]) ** 2
             losses[at] = (holdout.counts[part] * errors).sum()
         return losses
 
     best, k = 0, radials[-1].n_neighbors
     if len(radials) > 1:
-        best = _first_least(cloud.around_held_out(engine, holdout, k, squared_errors, len(spreads)))
-    return ValueModel(cloud, radials[best], rows.targets)
+        best = _first_least(index.around_held_out(engine, holdout, k, squared_errors, len(spreads)))
+    return ValueModel(index, radials[best], rows.targets)
 
 
 def _in_rows(neighbours: tuple[int, ...], holdout: Holdout) -> list[int]:

@@ -6,35 +6,39 @@ So an integer weight is the same as repeating a row, and the order of the user's
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from parzen.checks import require, require_places, require_shape
 from parzen.engine import Floats, Indices
-from parzen.errors import InputError
+from parzen.tables.columns import Column
+from parzen.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Distinct (class, coordinates) rows, and how the user's rows map onto them."""
+    """Distinct (class, point) rows, and how the user's rows map onto them."""
 
-    points: Floats  # (distinct, coordinates), sorted by class and then by coordinates
+    schema: Schema
+    points: Floats  # (distinct, used columns): stored values, sorted by class and then by value
     starts: Indices  # (classes + 1,); without labels there is one class
-    cells: Indices  # (distinct,): the same number for the same coordinates, whatever the class
+    point_ids: Indices  # (distinct,): the same number for the same point, whatever the class
     merged_into: Indices  # (given,): each user row's distinct row, or -1 if its weight is zero
     given_weights: Floats  # (given,)
     given_targets: Floats  # (given, targets)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         distinct, given = len(self.points), len(self.merged_into)
-        if not (
-            (self.points.ndim, self.starts.ndim, self.merged_into.ndim, self.given_targets.ndim) == (2, 1, 1, 2)
-            and len(self.starts) > 1
-            and (self.starts[0], self.starts[-1]) == (0, distinct)
-            and (np.diff(self.starts) >= 0).all()
-            and (self.cells.shape, self.given_weights.shape, len(self.given_targets)) == ((distinct,), (given,), given)
-        ):
-            raise ValueError("The arrays of the training rows disagree in shape.")
+        self.schema.check_points(self.points)
+        check_starts(self.starts, distinct)
+        require_shape((distinct,), "the training rows", self.point_ids)
+        require_shape((given,), "the training rows", self.given_weights)
+        require(self.given_targets.shape[:-1] == (given,), "the targets do not match the rows")
+        require_places(self.point_ids, max(distinct, 1), "a point's number")
+        require_places(self.merged_into + 1, distinct + 1, "a row's number")
+        require(np.sign(self.given_weights) == (self.merged_into >= 0), "the weights do not match the rows")
+        require(self.weights > 0, "a row has no weight")
 
     @classmethod
     def of(
@@ -44,20 +48,23 @@ class Rows:
         labels: Indices | None = None,
         n_classes: int = 1,
         targets: Floats | None = None,
+        schema: Schema | None = None,
     ) -> Self:
+        """Without a schema, the points are plain numbers."""
+        schema = schema or Schema.of_numbers(points.shape[1])
         weights = np.ones(len(points)) if weights is None else weights
-        order, cells = _sorted_cells(points, np.flatnonzero(weights))
+        order, ids = _sorted_points(points, schema.used, np.flatnonzero(weights))
         sorted_labels = np.zeros(len(order), np.intp) if labels is None else labels[order]
         if n_classes > 1:
             by_label = np.argsort(sorted_labels.astype(np.min_scalar_type(n_classes)), kind="stable")
-            order, cells, sorted_labels = order[by_label], cells[by_label], sorted_labels[by_label]
-        is_new = (np.diff(cells, prepend=-1) != 0) | (np.diff(sorted_labels, prepend=-1) != 0)
+            order, ids, sorted_labels = order[by_label], ids[by_label], sorted_labels[by_label]
+        is_new = (np.diff(ids, prepend=-1) != 0) | (np.diff(sorted_labels, prepend=-1) != 0)
         merged_into = np.full(len(points), -1)
         merged_into[order] = np.cumsum(is_new) - 1
         starts = np.searchsorted(sorted_labels[is_new], np.arange(n_classes + 1))
         targets = np.empty((len(points), 0)) if targets is None else np.array(targets)
         distinct = np.ascontiguousarray(points[order[is_new]])
-        return cls(distinct, starts, cells[is_new], merged_into, np.array(weights), targets)
+        return cls(schema, distinct, starts, ids[is_new], merged_into, np.array(weights), targets)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -75,7 +82,13 @@ class Rows:
             np.concatenate([part.labels for part in filled])[places],
             parts[0].n_classes,
             np.concatenate([part.given_targets for part in parts]),
+            parts[-1].schema,
         )
+
+    def without(self, is_left_out: np.ndarray) -> Self:
+        """The other distinct rows, each as one given row."""
+        weights = self.weights * ~is_left_out
+        return self.of(self.points, weights, self.labels, self.n_classes, self.targets, self.schema)
 
     def with_classes(self, places: Indices, n_classes: int) -> Self:
         """The same rows among more classes, where `places` (increasing) are the present ones' new numbers."""
@@ -122,56 +135,44 @@ class Rows:
         squares = self.given_weights * (self.given_targets - self.targets[self.merged_into]).T ** 2
         return np.reshape([self.merged_sum(each) / self.weights for each in squares], self.targets.shape[::-1]).T
 
+    @property
+    def target_range(self) -> Floats:
+        """(2, targets): the lowest and the highest that have weight."""
+        return range_of(self.given_targets[self.merged_into >= 0])
+
     def merged_sum(self, by_given_row: Floats) -> Floats:
         return np.bincount(self.merged_into + 1, by_given_row, len(self.points) + 1)[1:].astype(float)
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Floats:
-    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}, and the table has {n_rows:,} rows")
-    wrong = ~(np.isfinite(weights) & (weights >= 0))
-    if wrong.any():
-        at = wrong.argmax()
-        raise InputError(f"sample_weight is {weights[at]} at position {at}; weights must be finite and not negative")
-    return weights
+def range_of(targets: Floats) -> Floats:
+    return np.array([targets.min(axis=0, initial=np.inf), targets.max(axis=0, initial=-np.inf)])
 
 
-def are_whole(weights: Floats) -> bool:
-    """Whether the weights can be counts, allowing for the rounding in dividing them by their unit."""
-    return bool(weights.max() < 2**53 and np.allclose(weights, np.round(weights), rtol=1e-12, atol=0))
+def check_starts(starts: Indices, count: int) -> None:
+    """Where each class begins among `count` rows."""
+    is_whole = starts.ndim == 1 and len(starts) > 1 and (starts[0], starts[-1]) == (0, count)
+    require(is_whole and (np.diff(starts) >= 0).all(), "the classes do not match the training rows")
 
 
-def effective_count(weights: Floats, unit: float) -> float:
-    """How many rows the weights, in `unit`s, are worth: their sum if they are counts, else Kish's estimate."""
-    if are_whole(weights) and (unit == 1 or weights.max() <= 1000):
-        return float(weights.sum())
-    return float(1 / np.sum((weights / weights.sum()) ** 2))
-
-
-def weight_unit(weights: Floats) -> float:
-    """The weight that counts as one row: 1, or the smallest if that is less."""
-    if not weights.any():
-        raise InputError("every sample weight is zero", "Give at least one row a non-zero weight")
-    return max(min(float(weights[weights > 0].min()), 1.0), float(weights.max()) * 1e-250)
-
-
-def _sorted_cells(points: Floats, order: Indices) -> tuple[Indices, Indices]:
-    """Sort the rows `order` by their coordinates, and number the runs of equal ones.
+def _sorted_points(points: Floats, columns: Sequence[Column], order: Indices) -> tuple[Indices, Indices]:
+    """Sort the rows `order` by their values, and number the runs of equal ones.
 
     Each column sorts only the rows still tied, so a continuous table needs one sort.
     """
     is_first = np.zeros(len(order) + 1, bool)
     is_first[[0, -1]] = True
     tied = np.arange(len(order))
-    for index, column in enumerate(points.T):
+    for at, column in enumerate(columns):
         if not len(tied):
             break
-        values = column[order[tied]]
-        by_value = np.lexsort((values, np.cumsum(is_first[tied]))) if index else np.argsort(values)
-        order[tied], values = order[tied[by_value]], values[by_value]
-        is_first[tied[1:]] |= values[1:] != values[:-1]
+        keys = column.sort_keys(points[order[tied], at])
+        if at == 0 and len(keys) == 1:
+            by_value = np.argsort(keys[0])
+        else:
+            by_value = np.lexsort((*reversed(keys), np.cumsum(is_first[tied])))
+        order[tied] = order[tied[by_value]]
+        for key in keys:
+            values = key[by_value]
+            is_first[tied[1:]] |= values[1:] != values[:-1]
         tied = tied[~(is_first[tied] & is_first[tied + 1])]
     return order, np.cumsum(is_first[:-1]) - 1

@@ -1,7 +1,9 @@
 """Column statistics in which a weight of three counts as three rows."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from parzen.engine import Floats
 
@@ -27,3 +29,18 @@ def quantiles(values: Floats, weights: Floats, shares: ArrayLike) -> Floats:
     last = len(distinct) - 1
     left, right = np.searchsorted(below, targets), np.searchsorted(below, targets, side="right")
     return distinct[np.minimum(left, last)] / 2 + distinct[np.minimum(right, last)] / 2
+
+
+class Standard(NamedTuple):
+    """(value - centre) / spread has unit variance, or is 0 and 1 in a two-valued column, however that was coded."""
+
+    centre: Floats
+    spread: Floats  # zero for a constant column
+    is_two_valued: NDArray[np.bool_]  # or constant
+
+
+def standard(points: Floats, weights: Floats) -> Standard:
+    low, high = points.min(axis=0), points.max(axis=0)
+    is_two_valued = ((points == low) | (points == high)).all(axis=0)
+    centre = np.where(is_two_valued, low, mean(points, weights))
+    return Standard(centre, np.where(is_two_valued, high - low, std(points, weights)), is_two_valued)

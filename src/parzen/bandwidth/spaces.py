@@ -1,0 +1,67 @@
+"""The coordinates in which widths are learned: standardised, ranked or screened. `whitening` has the rotated ones."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from parzen.engine import Floats
+from parzen.experts.coordinates import Coordinates, Scaling
+from parzen.experts.ranks import Ranks
+from parzen.tables import statistics
+from parzen.tables.rows import Rows
+from parzen.validation.sampling import stratified_sample
+
+SAMPLE = 20_000
+"""Rows enough for quantiles and covariances."""
+
+_KNOTS = 200
+
+
+def standardised(rows: Rows) -> Coordinates:
+    """The plain coordinates that vary, at unit variance. A two-valued one becomes 0 and 1."""
+    encoding = rows.schema.plain
+    centre, spread, _ = statistics.standard(encoding(rows.points), rows.weights)
+    varying = np.flatnonzero(spread)
+    return Coordinates(encoding, varying, scaling=Scaling(centre[varying], spread[varying]))
+
+
+def ranked(rows: Rows, standard: Coordinates, rng: np.random.Generator) -> Coordinates:
+    """Each value's rank, interpolated between quantiles and then standardised."""
+    sample, boosts = stratified_sample(rows, SAMPLE, rng)
+    encoded, weights = standard.encoding(rows.points, standard.selected), rows.weights[sample] * boosts
+    knots, ranks = np.empty((2, standard.width, _KNOTS + 1))
+    for at, column in enumerate(encoded.T):
+        knots[at], ranks[at] = _rank_curve(np.r_[column[sample], column.min(), column.max()], np.r_[weights, 0, 0])
+    return Coordinates(standard.encoding, standard.selected, Ranks(knots, ranks))
+
+
+def _rank_curve(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Knots, and their mid-ranks F(v) - P(v) / 2 at mean 0 and unit variance. Two values get 0 and 1."""
+    values, place = np.unique(column, return_inverse=True)
+    mass = np.bincount(place, weights) / weights.sum()
+    below = np.cumsum(mass)
+    if len(values) <= _KNOTS:
+        chosen = np.minimum(np.arange(_KNOTS + 1), len(values) - 1)
+    else:
+        chosen = np.searchsorted(below, np.linspace(0, 1, _KNOTS + 1) - 1e-9)
+        chosen[-1] = len(values) - 1
+    if len(values) == 2:
+        return values[chosen], chosen.astype(float)
+    centred = below - mass / 2 - 0.5
+    spread = np.sqrt(mass @ centred**2)
+    return values[chosen], centred[chosen] / (spread if spread > 0 else 1.0)
+
+
+def screened(rows: Rows, coordinates: Coordinates) -> Coordinates:
+    """Each of D coordinates times sqrt(1 + D max(R^2 - chance, 0)), at a mean square of 1.
+
+    R^2 is the share of its variance that the class means explain, and `chance` is what the best of D columns of
+    noise would get. Among hundreds of columns, the gradient alone is slow to single out the few that matter.
+    """
+    points = coordinates(rows.points)
+    points = points - statistics.mean(points, rows.weights)
+    classes = np.flatnonzero(rows.totals).tolist()
+    means = np.array([statistics.mean(points[rows.members(c)], rows.weights[rows.members(c)]) for c in classes])
+    explained = rows.priors[classes] @ means**2 / statistics.mean(points**2, rows.weights)
+    by_chance = chdtri(max(len(classes) - 1, 1), 1 / coordinates.width) / len(points)
+    squares = 1 + coordinates.width * np.maximum(explained - by_chance, 0)
+    return coordinates.stretched(np.sqrt(squares / squares.mean()))

@@ -1,0 +1,176 @@
+"""The training partitions, read and checked on the workers, and what the client may know of them."""
+
+import sys
+import zlib
+from dataclasses import dataclass
+from typing import Any, Self
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+from distributed import Client, Future
+
+from parzen.dask.tasks import in_partition, submit
+from parzen.engine import Floats, Indices
+from parzen.errors import InputError
+from parzen.experts.stacks import joined_ranges
+from parzen.tables.labels import check_class_count, read_labels, read_targets
+from parzen.tables.rows import range_of
+from parzen.tables.schema import Schema
+from parzen.tables.table import Table, read_table
+from parzen.tables.weights import read_weights, weight_unit
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    number: int
+    table: Table
+    weights: Floats
+    classes: np.ndarray  # those in this partition; a single 0 without labels
+    labels: Indices  # places in `classes`
+    targets: Floats  # shaped as given; (rows, 0) without targets
+
+    def __sizeof__(self) -> int:
+        arrays = self.table.values, self.weights, self.labels, self.targets
+        texts = sum(sys.getsizeof(level) for levels in self.table.levels.values() for level in levels)
+        return sum(array.nbytes for array in arrays) + texts
+
+    @property
+    def target_columns(self) -> Floats:
+        return self.targets.reshape(len(self.targets), -1)
+
+    def column(self, at: int) -> tuple[Floats, Floats]:
+        """The values that are present, and their weights, without the weightless rows."""
+        values = np.ascontiguousarray(self.table.values[:, at])
+        used = ~np.isnan(values) & (self.weights > 0)
+        return (values, self.weights) if used.all() else (values[used], self.weights[used])
+
+    def points(self, schema: Schema) -> Floats:
+        with in_partition(self.number):
+            return schema.encode(self.table)
+
+    def labels_among(self, classes: np.ndarray) -> Indices:
+        return np.searchsorted(classes, self.classes)[self.labels]
+
+    def checksum(self) -> int:
+        """The same for the same rows in any order."""
+        sums = np.zeros(len(self.weights), np.uint64)
+        for column in (*self.table.values.T, *self.target_columns.T, self.weights, self.labels):
+            sums = (sums ^ (sums >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + column.view(np.uint64)
+        mixed = (sums ^ (sums >> np.uint64(29))).sum()
+        return zlib.crc32(repr((mixed, len(sums), self.classes.tolist(), self.table.levels)).encode())
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """A partition's counts, over the rows that have weight."""
+
+    checksum: int
+    classes: np.ndarray
+    sizes: Indices  # (classes,): rows
+    totals: Floats  # (classes,): weight
+    weight_range: Floats  # the least and the greatest
+    target_shape: tuple[int, ...]
+    target_range: Floats  # (2, targets)
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedTable:
+    """The partitions that have rows, and the counts over them all."""
+
+    partitions: list[Future]
+    checksums: list[int]
+    classes: np.ndarray
+    sizes: Indices  # (partitions, classes)
+    totals: Floats  # (classes,), in `unit`s
+    unit: float
+    target_shape: tuple[int, ...]
+    target_range: Floats
+
+    @classmethod
+    def of(cls, client: Client, X: Any, y: Any, sample_weight: Any, classify: bool) -> Self:
+        parts = _partitions(X), _beside(X, y, "y"), _beside(X, sample_weight, "sample_weight")
+        read = dask.delayed(_read_partition)
+        partitions = client.compute([read(at, *part, classify) for at, part in enumerate(zip(*parts, strict=True))])
+        counts = client.gather([submit(client, _counts, partition) for partition in partitions])
+        filled = [(partition, each) for partition, each in zip(partitions, counts, strict=True) if each]
+        if not filled:
+            raise InputError("the table is empty: no partition has rows")
+        classes = _all_classes([each.classes for _, each in filled])
+        unit = weight_unit(np.concatenate([each.weight_range for _, each in filled]))
+        partitions, counts = map(list, zip(*(pair for pair in filled if pair[1].sizes.any()), strict=True))
+        sizes, totals = np.zeros((len(counts), len(classes)), np.intp), np.zeros(len(classes))
+        for row, each in zip(sizes, counts, strict=True):
+            places = np.searchsorted(classes, each.classes)
+            row[places] = each.sizes
+            totals[places] += each.totals / unit
+        target_range = joined_ranges([each.target_range for each in counts])
+        checksums = [each.checksum for each in counts]
+        return cls(partitions, checksums, classes, sizes, totals, unit, counts[0].target_shape, target_range)
+
+
+def _partitions(data: Any) -> list[Any]:
+    if isinstance(data, da.Array):
+        whole_rows = data.rechunk({1: -1}) if data.ndim > 1 and data.numblocks[1] > 1 else data
+        return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
+    # Optimised apart, X and y would each read the source, and might join its files differently.
+    return data.to_delayed(optimize_graph=False)
+
+
+def _beside(X: Any, values: Any, name: str) -> list[Any]:
+    """The part of `values` that goes with each partition of X."""
+    if values is None or (name == "sample_weight" and np.isscalar(values)):
+        return [values] * X.npartitions
+    is_frame = isinstance(values, dd.Series | dd.DataFrame)
+    if isinstance(X, da.Array) and not np.isnan(X.shape[0]) and not is_frame:
+        values = values if isinstance(values, da.Array) else da.from_array(np.asarray(values), chunks=-1)
+        if values.ndim and not np.isnan(values.shape[0]):
+            if len(values) != len(X):
+                raise InputError(f"X has {len(X):,} rows and {name} has {len(values):,}")
+            values = values.rechunk({0: X.chunks[0]})
+    if not is_frame and not isinstance(values, da.Array):
+        raise TypeError(f"{name} must be a Dask collection, partitioned like X, not a {type(values).__name__}.")
+    parts = _partitions(values)
+    if len(parts) != X.npartitions:
+        cause = f"X has {X.npartitions:,} partitions and {name} has {len(parts):,}"
+        raise InputError(cause, "Take both from the same DataFrame")
+    return parts
+
+
+def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, classify: bool) -> Partition | None:
+    with in_partition(number):
+        rows = len(X)
+        for name, values in ("y", y), ("sample_weight", sample_weight):
+            if np.ndim(values) and len(values) != rows:
+                cause = f"X has {rows:,} rows and {name} has {len(values):,}"
+                raise InputError(cause, "Take both from the same DataFrame")
+        if not rows:
+            return None
+        classes, labels = read_labels(y, rows) if classify else (np.zeros(1), np.zeros(rows, np.intp))
+        targets = np.empty((rows, 0)) if classify or y is None else read_targets(y, rows)
+        return Partition(number, read_table(X), read_weights(sample_weight, rows), classes, labels, targets)
+
+
+def _counts(partition: Partition | None) -> Counts | None:
+    if partition is None:
+        return None
+    used, count = partition.weights > 0, len(partition.classes)
+    weights, targets = partition.weights[used], partition.target_columns[used]
+    return Counts(
+        partition.checksum(),
+        partition.classes,
+        np.bincount(partition.labels[used], minlength=count),
+        np.bincount(partition.labels, partition.weights, count).astype(float),
+        np.array([weights.min(), weights.max()] if used.any() else [0.0]),
+        partition.targets.shape[1:],
+        range_of(targets),
+    )
+
+
+def _all_classes(by_partition: list[np.ndarray]) -> np.ndarray:
+    if len({isinstance(classes[0], str) for classes in by_partition}) > 1:
+        raise InputError("y has text in some partitions and numbers in others", "Give all labels one type")
+    classes = np.unique(np.concatenate(by_partition))
+    check_class_count(len(classes))
+    return classes

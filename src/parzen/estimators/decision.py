@@ -1,0 +1,69 @@
+"""Bayes' rule with the user's priors and costs."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from parzen.engine import Floats
+from parzen.errors import InputError, quoted
+from parzen.experts.sums import normalised
+
+
+class DecisionRule(NamedTuple):
+    log_factors: Floats  # (classes,): log(the user's prior / the training share)
+    costs: Floats | None  # [true class, predicted class]
+
+    @classmethod
+    def of(cls, classifier: Any, classes: np.ndarray, shares: Floats | None = None) -> Self:
+        """Refuses priors or costs that do not suit the classes. Without their training `shares`, they are equal."""
+        priors, costs, shares = classifier.priors, classifier.costs, np.ones(len(classes)) if shares is None else shares
+        return cls(
+            np.zeros(len(classes)) if priors is None else _log_factors(priors, classes, shares),
+            None if costs is None else _cost_matrix(costs, classes),
+        )
+
+    @classmethod
+    def of_fitted(cls, classifier: Any) -> Self:
+        return cls.of(classifier, classifier.classes_, classifier.model_.priors)
+
+    def log_posteriors(self, log_joints: Floats) -> Floats:
+        return normalised(log_joints + self.log_factors)
+
+    def scores(self, log_posteriors: Floats) -> Floats:
+        """The largest is the decision: the log posteriors or, with costs, minus the expected costs."""
+        return log_posteriors if self.costs is None else -np.exp(log_posteriors) @ self.costs
+
+
+def _log_factors(priors: Any, classes: np.ndarray, shares: Floats) -> Floats:
+    """A class without rows stays impossible."""
+    if hasattr(priors, "items"):
+        priors = _by_class(priors, classes, "priors")
+    elif isinstance(priors, str):
+        if priors != "uniform":
+            raise InputError(f"priors must be 'uniform', a mapping or one number for each class, not {priors!r}")
+        priors = np.ones(len(classes))
+    priors = np.asarray(priors, dtype=float)
+    if priors.shape != classes.shape:
+        raise InputError(f"priors has {priors.size} entries, and there are {len(classes)} classes")
+    if not (np.isfinite(priors).all() and (priors >= 0).all() and priors[shares > 0].any()):
+        raise InputError("priors must be finite, not negative, and not all zero")
+    with np.errstate(divide="ignore"):
+        return np.log(priors) - np.log(np.where(shares > 0, shares, 1.0))
+
+
+def _cost_matrix(costs: Any, classes: np.ndarray) -> Floats:
+    if hasattr(costs, "loc"):  # a pandas frame goes by its labels
+        costs = np.transpose([_by_class(column, classes, "costs") for column in _by_class(costs, classes, "costs")])
+    costs, count = np.asarray(costs, dtype=float), len(classes)
+    if costs.shape != (count, count) or not np.isfinite(costs).all():
+        raise InputError(f"costs must be a finite {count} x {count} matrix, as costs[true class, predicted class]")
+    return costs
+
+
+def _by_class(labelled: Any, classes: np.ndarray, name: str) -> list[Any]:
+    """A mapping's, series' or frame's entries in the order of the classes."""
+    entries = dict(labelled.items())
+    for label in classes.tolist():
+        if label not in entries:
+            raise InputError(f"{name} has no entry for the class {quoted(str(label))}")
+    return [entries[label] for label in classes.tolist()]

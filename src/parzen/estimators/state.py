@@ -1,0 +1,55 @@
+"""An estimator's settings and fitted state, for its own methods, for Dask and for the model file."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from parzen.engine import Engine, make_engine
+from parzen.errors import InputError
+from parzen.tables.table import Table, read_table
+
+
+def engine_of(estimator: Any) -> Engine:
+    return make_engine(estimator.device, estimator.dtype, estimator.n_jobs)
+
+
+def rng_of(estimator: Any) -> np.random.Generator:
+    if isinstance(estimator.random_state, Integral | np.random.Generator):
+        return np.random.default_rng(estimator.random_state)  # type: ignore[arg-type]
+    return np.random.default_rng(check_random_state(estimator.random_state).randint(2**31))
+
+
+def takes_numbers_only(estimator: Any) -> bool:
+    return not get_tags(estimator).input_tags.allow_nan
+
+
+def require_target(estimator: Any, y: Any) -> None:
+    if y is None and get_tags(estimator).target_tags.required:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+
+
+def require_fitted(estimator: Any) -> None:
+    if not hasattr(estimator, "model_"):  # scikit-learn's checks are slow beside a single prediction
+        check_is_fitted(estimator)
+
+
+def adopt(estimator: Any, X: Any, model: Any, **attributes: Any) -> None:
+    """The last step of a fit, so that one that fails leaves the estimator as it was. Only X's header is read."""
+    validate_data(estimator, X, skip_check_array=True)
+    vars(estimator).update(attributes, model_=model)
+
+
+def query_table(estimator: Any, X: Any) -> Table:
+    """X, once its columns are known to be the fitted ones."""
+    require_fitted(estimator)
+    table, is_frame, columns = read_table(X), hasattr(X, "columns"), estimator.schema_.columns
+    if is_frame or hasattr(estimator, "feature_names_in_") or len(table.names) != len(columns):
+        validate_data(estimator, X if is_frame else table.values, reset=False, skip_check_array=True)
+    if is_frame:  # scikit-learn compares only names that are text, and wavelengths are not
+        fitted = [column.name for column in columns]
+        if table.names != fitted and set(table.names) == set(fitted):
+            raise InputError("the columns must be in the same order as they were in fit")
+    return table

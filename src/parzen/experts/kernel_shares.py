@@ -1,0 +1,90 @@
+"""Each given row's share of a kernel average, and a search for the largest shares."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from parzen.engine import Engine, Floats, Indices, Mixture
+from parzen.engine.mixture import log_kernel
+from parzen.experts.windows import Windows
+from parzen.memo import once_per_pair
+from parzen.tables.rows import Rows
+
+_BANDS = 16
+
+
+class _GivenRows(NamedTuple):
+    """The user's own rows in bands of one class and similar weight, so that heavy ones loosen no other's bound."""
+
+    mixture: Mixture  # with a band in place of each class
+    labels: Indices  # (bands,)
+    positions: Indices  # (centres,): in the user's table
+    centre_at: Indices  # (given,): the inverse
+
+
+@dataclass(frozen=True, eq=False)
+class KernelShares:
+    """Row r of class c has the share log_shares[q, c] + log(w_r K(q, r)) - log_sums[q, c], as a log."""
+
+    engine: Engine
+    given: _GivenRows
+    queries: Floats  # in the windows' coordinates
+    log_units: Floats  # (queries, bands): what turns a row's term into its share
+
+    @classmethod
+    def of(
+        cls, engine: Engine, windows: Windows, rows: Rows, queries: Floats, log_sums: Floats, log_shares: Floats
+    ) -> Self:
+        given, log_units = _given_rows(windows, rows), log_shares - np.nan_to_num(log_sums, neginf=0)
+        return cls(engine, given, windows.coordinates(queries), log_units[:, given.labels])
+
+    def leading(self, count: int) -> tuple[Indices, Floats]:
+        """The best among each band's nearest. A further row has less than the last would at the band's top weight."""
+        mixture = self.given.mixture
+        sizes = np.diff(mixture.starts)
+        squared, centres = self.engine.nearest(mixture, self.queries, min(count, sizes.max()))
+        logs = self._log_kernels(np.arange(len(sizes))[:, None], squared) + self.log_units[:, :, None]
+        heaviest = np.log(np.maximum.reduceat(mixture.weights, mixture.starts[:-1]))
+        farther = np.where(sizes > count, logs[:, :, -1] + heaviest, -np.inf).max(axis=1)
+        logs = np.where(centres < 0, -np.inf, logs + np.log(mixture.weights[centres])).reshape(len(logs), -1)
+        positions = np.where(centres < 0, -1, self.given.positions[centres]).reshape(logs.shape)
+        order = np.lexsort((positions < 0, -logs), axis=1)
+        passed_over = np.take_along_axis(logs, order[:, count : count + 1], axis=1).max(axis=1, initial=-np.inf)
+        bound = np.exp(np.minimum(np.maximum(farther, passed_over), 0))
+        return np.take_along_axis(positions, order[:, :count], axis=1), bound
+
+    def of_rows(self, positions: Indices) -> Floats:
+        mixture, centres = self.given.mixture, self.given.centre_at[positions]
+        bands = np.searchsorted(mixture.starts, centres, side="right") - 1
+        with np.errstate(over="ignore"):
+            offsets = (mixture.centres[centres] - self.queries[:, None]) * mixture.scales[bands]
+        squared = np.einsum("qri,qri->qr", offsets, offsets)
+        logs = self._log_kernels(bands, squared) + np.take_along_axis(self.log_units, bands, axis=1)
+        return np.exp(np.minimum(logs + np.log(mixture.weights[centres]), 0))
+
+    def _log_kernels(self, bands: Indices, squared: Floats) -> Floats:
+        mixture = self.given.mixture
+        return mixture.offsets[bands] + mixture.sharpness[bands] * log_kernel(squared, mixture.kernel)
+
+
+@once_per_pair
+def _given_rows(windows: Windows, rows: Rows) -> _GivenRows:
+    positions = np.flatnonzero(rows.merged_into >= 0)
+    lightness = np.log2(rows.given_weights.max()) - np.log2(rows.given_weights[positions])
+    bands = np.minimum(lightness / max(1, lightness.max() / _BANDS), _BANDS - 1).astype(np.intp)
+    keys = rows.labels[rows.merged_into[positions]] * _BANDS + bands
+    order = np.argsort(keys, kind="stable")
+    positions, (keys, starts) = positions[order], np.unique(keys[order], return_index=True)
+    labels, centre_at = keys // _BANDS, np.zeros(len(rows.merged_into), np.intp)
+    centre_at[positions] = np.arange(len(positions))
+    mixture = Mixture.of(
+        windows.coordinates(rows.points)[rows.merged_into[positions]],
+        windows.scales[labels],
+        weights=rows.given_weights[positions],
+        starts=[*starts, len(positions)],
+        kernel=windows.kernel,
+        sharpness=windows.sharpness[labels],
+        offsets=windows.offsets[labels],
+    )
+    return _GivenRows(mixture, labels, positions, centre_at)

@@ -1,0 +1,41 @@
+"""What is known of a table of which only a sample is at hand, as on a cluster."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from parzen.bandwidth.spread import Spreads, class_spreads
+from parzen.engine import Floats, Indices
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    sizes: Indices  # (classes,): all rows
+    taken: Indices  # (classes,): those in the sample
+    moments: Rows  # two for each class, in plain coordinates, with the whole class's weight, mean and variance
+
+    def spreads(self, schema: Schema) -> Spreads:
+        coordinates, by_class = class_spreads(self.moments, keep_constant=schema.numbers_only)
+        return Spreads(replace(coordinates, encoding=schema.plain), by_class)
+
+    def growth(self, sample: Rows) -> float:
+        """How many times more distinct rows there are than in the sample. Copies afford no narrower kernels."""
+        return _growth(_copies(sample), self.sizes.sum(), self.taken.sum())
+
+    def growth_by_class(self, sample: Rows) -> Floats:
+        copies, counts = _copies(sample), enumerate(zip(self.sizes, self.taken, strict=True))
+        return np.array([_growth(copies[sample.members(label)], size, taken) for label, (size, taken) in counts])
+
+
+def _copies(sample: Rows) -> Indices:
+    return np.bincount(sample.merged_into, minlength=len(sample.points))
+
+
+def _growth(copies: Indices, size: int, taken: int) -> float:
+    """1 + (size - taken) (alone / taken) / distinct, after Good and Turing.
+
+    A further row is new as often as a sampled one is alone.
+    """
+    return 1 + (size - taken) * np.count_nonzero(copies == 1) / max(taken, 1) / max(len(copies), 1)

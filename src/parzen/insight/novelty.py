@@ -1,0 +1,87 @@
+"""How unlike the training rows a query is, as a p-value against their leave-one-out densities.
+
+A model that predicts a target may ignore a column, so one more kernel sum looks at every column alike. A row is
+judged by the sum in which it ranks lowest, and that rank is itself ranked among the training rows', so
+using several sums raises no more false alarms than using one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from parzen.engine import Engine, Floats, Mixture
+from parzen.experts.coordinates import Coordinates, Scaling
+from parzen.experts.stack import Stack
+from parzen.experts.stacks import DensityStack
+from parzen.experts.sums import held_out_log_sums
+from parzen.experts.windows import Windows
+from parzen.memo import once_per_model
+from parzen.tables import statistics
+from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout
+
+_QUERIES = 4000
+_TIE = 1e-3  # log densities this close are equal, as far as the engine can tell
+
+
+class _Ranking(NamedTuple):
+    scores: Floats  # increasing
+    counts_below: Floats  # one longer: from 0 to the whole count
+
+    @classmethod
+    def of(cls, scores: Floats, counts: Floats) -> "_Ranking":
+        order = np.argsort(scores)
+        return cls(scores[order], np.r_[0, np.cumsum(counts[order])])
+
+    def at_or_below(self, scores: Floats) -> Floats:
+        return self.counts_below[np.searchsorted(self.scores, scores, side="right")]
+
+
+class _Judge(NamedTuple):
+    """One kernel sum, and the training rows' held-out densities under it."""
+
+    coordinates: Coordinates
+    mixture: Mixture
+    ranking: _Ranking
+
+
+def p_values(stack: Stack, engine: Engine, queries: Floats) -> Floats:
+    """(1 + the training rows whose lowest rank is at most the query's) / (1 + all of them)"""
+    judges, overall = _calibration(stack, engine)
+    ranks = []
+    for coordinates, mixture, ranking in judges:
+        log_densities = _log_densities(engine.log_sums(mixture, coordinates(queries)), stack.totals.sum())
+        ranks.append(ranking.at_or_below(log_densities + _TIE))
+    return (1 + overall.at_or_below(np.min(ranks, axis=0))) / (1 + overall.counts_below[-1])
+
+
+@once_per_model
+def _calibration(stack: Stack, engine: Engine) -> tuple[list[_Judge], _Ranking]:
+    rows = stack.rows
+    sums = [each for expert in stack.experts for each in expert.kernel_sums(rows)]
+    if not isinstance(stack, DensityStack):
+        even = _even_windows(rows)
+        sums.append((even, even.mixture(rows)))
+    holdout = Holdout.of(rows, _QUERIES, stack.rng(), engine)
+    judges, ranks = [], []
+    for windows, mixture in sums:
+        held_out = mixture if holdout.rows is rows else windows.mixture(holdout.rows)
+        scores = _log_densities(held_out_log_sums(engine, held_out, holdout)[0], holdout.staying)
+        judges.append(_Judge(windows.coordinates, mixture, _Ranking.of(scores, holdout.counts)))
+        ranks.append(judges[-1].ranking.at_or_below(scores + _TIE))
+    return judges, _Ranking.of(np.min(ranks, axis=0), holdout.counts)
+
+
+def _log_densities(log_sums: Floats, total: Floats | float) -> Floats:
+    return logsumexp(log_sums, axis=1) - np.log(total)
+
+
+def _even_windows(rows: Rows) -> Windows:
+    """Every plain coordinate at unit variance. In one that never varied, any change is far."""
+    encoding = rows.schema.plain
+    encoded = encoding(rows.points)
+    centre, spread = statistics.mean(encoded, rows.weights), statistics.std(encoded, rows.weights)
+    spread = np.where(spread > 0, spread, 1e-3 * np.where(centre, np.abs(centre), 1))
+    coordinates = Coordinates(encoding, np.arange(encoding.width), scaling=Scaling(centre, spread))
+    return Windows.exponential(coordinates, rows.n_classes, scale=3.0)

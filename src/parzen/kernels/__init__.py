@@ -1,1 +1,0 @@
-"""The fitted Parzen-window model, and what can be asked of it."""

@@ -1,0 +1,152 @@
+"""How each kind of value is written to a model file and read back. Reading is led by `layout`, never by the file."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from parzen.checks import require
+
+
+class Codec(Protocol):
+    def dump(self, value: Any) -> Any:
+        """As what JSON can hold, and arrays."""
+
+    def load(self, saved: Any) -> Any:
+        """Raises an error unless `saved` is of this kind."""
+
+
+@dataclass(frozen=True)
+class Scalar:
+    kind: type
+
+    def dump(self, value: Any) -> Any:
+        return self.kind(value)
+
+    def load(self, saved: Any) -> Any:
+        if self.kind is float and type(saved) in (int, float):
+            require(math.isfinite(saved), "a number is not finite")
+            return float(saved)
+        require(type(saved) is self.kind, f"expected {self.kind.__name__}, found {type(saved).__name__}")
+        return saved
+
+
+@dataclass(frozen=True)
+class Choice:
+    words: tuple[str, ...]
+
+    def dump(self, value: str) -> str:
+        return value
+
+    def load(self, saved: Any) -> str:
+        require(isinstance(saved, str) and saved in self.words, f"expected one of {', '.join(self.words)}")
+        return saved
+
+
+@dataclass(frozen=True)
+class Array:
+    dtype: type
+    allows_nan: bool = False
+    allows_infinity: bool = False
+
+    def dump(self, value: np.ndarray) -> np.ndarray:
+        return np.asarray(value, self.dtype)
+
+    def load(self, saved: Any) -> np.ndarray:
+        require(isinstance(saved, np.ndarray), f"expected an array, found {type(saved).__name__}")
+        array = saved.astype(self.dtype, casting="equiv", copy=False)
+        require(self.allows_nan or not np.isnan(array).any(), "an array holds NaN")
+        require(self.allows_infinity or not np.isinf(array).any(), "an array is not finite")
+        return array
+
+
+@dataclass(frozen=True)
+class Many:
+    item: Codec
+
+    def dump(self, value: tuple) -> list:
+        return [self.item.dump(each) for each in value]
+
+    def load(self, saved: Any) -> tuple:
+        require(isinstance(saved, list), f"expected a list, found {type(saved).__name__}")
+        return tuple(self.item.load(each) for each in saved)
+
+
+@dataclass(frozen=True)
+class Maybe:
+    item: Codec
+
+    def dump(self, value: Any) -> Any:
+        return None if value is None else self.item.dump(value)
+
+    def load(self, saved: Any) -> Any:
+        return None if saved is None else self.item.load(saved)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Only the listed keys are in the file. A record that has a `check` method is checked as it is loaded."""
+
+    kind: type
+    keys: dict[str, Codec]
+    given: dict[str, Any] = field(default_factory=dict)  # fields that the file holds elsewhere
+
+    def dump(self, value: Any) -> dict[str, Any]:
+        return {key: codec.dump(getattr(value, key)) for key, codec in self.keys.items()}
+
+    def load(self, saved: Any) -> Any:
+        record = self.kind(**{key: codec.load(saved[key]) for key, codec in self.keys.items()}, **self.given)
+        if hasattr(record, "check"):
+            record.check()
+        return record
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """One of several records, named by the key `kind`."""
+
+    records: dict[str, Record]
+
+    def dump(self, value: Any) -> dict[str, Any]:
+        (name,) = (name for name, record in self.records.items() if type(value) is record.kind)
+        return {"kind": name, **self.records[name].dump(value)}
+
+    def load(self, saved: Any) -> Any:
+        return self.records[Choice(tuple(self.records)).load(saved["kind"])].load(saved)
+
+
+class Plain:
+    """A parameter or a list of labels: plain values, lists, mappings and arrays."""
+
+    def dump(self, value: Any) -> Any:
+        if hasattr(value, "items"):  # a pandas series too
+            return {"mapping": [self.dump(pair) for pair in value.items()]}
+        if isinstance(value, list | tuple):
+            return [self.dump(item) for item in value]
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        array = np.asarray(value)
+        if array.dtype != object:
+            return array
+        if array.ndim != 1:
+            raise TypeError(f"A {type(value).__name__} cannot be saved in a model file. Use text or numbers instead.")
+        return {"objects": self.dump(array.tolist())}
+
+    def load(self, saved: Any) -> Any:
+        if isinstance(saved, list):
+            return [self.load(item) for item in saved]
+        if not isinstance(saved, dict):
+            return saved
+        ((tag, content),) = saved.items()
+        items = self.load(list(content))
+        return dict(items) if tag == "mapping" else np.fromiter(items, object, len(items))
+
+
+BOOLEAN, INTEGER, NUMBER, TEXT = Scalar(bool), Scalar(int), Scalar(float), Scalar(str)
+FLOATS, INDICES = Array(float), Array(np.intp)
+FLOATS_WITH_GAPS = Array(float, allows_nan=True)
+ANY_FLOATS = Array(float, allows_nan=True, allows_infinity=True)
+PLAIN = Plain()

@@ -1,0 +1,95 @@
+"""Brings the contents of an older model file to the present layout, after which they are read like any others.
+
+Version 1 had `views` in place of experts, and stored its rows as plain coordinates.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from parzen.checks import require
+from parzen.engine import Floats
+from parzen.store import layout
+from parzen.store.codecs import FLOATS, INDICES
+from parzen.tables.columns import OTHER, Column
+from parzen.tables.schema import Schema
+
+Contents = dict[str, Any]
+
+
+def current_model(contents: Contents) -> Contents:
+    if contents["version"] > 1:
+        return contents
+    fitted = contents["fitted"]
+    schema, model = layout.SCHEMA.load(fitted["schema_"]), fitted["model_"]
+    return contents | {
+        "named_columns": "feature_names_in_" in fitted,
+        "classes": fitted.get("classes_"),
+        "target_shape": fitted.get("target_shape_"),
+        "schema": fitted["schema_"],
+        "model": _radial(model, schema) if "cloud" in model else _stack(model, schema, contents["estimator"]),
+    }
+
+
+def current_shard(contents: Contents, schema: Schema) -> Contents:
+    if contents["version"] > 1:
+        return contents
+    return contents | {"rows": _rows(contents["rows"], schema)}
+
+
+def _stack(model: Contents, schema: Schema, estimator: str) -> Contents:
+    selection = model["selection"]
+    kind = {"PNNClassifier": "class-average", "GRNNRegressor": "target-average"}.get(estimator, "density-average")
+    spacings = {"distances": selection["spacing"], "intrinsic_dimensions": selection["intrinsic_dimension"]}
+    return model | {
+        "experts": [_expert(view, schema) | {"kind": kind} for view in selection["views"]],
+        "weights": np.array([view["share"] for view in selection["views"]], float),
+        "shards": [_rows(shard, schema) for shard in model["shards"]],
+        "padding": float(selection["learned"]),
+        "spacings": spacings if len(selection["spacing"]) else None,
+    }
+
+
+def _expert(view: Contents, schema: Schema) -> Contents:
+    steps = view["transform"]
+    coordinates = {
+        "encoding": layout.ENCODING.dump(schema.plain),
+        "selected": steps["columns"],
+        "ranks": steps if len(steps["knots"]) else None,
+        "scaling": steps if len(steps["centre"]) else None,
+        "rotation": steps["rotation"] if len(steps["rotation"]) else None,
+    }
+    scaling = {"centre": view["target_centre"], "spread": view["target_spread"]}
+    return view | {"windows": view | {"coordinates": coordinates}, "scaling": scaling}
+
+
+def _rows(rows: Contents, schema: Schema) -> Contents:
+    return rows | {"points": _stored_points(FLOATS.load(rows["points"]), schema), "point_ids": rows["cells"]}
+
+
+def _radial(model: Contents, schema: Schema) -> Contents:
+    """Coordinates that never varied were not kept. Any value will do for them, since they are not selected."""
+    index = model["cloud"]
+    selected, centres = INDICES.load(index["columns"]), FLOATS.load(index["centres"])
+    coordinates = np.zeros((len(centres), schema.plain.width))
+    coordinates[:, selected] = centres * FLOATS.load(index["spans"]) + FLOATS.load(index["origins"])
+    return model | {"index": index | {"selected": selected, "points": _stored_points(coordinates, schema)}}
+
+
+def _stored_points(coordinates: Floats, schema: Schema) -> Floats:
+    """The inverse of `schema.plain`."""
+    require(coordinates.shape[1:] == (schema.plain.width,), "the training rows do not match the columns")
+    ends = np.cumsum([len(column.coordinate_names) for column in schema.used])
+    return np.column_stack(list(map(_stored_values, schema.used, np.split(coordinates, ends[:-1], axis=1))))
+
+
+def _stored_values(column: Column, coordinates: Floats) -> Floats:
+    own, flags = coordinates[:, : column.value_width], coordinates[:, column.value_width :] != 0
+    values = own[:, 0]
+    if column.value_width > 1:
+        values = np.where(own.any(axis=1), own.argmax(axis=1), np.nan)
+    elif column.kind == "category":
+        values = np.where(values % 1, np.nan, values)  # a gap among two equally common levels was one half
+    if column.kind == "category":
+        values = np.where(flags[:, -1], OTHER, values)
+    return np.where(flags[:, 0], np.nan, values) if column.has_gaps else values

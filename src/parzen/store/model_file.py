@@ -1,0 +1,106 @@
+"""Saves and loads fitted estimators, without pickle."""
+
+import math
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+import parzen
+from parzen.checks import require
+from parzen.engine import Indices
+from parzen.estimators.base import TableEstimator
+from parzen.estimators.decision import DecisionRule
+from parzen.estimators.state import engine_of, takes_numbers_only
+from parzen.store import layout
+from parzen.store.archive import reading, write_archive
+from parzen.store.codecs import BOOLEAN, INDICES, INTEGER, PLAIN, TEXT, Choice, Many, Maybe, Record
+from parzen.store.migrations import current_model
+
+ESTIMATORS = ("PNNClassifier", "GRNNRegressor", "ParzenDensity", "SRDEClassifier", "SRDERegressor", "SRDEDensity")
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where the command line found the training rows."""
+
+    file: str
+    target: str  # the column's name; empty for a density
+    rows: Indices  # each training row's number in that file
+
+
+_ORIGIN = Maybe(Record(Origin, {"file": TEXT, "target": TEXT, "rows": INDICES}))
+_SHAPE = Many(INTEGER)
+
+
+def save(model: Any, path: str | os.PathLike, *, origin: Origin | None = None, inputs: Collection[Any] = ()) -> None:
+    """Write a fitted estimator, training rows included. An existing file is replaced only by a complete one.
+
+    `inputs` are files that must not be replaced.
+    """
+    write_archive(path, dump_estimator(model) | {"origin": _ORIGIN.dump(origin)}, inputs)
+
+
+def load(path: str | os.PathLike) -> Any:
+    """Read an estimator that `save` wrote. It runs on the CPU until its `device` is set."""
+    return load_with_origin(path)[0]
+
+
+def load_with_origin(path: str | os.PathLike) -> tuple[Any, Origin | None]:
+    with reading(path) as contents:
+        estimator, origin = load_estimator(contents), _ORIGIN.load(contents["origin"])
+        given = estimator.model_.n_given
+        require(given > 0, "it has no training rows")
+        require(origin is None or origin.rows.shape == (given,), "the row numbers do not match the rows")
+        return estimator, origin
+
+
+def dump_estimator(estimator: Any) -> dict[str, Any]:
+    name = type(estimator).__name__
+    if name not in ESTIMATORS or not isinstance(estimator, TableEstimator):
+        raise TypeError(f"Only parzen's own estimators can be saved, not a {name}.")
+    check_is_fitted(estimator)
+    return {
+        "estimator": name,
+        "parameters": {key: PLAIN.dump(value) for key, value in _parameters(estimator).items()},
+        "named_columns": hasattr(estimator, "feature_names_in_"),
+        "classes": PLAIN.dump(getattr(estimator, "classes_", None)),
+        "target_shape": Maybe(_SHAPE).dump(getattr(estimator, "target_shape_", None)),
+        "schema": layout.SCHEMA.dump(estimator.schema_),
+        "model": layout.models(estimator.schema_)[name].dump(estimator.model_),
+    }
+
+
+def load_estimator(contents: dict[str, Any]) -> Any:
+    """From a file of any version. Each record checks itself, and here they are checked against the estimator."""
+    contents = current_model(contents)
+    name, schema = Choice(ESTIMATORS).load(contents["estimator"]), layout.SCHEMA.load(contents["schema"])
+    parameters = {key: PLAIN.load(value) for key, value in contents["parameters"].items()}
+    estimator = getattr(parzen, name)(**parameters).set_params(device="cpu")
+    engine_of(estimator)  # refuses a wrong dtype or n_jobs
+    require(schema.numbers_only == takes_numbers_only(estimator), "the columns do not match the estimator")
+    estimator.model_ = layout.models(schema)[name].load(contents["model"])
+    estimator.n_features_in_ = len(schema.columns)
+    if BOOLEAN.load(contents["named_columns"]):
+        estimator.feature_names_in_ = np.array([column.name for column in schema.columns], dtype=object)
+    if is_classifier(estimator):
+        estimator.classes_ = np.asarray(PLAIN.load(contents["classes"]))
+        require(estimator.classes_.shape == estimator.model_.priors.shape, "the classes do not match the rows")
+        DecisionRule.of_fitted(estimator)
+    if is_regressor(estimator):
+        shape = estimator.target_shape_ = _SHAPE.load(contents["target_shape"])
+        require(len(shape) < 2 and math.prod(shape) == estimator.model_.n_targets, "the rows do not match the targets")
+    return estimator
+
+
+def _parameters(estimator: Any) -> dict[str, Any]:
+    parameters = estimator.get_params() | {"device": "cpu", "dtype": str(np.dtype(estimator.dtype))}
+    if isinstance(estimator.random_state, np.random.RandomState | np.random.Generator):
+        parameters["random_state"] = None
+    if hasattr(parameters.get("costs"), "loc"):
+        parameters["costs"] = DecisionRule.of_fitted(estimator).costs
+    return parameters

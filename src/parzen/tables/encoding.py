@@ -1,0 +1,125 @@
+"""From stored points, with their codes and gaps, to numbers that have distances."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from parzen.checks import require, require_places, require_shape
+from parzen.engine import Floats, Indices
+from parzen.engine.jit import compiled
+from parzen.engine.mixture import contiguous
+from parzen.tables.columns import Column
+
+AS_IT_IS = -1
+"""In place of a table's size, for a coordinate that is its column's own number."""
+
+
+class Part(NamedTuple):
+    """Some coordinates of one stored column. Each is a table of a value for each level, or None for the number."""
+
+    source: int
+    tables: Sequence[Floats | None]
+    for_gaps: Sequence[float] | Floats
+    for_others: Sequence[float] | Floats  # for a value that the table lacks
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """For the stored value v in column sources[i], coordinate i is:
+
+    for_gaps[i]             if v is NaN
+    v                       if sizes[i] is AS_IT_IS
+    tables[firsts[i] + v]   if 0 <= v < sizes[i]
+    for_others[i]           otherwise
+    """
+
+    sources: Indices
+    sizes: Indices
+    firsts: Indices
+    for_gaps: Floats
+    for_others: Floats
+    tables: Floats
+
+    @classmethod
+    def of(cls, parts: Sequence[Part]) -> Self:
+        tables = [table for part in parts for table in part.tables]
+        sizes = np.array([AS_IT_IS if table is None else len(table) for table in tables], np.intp)
+        lengths = np.maximum(sizes, 0)
+        return cls(
+            np.array([part.source for part in parts for _ in part.tables], np.intp),
+            sizes,
+            np.cumsum(lengths) - lengths,
+            np.array([value for part in parts for value in part.for_gaps], float),
+            np.array([value for part in parts for value in part.for_others], float),
+            np.concatenate([np.empty(0), *(table for table in tables if table is not None)]),
+        )
+
+    def check(self) -> None:
+        arrays = self.sources, self.sizes, self.firsts, self.for_gaps, self.for_others
+        require_shape((self.sources.size,), "an encoding", *arrays)
+        require(self.tables.ndim == 1 and (self.sizes >= AS_IT_IS).all(), "an encoding's tables are not valid")
+        for ends in (self.firsts, self.firsts + np.maximum(self.sizes, 0)):
+            require_places(ends, len(self.tables) + 1, "a table of levels")
+
+    def check_columns(self, n_columns: int) -> None:
+        require_places(self.sources, n_columns, "an encoding's column")
+
+    @property
+    def width(self) -> int:
+        return len(self.sources)
+
+    @cached_property
+    def _is_plain_numbers(self) -> bool:
+        return bool((self.sizes == AS_IT_IS).all()) and np.array_equal(self.sources, np.arange(self.width))
+
+    def __call__(self, points: Floats, selected: Indices | None = None) -> Floats:
+        """The `selected` coordinates in a new array; or all of them, perhaps in the points' own."""
+        if self._is_plain_numbers and points.shape[1] == self.width and not np.isnan(points).any():
+            return points if selected is None else points.take(selected, axis=1)
+        selected = np.arange(self.width) if selected is None else selected
+        result = np.empty((len(points), len(selected)))
+        by_coordinate = self.sources, self.sizes, self.firsts, self.for_gaps, self.for_others
+        chosen = (each[selected] for each in by_coordinate)
+        compiled(_encode)(contiguous(points), *chosen, contiguous(self.tables), result)
+        return result
+
+
+def plain_part(source: int, column: Column) -> Part:
+    """The coordinates that `Column` describes."""
+    tables: list[Floats | None]
+    if column.kind != "category":
+        tables, for_gaps, for_others = [None], [column.fill], [0.0]
+    elif column.value_width == 1:
+        tables, for_gaps, for_others = [np.arange(len(column.levels), dtype=float)], [column.fill], [0.5]
+    else:
+        tables = list(np.eye(len(column.levels)))
+        for_gaps, for_others = [0.0] * len(tables), [0.0] * len(tables)
+    if column.has_gaps:
+        tables, for_gaps, for_others = [*tables, np.empty(0)], [*for_gaps, 1.0], [*for_others, 0.0]
+    if column.kind == "category":
+        tables, for_gaps, for_others = [*tables, np.zeros(len(column.levels))], [*for_gaps, 0.0], [*for_others, 1.0]
+    return Part(source, tables, for_gaps, for_others)
+
+
+def _encode(
+    points: Floats,
+    sources: Indices,
+    sizes: Indices,
+    firsts: Indices,
+    for_gaps: Floats,
+    for_others: Floats,
+    tables: Floats,
+    result: Floats,
+) -> None:
+    for row in range(len(points)):
+        for at in range(len(sources)):
+            value = points[row, sources[at]]
+            if math.isnan(value):
+                value = for_gaps[at]
+            elif sizes[at] != AS_IT_IS:
+                value = tables[firsts[at] + int(value)] if 0 <= value < sizes[at] else for_others[at]
+            result[row, at] = value

@@ -1,0 +1,1 @@
+"""Who leaves with whom when rows are held out, and the one dealer of folds."""

@@ -1,0 +1,73 @@
+"""Deals rows into folds, so that the copies of an observation stay together."""
+
+import numpy as np
+
+from parzen.engine import Engine, Floats, Indices
+from parzen.tables.rows import Rows
+from parzen.validation.near_copies import with_near_copies_merged
+from parzen.validation.repeats import own_weights
+
+_MOST_COUNTED = 100_000
+
+
+def deal(ids: Indices, count: int, rng: np.random.Generator, labels: Indices | None = None) -> Indices:
+    """Each row's fold. Rows with the same id share one.
+
+    The ids are dealt out like cards, class by class, so that a class of any size is spread evenly.
+    """
+    label_of = np.zeros(ids.max() + 1, np.intp)
+    if labels is not None:
+        label_of[ids] = labels
+    fold_of = np.empty_like(label_of)
+    fold_of[np.lexsort((rng.permutation(len(label_of)), label_of))] = np.arange(len(label_of)) % count
+    return fold_of[ids]
+
+
+def splits(n_rows: int, count: int, rng: np.random.Generator) -> list[tuple[Indices, Indices]]:
+    """The rows to fit and the rows to test for each fold, as scikit-learn's searches take them."""
+    folds = deal(np.arange(n_rows), count, rng)
+    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+
+
+def observations(
+    rows: Rows, weights: Floats | None, engine: Engine, rng: np.random.Generator
+) -> tuple[Indices, Indices, Floats | None]:
+    """The given rows to cross-validate, an id for each that its copies share, and their weights.
+
+    `rows` are unweighted. A frequency table is counted out into rows of weight one.
+    """
+    rows, _ = with_near_copies_merged(rows, np.arange(len(rows.points)), engine)
+    if weights is not None and _is_frequency_table(rows, weights):
+        counted = _counted_out(weights, rng)
+        return counted, np.arange(len(counted)), None
+    return np.arange(len(rows.merged_into)), _observation_ids(rows), weights
+
+
+def _observation_ids(rows: Rows) -> Indices:
+    """The selectors' own rule: rows at one point are copies, except where chance explains the match."""
+    distinct, own = rows.merged_into, own_weights(rows)
+    order = np.argsort(distinct, kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.searchsorted(distinct[order], distinct[order])
+    # Neighbours in the file are no likelier to be copies than any others, so any `own` of them will do.
+    apart = own[distinct] > 0
+    keys = (
+        np.where(apart, -1 - distinct, rows.point_ids[distinct]),
+        np.where(apart, rank // np.maximum(own, 1)[distinct], 0),
+    )
+    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
+
+
+def _is_frequency_table(rows: Rows, weights: Floats) -> bool:
+    """One row for each combination of a few categories, with its count."""
+    if len(rows.points) < len(weights) or (weights != weights.round()).any():
+        return False
+    given = rows.merged_into
+    counted = Rows.of(rows.points[given], weights, rows.labels[given], rows.n_classes, schema=rows.schema)
+    return bool(np.mean(own_weights(counted) > 0) > 0.9 and len(weights) > len(np.unique(rows.point_ids)))
+
+
+def _counted_out(counts: Floats, rng: np.random.Generator) -> Indices:
+    if counts.sum() > _MOST_COUNTED:
+        return rng.choice(len(counts), _MOST_COUNTED, p=counts / counts.sum())
+    return np.repeat(np.arange(len(counts)), counts.astype(int))

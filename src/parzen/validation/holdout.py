@@ -1,0 +1,120 @@
+"""The leave-one-out rule that every selector shares, on a bounded sample of queries.
+
+A query leaves with its copies, exact or near. Separate observations at the same point stay.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from parzen.engine import Engine, Floats, Indices
+from parzen.tables.rows import Rows
+from parzen.validation.near_copies import with_near_copies_merged
+from parzen.validation.repeats import own_weights
+from parzen.validation.sampling import stratified_sample
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Queries drawn from `rows`. The engine leaves out each one's point; `remaining` is added back at distance 0."""
+
+    rows: Rows
+    own: Floats  # (distinct,): the weight that leaves with each row if its point stays, else 0
+    queries: Indices  # (queries,): places in rows.points
+    counts: Floats  # (queries,): the observations that each stands for, within the sample
+    scatter: Floats  # (queries, targets): the variance of the targets merged into each
+
+    @classmethod
+    def of(cls, rows: Rows, limit: int, rng: np.random.Generator, engine: Engine) -> Self:
+        """Sums must be taken over the result's `rows`, in which near copies of the queries are merged."""
+        drawn, boosts = stratified_sample(rows, limit, rng)
+        boosts *= len(drawn) / len(rows.points)
+        rows, places = with_near_copies_merged(rows, drawn, engine)
+        queries, firsts = np.unique(places, return_index=True)
+        own, weights = own_weights(rows), rows.weights[queries]
+        # Counts follow the weights, and add up to the observations: copies bring no more of those.
+        counts, are_copies = np.empty(len(queries)), own[queries] == 0
+        observations = weights / np.where(are_copies, weights, own[queries])
+        for kind in filter(np.any, (are_copies, ~are_copies)):
+            counts[kind] = weights[kind] / weights[kind].sum() * observations[kind].sum()
+        return cls(rows, own, queries, counts * boosts[firsts], rows.scatter[queries])
+
+    def alone(self) -> Self:
+        """The queries against only each other, with the classes' shares kept."""
+        rows, queries = self.rows, self.queries
+        if len(queries) == len(rows.points):
+            return self
+        labels = rows.labels[queries]
+        boosts = (rows.totals / np.maximum(np.bincount(labels, rows.weights[queries], rows.n_classes), 1e-300))[labels]
+        every = np.arange(len(queries))
+        starts = np.searchsorted(queries, rows.starts)
+        sample = Rows(rows.schema, self.points, starts, self.ids, every, rows.weights[queries] * boosts, self.targets)
+        return type(self)(sample, self.own[queries] * boosts, every, self.counts, self.scatter)
+
+    @cached_property
+    def points(self) -> Floats:
+        return self.rows.points[self.queries]
+
+    @cached_property
+    def labels(self) -> Indices:
+        return self.rows.labels[self.queries]
+
+    @cached_property
+    def targets(self) -> Floats:
+        return self.rows.targets[self.queries]
+
+    @cached_property
+    def ids(self) -> Indices:
+        """(queries,): what each leaves out, among `rows.point_ids`."""
+        return self.rows.point_ids[self.queries]
+
+    @cached_property
+    def rows_at_point(self) -> Indices:
+        """(queries, classes): each class's row at the query's point, or -1."""
+        found = np.full((len(self.queries), self.rows.n_classes), -1)
+        for label in np.flatnonzero(np.diff(self.rows.starts)).tolist():
+            ids = self.rows.point_ids[self.rows.members(label)]
+            place = np.minimum(np.searchsorted(ids, self.ids), len(ids) - 1)
+            found[:, label] = np.where(ids[place] == self.ids, self.rows.starts[label] + place, -1)
+        return found
+
+    @cached_property
+    def _weights_at_point(self) -> Floats:
+        return np.where(self.rows_at_point >= 0, self.rows.weights[self.rows_at_point], 0.0)
+
+    @cached_property
+    def remaining(self) -> Floats:
+        """(queries, classes): the weight at the query's point that is other observations."""
+        own = self.own[self.queries]
+        weights = np.where(own[:, None] > 0, self._weights_at_point, 0.0)
+        weights[np.arange(len(own)), self.labels] -= own
+        return np.where(weights > 1e-9 * own[:, None], weights, 0.0)
+
+    @cached_property
+    def log_remaining(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.remaining)
+
+    @cached_property
+    def left_out(self) -> Floats:
+        """(queries,): the weight that leaves with the query."""
+        return self._weights_at_point.sum(axis=1) - self.remaining.sum(axis=1)
+
+    @cached_property
+    def staying(self) -> Floats:
+        """(queries,): the weight that is left without the query."""
+        return np.maximum(self.rows.totals.sum() - self.left_out, 1e-300)
+
+    def deviations(self, limit: int, rng: np.random.Generator) -> tuple[Indices, Floats, Floats]:
+        """Up to `limit` single observations: each one's query, its targets less the query's, and its count."""
+        rows = self.rows
+        query_of = np.full(len(rows.points) + 1, -1)
+        query_of[self.queries] = np.arange(len(self.queries))
+        given = query_of[rows.merged_into]
+        merged = Rows.of(np.column_stack([given, rows.given_targets]), rows.given_weights * (given >= 0))
+        chosen, _ = stratified_sample(merged, limit, rng)
+        queries = merged.points[chosen, 0].astype(np.intp)
+        counts = merged.weights[chosen] * (self.counts / rows.weights[self.queries])[queries]
+        return queries, merged.points[chosen, 1:] - self.targets[queries], counts

@@ -1,0 +1,84 @@
+"""Finds copies that differ slightly: a rounded export, or repeated readings of one sample.
+
+Like exact copies, they would predict each other and teach a search that the best width is nearly zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.engine import Engine, Floats, Indices, Mixture
+from parzen.tables import statistics
+from parzen.tables.rows import Rows
+
+_LARGEST_GROUP, _PROBES = 8, 200
+_GAPS = (4.0, 10.0, 100.0)  # how many times further the next row must be than a group's furthest
+_CLOSE = 0.15  # the most that copies differ, in standard deviations of a typical measured column
+_FEWEST_GROUPS = 30  # fewer are clusters
+
+
+class _Surroundings(NamedTuple):
+    """The points nearest to each query, its own first."""
+
+    points: Indices
+    distances: Floats  # infinite where a group cannot end
+    gaps: Floats  # how many times further the next point is
+
+
+def with_near_copies_merged(rows: Rows, queries: Indices, engine: Engine) -> tuple[Rows, Indices]:
+    """The rows with each query's near copies moved onto one point, and the queries' places among them.
+
+    Nothing moves unless tight groups are commoner than chance allows.
+    """
+    if len(rows.points) < 2 * _FEWEST_GROUPS:
+        return rows, queries
+    coordinates = rows.schema.plain(rows.points)
+    _, spreads, is_two_valued = statistics.standard(coordinates, rows.weights)
+    if is_two_valued.all():
+        return rows, queries
+    _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
+    points = Mixture.of(coordinates[firsts], 1 / np.where(spreads > 1e-300, spreads, 1.0))
+    # A class that is one tight cluster is not a set of copies.
+    most = np.minimum(len(firsts) // _FEWEST_GROUPS, np.diff(rows.starts)[rows.labels] // 4)
+    farthest = _CLOSE * np.sqrt(np.count_nonzero(~is_two_valued))
+
+    def around(among: Indices) -> _Surroundings:
+        found = engine.nearest(points, coordinates[among], _LARGEST_GROUP + 1)
+        distances = np.sqrt(found.squared_distances[:, 0])
+        inner, is_small = distances[:, :-1], np.arange(_LARGEST_GROUP) < most[among, None]
+        inner = np.where((inner > 0) & (inner < farthest) & is_small, inner, np.inf)
+        return _Surroundings(found.rows[:, 0, :-1], inner, distances[:, 1:] / inner)
+
+    gap = _telling_gap(around(queries[:: max(1, len(queries) // _PROBES)]))
+    if gap is None:
+        return rows, queries
+    leaders = firsts[_leaders(around(queries), gap, len(firsts))]
+    return _moved(rows, leaders[point_of], queries)
+
+
+def _telling_gap(probes: _Surroundings) -> float | None:
+    """The least gap that is too common for chance.
+
+    Even rows on a line, the likeliest to bunch, show a gap of g only 1 / (g - 1) of the time.
+    """
+    widest = probes.gaps.max(axis=1)
+    return next((gap for gap in _GAPS if np.mean(widest > gap) > 1 / (gap - 1) + 1.5 / np.sqrt(len(widest))), None)
+
+
+def _leaders(found: _Surroundings, gap: float, count: int) -> Indices:
+    """For each of `count` points, the first point of its group."""
+    # In the crowded middle of a table the gaps close up, but copies are still the usual distance apart.
+    ends = (found.gaps > gap) | (found.distances < 2 * np.median(found.distances[found.gaps > gap]))
+    is_member = np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+    leaders, lowest = np.arange(count), np.where(is_member, found.points, count).min(axis=1)
+    np.minimum.at(leaders, found.points[is_member], lowest.repeat(is_member.sum(axis=1)))
+    return leaders
+
+
+def _moved(rows: Rows, onto: Indices, queries: Indices) -> tuple[Rows, Indices]:
+    given = rows.merged_into
+    points, labels = rows.points[onto[given]], rows.labels[given]
+    merged = Rows.of(points, rows.given_weights, labels, rows.n_classes, rows.given_targets, rows.schema)
+    places = np.empty(len(rows.points) + 1, np.intp)
+    places[given] = merged.merged_into
+    return merged, places[queries]

@@ -1,0 +1,113 @@
+"""Whether rows at the same point are copies of one observation, or separate ones that happen to agree.
+
+Copies must leave together, or each predicts its twin and the best width is zero. Separate observations must
+stay, or a table of a few categories has nothing to learn from. Leaving out too much only smooths a little
+more than is best, so rows are separate only where chance explains both the match and how often it occurs.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.engine import Floats, Indices
+from parzen.tables.rows import Rows
+from parzen.tables.weights import are_whole
+
+_CHANCE = 0.05  # expected rows at a point, from which a match there is taken as chance
+
+
+class _Factor(NamedTuple):
+    """One variable of the table."""
+
+    codes: Indices  # (points,): its value at each, numbered from 0
+    is_ordered: bool
+
+
+def own_weights(rows: Rows) -> Floats:
+    """For each distinct row, the weight of one observation if its point holds separate ones, and otherwise 0."""
+    if rows.point_ids.max() + 1 == len(rows.weights) and (rows.weights == 1).all():
+        return np.zeros(len(rows.weights))
+    observations = _observations(rows)
+    _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
+    counts = np.bincount(point_of, observations).astype(float)
+    expected = _expected_counts(_factors(rows, firsts), counts)
+    if _is_inflated(counts, expected):
+        return np.zeros(len(rows.weights))
+    return np.where(expected[point_of] >= _CHANCE, rows.weights / observations, 0.0)
+
+
+def _observations(rows: Rows) -> Floats:
+    """How many observations each distinct row would be, if they are separate."""
+    if rows.given_targets.size and rows.scatter.any():
+        alike = Rows.of(np.column_stack([rows.merged_into, rows.given_targets]), rows.given_weights)
+        is_finely_measured = 2 * len(np.unique(alike.points[:, 1])) > len(alike.points)
+        if is_finely_measured:
+            return _distinct_targets(rows, alike)
+    if not are_whole(rows.weights):  # they are not counts, so a given row is one
+        return rows.merged_sum(np.ones(len(rows.merged_into)))
+    return _without_common_factor(np.round(rows.weights))
+
+
+def _distinct_targets(rows: Rows, alike: Rows) -> Floats:
+    """1 / sum(share^2) over the different targets at each row, since a fine one does not recur by chance."""
+    places = alike.points[:, 0].astype(np.intp)
+    return 1 / np.bincount(places, (alike.weights / rows.weights[places]) ** 2)
+
+
+def _without_common_factor(counts: Floats) -> Floats:
+    """A table copied whole has counts with a common factor. Equal counts are more likely a replicated design."""
+    return counts / np.gcd.reduce(counts.astype(np.int64)) if np.ptp(counts) else counts
+
+
+def _expected_counts(factors: Iterator[_Factor], counts: Floats) -> Floats:
+    """n prod_i p_i at each point, where p_i is the share of the n observations with its value of factor i.
+
+    It is what independent columns would put there. It stops early once no match could be chance.
+    """
+    total, combinations = counts.sum(), np.zeros(len(counts), np.intp)
+    expected = np.full(len(counts), total)
+    for codes, is_ordered in factors:
+        # Where an ordered column has many values, a point's own is no sign that the value recurs.
+        is_measured = is_ordered and codes.max() + 1 > max(2, np.sqrt(total))
+        before, combinations = combinations.max(), _numbered(combinations * (codes.max() + 1) + codes)
+        if is_measured or combinations.max() > before:  # one that the others determine adds no combinations
+            expected *= (np.bincount(codes, counts)[codes] - is_measured * counts) / total
+        if expected.max() < _CHANCE:
+            break
+    return expected
+
+
+def _is_inflated(counts: Floats, expected: Floats) -> bool:
+    """Whether the points hold more than m / (1 - exp(-m)), the mean of a Poisson(m) count that is not zero.
+
+    Weights and pasted rows fill the points that were seen without making any more of them.
+    """
+    means = np.maximum(expected, 1e-9)
+    return bool(counts.sum() / np.sum(means / -np.expm1(-means)) > 1.05 + 2 / np.sqrt(len(counts)))
+
+
+def _factors(rows: Rows, chosen: Indices) -> Iterator[_Factor]:
+    """The columns of the chosen rows. A run of flags of which at most one is ever raised is one category."""
+    category = np.zeros(len(chosen), np.intp)
+    for codes, is_ordered in _columns(rows, chosen):
+        is_flag = codes.max() <= 1
+        if category.any() and (not is_flag or codes[category > 0].any()):
+            yield _Factor(category, False)
+            category = np.zeros_like(category)
+        if is_flag:
+            category += codes * (category.max() + 1)
+        else:
+            yield _Factor(codes, is_ordered)
+    yield _Factor(category, False)
+
+
+def _columns(rows: Rows, chosen: Indices) -> Iterator[_Factor]:
+    """A number's gaps come as a flag of their own."""
+    for at, column in enumerate(rows.schema.used):
+        for key in column.sort_keys(rows.points[chosen, at]):
+            yield _Factor(_numbered(key), column.kind != "category")
+
+
+def _numbered(values: np.ndarray) -> Indices:
+    return np.unique(values, return_inverse=True)[1]

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from parzen.bandwidth import spaces
+from parzen.bandwidth.whitening import whitened
+from parzen.tables.rows import Rows
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def whiten(X, y, rng):
+    rows = Rows.of(X, None, y, y.max() + 1)
+    return whitened(rows, spaces.standardised(rows), np.ones(X.shape[1]), rng)
+
+
+def test_ranks_ignore_any_increasing_change_of_scale(rng):
+    X = np.round(rng.normal(size=(150, 2)), 1)
+    plain, warped = (spaces.ranked(rows, spaces.standardised(rows), rng) for rows in map(Rows.of, (X, np.exp(9 * X))))
+    assert_allclose(plain(X), warped(np.exp(9 * X)))
+    assert_allclose(plain(X).std(axis=0), 1)
+
+
+def test_whitening_spheres_the_classes_and_ends_on_fishers_direction(rng):
+    y = np.arange(4000) % 2
+    X = rng.normal(size=(4000, 4)) @ (np.eye(4) + 0.4) + np.outer(y, [1, 0, -1, 0])
+    found = whiten(X, y, rng).coordinates(X)
+    within = (np.cov(found[y == 0].T) + np.cov(found[y == 1].T)) / 2
+    assert_allclose(within / within.diagonal().mean(), np.eye(4), atol=0.03)
+    assert_allclose(found.var(axis=0).mean(), 1, atol=0.03)
+    fisher = LinearDiscriminantAnalysis().fit_transform(X, y)[:, 0]
+    assert abs(np.corrcoef(found[:, -1], fisher)[0, 1]) > 0.999
+
+
+@pytest.mark.parametrize(("shift", "least", "most"), [(0, 0.7, 1), (2, 0, 0.05)])
+def test_the_share_of_the_class_means_that_is_put_down_to_noise(rng, shift, least, most):
+    y = np.arange(100) % 2
+    X = rng.normal(size=(100, 60)) + shift * y[:, None]
+    coordinates, noise = whiten(X, y, rng)
+    gap = coordinates(X[y == 1]).mean(axis=0) - coordinates(X[y == 0]).mean(axis=0)
+    assert least <= (noise[1] - noise[0]) @ gap / (gap @ gap) <= most + 1e-9
+
+
+def test_screening_stretches_only_what_parts_the_classes(rng):
+    y = np.arange(80) % 2
+    X = rng.normal(size=(80, 200))
+    X[:, :3] += 2 * y[:, None]
+    rows = Rows.of(X, None, y, 2)
+    spreads = spaces.screened(rows, spaces.standardised(rows))(X).std(axis=0)
+    explained = np.corrcoef(X[:, :3].T, y)[-1, :3] ** 2
+    by_chance = 7.879439 / 80  # the chi-squared with 1 in 200 above it
+    assert_allclose(spreads[:3] / spreads.min(), np.sqrt(1 + 200 * (explained - by_chance)), rtol=1e-5)
+    assert np.mean(spreads[3:] < 1.001 * spreads.min()) > 0.97
+    assert_allclose(np.mean(spreads**2), 1)
