@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from parzen.engine import Mixture
+from parzen.engine import Basis, Mixture
 from parzen.engine.reference import ReferenceEngine
 
 ENGINE = ReferenceEngine()
@@ -77,3 +77,58 @@ def test_ids_are_checked(ids):
         Mixture.of(np.eye(3), ids=ids)
     with pytest.raises(ValueError, match=r"leave_out|integers"):
         ENGINE.log_sums(Mixture.of(np.eye(3)), np.eye(3), np.array(ids))
+
+
+def two_units(kernel):
+    """From the query (1, 1, code 3), the offsets are (1, 2, a match) and (0, 0, a mismatch)."""
+    return Basis(np.array([[0.0, 3, 3], [1, 1, 7]]), np.array([1.0, 2, 0.25]), 2, kernel), [[1.0, 1, 3]]
+
+
+def test_laplace_units():
+    basis, query = two_units("laplace")
+    first, second = np.exp(-5), np.exp(-0.25)
+    assert_allclose(ENGINE.kernel_block(basis, query), [[first, second]])
+    assert_allclose(ENGINE.unit_sums(basis, query, [[2, 0], [-1, 1]]), [[2 * first - second, second]])
+    assert_allclose(ENGINE.block_gradient(basis, query, [[1, 8]]), [-first, -4 * first, -2 * second])
+
+
+def test_matern_units():
+    assert_allclose(ENGINE.kernel_block(*two_units("matern")), [[4 * np.exp(-3), 1.5 * np.exp(-0.5)]])
+
+
+@pytest.mark.parametrize("kernel", ["laplace", "matern"])
+def test_block_gradient_by_finite_differences(kernel):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(size=(12, 2)), rng.integers(0, 3, (12, 2))])
+    basis, factors = Basis(rows[:8], rng.uniform(0.2, 1, 4), 2, kernel), rng.normal(size=(12, 8))
+
+    def loss(logs):
+        return (factors * ENGINE.kernel_block(replace(basis, weights=basis.weights * np.exp(logs)), rows)).sum()
+
+    expected = [(loss(step) - loss(-step)) / 2e-6 for step in 1e-6 * np.eye(4)]
+    assert_allclose(ENGINE.block_gradient(basis, rows, factors), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"centres": np.ones(3)}, "disagree in shape"),
+        ({"weights": np.ones(2)}, "disagree in shape"),
+        ({"weights": np.array([1, -1, 1])}, "non-negative"),
+        ({"n_numbers": 4}, "n_numbers"),
+        ({"kernel": "gaussian"}, "kernel must be"),
+    ],
+)
+def test_a_basis_is_checked(change, message):
+    with pytest.raises(ValueError, match=message):
+        replace(two_units("laplace")[0], **change)
+
+
+def test_the_shapes_of_blocks_are_checked():
+    basis, query = two_units("laplace")
+    with pytest.raises(ValueError, match="3 features"):
+        ENGINE.kernel_block(basis, np.eye(2))
+    with pytest.raises(ValueError, match="coefficients"):
+        ENGINE.unit_sums(basis, query, np.ones(2))
+    with pytest.raises(ValueError, match="factors"):
+        ENGINE.block_gradient(basis, query, np.ones((2, 1)))

@@ -6,12 +6,24 @@ from typing import Any
 import numpy as np
 
 from parzen.engine.base import Engine
+from parzen.engine.basis import Basis
 from parzen.engine.cpu import CpuEngine
 from parzen.engine.gpu import gpu_engine
 from parzen.engine.mixture import Floats, Gradient, Indices, Kernel, Mixture, Moments, Neighbours
 from parzen.engine.threads import usable_cores
 
-__all__ = ["Engine", "Floats", "Gradient", "Indices", "Kernel", "Mixture", "Moments", "Neighbours", "make_engine"]
+__all__ = [
+    "Basis",
+    "Engine",
+    "Floats",
+    "Gradient",
+    "Indices",
+    "Kernel",
+    "Mixture",
+    "Moments",
+    "Neighbours",
+    "make_engine",
+]
 
 
 def make_engine(device: str = "cpu", dtype: Any = "float32", n_jobs: int | None = None) -> Engine:

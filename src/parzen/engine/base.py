@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from parzen.engine.basis import Basis
 from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, Neighbours, contiguous, whole_numbers
 
 
@@ -60,6 +61,27 @@ class Engine(ABC):
             raise ValueError(f"k must be at least 1, not {k}.")
         return self._nearest(mixture, *_checked(mixture, queries, leave_out), k)
 
+    def kernel_block(self, basis: Basis, queries: Floats) -> np.ndarray:
+        """K, of shape (queries, units): C-contiguous and in the engine's dtype, with tiny values made zero."""
+        return self._kernel_block(basis, _checked_queries(queries, basis.n_features))
+
+    def unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
+        """K @ coefficients, of shape (queries, outputs), without holding K.
+
+        K is as `kernel_block` gives it. The sums are in float64, so the coefficients may be large and cancel.
+        """
+        coefficients = contiguous(coefficients)
+        if coefficients.shape[:-1] != (basis.n_units,):
+            raise ValueError(f"Expected coefficients of shape ({basis.n_units}, outputs), got {coefficients.shape}.")
+        return self._unit_sums(basis, _checked_queries(queries, basis.n_features), coefficients)
+
+    def block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
+        """sum_qu factors[q, u] dK[q, u] / d log weights[i], of shape (features,): the chain rule for a loss of K."""
+        queries, factors = _checked_queries(queries, basis.n_features), np.asarray(factors)
+        if factors.shape != (len(queries), basis.n_units):
+            raise ValueError(f"Expected factors of shape {(len(queries), basis.n_units)}, got {factors.shape}.")
+        return self._block_gradient(basis, queries, factors)
+
     @abstractmethod
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats: ...
 
@@ -80,11 +102,25 @@ class Engine(ABC):
     @abstractmethod
     def _nearest(self, mixture: Mixture, queries: Floats, leave_out: Indices, k: int) -> Neighbours: ...
 
+    @abstractmethod
+    def _kernel_block(self, basis: Basis, queries: Floats) -> np.ndarray: ...
+
+    @abstractmethod
+    def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats: ...
+
+
+def _checked_queries(queries: Floats, n_features: int) -> Floats:
+    queries = contiguous(queries)
+    if queries.shape[1:] != (n_features,):
+        raise ValueError(f"Expected queries with {n_features} features, got shape {queries.shape}.")
+    return queries
+
 
 def _checked(mixture: Mixture, queries: Floats, leave_out: Indices | None) -> tuple[Floats, Indices]:
-    queries = contiguous(queries)
-    if queries.shape[1:] != (mixture.n_features,):
-        raise ValueError(f"Expected queries with {mixture.n_features} features, got shape {queries.shape}.")
+    queries = _checked_queries(queries, mixture.n_features)
     leave_out = np.full(len(queries), -1) if leave_out is None else whole_numbers(leave_out)
     if leave_out.shape != (len(queries),) or leave_out.min(initial=0) < -1:
         raise ValueError("`leave_out` must hold one id, or -1, for each query.")

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from parzen.engine.base import Engine
+from parzen.engine.basis import Basis
 from parzen.engine.mixture import (
     FARTHEST,
     SOFTENING,
@@ -66,6 +67,42 @@ class ReferenceEngine(Engine):
             found.squared_distances[query, label, : len(best)] = squared[best]
             found.rows[query, label, : len(best)] = rows[best]
         return found
+
+    def _kernel_block(self, basis: Basis, queries: Floats) -> Floats:
+        """In float64 whatever the dtype, and with tiny values as they are."""
+        block = np.empty((len(queries), basis.n_units))
+        for row, query in enumerate(queries):
+            block[row] = _unit_kernels(basis, query)
+        return block
+
+    def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
+        sums = np.empty((len(queries), coefficients.shape[1]))
+        for row, query in enumerate(queries):
+            sums[row] = _unit_kernels(basis, query) @ coefficients
+        return sums
+
+    def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
+        gradient = np.zeros(basis.n_features)
+        for query, by_unit in zip(queries, factors, strict=True):
+            terms = _distance_terms(basis, query)
+            distances = terms.sum(axis=1)
+            slopes = -np.exp(-distances) if basis.kernel == "laplace" else -np.exp(-np.sqrt(distances)) / 2
+            gradient += (by_unit * slopes) @ terms
+        return gradient
+
+
+def _distance_terms(basis: Basis, query: Floats) -> Floats:
+    """weights[i] d_i, of shape (units, features)."""
+    offsets = basis.centres - query
+    gaps = np.abs(offsets) if basis.kernel == "laplace" else offsets**2
+    return basis.weights * np.where(np.arange(basis.n_features) < basis.n_numbers, gaps, offsets != 0)
+
+
+def _unit_kernels(basis: Basis, query: Floats) -> Floats:
+    distances = _distance_terms(basis, query).sum(axis=1)
+    if basis.kernel == "laplace":
+        return np.exp(-distances)
+    return (1 + np.sqrt(distances)) * np.exp(-np.sqrt(distances))
 
 
 def _pairs(mixture: Mixture, queries: Floats, leave_out: Indices) -> Iterator[tuple[int, int, Indices, Floats]]:

@@ -5,6 +5,7 @@
     left_out       which of a tile's rows a query leaves out
     walk           which queries meet which tiles
     sums           what is done with a tile's distances; so are gradient and nearest
+    units, blocks  a basis laid out for vector loads, and the loops over its kernel blocks
     engine         threads, and the choice of precision
 
 Each (query, class) is tried in the fastest form of the distance. The loop also bounds its own rounding

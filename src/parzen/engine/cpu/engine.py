@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen.engine.base import Engine
+from parzen.engine.basis import Basis
+from parzen.engine.cpu import blocks
 from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, SHAPE, TILE, aligned
 from parzen.engine.cpu.gradient import KernelGradient
 from parzen.engine.cpu.left_out import find_left_out
@@ -16,6 +18,7 @@ from parzen.engine.cpu.nearest import SPARE_CANDIDATES, Nearest
 from parzen.engine.cpu.pack import packed
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, LogSums, WeightedMoments
 from parzen.engine.cpu.tile import DIFFERENCE, EXACT, PRODUCT, scratch_for
+from parzen.engine.cpu.units import packed_units
 from parzen.engine.cpu.walk import Job, find_homes, sweep
 from parzen.engine.jit import compiled
 from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, Neighbours, contiguous
@@ -99,6 +102,48 @@ class CpuEngine(Engine):
         heap_work = 2000 * k * mixture.n_classes / max(len(mixture.centres), 1)
         self._in_parts(mixture, queries, work, extra=heap_work)
         return result
+
+    def _kernel_block(self, basis: Basis, queries: Floats) -> np.ndarray:
+        block = np.empty((len(queries), basis.n_units), self.dtype)
+
+        def work(part: slice) -> None:
+            self._run_block_loop(blocks.write_kernels, basis, queries[part], block[part])
+
+        self._in_slices(basis, queries, work)
+        return block
+
+    def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
+        sums = np.empty((len(queries), coefficients.shape[1]))
+        coefficients = blocks.laid_out(coefficients, len(packed_units(basis, self.dtype).padding))
+
+        def work(part: slice) -> None:
+            self._run_block_loop(blocks.write_sums, basis, queries[part], coefficients, sums[part])
+
+        self._in_slices(basis, queries, work, extra=sums.shape[1])
+        return sums
+
+    def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
+        def work(part: slice) -> Floats:
+            gradient, own_factors = np.zeros(basis.n_features), np.require(factors[part], self.dtype, ["C", "A", "W"])
+            self._run_block_loop(blocks.add_gradient, basis, queries[part], own_factors, gradient)
+            return gradient
+
+        return sum(self._in_slices(basis, queries, work, extra=basis.n_features), np.zeros(basis.n_features))
+
+    def _in_slices(
+        self, basis: Basis, queries: Floats, work: Callable[[slice], Result], extra: int = 0
+    ) -> list[Result]:
+        """Run `work` on equal slices of the queries. The slices do not depend on the threads."""
+        packed_units(basis, self.dtype)  # once, before the threads ask for it
+        total = len(queries) * basis.n_units * (basis.n_features + 8 + extra)
+        tasks = max(min(total // _LEAST_WORK, _TASKS), total // _MOST_WORK + 1)
+        step = BATCH * max(math.ceil(len(queries) / tasks / BATCH), 1)
+        return map_slices(work, len(queries), step, self.threads)
+
+    def _run_block_loop(self, loop: Callable[..., None], basis: Basis, *arrays: np.ndarray) -> None:
+        units = packed_units(basis, self.dtype)
+        strip = blocks.strip_for(get_ident(), basis.n_features, len(units.padding), self.dtype)
+        compiled(loop, f"{self.dtype}_{SHAPE}")(units, strip, *arrays)
 
     def _in_parts(
         self, mixture: Mixture, queries: Floats, work: Callable[[Indices], Result], extra: float = 0

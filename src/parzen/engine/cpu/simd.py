@@ -72,6 +72,11 @@ def minimum(_: Any, x: Any, y: Any) -> Any:
 
 
 @intrinsic
+def zero_below(_: Any, x: Any, bound: Any) -> Any:
+    return _lanewise(lambda e, x, y: e.builder.select(e.builder.fcmp_ordered("<", x, y), e.constant(0), x), x, bound)
+
+
+@intrinsic
 def sqrt(_: Any, x: Any) -> Any:
     return _lanewise(lambda e, x: e.call("sqrt", x), x)
 
@@ -118,6 +123,20 @@ def store(_: Any, array: Any, offset: Any, stride: Any, block: Any) -> Any:
             e.builder.store(vector, address, align=4)
 
     return _typed(types.void, block, (array, types.intp, types.intp, block), emit)
+
+
+@intrinsic
+def store_first(_: Any, array: Any, offset: Any, stride: Any, block: Any, count: Any) -> Any:
+    """Store the panels of the first `count` queries only."""
+
+    def emit(e: Emitter, data: Any, at: Any, step: Any, value: Any, height: Any) -> None:
+        pairs = list(zip(e.vectors(value, block), e.addresses(data, array, at, step), strict=True))
+        for row in range(block.height):
+            with e.builder.if_then(e.builder.icmp_signed(">", height, height.type(row))):
+                for vector, address in pairs[row * VECTORS : (row + 1) * VECTORS]:
+                    e.builder.store(vector, address, align=4)
+
+    return _typed(types.void, block, (array, types.intp, types.intp, block, types.intp), emit)
 
 
 @intrinsic
@@ -172,6 +191,49 @@ def add_weighted_squares(_: Any, sums: Any, weights: Any, row: Any, rows: Any, p
         return e.block(totals)
 
     return _typed(sums, points, (sums, weights, types.intp, rows, points, scale), emit)
+
+
+def _accumulated(add_term: Callable[..., Any], sums: Any, rows: Any, points: Any, weights: Any) -> tuple[Any, Any]:
+    """Add a term for each pair, one vector at a time. If `sums` is the shorter block, queries share its rows."""
+
+    def emit(e: Emitter, before: Any, *args: Any) -> Any:
+        totals = cgutils.unpack_tuple(e.builder, before)
+        for index, vectors in enumerate(zip(*map(e.vectors, args, (rows, points, weights)), strict=True)):
+            totals[index % len(totals)] = add_term(e, totals[index % len(totals)], *vectors)
+        return e.block(totals)
+
+    return _typed(sums, points, (sums, rows, points, weights), emit)
+
+
+@intrinsic
+def add_gaps(_: Any, sums: Any, rows: Any, points: Any, weights: Any) -> Any:
+    """sums + weights * |rows - points|"""
+
+    def add_term(e: Emitter, total: Any, row: Any, point: Any, weight: Any) -> Any:
+        return e.call("fmuladd", e.call("fabs", e.builder.fsub(row, point)), weight, total)
+
+    return _accumulated(add_term, sums, rows, points, weights)
+
+
+@intrinsic
+def add_squared_gaps(_: Any, sums: Any, rows: Any, points: Any, weights: Any) -> Any:
+    """sums + weights * (rows - points)^2"""
+
+    def add_term(e: Emitter, total: Any, row: Any, point: Any, weight: Any) -> Any:
+        gap = e.builder.fsub(row, point)
+        return e.call("fmuladd", e.builder.fmul(gap, weight), gap, total)
+
+    return _accumulated(add_term, sums, rows, points, weights)
+
+
+@intrinsic
+def add_mismatches(_: Any, sums: Any, rows: Any, points: Any, weights: Any) -> Any:
+    """sums + weights * [rows != points]"""
+
+    def add_term(e: Emitter, total: Any, row: Any, point: Any, weight: Any) -> Any:
+        return e.builder.select(e.builder.fcmp_unordered("!=", row, point), e.builder.fadd(total, weight), total)
+
+    return _accumulated(add_term, sums, rows, points, weights)
 
 
 @intrinsic

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from parzen.engine.base import Engine
-from parzen.engine.gpu import launch, nearest
+from parzen.engine.basis import Basis
+from parzen.engine.gpu import blocks, launch, nearest
 from parzen.engine.gpu.launch import upload
 from parzen.engine.gpu.resident import Resident, resident
 from parzen.engine.gpu.sums import GRADIENT, MOMENTS, SUMS, Task, reduce
@@ -66,6 +67,24 @@ class GpuEngine(Engine):
                 for out, found in zip(result, nearest.search(model, labels, points, ids, k), strict=True):
                     out[part, labels] = found.cpu().numpy()
         return result
+
+    def _kernel_block(self, basis: Basis, queries: Floats) -> np.ndarray:
+        block = np.empty((len(queries), basis.n_units), self.dtype)
+        for part, points, centres in blocks.chunks(basis, queries, self.dtype):
+            block[part] = blocks.kernels(basis, points, centres).cpu().numpy()
+        return block
+
+    def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
+        sums, on_card = np.empty((len(queries), coefficients.shape[1])), upload(coefficients)
+        for part, points, centres in blocks.chunks(basis, queries, self.dtype, sums.shape[1]):
+            sums[part] = (blocks.kernels(basis, points, centres).double() @ on_card).cpu().numpy()
+        return sums
+
+    def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
+        gradient = np.zeros(basis.n_features)
+        for part, points, centres in blocks.chunks(basis, queries, self.dtype):
+            gradient += blocks.gradient(basis, points, centres, upload(factors[part].astype(self.dtype)))
+        return gradient
 
 
 def _chunks(

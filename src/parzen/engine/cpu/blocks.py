@@ -1,0 +1,166 @@
+"""The loops over kernel blocks. Each takes six queries at a time past every unit, through one tile loop.
+
+Units lie in the vector lanes and queries are broadcast, so a query's arithmetic is the same whichever others
+share its batch.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.engine.cpu import simd
+from parzen.engine.cpu.geometry import BATCH, PANEL_BYTES, aligned
+from parzen.engine.cpu.units import Units
+from parzen.engine.jit import apart, inner
+from parzen.engine.mixture import Floats
+
+_SLOTS = tuple(range(BATCH))
+_FLOAT64_PANEL = PANEL_BYTES // 8
+_FARTHEST = 1000.0  # r stops here, or 1 + r would lift the saturated exponential above the smallest kernel
+
+
+class Strip(NamedTuple):
+    """One thread's working memory: a batch of queries against all the units."""
+
+    points: np.ndarray  # (BATCH, features): the queries, in the panels' coordinates
+    values: np.ndarray  # (BATCH, positions)
+    widened: Floats  # (BATCH, positions): the values in float64
+
+
+@lru_cache(maxsize=32)
+def strip_for(thread: int, features: int, positions: int, dtype: str) -> Strip:
+    """Kept between calls, since allocating it would be much of a single query's time."""
+    shape, scalar = (BATCH, positions), np.dtype(dtype).type
+    return Strip(aligned((BATCH, features), scalar), aligned(shape, scalar), aligned(shape, float))
+
+
+def write_kernels(units: Units, strip: Strip, queries: Floats, block: np.ndarray) -> None:
+    for first in range(0, len(queries), BATCH):
+        for slot in range(_fill_strip(units, strip, queries, first, False)):
+            for unit in range(block.shape[1]):
+                block[first + slot, unit] = strip.values[slot, unit]
+
+
+def laid_out(coefficients: Floats, positions: int) -> Floats:
+    """What `write_sums` reads: outputs run along the lanes if they fill a panel, and otherwise units do."""
+    n_units, outputs = coefficients.shape
+    if outputs >= _FLOAT64_PANEL:
+        return coefficients
+    by_output = np.zeros((outputs, positions))
+    by_output[:, :n_units] = coefficients.T
+    return by_output
+
+
+def write_sums(units: Units, strip: Strip, queries: Floats, coefficients: Floats, sums: Floats) -> None:
+    widened, outputs, positions = strip.widened, sums.shape[1], len(units.padding)
+    for first in range(0, len(queries), BATCH):
+        size = _fill_strip(units, strip, queries, first, False)
+        for slot in range(size):
+            for position in range(positions):
+                widened[slot, position] = strip.values[slot, position]
+        if outputs >= _FLOAT64_PANEL:
+            _sum_many_outputs(widened, coefficients, sums, first, size)
+        else:
+            _sum_few_outputs(widened, coefficients, sums, first, size)
+
+
+def add_gradient(units: Units, strip: Strip, queries: Floats, factors: np.ndarray, gradient: Floats) -> None:
+    """Add sum_qu factors[q, u] (dK / dD) weights[i] d_i to each gradient[i]."""
+    for first in range(0, len(queries), BATCH):
+        for slot in range(_fill_strip(units, strip, queries, first, True)):
+            for unit in range(factors.shape[1]):
+                strip.values[slot, unit] *= factors[first + slot, unit]
+        for feature in range(len(gradient)):
+            gradient[feature] += units.weights[feature] * _weighted_gaps(units, strip, feature)
+
+
+@apart
+def _fill_strip(units: Units, strip: Strip, queries: Floats, first: int, slopes: bool) -> int:
+    """Put K, or dK / dD, for the batch at `first` in `strip.values`. Returns how many queries it has."""
+    simd.never_inline()
+    size, features, panel = min(BATCH, len(queries) - first), queries.shape[1], units.panels.shape[2]
+    points, values, positions = strip.points, strip.values, len(units.padding)
+    for slot in range(BATCH):
+        for feature in range(features):
+            points[slot, feature] = queries[first + min(slot, size - 1), feature] * units.scales[feature]
+
+    for at in range(0, positions, panel):
+        sums, feature = simd.load_each(units.padding, _SLOTS, at, 0), 0
+        while units.matern and feature < units.n_numbers:
+            centres = simd.load(units.panels, at * features + feature * panel)
+            sums = simd.add_squared_gaps(sums, centres, simd.spread(points, _SLOTS, features, feature), 1.0)
+            feature = simd.following(feature)
+        while feature < units.n_numbers:
+            centres, weight = simd.load(units.panels, at * features + feature * panel), units.weights[feature]
+            sums = simd.add_gaps(sums, centres, simd.spread(points, _SLOTS, features, feature), weight)
+            feature = simd.following(feature)
+        while feature < features:
+            centres, weight = simd.load(units.panels, at * features + feature * panel), units.weights[feature]
+            sums = simd.add_mismatches(sums, centres, simd.spread(points, _SLOTS, features, feature), weight)
+            feature = simd.following(feature)
+        simd.store(values, at, positions, sums)
+
+    for at in range(0, size * positions, panel):
+        reach = simd.load(values, at)
+        if units.matern:
+            reach = simd.minimum(simd.sqrt(reach), _FARTHEST)
+        value = simd.exp2(simd.multiply(reach, -1 / math.log(2)))
+        if units.matern and not slopes:
+            value = simd.fma(value, reach, value)
+        value = simd.zero_below(value, units.smallest_kernel)
+        if slopes:
+            value = simd.multiply(value, -0.5 if units.matern else -1.0)
+        simd.store(values, at, 0, value)
+    for at in range(size * positions, BATCH * positions, panel):  # spare slots add nothing to a gradient
+        simd.store(values, at, 0, simd.filled(values, (0,), 0.0))
+    return size
+
+
+@inner
+def _weighted_gaps(units: Units, strip: Strip, feature: int) -> float:
+    """The sum of `strip.values` times one feature's d. A branch within one loop would spill the registers."""
+    (_, features, panel), positions = units.panels.shape, len(units.padding)
+    points = simd.spread(strip.points, _SLOTS, features, feature)
+    sums = simd.filled(strip.values, (0, 0), 0.0)  # two deep, so that no addition waits for the last
+    if feature >= units.n_numbers:
+        for at in range(0, positions, panel):
+            centres = simd.load(units.panels, at * features + feature * panel)
+            sums = simd.add_mismatches(sums, centres, points, simd.load_each(strip.values, _SLOTS, at, positions))
+    elif units.matern:
+        for at in range(0, positions, panel):
+            centres = simd.load(units.panels, at * features + feature * panel)
+            sums = simd.add_squared_gaps(sums, centres, points, simd.load_each(strip.values, _SLOTS, at, positions))
+    else:
+        for at in range(0, positions, panel):
+            centres = simd.load(units.panels, at * features + feature * panel)
+            sums = simd.add_gaps(sums, centres, points, simd.load_each(strip.values, _SLOTS, at, positions))
+    even, odd = simd.totals(sums)
+    return even + odd
+
+
+@inner
+def _sum_few_outputs(kernels: Floats, by_output: Floats, sums: Floats, first: int, size: int) -> None:
+    positions = kernels.shape[1]
+    for output in range(sums.shape[1]):
+        lanes = simd.filled(kernels, _SLOTS, 0.0)
+        for at in range(0, positions, _FLOAT64_PANEL):
+            coefficients = simd.load(by_output, output * positions + at)
+            lanes = simd.fma(simd.load_each(kernels, _SLOTS, at, positions), coefficients, lanes)
+        totals = simd.totals(lanes)
+        for slot in range(size):
+            sums[first + slot, output] = totals[slot]
+
+
+@inner
+def _sum_many_outputs(kernels: Floats, coefficients: Floats, sums: Floats, first: int, size: int) -> None:
+    positions, (n_units, outputs) = kernels.shape[1], coefficients.shape
+    for start in range(0, outputs, _FLOAT64_PANEL):
+        output = min(start, outputs - _FLOAT64_PANEL)  # the last panel overlaps the one before
+        lanes, unit = simd.filled(kernels, _SLOTS, 0.0), 0
+        while unit < n_units:
+            row = simd.load(coefficients, unit * outputs + output)
+            lanes = simd.fma(simd.spread(kernels, _SLOTS, positions, unit), row, lanes)
+            unit = simd.following(unit)
+        simd.store_first(sums, first * outputs + output, outputs, lanes, size)

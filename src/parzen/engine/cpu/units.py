@@ -1,0 +1,48 @@
+"""A basis laid out for the block loops, made once and kept as long as the basis lives."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from parzen.engine.basis import Basis, smallest_kernel
+from parzen.engine.cpu.geometry import PANEL_BYTES, aligned
+from parzen.engine.mixture import Floats
+
+
+class Units(NamedTuple):
+    """The Matern kernel's numbers are scaled by the roots of their weights, which saves a step for each pair."""
+
+    panels: np.ndarray  # (panels, features, units in a panel): the centres times `scales`
+    padding: np.ndarray  # (positions,): added to D; infinite where the last panel has no unit, and otherwise 0
+    scales: Floats  # (features,)
+    weights: np.ndarray  # (features,): what `scales` leaves of the basis's weights
+    n_numbers: int
+    matern: bool
+    smallest_kernel: float
+
+
+_cache: WeakKeyDictionary[Basis, dict[str, Units]] = WeakKeyDictionary()
+
+
+def packed_units(basis: Basis, dtype: str) -> Units:
+    made = _cache.setdefault(basis, {})
+    if dtype not in made:
+        made[dtype] = _pack(basis, np.dtype(dtype).type)
+    return made[dtype]
+
+
+def _pack(basis: Basis, dtype: type) -> Units:
+    matern, n_numbers = bool(basis.kernel == "matern"), int(basis.n_numbers)
+    scales = np.ones(basis.n_features)
+    weights: np.ndarray = basis.weights.astype(dtype)
+    if matern:
+        scales[:n_numbers], weights[:n_numbers] = np.sqrt(basis.weights[:n_numbers]), 1
+    panel = PANEL_BYTES // np.dtype(dtype).itemsize
+    n_panels = -(-basis.n_units // panel)
+    rows: np.ndarray = np.zeros((n_panels * panel, basis.n_features), dtype)
+    np.multiply(basis.centres, scales, out=rows[: basis.n_units])
+    panels, padding = aligned((n_panels, basis.n_features, panel), dtype), aligned((len(rows),), dtype)
+    panels[:] = rows.reshape(n_panels, panel, basis.n_features).transpose(0, 2, 1)
+    padding[basis.n_units :] = np.inf
+    return Units(panels, padding, scales, weights, n_numbers, matern, smallest_kernel(dtype))
