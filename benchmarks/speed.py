@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import best_times, print_table, timed
 from parzen import ParzenDensity
-from parzen.engine import Mixture, make_engine
+from parzen.engine import Basis, Mixture, make_engine
 from parzen.engine.cpu import geometry, tree
 
 ROWS, QUERIES = 20_000, 4096
@@ -126,6 +126,27 @@ def loops():
     print_table(title, header, [loops_row(features) for features in WIDTHS])
 
 
+def blocks_row(features, kernel):
+    (X, Q), engine = normal(features, rows=1000, queries=2000), make_engine(n_jobs=1)
+    basis = Basis(X, np.full(features, 1 / features), features, kernel)
+    one, hundred, factors = np.ones((len(X), 1)), np.ones((len(X), 100)), np.ones((len(Q), len(X)), np.float32)
+    works = [
+        lambda: engine.kernel_block(basis, Q),
+        lambda: engine.unit_sums(basis, Q, one),
+        lambda: engine.unit_sums(basis, Q, hundred),
+        lambda: engine.block_gradient(basis, Q, factors),
+    ]
+    rates = [f"{len(X) * len(Q) / time / 1e9:.2f}" for time in best_times(works, 7)]
+    single = best_times([lambda: engine.unit_sums(basis, Q[:1], one)], 100)[0]
+    return [features, kernel, *rates, f"{single * 1e6:.0f}"]
+
+
+def blocks():
+    header = ["features", "kernel", "block", "sums, 1 output", "sums, 100 outputs", "gradient", "one query, µs"]
+    rows = [blocks_row(features, kernel) for features in (10, 40, 130) for kernel in ("laplace", "matern")]
+    print_table("Kernel blocks of 2,000 queries x 1,000 units: G pairs/s on one core", header, rows)
+
+
 def neighbours_row(features):
     import faiss
 
@@ -159,7 +180,7 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (dense, keops, loops, neighbours, memory)}
+    parts = {part.__name__: part for part in (dense, keops, loops, blocks, neighbours, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     with threadpool_limits(1):
