@@ -1,11 +1,12 @@
 """The defaults against tuned rivals on real tables: accuracy, calibration, CPU time, intervals and novelty."""
 
 import time
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import LocalOutlierFactor
 from threadpoolctl import threadpool_limits
@@ -18,14 +19,18 @@ from parzen import GRNNRegressor, PNNClassifier
 RIVALS = {"catboost": "CatBoost", "forest": "forest", "boosting": "boosting", "svm": "SVM", "knn": "kNN"}
 
 
+def log_loss(probabilities, classes, truth):
+    own = probabilities[np.arange(len(truth)), np.searchsorted(classes, truth)]
+    return -np.log(np.maximum(own, 1e-6)).mean()
+
+
 def cross_validate(model, X, y):
     """Accuracy in %, log loss and CPU seconds, as means over the folds."""
     results = []
     for train, labels, test, truth in folds(X, y, "classification"):
         seconds, found = timed(lambda a=train, b=labels, c=test: model.fit(a, b).predict_proba(c), time.process_time)
-        own = found[np.arange(len(truth)), np.searchsorted(model.classes_, truth)]
         right = model.classes_[found.argmax(axis=1)] == truth
-        results.append([100 * right.mean(), -np.log(np.maximum(own, 1e-6)).mean(), seconds])
+        results.append([100 * right.mean(), log_loss(found, model.classes_, truth), seconds])
     return np.mean(results, axis=0)
 
 
@@ -56,6 +61,32 @@ def classification(data):
     print(f"\nCPU time is {others['CPU s'].sum() / others['forest CPU s'].sum():.2f} of the forest's")
 
 
+def field_row(X, y, task, recorded):
+    """Loss over CatBoost's, on the folds for which the rivals have a record."""
+    losses = []
+    for train, targets, test, truth in islice(folds(X, y, task), recorded["fold"].nunique()):
+        if task == "classification":
+            found = PNNClassifier().fit(train, targets).predict_proba(test)
+            losses.append(log_loss(found, np.unique(targets), truth))
+        else:
+            losses.append(root_mean_squared_error(truth, GRNNRegressor().fit(train, targets).predict(test)))
+    others = recorded.groupby("model")["loss"].mean()
+    return {"default": np.mean(losses) / others["catboost"], "LightGBM": others["lightgbm"] / others["catboost"]}
+
+
+def field(data):
+    for task, loss in ("classification", "Log loss"), ("regression", "RMSE"):
+        recorded = pd.read_csv(data / f"field-{task}" / "baselines.csv").groupby("set")
+        tables = sets(data, f"field-{task}")
+        ratios = pd.DataFrame({name: field_row(X, y, task, recorded.get_group(name)) for name, X, y in tables}).T
+        ratios.loc["geometric mean"], ratios.loc["median"], worst = (
+            ratios.apply(geometric_mean),
+            ratios.median(),
+            ratios.max(),
+        )
+        print_frame(f"{loss} over CatBoost's", ratios, "worst", worst, 3)
+
+
 def own_splits(data):
     splits = {"Satellite": split(data, "satellite", 4435, 2000), "Grass and Trees": grass(0)}
     rows = [[name, f"{PNNClassifier().fit(X, y).score(Q, truth):.2%}"] for name, (X, y, Q, truth) in splits.items()]
@@ -76,8 +107,8 @@ def regression(data):
     for name, X, y in sets(data, "regression"):
         scores = []
         for train, targets, test, truth in folds(X, y, "regression"):
-            lower, upper = GRNNRegressor().fit(train, targets).predict_interval(test, 0.9)
-            errors = (lower + upper) / 2 - truth
+            model = GRNNRegressor().fit(train, targets)
+            errors, (lower, upper) = model.predict(test) - truth, model.predict_interval(test, 0.9)
             scores.append([np.sqrt(np.mean(errors**2)), np.mean((lower <= truth) & (truth <= upper))])
         results[name] = dict(zip(["default", "coverage"], np.mean(scores, axis=0), strict=True))
     results = pd.DataFrame(results).T
@@ -118,7 +149,7 @@ def novelty(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (classification, own_splits, noise, regression, novelty)}
+    parts = {part.__name__: part for part in (field, classification, own_splits, noise, regression, novelty)}
     parser = data_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()

@@ -5,6 +5,8 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
+from parzen.bandwidth import spaces
+
 
 def satellite():
     with files("parzen.data").joinpath("satellite.csv.gz").open("rb") as file:
@@ -44,6 +46,11 @@ def mixed(rows=300, seed=0):
         }
     )
     return frame, score
+
+
+def standardised(rows):
+    """The coordinates of a table of numbers at unit variance."""
+    return spaces.standardised(rows, rows.schema.plain, np.arange(rows.schema.plain.width))
 
 
 def answers(model, X):

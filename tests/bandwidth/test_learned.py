@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from parzen.bandwidth import spaces
 from parzen.bandwidth.learned import Parameters
 from parzen.bandwidth.learned_classes import LogLoss
 from parzen.bandwidth.learned_targets import SquaredError
@@ -12,6 +11,7 @@ from parzen.experts.averages import ClassAverage, TargetAverage
 from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
+from tests.samples import standardised
 
 
 @pytest.mark.parametrize("repeats", [False, True])
@@ -24,7 +24,7 @@ def test_the_gradient_by_finite_differences(task, repeats):
     engine = make_engine(dtype="float64")
     holdout, windows = (
         Holdout.of(rows, 200, rng, engine),
-        Windows.exponential(spaces.standardised(rows), rows.n_classes, 0.7),
+        Windows.exponential(standardised(rows), rows.n_classes, 0.7),
     )
     assert holdout.remaining.any() == repeats
     if task == "classes":

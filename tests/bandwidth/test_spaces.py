@@ -6,6 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from parzen.bandwidth import spaces
 from parzen.bandwidth.whitening import whitened
 from parzen.tables.rows import Rows
+from tests.samples import standardised
 
 
 @pytest.fixture
@@ -15,12 +16,12 @@ def rng():
 
 def whiten(X, y, rng):
     rows = Rows.of(X, None, y, y.max() + 1)
-    return whitened(rows, spaces.standardised(rows), np.ones(X.shape[1]), rng)
+    return whitened(rows, standardised(rows), np.ones(X.shape[1]), rng)
 
 
 def test_ranks_ignore_any_increasing_change_of_scale(rng):
     X = np.round(rng.normal(size=(150, 2)), 1)
-    plain, warped = (spaces.ranked(rows, spaces.standardised(rows), rng) for rows in map(Rows.of, (X, np.exp(9 * X))))
+    plain, warped = (spaces.ranked(rows, standardised(rows), rng) for rows in map(Rows.of, (X, np.exp(9 * X))))
     assert_allclose(plain(X), warped(np.exp(9 * X)))
     assert_allclose(plain(X).std(axis=0), 1)
 
@@ -50,7 +51,7 @@ def test_screening_stretches_only_what_parts_the_classes(rng):
     X = rng.normal(size=(80, 200))
     X[:, :3] += 2 * y[:, None]
     rows = Rows.of(X, None, y, 2)
-    spreads = spaces.screened(rows, spaces.standardised(rows))(X).std(axis=0)
+    spreads = spaces.screened(rows, standardised(rows))(X).std(axis=0)
     explained = np.corrcoef(X[:, :3].T, y)[-1, :3] ** 2
     by_chance = 7.879439 / 80  # the chi-squared with 1 in 200 above it
     assert_allclose(spreads[:3] / spreads.min(), np.sqrt(1 + 200 * (explained - by_chance)), rtol=1e-5)

@@ -30,6 +30,17 @@ def test_rows_without_a_target_are_counted(parzen, plants):
     assert "2 rows without a target: rows 5, 9." in result.err
 
 
+def test_a_wild_target_is_named_by_its_row(parzen):
+    a, b, noise = np.random.default_rng(0).random((3, 400))
+    y = np.sin(6 * a) + b + 0.3 * noise
+    y[[3, 40]] = np.nan, 999
+    pl.DataFrame({"a": a, "b": b, "y": y}, nan_to_null=True).write_csv("t.csv")
+    result = parzen("fit t.csv -t y -o m --json")
+    assert result.json["wild_rows"] == [42]
+    assert "wild" in result.err
+    assert "row 42." in result.err
+
+
 def test_standard_input(parzen, plants, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("plants.csv").read_bytes())))
     assert parzen("fit - -t age -o m --json").json["estimator"] == "GRNNRegressor"

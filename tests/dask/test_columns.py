@@ -13,12 +13,15 @@ from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
 
 
-def fitted(client, frame, weights=None):
+def fitted(client, frame, weights=None, reading="flags"):
     parts = dd.from_pandas(frame.assign(weight=1 if weights is None else weights), 3)
-    return columns.fit_schema(client, PartitionedTable.of(client, parts[list(frame)], None, parts.weight, False), False)
+    return columns.fit_schema(
+        client, PartitionedTable.of(client, parts[list(frame)], None, parts.weight, False), reading
+    )
 
 
-def test_the_schema_is_that_of_the_whole_table(client, monkeypatch):
+@pytest.mark.parametrize("reading", ["flags", "every level"])
+def test_the_schema_is_that_of_the_whole_table(client, monkeypatch, reading):
     monkeypatch.setattr(columns, "_VALUES_IN_A_BUCKET", 4000)
     rng, rows = np.random.default_rng(0), 9000
     place = np.arange(rows)
@@ -35,11 +38,11 @@ def test_the_schema_is_that_of_the_whole_table(client, monkeypatch):
         }
     )
     weights = rng.integers(0, 3, rows)
-    found = fitted(client, frame, weights)
-    assert found.columns == Schema.fit(read_table(frame), weights.astype(float)).columns
+    found = fitted(client, frame, weights, reading)
+    assert found.columns == Schema.fit(read_table(frame), weights.astype(float), reading).columns
     assert [column.name for column in found.columns if column.kind == "ignored"] == ["id", "empty", "comment"]
     assert found.columns[2].fill == np.median(np.repeat(frame.drifting, weights))
-    assert "pooled" in found.columns[5].note
+    assert ("pooled" in found.columns[5].note) == (reading == "flags")
 
 
 def test_one_stray_text_among_numbers_is_named(client):

@@ -140,7 +140,7 @@ def test_reordered_wavelengths_are_refused(model):
 def test_verbose_shows_progress(capsys):
     PNNClassifier(verbose=True).fit(*blobs())
     shown = capsys.readouterr()
-    assert "Learning the widths" in shown.err
+    assert "Learning the model" in shown.err
     assert not shown.out
 
 

@@ -49,20 +49,20 @@ def test_explanations_against_brute_force(seed, k, width):
     assert_allclose(shares, np.take_along_axis(exact, rows, axis=1), rtol=5e-3, atol=1e-12)
 
 
-def test_learned_shares_add_up_to_the_probabilities():
+def test_learned_shares_add_up_to_about_the_probabilities():
     (X, y), new = blobs(), blobs(20, seed=1)[0]
     model = PNNClassifier().fit(X, y)
     rows, shares = model.explain(new, k=1000)
     assert_array_equal(np.sort(rows), np.tile(np.arange(300), (20, 1)))
     by_class = [np.bincount(y[row], share) for row, share in zip(rows, shares, strict=True)]
-    assert_allclose(by_class, model.predict_proba(new), atol=1 / 300)
+    assert_allclose(by_class, model.predict_proba(new), atol=0.1)
     assert_allclose(model.explain(new, k=3).shares, shares[:, :3], rtol=5e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_explanations_far_away_are_still_shares(kind):
-    shares = kind().fit(*blobs()).explain([[1e5, 0, 0], [1e200, 1e200, 0]], 3).shares
-    assert ((shares >= 0) & (shares.sum(axis=1, keepdims=True) <= 1 + 1e-9)).all()
+    shares = kind().fit(*blobs()).explain([[1e5, 0, 0], [1e200, 1e200, 0]], 300).shares
+    assert_allclose(shares.sum(axis=1), 1, atol=0.01)
 
 
 @pytest.mark.parametrize("model", [*(kind() for kind in KINDS), PNNClassifier("spacing")], ids=repr)
@@ -113,13 +113,21 @@ def test_a_new_class_is_novel_until_it_is_added(rule):
     X, y = blobs()
     names, others = np.array(["b", "c", "d"])[y], 8 + X[:40] / 2
     model = PNNClassifier(rule).fit(X, names)
-    before, first_rows = model.bandwidth_, model.model_.shards[0].points
     assert (model.novelty(others) < 0.01).all()
     model.partial_fit(others[:30], ["a longer name"] * 30)
     assert_array_equal(model.classes_, ["a longer name", "b", "c", "d"])
     assert (model.predict(others[30:]) == "a longer name").all()
     assert np.median(model.novelty(others[30:])) > 0.05
     assert model.score(X, names) > 0.8
+
+
+@pytest.mark.parametrize("rule", ["auto", "spacing"])
+def test_a_few_rows_of_a_new_class_take_the_others_widths(rule):
+    X, y = blobs()
+    model = PNNClassifier(rule).fit(X, y + 1)
+    before, first_rows = model.bandwidth_, model.model_.shards[0].points
+    model.partial_fit(8 + X[:5] / 2, [0] * 5)
+    assert (model.predict(8 + X[5:10] / 2) == 0).all()
     assert_allclose(model.bandwidth_[1:], before)
     assert_allclose(model.bandwidth_[0], np.exp(np.log(before).mean(axis=0)))
     assert model.model_.shards[0].points is first_rows
@@ -144,6 +152,7 @@ def test_a_failed_partial_fit_loses_nothing():
 
 
 def test_partial_fit_refuses_to_grow_a_model_without_widths():
-    model = PNNClassifier().partial_fit([[1.0]], [0], classes=[0, 1])
+    assert PNNClassifier().partial_fit([[1.0]], [0], classes=[0, 1]).partial_fit([[2.0]], [1]).predict([[2.0]]) == 1
+    model = PNNClassifier("spacing").partial_fit([[1.0]], [0], classes=[0, 1])
     with pytest.raises(ValueError, match="no column varied"):
         model.partial_fit([[2.0]], [1])

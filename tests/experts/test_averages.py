@@ -6,13 +6,12 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
-from parzen.bandwidth import spaces
 from parzen.engine import make_engine
 from parzen.experts.averages import ClassAverage, DensityAverage, TargetAverage
 from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
-from tests.samples import blobs, wave
+from tests.samples import blobs, standardised, wave
 
 ENGINE = make_engine(dtype="float64")
 
@@ -22,7 +21,7 @@ def answers(expert, rows, queries):
 
 
 def plane(rows, leading=2, ridge=0.03):
-    windows = Windows.exponential(spaces.standardised(rows), 1)
+    windows = Windows.exponential(standardised(rows), 1)
     return replace(TargetAverage.of(windows, rows), leading=leading, ridge=ridge)
 
 
@@ -45,7 +44,7 @@ def example(task):
         return plane(rows), rows
     rows = Rows.of(X, None, y, 3) if task == "classes" else Rows.of(X)
     kind = ClassAverage if task == "classes" else DensityAverage
-    return kind(Windows.exponential(spaces.standardised(rows), rows.n_classes)), rows
+    return kind(Windows.exponential(standardised(rows), rows.n_classes)), rows
 
 
 @pytest.mark.parametrize("task", ["classes", "targets", "density"])

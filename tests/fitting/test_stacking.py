@@ -1,19 +1,30 @@
 import numpy as np
 from numpy.testing import assert_allclose
+from scipy.special import log_softmax, softmax
 
 from parzen import GRNNRegressor, PNNClassifier
-from parzen.fitting.stacking import stack_weights
+from parzen.fitting.stacking import least_squares_share, softmax_weights
 
 
-def test_the_weights_of_any_number_of_experts_follow_the_loss():
-    best = np.array([0.6, 0.1, 0.3])
-    assert_allclose(stack_weights(lambda weights: 1e5 * np.sum((weights - best) ** 2), 3), best)
-    assert_allclose(stack_weights(lambda _: 0.0, 2), [0.5, 0.5])
+def test_pooling_recovers_the_weights_and_biases_that_made_the_labels():
+    rng = np.random.default_rng(0)
+    terms = log_softmax(rng.normal(size=(3, 30_000, 3)), axis=2)
+    truth, biases = np.array([1.5, 0.0, 0.4]), np.array([0.5, 0.0, -0.5])
+    labels = (rng.random((30_000, 1)) > softmax(np.tensordot(truth, terms, 1) + biases, axis=1).cumsum(axis=1)).sum(
+        axis=1
+    )
+    found = softmax_weights(terms, labels, np.ones(30_000), np.full(3, 1 / 3), np.ones(3))
+    assert_allclose(np.r_[found], np.r_[truth, biases], atol=0.04)
+
+
+def test_independent_errors_are_weighted_by_their_precision():
+    errors = np.random.default_rng(0).normal(size=(2, 20_000, 1))
+    assert_allclose(least_squares_share(errors[0], 2 * errors[1], np.ones(20_000)), 0.8, atol=0.015)
 
 
 def test_the_expert_that_suits_the_table_gets_the_weight():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(600, 2))
-    assert GRNNRegressor().fit(np.exp(4 * X), np.sin(2 * X).sum(axis=1)).model_.weights[1] > 0.75  # on ranks
-    collinear = X[:, :1] + 0.02 * X * [0, 1]
-    assert PNNClassifier().fit(collinear, X[:, 1] > 0).model_.weights[1] > 0.75  # whitened
+    X = rng.normal(size=(4000, 12))
+    assert GRNNRegressor().fit(X[:500], X[:500].sum(axis=1)).model_.weights[-1] > 0.9
+    many_thresholds = (np.abs(X) > 0.7).sum(axis=1) > 5
+    assert PNNClassifier().fit(X, many_thresholds).model_.weights[-1] > 0.72

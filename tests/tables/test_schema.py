@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from parzen.tables.schema import Schema
-from parzen.tables.summaries import MOST_LEVELS
+from parzen.tables.summaries import MOST_FLAGGED_LEVELS
 from parzen.tables.table import read_table
 
 
@@ -98,7 +98,7 @@ def test_identifiers(name, cells, kind):
 def test_a_long_tail_of_levels_is_pooled():
     codes = np.random.default_rng(0).zipf(1.3, 50_000)
     column = schema_of(pd.DataFrame({"code": [f"c{code}" for code in codes]})).columns[0]
-    assert len(column.levels) == MOST_LEVELS
+    assert len(column.levels) == MOST_FLAGGED_LEVELS
     assert "c1" in column.levels
 
 
@@ -108,7 +108,7 @@ def test_numbers_kept_as_text_are_refused():
         schema_of(frame)
 
 
-def test_a_date_column_given_as_text_or_numbers_is_refused():
-    for cells, cause in ((["2020-01-01"], "text '2020-01-01'"), ([45_293], "holds numbers")):
+def test_a_date_column_given_as_ambiguous_text_or_numbers_is_refused():
+    for cells, cause in ((["01/02/2020"], "text '01/02/2020'"), ([45_293], "holds numbers")):
         with pytest.raises(ValueError, match=cause):
             encoded(pd.DataFrame({"day": DAYS}), pd.DataFrame({"day": cells}))

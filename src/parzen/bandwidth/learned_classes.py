@@ -12,29 +12,40 @@ from parzen.bandwidth.whitening import whitened
 from parzen.engine import Engine, Floats, Mixture
 from parzen.experts.averages import ClassAverage, log_joints
 from parzen.experts.coordinates import Coordinates
-from parzen.experts.sums import held_out_log_sums, shares_of
+from parzen.experts.sums import LogSums, held_out_log_sums, shares_of
 from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 
 _LEAST_RELEVANCE = 0.1
-_ROWS_PER_WEIGHT = 5
+_ROWS_PER_WEIGHT = 10
 
 
 class LearnedAverage(NamedTuple):
     expert: ClassAverage
-    likelihoods: Floats  # (queries,): the held-out probability of each one's own class
+    mean_noise: Floats | None  # (classes, width): taken off each held-out query, see `Whitened`
+
+    def held_out(self, engine: Engine, holdout: Holdout) -> Floats:
+        """Log posteriors."""
+        mixture = self.expert.windows.mixture(holdout.rows)
+        log_sums, _ = held_out_log_sums(engine, mixture, holdout, _queries(mixture, holdout, self.mean_noise))
+        return self.expert.finish(engine, LogSums(log_sums), holdout.points, holdout.rows.totals)
+
+
+def _queries(mixture: Mixture, holdout: Holdout, mean_noise: Floats | None) -> Floats:
+    queries = mixture.centres[holdout.queries]
+    return queries if mean_noise is None else queries - mean_noise[holdout.labels]
 
 
 @dataclass(frozen=True)
 class LogLoss(Objective):
     """-sum_q count_q log(P_q(own class) + its prior / n), where the second term bounds a hopeless query's cost."""
 
-    mean_noise: Floats | None = None  # (classes, width): taken off each query, see `Whitened`
+    mean_noise: Floats | None = None
 
     def loss(self, mixture: Mixture, contrast: float) -> Loss:
-        holdout = self.holdout
-        queries, log_sums, elsewhere = self._sums(mixture)
+        holdout, queries = self.holdout, _queries(mixture, self.holdout, self.mean_noise)
+        log_sums, elsewhere = held_out_log_sums(self.engine, mixture, holdout, queries)
         errors, likelihoods = self._posteriors(log_sums, contrast)
         own = np.arange(len(errors)), holdout.labels
         pull = holdout.counts * errors[own] / likelihoods
@@ -49,13 +60,7 @@ class LogLoss(Objective):
     def learned(self) -> LearnedAverage:
         best = learn(self)
         expert = ClassAverage(self.windows(best), float(np.exp(best.log_contrast)))
-        return LearnedAverage(expert, self._posteriors(self._sums(self.mixture(best))[1], expert.contrast)[1])
-
-    def _sums(self, mixture: Mixture) -> tuple[Floats, Floats, Floats]:
-        queries = mixture.centres[self.holdout.queries]
-        if self.mean_noise is not None:
-            queries -= self.mean_noise[self.holdout.labels]
-        return queries, *held_out_log_sums(self.engine, mixture, self.holdout, queries)
+        return LearnedAverage(expert, self.mean_noise)
 
     def _posteriors(self, log_sums: Floats, contrast: float) -> tuple[Floats, Floats]:
         """All classes', and the query's own with its padding."""
@@ -68,7 +73,12 @@ class LogLoss(Objective):
 
 
 def learned_averages(
-    rows: Rows, holdout: Holdout, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]
+    rows: Rows,
+    standard: Coordinates,
+    holdout: Holdout,
+    engine: Engine,
+    rng: np.random.Generator,
+    advance: Callable[[], None],
 ) -> list[LearnedAverage]:
     """One on ranks, and one on whitened coordinates."""
 
@@ -76,18 +86,17 @@ def learned_averages(
         base = ClassAverage(Windows.exponential(coordinates, rows.n_classes))
         return LogLoss(engine, base, holdout, advance, mean_noise).learned()
 
-    standard = spaces.standardised(rows)
     ranks = spaces.ranked(rows, standard, rng)
-    ranked = learned_in(spaces.screened(rows, ranks) if is_wide(rows, standard) else ranks)
+    ranked = learned_in(spaces.screened(rows, ranks) if is_wide(len(rows.points), standard.width) else ranks)
     # A rotation would stir useless columns in with the rest, so the first average's weights sift them out.
     relevance = _relevance(ranked.expert.windows)
     kept = np.flatnonzero(relevance > _LEAST_RELEVANCE)
     return [ranked, learned_in(*whitened(rows, standard.keeping(kept), np.sqrt(relevance[kept]), rng))]
 
 
-def is_wide(rows: Rows, standard: Coordinates) -> bool:
+def is_wide(n_rows: int, width: int) -> bool:
     """Whether there are so few rows for each weight that leave-one-out overfits them."""
-    return len(rows.points) < _ROWS_PER_WEIGHT * standard.width
+    return n_rows < _ROWS_PER_WEIGHT * width
 
 
 def _relevance(windows: Windows) -> Floats:

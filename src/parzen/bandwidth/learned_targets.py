@@ -1,34 +1,26 @@
-"""The widths and local planes of a regressor's kernel averages, by leave-one-out squared error."""
+"""The widths and local plane of a regressor's kernel average, by leave-one-out squared error."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from parzen.bandwidth import learned, spaces
+from parzen.bandwidth import learned
 from parzen.bandwidth.learned import Loss, Objective, learn
 from parzen.engine import Engine, Floats, Mixture
 from parzen.experts.averages import TargetAverage, local_plane
 from parzen.experts.sums import held_out_means, own_shares
-from parzen.experts.windows import Windows
-from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 
 _MOST_SLOPES = 12  # each pair of rows costs their square
 _WIDENINGS = (0.0, 0.35, 0.7, 1.1)  # a plane bears wider kernels than a mean
 _RIDGES = (0.003, 0.03, 0.3, 10.0)
-STEPS = 2 * (learned.STEPS + len(_WIDENINGS))
-
-
-class LearnedAverage(NamedTuple):
-    expert: TargetAverage
-    residuals: Floats  # (queries, targets): held out, and standardised
+STEPS = learned.STEPS + len(_WIDENINGS)
 
 
 @dataclass(frozen=True)
 class SquaredError(Objective):
-    """`log_error` of (mean - target)^2 + scatter (1 + leverage)^2.
+    """`_log_error` of (mean - target)^2 + scatter (1 + leverage)^2.
 
     A point's own scatter costs more, the more the prediction leans on that point.
     """
@@ -47,22 +39,19 @@ class SquaredError(Objective):
         by_mean = factors * residuals
         by_class = by_log_sum - (by_mean * predictions).sum(axis=1, keepdims=True)
         queries = mixture.centres[holdout.queries]
-        return Loss(log_error(squares, holdout), queries, log_sums, elsewhere, by_log_sum, by_class, by_mean)
+        return Loss(_log_error(squares, holdout), queries, log_sums, elsewhere, by_log_sum, by_class, by_mean)
 
 
-def learned_averages(
-    rows: Rows, holdout: Holdout, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]
-) -> list[LearnedAverage]:
-    """One on standard scores, and one on ranks."""
-    standard, found = spaces.standardised(rows), []
-    for coordinates in standard, spaces.ranked(rows, standard, rng):
-        objective = SquaredError(engine, TargetAverage.of(Windows.exponential(coordinates, 1), rows), holdout, advance)
-        mean = replace(objective.base, windows=objective.windows(learn(objective)))
-        found.append(_with_plane(_weightiest_first(mean, holdout), engine, holdout, advance))
-    return found
+def learned_average(
+    start: TargetAverage, holdout: Holdout, engine: Engine, advance: Callable[[], None]
+) -> TargetAverage:
+    """The widths are learned for the weighted mean, and the plane is added afterwards."""
+    objective = SquaredError(engine, start, holdout, advance)
+    mean = replace(start, windows=objective.windows(learn(objective)))
+    return _with_plane(_weightiest_first(mean, holdout), engine, holdout, advance)
 
 
-def log_error(squares: Floats, holdout: Holdout) -> float:
+def _log_error(squares: Floats, holdout: Holdout) -> float:
     """n/2 log(mean square), which is a Gaussian's negative log likelihood up to a constant."""
     return holdout.counts.sum() * np.log(_mean_error(squares, holdout)) / 2
 
@@ -78,7 +67,7 @@ def _weightiest_first(average: TargetAverage, holdout: Holdout) -> TargetAverage
     return replace(average, windows=ordered)
 
 
-def _with_plane(mean: TargetAverage, engine: Engine, holdout: Holdout, advance: Callable[[], None]) -> LearnedAverage:
+def _with_plane(mean: TargetAverage, engine: Engine, holdout: Holdout, advance: Callable[[], None]) -> TargetAverage:
     """Add slopes on the first coordinates, with the best widening and ridge."""
     leading, scatter = min(_MOST_SLOPES, mean.windows.coordinates.width), holdout.scatter / mean.scaling.spread**2
     candidates = []
@@ -90,7 +79,7 @@ def _with_plane(mean: TargetAverage, engine: Engine, holdout: Holdout, advance: 
         for ridge in _RIDGES:
             fits = np.clip(local_plane(means, ridge), values.min(axis=0), values.max(axis=0))
             residuals = fits - values[holdout.queries]
-            loss = log_error(residuals**2 + scatter * (1 + leverage) ** 2, holdout)
-            candidates.append((loss, LearnedAverage(TargetAverage(windows, mean.scaling, leading, ridge), residuals)))
+            loss = _log_error(residuals**2 + scatter * (1 + leverage) ** 2, holdout)
+            candidates.append((loss, replace(mean, windows=windows, leading=leading, ridge=ridge)))
         advance()
     return min(candidates, key=lambda candidate: candidate[0])[1]

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import chdtri
 
-from parzen.engine import Floats
+from parzen.engine import Floats, Indices
 from parzen.experts.coordinates import Coordinates, Scaling
 from parzen.experts.ranks import Ranks
 from parzen.tables import statistics
+from parzen.tables.encoding import Encoding
 from parzen.tables.rows import Rows
 from parzen.validation.sampling import stratified_sample
 
@@ -16,17 +17,16 @@ SAMPLE = 20_000
 _KNOTS = 200
 
 
-def standardised(rows: Rows) -> Coordinates:
-    """The plain coordinates that vary, at unit variance. A two-valued one becomes 0 and 1."""
-    encoding = rows.schema.plain
-    centre, spread, _ = statistics.standard(encoding(rows.points), rows.weights)
+def standardised(rows: Rows, encoding: Encoding, selected: Indices) -> Coordinates:
+    """Those of the selected coordinates that vary, at unit variance. A two-valued one becomes 0 and 1."""
+    centre, spread, _ = statistics.standard(encoding(rows.points, selected), rows.weights)
     varying = np.flatnonzero(spread)
-    return Coordinates(encoding, varying, scaling=Scaling(centre[varying], spread[varying]))
+    return Coordinates(encoding, selected[varying], scaling=Scaling(centre[varying], spread[varying]))
 
 
 def ranked(rows: Rows, standard: Coordinates, rng: np.random.Generator) -> Coordinates:
     """Each value's rank, interpolated between quantiles and then standardised."""
-    sample, boosts = stratified_sample(rows, SAMPLE, rng)
+    sample, boosts = stratified_sample(rows.starts, SAMPLE, rng)
     encoded, weights = standard.encoding(rows.points, standard.selected), rows.weights[sample] * boosts
     knots, ranks = np.empty((2, standard.width, _KNOTS + 1))
     for at, column in enumerate(encoded.T):

@@ -44,7 +44,7 @@ def class_spreads(rows: Rows, keep_constant: bool = False) -> Spreads:
 
 def typical_spreads(rows: Rows, spreads: Floats, rng: np.random.Generator) -> Typical:
     """Of a table of numbers: the lesser of `spreads` and what the quartiles suggest, and the rounding steps."""
-    sample, _ = stratified_sample(rows, _SAMPLE, rng)
+    sample, _ = stratified_sample(rows.starts, _SAMPLE, rng)
     found = Typical(spreads.copy(), np.zeros(len(spreads)))
     for at, column in enumerate(rows.points[sample].T):
         between = np.ptp(statistics.quantiles(column, rows.weights[sample], [0.25, 0.75])) / _NORMAL_QUARTILES

@@ -37,7 +37,7 @@ def whitened(rows: Rows, standard: Coordinates, relevance: Floats, rng: np.rando
     """`relevance` stretches each coordinate first, which the shrinkage then respects."""
     if not 1 < standard.width <= _WIDEST_TO_ROTATE:
         return Whitened(standard.stretched(relevance), np.zeros((rows.n_classes, standard.width)))
-    sample, boosts = stratified_sample(rows, SAMPLE, rng)
+    sample, boosts = stratified_sample(rows.starts, SAMPLE, rng)
     points = standard(rows.points[sample]) * relevance
     classes = _by_class(points, rows.labels[sample], rows.weights[sample] * boosts, rows.n_classes)
     directions = _discriminants(classes)

@@ -7,7 +7,7 @@ from typing import Any
 from parzen import SRDEDensity, progress
 from parzen.cli.folds import FOLDS, Folds
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
-from parzen.cli.terminal import MOST_LINES, counted, note, say, show_json, show_table, working
+from parzen.cli.terminal import MOST_LINES, counted, listed_rows, note, say, show_json, show_table, working
 from parzen.cli.training import Roles, Training, blaming, read_training
 from parzen.errors import InputError, quoted
 from parzen.io.atomic import check_output
@@ -46,7 +46,9 @@ def fit(
         retitle("Scoring on held-out rows")
         scores, basis = _estimate(model, training)
 
-    columns = _columns(model, training)
+    columns, wild_rows = _columns(model, training), training.rows[getattr(model, "wild_rows_", [])].tolist()
+    if wild_rows:
+        note(f"Took the target for wild, and fitted an estimate in its place, in {listed_rows(wild_rows, MOST_LINES)}.")
     if as_json:
         show_json(
             {
@@ -56,6 +58,7 @@ def fit(
                 "target": training.target or None,
                 "rows": len(training.rows),
                 "rows_without_target": training.without_target,
+                "wild_rows": wild_rows,
                 "columns": [dict(zip(("name", "role", "note"), each, strict=True)) for each in columns],
                 "estimate": {score.key: asdict(score) for score in scores},
                 "estimate_basis": basis,

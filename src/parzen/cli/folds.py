@@ -45,7 +45,7 @@ class Folds:
         features, weights = training.features[chosen], None if weights is None else weights[chosen]
 
         table = read_table(features)
-        schema = Schema.fit(table, np.ones(len(y)), task == "density")
+        schema = Schema.fit(table, np.ones(len(y)), "numbers" if task == "density" else "every level")
         features = features[:, [at for at, column in enumerate(schema.columns) if column.kind != "ignored"]]
         rows = Rows.of(schema.encode(table), labels=labels, n_classes=labels.max() + 1, schema=schema)
         each, ids, weights = observations(rows, weights, make_engine(n_jobs=n_jobs), rng)

@@ -147,10 +147,9 @@ class _Surprises:
             if cells.has_nulls() and not column.has_gaps:
                 self._count(f"{quoted(column.name)} has a gap, which training did not,", cells.is_null(), batch)
             # A model that pooled its rare levels no longer knows which ones it saw.
-            if column.kind == "category" and not column.note:
-                self._count(
-                    f"{quoted(column.name)} has a level that training did not,", ~cells.is_in(column.levels), batch
-                )
+            if column.kind == "category" and not column.note and not column.is_hashed:
+                is_new = ~cells.is_in(column.levels + column.later_levels)
+                self._count(f"{quoted(column.name)} has a level that training did not,", is_new, batch)
 
     def _count(self, what: str, found: pl.Series, batch: Batch) -> None:
         places = found.arg_true()

@@ -30,6 +30,12 @@ def note(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
+def listed_rows(rows: list[int], most: int, count: int = 0) -> str:
+    """Such as "rows 3, 8 and others". `count` is needed if `rows` are only the first."""
+    count = max(count, len(rows))
+    return f"{'rows' if count > 1 else 'row'} {', '.join(map(str, rows[:most]))}" + " and others" * (count > most)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 

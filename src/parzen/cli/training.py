@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from parzen.cli.models import Task, refuse_gaps
-from parzen.cli.terminal import counted, note
+from parzen.cli.terminal import counted, listed_rows, note
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.io.grid import as_text
@@ -94,8 +94,7 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
 
 def note_missing_targets(count: int, first_rows: list[int]) -> None:
     if count:
-        rows = ", ".join(map(str, first_rows)) + " and others" * (count > len(first_rows))
-        note(f"Left out {counted(count, 'row')} without a target: {'rows' if count > 1 else 'row'} {rows}.")
+        note(f"Left out {counted(count, 'row')} without a target: {listed_rows(first_rows, 5, count)}.")
 
 
 @contextmanager

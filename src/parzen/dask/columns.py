@@ -12,8 +12,15 @@ from parzen.dask.medians import medians
 from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.errors import InputError, listed
-from parzen.tables.schema import Schema
-from parzen.tables.summaries import MOST_LEVELS, LevelSummary, NumberSummary, are_serials, may_be_identifier
+from parzen.tables.schema import Reading, Schema
+from parzen.tables.summaries import (
+    MOST_FLAGGED_LEVELS,
+    LevelCounts,
+    LevelSummary,
+    NumberSummary,
+    are_serials,
+    may_be_identifier,
+)
 from parzen.tables.table import Kind, Table, parse_number
 
 _VALUES_IN_A_BUCKET = 1_000_000
@@ -32,25 +39,27 @@ class _Outline:
     levels: int  # summed over the partitions
 
 
-def fit_schema(client: Client, table: PartitionedTable, numbers_only: bool) -> Schema:
+def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Schema:
     parts = [submit(client, _outline, partition) for partition in table.partitions]
     outlines: list[_Outline] = merged_on_workers(client, _merge_outlines, parts).result()
     kinds = [_kind(outline) for outline in outlines]
-    if numbers_only:
+    if reading == "numbers":
         header = Table(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {})
-        return Schema.fit(header, np.empty(0), numbers_only=True)
+        return Schema.fit(header, np.empty(0), reading)
     rows, numbers, counted = int(table.sizes.sum()), [], {}
     for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True)):
         if kind == "category":
             buckets = _in_buckets(client, table, _level_counts, at, outline.levels)
-            counted[at] = [submit(client, _count_levels, outline, rows, *bucket) for bucket in buckets]
+            counted[at] = [
+                submit(client, _count_levels, outline, rows, len(outlines) == 1, *bucket) for bucket in buckets
+            ]
         elif outline.kinds:
             numbers.append(at)
         if outline.may_be_serials:
             buckets = _in_buckets(client, table, _serials, at, rows)
             counted[at] = [submit(client, _all_differ, *bucket) for bucket in buckets]
     middles, found = medians(client, table, numbers), client.gather(counted)
-    return Schema.of(
+    summaries = (
         _merged_levels(found[at])
         if kind == "category"
         else NumberSummary(
@@ -58,6 +67,7 @@ def fit_schema(client: Client, table: PartitionedTable, numbers_only: bool) -> S
         )
         for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True))
     )
+    return Schema.of(summaries, reading)
 
 
 def _outline(partition: Partition) -> list[_Outline]:
@@ -107,7 +117,7 @@ def _in_buckets(client: Client, table: PartitionedTable, take: Any, at: int, val
     return [[submit(client, list.__getitem__, part, bucket) for part in split] for bucket in range(count)]
 
 
-def _split(by_value: pd.Series, count: int) -> list[pd.Series]:
+def _split(by_value: pd.Series | pd.DataFrame, count: int) -> list[Any]:
     buckets = pd.util.hash_array(by_value.index.to_numpy()) % np.uint64(count)
     return [by_value[buckets == bucket] for bucket in range(count)]
 
@@ -120,23 +130,28 @@ def _all_differ(*parts: pd.Series) -> bool:
     return pd.concat(parts).index.is_unique
 
 
-def _level_counts(partition: Partition, at: int, unit: float) -> pd.Series:
-    (codes, weights), levels = partition.column(at), partition.table.levels.get(at, [])
-    counts = np.bincount(codes.astype(int), weights / unit, len(levels))
-    return pd.Series(counts, pd.Index(levels, dtype=object), float)
+def _level_counts(partition: Partition, at: int, unit: float) -> pd.DataFrame:
+    counts = LevelCounts.of(partition.table, at, partition.weights / unit)
+    return pd.DataFrame(counts._asdict(), pd.Index(partition.table.levels.get(at, []), dtype=object))
 
 
-def _count_levels(outline: _Outline, rows: int, *parts: pd.Series) -> LevelSummary:
-    counts = pd.concat(parts).groupby(level=0).sum()
-    levels = [] if outline.declared else counts.index.tolist()
-    spellings = levels[:: max(1, len(levels) // _SPELLINGS)]
+def _count_levels(outline: _Outline, rows: int, is_only_column: bool, *parts: pd.DataFrame) -> LevelSummary:
+    merging = {"weights": "sum", "rows": "sum", "least_hash": "min", "greatest_hash": "max"}
+    merged = pd.concat(parts).groupby(level=0).agg(merging)
+    counts, levels = LevelCounts(**{name: merged[name].to_numpy() for name in merging}), merged.index.tolist()
+    sizes = int(np.count_nonzero(counts.rows)), float(counts.weights.sum()), counts.recurring(is_only_column)
+    spellings = [] if outline.declared else _spellings(levels)
+    summary = LevelSummary(outline.name, outline.has_gaps, rows, levels, counts.weights, *sizes, spellings)
+    if not summary.is_identifier:
+        return summary
+    commonest = merged["weights"].nlargest(MOST_FLAGGED_LEVELS).sort_index()  # the rest stay on the workers
+    return replace(summary, levels=commonest.index.tolist(), counts=commonest.to_numpy())
+
+
+def _spellings(levels: list[str]) -> list[str]:
+    """A sample, with a level that is no number if there is one."""
     stray = next((level for level in levels if parse_number(level) is None), None)
-    if stray is not None:
-        spellings = sorted({*spellings, stray})
-    commonest = counts.nlargest(MOST_LEVELS).sort_index()
-    listing = commonest.index.tolist(), commonest.to_numpy()
-    seen = int(np.count_nonzero(counts))
-    return LevelSummary(outline.name, outline.has_gaps, rows, *listing, seen, float(counts.sum()), spellings)
+    return sorted({*levels[:: max(1, len(levels) // _SPELLINGS)], *([] if stray is None else [stray])})
 
 
 def _merged_levels(buckets: list[LevelSummary]) -> LevelSummary:
@@ -148,5 +163,6 @@ def _merged_levels(buckets: list[LevelSummary]) -> LevelSummary:
         counts=np.array([count_of[level] for level in levels]),
         seen=sum(each.seen for each in buckets),
         total=sum(each.total for each in buckets),
+        recurring=sum(each.recurring for each in buckets),
         spellings=sorted(level for each in buckets for level in each.spellings),
     )

@@ -18,7 +18,7 @@ from parzen.experts.stacks import joined_ranges
 from parzen.tables.labels import check_class_count, read_labels, read_targets
 from parzen.tables.rows import range_of
 from parzen.tables.schema import Schema
-from parzen.tables.table import Table, read_table
+from parzen.tables.table import Table, hashed_rows, read_training_table
 from parzen.tables.weights import read_weights, weight_unit
 
 
@@ -32,7 +32,7 @@ class Partition:
     targets: Floats  # shaped as given; (rows, 0) without targets
 
     def __sizeof__(self) -> int:
-        arrays = self.table.values, self.weights, self.labels, self.targets
+        arrays = self.table.values, self.weights, self.labels, self.targets, self.table.row_hashes
         texts = sum(sys.getsizeof(level) for levels in self.table.levels.values() for level in levels)
         return sum(array.nbytes for array in arrays) + texts
 
@@ -55,11 +55,8 @@ class Partition:
 
     def checksum(self) -> int:
         """The same for the same rows in any order."""
-        sums = np.zeros(len(self.weights), np.uint64)
-        for column in (*self.table.values.T, *self.target_columns.T, self.weights, self.labels):
-            sums = (sums ^ (sums >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + column.view(np.uint64)
-        mixed = (sums ^ (sums >> np.uint64(29))).sum()
-        return zlib.crc32(repr((mixed, len(sums), self.classes.tolist(), self.table.levels)).encode())
+        hashes = hashed_rows([self.table.row_hashes, *self.target_columns.T, self.weights, self.labels])
+        return zlib.crc32(repr((hashes.sum(), len(hashes), self.classes.tolist())).encode())
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +146,7 @@ def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, classify: b
             return None
         classes, labels = read_labels(y, rows) if classify else (np.zeros(1), np.zeros(rows, np.intp))
         targets = np.empty((rows, 0)) if classify or y is None else read_targets(y, rows)
-        return Partition(number, read_table(X), read_weights(sample_weight, rows), classes, labels, targets)
+        return Partition(number, read_training_table(X), read_weights(sample_weight, rows), classes, labels, targets)
 
 
 def _counts(partition: Partition | None) -> Counts | None:

@@ -18,7 +18,7 @@ from parzen.dask.tasks import await_all, current_client, for_worker, in_whole_ro
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.decision import DecisionRule
-from parzen.estimators.state import adopt, require_target, rng_of, takes_numbers_only
+from parzen.estimators.state import adopt, reading_of, require_target, rng_of
 from parzen.estimators.windows import WindowEstimator, check_rule, fit_stack, named_widths
 from parzen.experts.stack import Stack
 from parzen.fitting.population import Population
@@ -42,7 +42,7 @@ def fit(
         head.classes_ = table.classes
     if regress:
         head.target_shape_ = table.target_shape
-    schema = fit_schema(client, table, takes_numbers_only(head))
+    schema = fit_schema(client, table, reading_of(head))
     model, bandwidth = _without_rows(client, head, table, schema, sample_rows)
     # Sent anew as data, so that rebuilding a lost shard needs only its own partition.
     settled = shipped((model, table.classes), client)
@@ -71,7 +71,7 @@ def _without_rows(
 def _fit_sample(estimator: Any, sample: Rows, moments: Rows, quota: Quota, unit: float) -> tuple[Stack, Floats]:
     population = None if (quota.taken == quota.sizes).all() else Population(quota.sizes, quota.taken, moments)
     stack = fit_stack(estimator, sample, unit, population)
-    return replace(stack, shards=()), stack.widths(sample)
+    return replace(stack, shards=(), history=None), stack.widths(sample)
 
 
 def _checked(estimator: Any, y: Any, sample_rows: Any) -> Any:

@@ -13,7 +13,7 @@ from parzen import progress
 from parzen.engine import Engine, Floats
 from parzen.estimators.state import engine_of, query_table, require_fitted, require_target
 from parzen.tables.schema import Schema
-from parzen.tables.table import Table, read_table
+from parzen.tables.table import Table, read_training_table
 
 _VALUES_AT_ONCE = 4_000_000
 
@@ -47,7 +47,7 @@ class TableEstimator(BaseEstimator):
 
     def _training_table(self, X: Any, y: Any) -> Table:
         require_target(self, y)
-        return read_table(X)
+        return read_training_table(X)
 
     def _answers(self, X: Any) -> Floats:
         require_fitted(self)

@@ -14,6 +14,7 @@ from parzen.estimators.state import adopt, query_table, require_fitted
 from parzen.estimators.windows import WindowEstimator
 from parzen.experts.stacks import DensityStack
 from parzen.fitting.densities import fit_density
+from parzen.fitting.growing import Batch
 
 
 class ParzenDensity(DensityMixin, WindowEstimator):
@@ -41,10 +42,10 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows, keeping the widths. The first call is `fit`."""
+        """Add rows. The first call is `fit`, and learned widths are learned again as the rows grow."""
         if not hasattr(self, "model_"):
             return self.fit(X, y, sample_weight)
-        self.model_ = self._extended(self.model_, query_table(self, X), sample_weight)
+        self.model_ = self._extended(self.model_, Batch(query_table(self, X)), sample_weight)
         return self
 
     def score_samples(self, X: Any) -> Floats:

@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from parzen.engine import Floats
+from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.estimators.state import adopt, engine_of, query_table
 from parzen.estimators.windows import WindowEstimator
 from parzen.experts.stacks import TargetStack
+from parzen.fitting.growing import Batch
 from parzen.fitting.targets import fit_targets
 from parzen.insight.intervals import half_widths
 from parzen.tables.labels import read_targets
@@ -20,14 +22,14 @@ class Interval(NamedTuple):
 
 
 class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
-    """Kernel regression, for one target or several. Predictions stay within the training targets' range.
+    """Kernel regression, for one target or several.
 
     Parameters
     ----------
     bandwidth : "auto", number or array
-        "auto" learns the widths by leave-one-out, and corrects the kernel-weighted mean with a local linear
-        fit. A number, or an array for each column, is the Gaussian's standard deviation in the data's own
-        units, and gives the plain weighted mean.
+        "auto" stacks a radial basis network and a kernel-weighted plane, and follows a trend for up to half the
+        targets' range beyond it. A number, or an array for each column, is the Gaussian's standard deviation in
+        the data's own units, and gives the plain weighted mean.
     dtype, n_jobs, random_state, device, verbose
         Shared by all estimators: see docs/api.md.
     """
@@ -47,14 +49,15 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows, keeping the schema and the widths. The first call is `fit`."""
+        """Add rows. The first call is `fit`, and a learned model is fitted afresh as the rows grow."""
         if not hasattr(self, "model_"):
-            return self.fit(X, y, sample_weight)
+            self.fit(X, y, sample_weight)._remember_identifiers(X)
+            return self
         table = query_table(self, X)
         targets = read_targets(y, len(table.values)).reshape(len(table.values), -1)
         if targets.shape[1] != self.model_.n_targets:
             raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.n_targets}")
-        self.model_ = self._extended(self.model_, table, sample_weight, targets=targets)
+        self.model_ = self._extended(self.model_, Batch(table, targets=targets), sample_weight)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -68,6 +71,12 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
         centres = self.predict(X)
         widths = half_widths(self.model_, engine_of(self), coverage).reshape(self.target_shape_)
         return Interval(centres - widths, centres + widths)
+
+    @property
+    def wild_rows_(self) -> Indices:
+        """The positions of the training rows whose targets were taken for wild, and replaced by an estimate."""
+        history = self.model_.history
+        return np.empty(0, np.intp) if history is None else history.wild_rows.copy()
 
     @property
     def feature_importances_(self) -> Floats:

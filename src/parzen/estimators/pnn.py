@@ -15,6 +15,7 @@ from parzen.estimators.state import adopt, query_table
 from parzen.estimators.windows import WindowEstimator
 from parzen.experts.stacks import ClassStack, Spacings
 from parzen.fitting.classes import fit_classes
+from parzen.fitting.growing import Batch
 from parzen.tables.labels import check_class_count, read_labels
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
@@ -26,9 +27,9 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
     Parameters
     ----------
     bandwidth : "auto", "std", "grid", "spacing", "spacing-search", number or array
-        "auto" learns the widths by leave-one-out. The next four are Zhong et al.'s options a to d. A number,
-        or an array for each column or each class and column, is the Gaussian's standard deviation in the
-        data's own units.
+        "auto" stacks learned kernel averages and a radial basis network. The next four are Zhong et al.'s
+        options a to d. A number, or an array for each column or each class and column, is the Gaussian's
+        standard deviation in the data's own units.
     priors : None, "uniform", mapping or array in the order of `classes_`
         By default, the classes' shares of the training weight.
     costs : None or array of shape (classes, classes)
@@ -65,19 +66,20 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
         return self._fit(X, y, sample_weight, None, X_val, y_val)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, classes: Any = None) -> Self:
-        """Add rows, and new classes, keeping the schema and the widths. The first call is `fit`.
+        """Add rows and new classes. The first call is `fit`, and a learned model is fitted afresh as the rows grow.
 
         `classes` may announce classes that have no rows yet; it is never needed.
         """
         if not hasattr(self, "model_"):
-            return self._fit(X, y, sample_weight, classes)
+            self._fit(X, y, sample_weight, classes)._remember_identifiers(X)
+            return self
         table = query_table(self, X)
         seen, labels = read_labels(y, len(table.values))
         model, known = self.model_, _union(self.classes_, seen, classes)
         DecisionRule.of(self, known)
         if len(known) > len(self.classes_):
             model = model.with_classes(np.searchsorted(known, self.classes_), len(known))
-        self.model_ = self._extended(model, table, sample_weight, np.searchsorted(known, seen)[labels])
+        self.model_ = self._extended(model, Batch(table, np.searchsorted(known, seen)[labels]), sample_weight)
         self.classes_ = known
         return self
 

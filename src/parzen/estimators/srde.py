@@ -6,7 +6,7 @@ import numpy as np
 
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
-from parzen.estimators.state import takes_numbers_only
+from parzen.estimators.state import reading_of
 from parzen.srde.index import SearchIndex
 from parzen.srde.select import Request
 from parzen.tables.rows import Rows
@@ -37,6 +37,6 @@ class RadialEstimator(TableEstimator):
     def _training_rows(self, table: Table, **responses: Any) -> tuple[Rows, SearchIndex]:
         if not isinstance(self.standardize, bool | np.bool_):
             raise InputError(f"standardize must be True or False, not {self.standardize!r}")
-        schema = Schema.fit(table, np.ones(len(table.values)), takes_numbers_only(self))
+        schema = Schema.fit(table, np.ones(len(table.values)), reading_of(self))
         rows = Rows.of(schema.encode(table), schema=schema, **responses)
         return rows, SearchIndex.of(rows, self.standardize)

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen.engine import Engine, make_engine
 from parzen.errors import InputError
+from parzen.tables.schema import Reading
 from parzen.tables.table import Table, read_table
 
 
@@ -24,6 +25,13 @@ def rng_of(estimator: Any) -> np.random.Generator:
 
 def takes_numbers_only(estimator: Any) -> bool:
     return not get_tags(estimator).input_tags.allow_nan
+
+
+def reading_of(estimator: Any) -> Reading:
+    if takes_numbers_only(estimator):
+        return "numbers"
+    bandwidth = getattr(estimator, "bandwidth", None)
+    return "every level" if isinstance(bandwidth, str) and bandwidth == "auto" else "flags"
 
 
 def require_target(estimator: Any, y: Any) -> None:

@@ -1,6 +1,8 @@
 """What the three Parzen-window estimators share."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar
@@ -8,16 +10,18 @@ from typing import Any, ClassVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from parzen.engine import Floats, Indices
+from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
-from parzen.estimators.state import engine_of, require_fitted, rng_of, takes_numbers_only
+from parzen.estimators.state import engine_of, query_table, reading_of, require_fitted, rng_of
 from parzen.experts.stack import Stack
+from parzen.fitting.growing import Batch, extended
 from parzen.fitting.population import Population
 from parzen.fitting.request import Request
 from parzen.insight import novelty
 from parzen.insight.explain import Explanation, explain
 from parzen.insight.importances import importances
+from parzen.tables.restoring import digests_of
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table
@@ -86,29 +90,28 @@ class WindowEstimator(TableEstimator):
         check_rule(self)
         weights = read_weights(sample_weight, len(table.values))
         unit = weight_unit(weights)
-        schema = Schema.fit(table, weights / unit, takes_numbers_only(self))
+        schema = Schema.fit(table, weights / unit, reading_of(self))
         return Rows.of(schema.encode(table), weights / unit, schema=schema, **responses), unit
 
     def _first_model(self, rows: Rows, unit: float, **extra: Any) -> Stack:
         with self._reporting():
             return fit_stack(self, rows, unit, **extra)
 
-    def _extended(
-        self,
-        model: Stack,
-        table: Table,
-        sample_weight: Any,
-        labels: Indices | None = None,
-        targets: Floats | None = None,
-    ) -> Any:
-        weights = read_weights(sample_weight, len(table.values)) / model.weight_unit
-        rows = Rows.of(model.schema.encode(table), weights, labels, len(model.totals), targets, model.schema)
-        first = model.shards[0]
-        is_new = ~np.isclose(rows.points, first.points[:1], rtol=0, atol=0, equal_nan=True)
-        if first.point_ids.max() == 0 and is_new.any() and np.isinf(model.widths(first)).all():
-            cause = "no column varied in the first fit, so the model has no widths to keep"
-            raise InputError(cause, "Call fit with more rows, or give a fixed bandwidth")
-        return model.with_rows(rows)
+    def _remember_identifiers(self, X: Any) -> None:
+        """After the first of some partial fits, since a later batch may show one to be a category."""
+        model = self.model_
+        if model.history is not None and len(model.schema.identifiers):
+            rows = replace(model.rows, digests=digests_of(query_table(self, X), model.schema))
+            self.model_ = replace(model, shards=(rows,))
+
+    def _extended(self, model: Stack, batch: Batch, sample_weight: Any) -> Any:
+        weights = read_weights(sample_weight, len(batch.table.values))
+
+        def fit_afresh(rows: Rows, unit: float) -> Stack:
+            with self._reporting():
+                return fit_stack(copy(self).set_params(bandwidth="auto"), rows, unit)
+
+        return extended(model, batch, weights, fit_afresh)
 
 
 def check_rule(estimator: WindowEstimator) -> None:

@@ -4,17 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices, Mixture
+from parzen.engine.mixture import log_kernel
 from parzen.experts.coordinates import Scaling
 from parzen.experts.interface import ClassExpert, Expert, HeldOut, Influence, Sizes
 from parzen.experts.kernel_shares import KernelShares
-from parzen.experts.sums import LogSums, Means, held_out_log_sums, held_out_means, normalised, own_shares
+from parzen.experts.row_weights import RowWeights
+from parzen.experts.sums import LogSums, Means, held_out_log_sums, held_out_means, normalised, own_shares, shares_of
 from parzen.experts.windows import Windows
 from parzen.memo import once_per_pair
 from parzen.tables import statistics
-from parzen.tables.rows import Rows
+from parzen.tables.rows import Rows, check_range
 from parzen.validation.holdout import Holdout
 
 
@@ -33,8 +36,13 @@ class KernelAverage(Expert):
     def partial(self, engine: Engine, shard: Rows, queries: Floats, leave_out: Indices | None = None) -> Any:
         return LogSums(engine.log_sums(self.mixture(shard), self.windows.coordinates(queries), leave_out))
 
-    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, log_shares: Floats) -> Influence:
+    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence:
+        with np.errstate(divide="ignore"):
+            log_shares = np.log(factors) + self._log_class_shares(whole.log_sums, rows)
         return KernelShares.of(engine, self.windows, rows, queries, whole.log_sums, log_shares)
+
+    def _log_class_shares(self, log_sums: Floats, rows: Rows) -> Floats:
+        return np.zeros_like(log_sums)
 
     def kernel_sums(self, rows: Rows) -> list[tuple[Windows, Mixture]]:
         return [(self.windows, self.mixture(rows))]
@@ -78,6 +86,9 @@ class ClassAverage(KernelAverage, ClassExpert):
         answers = self.finish(engine, LogSums(log_sums), holdout.points, holdout.rows.totals)
         return HeldOut(answers, np.zeros(len(answers)))
 
+    def _log_class_shares(self, log_sums: Floats, rows: Rows) -> Floats:
+        return normalised(log_joints(log_sums, rows.priors, self.contrast))
+
     def with_classes(self, places: Indices, n_classes: int, priors: Floats) -> Self:
         return replace(self, windows=self.windows.with_classes(places, n_classes, priors))
 
@@ -106,6 +117,7 @@ class TargetAverage(KernelAverage):
     scaling: Scaling  # of the targets, so that float32 keeps their differences
     leading: int = 0  # the first coordinates, on which a slope is fitted
     ridge: float = 0.0  # the penalty on those slopes
+    limits: Floats | None = None  # (2, targets): they hold a wild target that came after the fit
 
     @classmethod
     def of(cls, windows: Windows, rows: Rows) -> Self:
@@ -122,9 +134,12 @@ class TargetAverage(KernelAverage):
     def check_sizes(self, sizes: Sizes) -> None:
         super().check_sizes(sizes)
         require_shape((sizes.outputs,), "the targets' scaling", *self.scaling)
+        if self.limits is not None:
+            check_range(self.limits, sizes.outputs)
 
     def values(self, rows: Rows) -> Floats:
-        return (rows.targets - self.scaling.centre) / self.scaling.spread
+        targets = rows.targets if self.limits is None else rows.targets.clip(*self.limits)
+        return (targets - self.scaling.centre) / self.scaling.spread
 
     def partial(self, engine: Engine, shard: Rows, queries: Floats, leave_out: Indices | None = None) -> Means:
         coordinates = self.windows.coordinates(queries)
@@ -140,13 +155,29 @@ class TargetAverage(KernelAverage):
         answers = self.finish(engine, whole, holdout.points, holdout.rows.totals)
         return HeldOut(answers, own_shares(whole.log_sums, mixture, holdout))
 
+    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Means, factors: Floats) -> Influence:
+        """A row's share of the kernel weight, times 1 - lever . (its offset - the mean offset)."""
+        if not self.leading:
+            return super().influence(engine, rows, queries, whole, factors)
+        mixture, scales = self.mixture(rows), self.windows.scales[0]
+        centres, queries = mixture.centres * scales, self.windows.coordinates(queries) * scales
+        log_kernels = mixture.sharpness * log_kernel(cdist(queries, centres, "sqeuclidean"), mixture.kernel)
+        shares, levers = shares_of(log_kernels + np.log(rows.weights)), _levers(whole.means, self.ridge)[:, :, 0]
+        heights = levers @ centres[:, : self.leading].T
+        shares *= 1 - heights + (shares * heights).sum(axis=1, keepdims=True)
+        given = rows.merged_into
+        return RowWeights.of(rows, shares[:, given] * (rows.given_weights / rows.weights[given]), factors)
+
+    def influence_size(self, rows: Rows) -> int:
+        return len(rows.merged_into) if self.leading else 0
+
     @property
     def partial_size(self) -> int:
         return 1 + (1 + self.leading) * (1 + self.leading + len(self.scaling.centre))
 
 
 def local_plane(means: Floats, ridge: float) -> Floats:
-    """mean(y) - m' (cov(d) + (ridge + |m|^2 / 1000) I)^-1 cov(d, y), for offsets d from the query with mean m.
+    """mean(y) - lever . cov(d, y), for offsets d from the query with mean m.
 
     That is the kernel-weighted least-squares plane's value at the query, and without slopes the weighted mean.
     The further the query is from the weighted rows, the flatter the plane, so extrapolation stays bounded.
@@ -155,8 +186,14 @@ def local_plane(means: Floats, ridge: float) -> Floats:
     offset, target = means[:, 0, 1 : 1 + leading], means[:, 0, 1 + leading :]
     if not leading:
         return target
-    covariance = means[:, 1:, 1:] - offset[:, :, None] * means[:, :1, 1:]
-    penalty = ridge + 1e-3 * (offset**2).sum(axis=1)
-    matrix = covariance[:, :, :leading] + penalty[:, None, None] * np.eye(leading)
-    lever = np.linalg.solve(matrix, offset[:, :, None])
-    return target - (lever * covariance[:, :, leading:]).sum(axis=1)
+    covariances = means[:, 1:, 1 + leading :] - offset[:, :, None] * target[:, None]
+    return target - (_levers(means, ridge) * covariances).sum(axis=1)
+
+
+def _levers(means: Floats, ridge: float) -> Floats:
+    """(cov(d) + (ridge + |m|^2 / 1000) I)^-1 m, as columns."""
+    leading = means.shape[1] - 1
+    offset = means[:, 1:, :1]
+    penalty = ridge + 1e-3 * (offset**2).sum(axis=1, keepdims=True)
+    covariance = means[:, 1:, 1 : 1 + leading] - offset * means[:, :1, 1 : 1 + leading]
+    return np.linalg.solve(covariance + penalty * np.eye(leading), offset)

@@ -19,15 +19,21 @@ class Scaling(NamedTuple):
     spread: Floats
 
 
+def softened(scores: Floats) -> Floats:
+    """3 asinh(z / 3): about z for an ordinary standard score, and only its logarithm for an outlier."""
+    return 3 * np.arcsinh(scores / 3)
+
+
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """((ranks(encoding(point)[selected]) - centre) / spread) @ rotation, without the steps that are None."""
+    """soften((ranks(encoding(point)[selected]) - centre) / spread) @ rotation, without the steps that are not set."""
 
     encoding: Encoding
     selected: Indices
     ranks: Ranks | None = None
     scaling: Scaling | None = None
     rotation: Floats | None = None  # (selected, width)
+    is_softened: bool = False
 
     def check(self) -> None:
         count = self.selected.size
@@ -44,9 +50,14 @@ class Coordinates:
     def width(self) -> int:
         return len(self.selected) if self.rotation is None else self.rotation.shape[1]
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every query has coordinates that float32 can hold."""
+        return self.ranks is not None or self.is_softened
+
     @cached_property
     def _is_the_encoding(self) -> bool:
-        has_steps = any(step is not None for step in (self.ranks, self.scaling, self.rotation))
+        has_steps = any(step is not None for step in (self.ranks, self.scaling, self.rotation)) or self.is_softened
         return not has_steps and np.array_equal(self.selected, np.arange(self.encoding.width))
 
     def __call__(self, points: Floats) -> Floats:
@@ -61,6 +72,8 @@ class Coordinates:
                 result -= self.scaling.centre
                 result /= self.scaling.spread
             result.clip(-_LARGEST_COORDINATE, _LARGEST_COORDINATE, out=result)
+        if self.is_softened:
+            result = softened(result)
         return result if self.rotation is None else result @ self.rotation
 
     def keeping(self, kept: Indices) -> Self:

@@ -30,7 +30,10 @@ class Influence(Protocol):
         """(queries, count) rows with much weight, padded with -1; and the most that any other row can have."""
 
     def of_rows(self, positions: Indices) -> Floats:
-        """The weights of (queries, any) rows."""
+        """The weights of (queries, any) different rows, and zero for a position of -1."""
+
+    def only(self, queries: Indices) -> "Influence":
+        """For some of the queries."""
 
 
 class Sizes(NamedTuple):
@@ -39,6 +42,7 @@ class Sizes(NamedTuple):
     columns: int
     classes: int
     outputs: int  # of an answer
+    given: int  # rows; 0 if they are on a cluster
 
 
 class Expert(ABC):
@@ -60,8 +64,8 @@ class Expert(ABC):
         """The answer for each of the holdout's queries, had that observation not been among the rows."""
 
     @abstractmethod
-    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, log_shares: Floats) -> Influence:
-        """`log_shares`, of shape (queries, classes), is the weight that the expert has to share among the rows."""
+    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence:
+        """Weights that add up to 1, before `factors` of shape (queries, classes) multiply each class's rows'."""
 
     @abstractmethod
     def check_sizes(self, sizes: Sizes) -> None:
@@ -80,12 +84,31 @@ class Expert(ABC):
         """How many numbers a partial result holds for each query."""
         return 0
 
+    @property
+    def values_per_query(self) -> int:
+        """About how many numbers it holds for each query while it answers."""
+        return 4 * self.partial_size
+
+    def influence_size(self, rows: Rows) -> int:
+        """How many numbers an influence holds for each query, besides its candidates."""
+        return 0
+
+    @property
+    def follows_trends(self) -> bool:
+        """Whether what it predicts beyond the targets' range is to be believed."""
+        return False
+
     def bytes_derived_from(self, shard: Rows) -> int:
         """About how much memory the expert and the engine keep for a shard."""
         return 0
 
 
 class ClassExpert(Expert):
+    @property
+    def abstains(self) -> bool:
+        """Whether it answers NaN, for no opinion, on a class that had no rows when it was fitted."""
+        return False
+
     @abstractmethod
     def with_classes(self, places: Indices, n_classes: int, priors: Floats) -> Self:
         """The same expert among more classes, the present ones at `places`."""

@@ -1,6 +1,6 @@
 """Each given row's share of a kernel average, and a search for the largest shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -31,13 +31,16 @@ class KernelShares:
     given: _GivenRows
     queries: Floats  # in the windows' coordinates
     log_units: Floats  # (queries, bands): what turns a row's term into its share
+    totals: Floats  # (queries,): of all the shares
 
     @classmethod
     def of(
         cls, engine: Engine, windows: Windows, rows: Rows, queries: Floats, log_sums: Floats, log_shares: Floats
     ) -> Self:
         given, log_units = _given_rows(windows, rows), log_shares - np.nan_to_num(log_sums, neginf=0)
-        return cls(engine, given, windows.coordinates(queries), log_units[:, given.labels])
+        return cls(
+            engine, given, windows.coordinates(queries), log_units[:, given.labels], np.exp(log_shares).sum(axis=1)
+        )
 
     def leading(self, count: int) -> tuple[Indices, Floats]:
         """The best among each band's nearest. A further row has less than the last would at the band's top weight."""
@@ -61,7 +64,14 @@ class KernelShares:
             offsets = (mixture.centres[centres] - self.queries[:, None]) * mixture.scales[bands]
         squared = np.einsum("qri,qri->qr", offsets, offsets)
         logs = self._log_kernels(bands, squared) + np.take_along_axis(self.log_units, bands, axis=1)
-        return np.exp(np.minimum(logs + np.log(mixture.weights[centres]), 0))
+        shares = np.exp(np.minimum(logs + np.log(mixture.weights[centres]), 0)) * (positions >= 0)
+        excess = shares.sum(axis=1) / np.maximum(self.totals, 1e-300)  # from rounding, in the sums of a far query
+        return shares / np.maximum(excess, 1)[:, None]
+
+    def only(self, queries: Indices) -> Self:
+        return replace(
+            self, queries=self.queries[queries], log_units=self.log_units[queries], totals=self.totals[queries]
+        )
 
     def _log_kernels(self, bands: Indices, squared: Floats) -> Floats:
         mixture = self.given.mixture

@@ -9,6 +9,7 @@ import numpy as np
 
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
+from parzen.experts.history import History
 from parzen.experts.interface import Expert, HeldOut, Partial, Sizes
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -28,14 +29,15 @@ class Stack(ABC, Generic[Member]):
     totals: Floats  # (classes,): weights over all shards
     weight_unit: float = 1.0  # the user's weights were divided by this
     seed: int = 0  # for the samples behind novelty, intervals and importances
+    history: History | None = None  # of a learned model
 
     @abstractmethod
     def combined(self, answers: list[Floats]) -> Floats:
         """The stack's answers from its experts'."""
 
-    @abstractmethod
-    def log_shares(self, answers: list[Floats], log_factors: Floats) -> Floats:
-        """(experts, queries, classes): the part of each answer that is due to each, after the user's priors."""
+    def factors(self, answers: list[Floats], log_factors: Floats) -> Floats:
+        """(experts, queries, classes): what an expert's weights on each class's rows count for in the whole."""
+        return np.broadcast_to(self.weights[:, None, None], (len(answers), len(answers[0]), 1))
 
     @property
     @abstractmethod
@@ -52,7 +54,9 @@ class Stack(ABC, Generic[Member]):
         is_total = self.totals.ndim == 1 and (self.totals >= 0).all() and self.totals.any()
         require(is_total and self.weight_unit > 0 and self.seed >= 0, "the weights' totals are not valid")
         for expert in self.experts:
-            expert.check_sizes(Sizes(len(self.schema.used), len(self.totals), self.n_outputs))
+            expert.check_sizes(Sizes(self.schema.width, len(self.totals), self.n_outputs, self.n_given))
+        if self.history is not None:
+            self.history.check_against(len(self.schema.used), self.n_targets, self.n_given)
         for shard in self.shards:
             self.check_shard(shard)
         require(not self.shards or self.adds_up([shard.totals for shard in self.shards]), "the totals are wrong")
@@ -85,7 +89,12 @@ class Stack(ABC, Generic[Member]):
     @cached_property
     def values_per_query(self) -> int:
         """About how many numbers are held for each query while it is answered."""
-        return self.schema.plain.width + 4 * (self.n_outputs + self.partial_size)
+        return (
+            self.schema.width
+            + self.schema.plain.width
+            + 4 * self.n_outputs
+            + sum(each.values_per_query for each in self.experts)
+        )
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -112,7 +121,10 @@ class Stack(ABC, Generic[Member]):
         shards = [*self.shards, rows]
         while len(shards) > 1 and len(shards[-2].merged_into) <= 2 * len(shards[-1].merged_into):
             shards[-2:] = [Rows.joined(shards[-2:])]
-        return replace(self, shards=tuple(shards), totals=self.totals + rows.totals)
+        history = None if self.history is None else self.history.after(rows)
+        return replace(
+            self, schema=rows.schema, shards=tuple(shards), totals=self.totals + rows.totals, history=history
+        )
 
     def widths(self, rows: Rows) -> Floats:
         """(classes, plain coordinates): the first expert's, summarised on these rows."""

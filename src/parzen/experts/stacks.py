@@ -11,7 +11,10 @@ from parzen.checks import require, require_shape
 from parzen.engine import Floats, Indices
 from parzen.experts.interface import ClassExpert, Expert
 from parzen.experts.stack import Stack
-from parzen.tables.rows import Rows
+from parzen.experts.sums import normalised
+from parzen.tables.rows import Rows, check_range
+
+_LARGEST_LOG = 700.0
 
 
 class Spacings(NamedTuple):
@@ -21,14 +24,25 @@ class Spacings(NamedTuple):
     intrinsic_dimensions: Floats
 
 
+class Product(NamedTuple):
+    """Pools posteriors as exp(biases) prod_e (P_e + floor)^(sharpness weight_e)."""
+
+    sharpness: float
+    biases: Floats  # (classes,)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassStack(Stack[ClassExpert]):
     padding: float = 0.0  # how many rows' worth of the prior are added to each posterior
+    product: Product | None = None  # without it, the posteriors' weighted mean is taken
     spacings: Spacings | None = None
 
     def check(self) -> None:
         super().check()
         require(self.padding >= 0, "the padding is negative")
+        require(not self.experts[0].abstains, "the first expert must answer for every class")
+        if self.product is not None:
+            require_shape(self.totals.shape, "the pooling", self.product.biases)
         if self.spacings is not None:
             require_shape(self.totals.shape, "the spacings", *self.spacings)
 
@@ -37,15 +51,23 @@ class ClassStack(Stack[ClassExpert]):
         return len(self.totals)
 
     def combined(self, answers: list[Floats]) -> Floats:
-        """log(sum_e weight_e P_e + padding prior / n), which is the log posterior up to a constant."""
-        mixed = _log_mean(answers, self.weights)
+        """log(the pooled posterior + padding prior / n), which is the log posterior up to a constant."""
+        answers = completed(answers)
+        if self.product is None:
+            pooled = _log_mean(answers, self.weights)
+        else:
+            terms = (weight * floored(each, self.totals) for weight, each in zip(self.weights, answers, strict=True))
+            biases = np.where(self.totals > 0, self.product.biases, -np.inf)
+            pooled = normalised(self.product.sharpness * sum(terms) + biases)
         if not self.padding:
-            return mixed
+            return pooled
         with np.errstate(divide="ignore"):
-            return np.log(np.exp(mixed) + self.padding * self.priors / self.totals.sum())
+            return np.log(np.exp(pooled) + self.padding * self.priors / self.totals.sum())
 
-    def log_shares(self, answers: list[Floats], log_factors: Floats) -> Floats:
-        return _log_responsibilities(np.array(answers) + log_factors, self.weights)
+    def factors(self, answers: list[Floats], log_factors: Floats) -> Floats:
+        """weight_e f_c / sum_ec weight_e f_c P_ec, for the priors' factors f."""
+        log_total = logsumexp(_log_mean(completed(answers), self.weights) + log_factors, axis=1, keepdims=True)
+        return self.weights[:, None, None] * np.exp(np.minimum(log_factors - log_total, _LARGEST_LOG))
 
     def with_classes(self, places: Indices, n_classes: int) -> Self:
         """The same model among more classes, the present ones at `places`."""
@@ -60,6 +82,8 @@ class ClassStack(Stack[ClassExpert]):
             experts=tuple(expert.with_classes(places, n_classes, self.priors) for expert in self.experts),
             shards=tuple(shard.with_classes(places, n_classes) for shard in self.shards),
             totals=spread_out(self.totals, 0.0),
+            history=self.history and self.history.with_classes(places),
+            product=self.product and self.product._replace(biases=spread_out(self.product.biases, 0.0)),
             spacings=self.spacings and Spacings(*(spread_out(each, np.nan) for each in self.spacings)),
         )
 
@@ -69,8 +93,7 @@ class TargetStack(Stack[Expert]):
     target_range: Floats  # (2, targets): the lowest and the highest
 
     def check(self) -> None:
-        is_shaped = self.target_range.shape[:-1] == (2,) and self.target_range.size
-        require(is_shaped and (self.target_range[0] <= self.target_range[1]).all(), "the targets' range is not valid")
+        check_range(self.target_range, max(self.target_range.shape[-1], 1))
         super().check()
 
     @property
@@ -82,12 +105,12 @@ class TargetStack(Stack[Expert]):
         return self.n_targets
 
     def combined(self, answers: list[Floats]) -> Floats:
-        """sum_e weight_e f_e, held to the targets' range."""
-        mean = sum(weight * each for weight, each in zip(self.weights, answers, strict=True))
-        return np.clip(mean, self.target_range[0], self.target_range[1])
-
-    def log_shares(self, answers: list[Floats], log_factors: Floats) -> Floats:
-        return np.broadcast_to(np.log(self.weights)[:, None, None], (len(answers), len(answers[0]), 1))
+        """sum_e weight_e f_e, held to the targets' range; and all that a trend goes beyond it."""
+        mean, beyond = np.zeros((2, *answers[0].shape))
+        for expert, weight, each in zip(self.experts, self.weights, answers, strict=True):
+            inside = each.clip(*self.target_range) if expert.follows_trends else each
+            mean, beyond = mean + weight * inside, beyond + (each - inside)
+        return mean.clip(*self.target_range) + beyond
 
     def with_rows(self, rows: Rows) -> Self:
         target_range = joined_ranges([self.target_range, rows.target_range])
@@ -104,9 +127,6 @@ class DensityStack(Stack[Expert]):
         """log(sum_e weight_e p_e)"""
         return _log_mean(answers, self.weights)
 
-    def log_shares(self, answers: list[Floats], log_factors: Floats) -> Floats:
-        return _log_responsibilities(np.array(answers), self.weights)
-
 
 def joined_ranges(ranges: list[Floats]) -> Floats:
     lowest, highest = zip(*ranges, strict=True)
@@ -119,7 +139,17 @@ def _log_mean(logs: list[Floats], weights: Floats) -> Floats:
     return reduce(np.logaddexp, (each + np.log(weight) for each, weight in zip(logs, weights, strict=True)))
 
 
-def _log_responsibilities(logs: Floats, weights: Floats) -> Floats:
-    """Each (expert, class) term's share of its query's whole."""
-    terms = logs + np.log(weights)[:, None, None]
-    return terms - logsumexp(terms, axis=(0, 2), keepdims=True)
+def floored(log_posteriors: Floats, totals: Floats) -> Floats:
+    """log(P + prior / n + 1e-5), so that no expert has a veto."""
+    return np.log(np.exp(log_posteriors) + totals / totals.sum() ** 2 + 1e-5)
+
+
+def completed(answers: list[Floats]) -> list[Floats]:
+    """Where an expert has no opinion on a class, it takes the first expert's, and shares out the rest."""
+    first, result = answers[0], []
+    for each in answers:
+        is_unknown = np.isnan(each[0])
+        if is_unknown.any():
+            each = np.where(is_unknown, first, each + logsumexp(first[:, ~is_unknown], axis=1, keepdims=True))
+        result.append(each)
+    return result

@@ -74,9 +74,10 @@ class Windows:
         )
 
     def widths(self, rows: Rows) -> Floats:
-        """(classes, encoded coordinates): the typical step, in the data's units, that counts as distance 1.
+        """(classes, plain coordinates): the typical step, in the data's units, that counts as distance 1.
 
-        It is infinite for a coordinate that is not selected. The windows must not be rotated.
+        It is infinite for a coordinate that is not selected. The windows must not be rotated, and their
+        encoding must start with the plain one.
         """
         coordinates, steps = self.coordinates, np.ones_like(self.scales)
         if self.kernel != "gaussian":
@@ -84,4 +85,4 @@ class Windows:
             steps = statistics.std(before, rows.weights) / statistics.std(after, rows.weights) / self.sharpness[:, None]
         widths = np.full((self.n_classes, coordinates.encoding.width), np.inf)
         widths[:, coordinates.selected] = steps / self.scales
-        return widths
+        return widths[:, : rows.schema.plain.width]

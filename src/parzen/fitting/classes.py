@@ -6,23 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 from parzen import progress
-from parzen.bandwidth import spaces
-from parzen.bandwidth.learned import QUERIES, STEPS
+from parzen.bandwidth import learned, spaces
 from parzen.bandwidth.learned_classes import is_wide, learned_averages
 from parzen.bandwidth.narrowing import narrowed_learned
 from parzen.bandwidth.search import Validation
 from parzen.engine import Floats
 from parzen.experts.averages import ClassAverage
-from parzen.experts.stacks import ClassStack
-from parzen.experts.sums import shares_of
+from parzen.experts.class_networks import ClassNetwork, IndicatorNetwork, LogisticNetwork, link_terms
+from parzen.experts.history import History
+from parzen.experts.interface import ClassExpert
+from parzen.experts.stacks import ClassStack, Product, completed, floored
+from parzen.experts.sums import normalised
+from parzen.fitting import network
 from parzen.fitting.request import Request
 from parzen.fitting.rules import by_rule
-from parzen.fitting.stacking import stack_weights
+from parzen.fitting.stacking import softmax_weights
+from parzen.fitting.training import Training
+from parzen.fitting.variables import Variables
 from parzen.tables.rows import Rows
 from parzen.validation.folds import deal
 from parzen.validation.holdout import Holdout
 
+_STEPS = 2 * learned.STEPS + network.STEPS
 _FOLDS = 3
+_NETWORK_SHARE, _POOL_PULL = 0.6, 100.0  # the weights are drawn hard towards this share
+_LINK, _LINK_PULLS = np.array([1.0, 0.7]), np.array([0.1, 0.1])
 
 
 def fit_classes(rows: Rows, request: Request, validation: Validation | None = None) -> ClassStack:
@@ -30,50 +38,109 @@ def fit_classes(rows: Rows, request: Request, validation: Validation | None = No
         windows, spacings = by_rule(rows, request, validation)
         fields = request.stack_fields(rows)
         return ClassStack(experts=(ClassAverage(windows),), weights=np.ones(1), spacings=spacings, **fields)
-    needs_folds = _FOLDS * 4 <= len(rows.points) < QUERIES and is_wide(rows, spaces.standardised(rows))
-    with progress.steps("Learning the widths", 2 * STEPS * (1 + needs_folds * _FOLDS)) as advance:
-        averages, weights = _learned(rows, request, advance)
-        if needs_folds:
-            averages = _tempered(averages, _deserved_contrast(rows, request, advance))
+    needs_folds = _FOLDS * 4 <= len(rows.points) < learned.QUERIES and is_wide(len(rows.points), len(rows.schema.used))
+    with progress.steps("Learning the model", _STEPS * (1 + needs_folds * _FOLDS)) as advance:
+        stack = _learned(rows, request, advance)
+        return _tempered(stack, _deserved_confidence(rows, request, advance)) if needs_folds else stack
+
+
+def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> ClassStack:
+    """Two kernel averages and, unless the table is tiny or has a great many classes, the network."""
+    training, places = Training.of(rows, request), np.flatnonzero(rows.totals)
+    has_network = len(places) > 1 and network.suits_a_network(training, rows.n_classes)
+    if has_network:
+        shares = training.observations.class_shares(rows)[:, places[1:] if len(places) == 2 else places]
+        training = training.with_level_means(shares, request.rng)
+    variables = Variables(training.rows.schema, training.points, training.counts)
+    experts: list[ClassExpert]
+    experts, answers = _averages(training, variables, request, advance)
+    start = np.full(len(experts), 1 / len(experts))
+    if has_network:
+        expert, held_out = _network(training, variables, shares, request, advance)
+        experts, answers, start = (
+            [*experts, expert],
+            [*answers, held_out],
+            np.r_[(1 - _NETWORK_SHARE) * start, _NETWORK_SHARE],
+        )
+    weights, product = _pooling(answers, start, training.holdout)
+    fields = request.stack_fields(training.rows, History.of(rows))
+    return ClassStack(experts=tuple(experts), weights=weights, padding=1.0, product=product, **fields)
+
+
+def _averages(
+    training: Training, variables: Variables, request: Request, advance: Callable[[], None]
+) -> tuple[list, list[Floats]]:
+    """With their held-out answers."""
+    rows, selected = training.rows, variables.for_averages(training.has_separate_observations)
+    standard = spaces.standardised(rows, variables.encoding, selected)
+    learning = training.holdout.fewer(learned.QUERIES, request.rng)
+    found = learned_averages(rows, standard, learning, request.engine, request.rng, advance)
+    averages = [each.expert for each in found]
     if request.population is not None:
         growth = request.population.growth(rows)
         averages = [replace(each, windows=narrowed_learned(each.windows, rows, growth)) for each in averages]
-    return _stack(averages, weights, rows, request)
+    return averages, [each.held_out(request.engine, training.holdout) for each in found]
 
 
-def _stack(averages: list[ClassAverage], weights: Floats, rows: Rows, request: Request) -> ClassStack:
-    return ClassStack(experts=tuple(averages), weights=weights, padding=1.0, **request.stack_fields(rows))
+def _network(
+    training: Training, variables: Variables, shares: Floats, request: Request, advance: Callable[[], None]
+) -> tuple[ClassNetwork, Floats]:
+    """With its held-out answers."""
+    holdout, n_classes, places = training.holdout, training.rows.n_classes, np.flatnonzero(training.rows.totals)
+    expert: ClassNetwork
+    if len(places) == 2:
+        fitted = network.logistic_network(variables, training.observations, shares, request, advance)
+        expert = LogisticNetwork(fitted.network, places, n_classes)
+        return expert, expert.answers(expert.held_out_outputs(fitted.posterior, holdout).answers)
+    scatter = training.scatter((shares * (1 - shares)).sum(axis=1), len(places))
+    fitted = network.least_squares_network(variables, training.observations, shares, scatter, request, advance)
+    expert = IndicatorNetwork(fitted.network, places, n_classes, _LINK)
+    outputs = expert.held_out_outputs(fitted.posterior, holdout).answers
+    terms, labels = np.array(link_terms(outputs)), np.searchsorted(places, holdout.labels)
+    expert = replace(expert, link=softmax_weights(terms, labels, _judged(holdout), _LINK, _LINK_PULLS, False)[0])
+    return expert, expert.answers(outputs)
 
 
-def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> tuple[list[ClassAverage], Floats]:
-    holdout = Holdout.of(rows, QUERIES, request.rng, request.engine)
-    averages, likelihoods = zip(*learned_averages(rows, holdout, request.engine, request.rng, advance), strict=True)
-    return list(averages), stack_weights(lambda weights: -holdout.counts @ np.log(weights @ likelihoods), len(averages))
+def _pooling(answers: list[Floats], start: Floats, holdout: Holdout) -> tuple[Floats, Product]:
+    totals = holdout.rows.totals
+    places, biases = np.flatnonzero(totals), np.zeros(len(totals))
+    terms = np.array([floored(each, totals)[:, places] for each in completed(answers)])
+    labels = np.searchsorted(places, holdout.labels)
+    weights, biases[places] = softmax_weights(terms, labels, _judged(holdout), start, _POOL_PULL / 2 / start)
+    return weights / weights.sum(), Product(float(weights.sum()), biases)
 
 
-def _deserved_contrast(rows: Rows, request: Request, advance: Callable[[], None]) -> float:
-    """The factor f on every contrast with the least log loss + 2 (1 - f)^2 when the whole recipe is run on folds.
+def _judged(holdout: Holdout) -> Floats:
+    """The queries' counts; but none for a class of one observation, which can only ever be wrong when left out."""
+    own = np.arange(len(holdout.labels)), holdout.labels
+    has_others = (np.diff(holdout.rows.starts)[holdout.labels] > 1) | (holdout.remaining[own] > 0)
+    return holdout.counts * has_others
 
-    With few rows for each weight, leave-one-out is too kind to the weights.
+
+def _deserved_confidence(rows: Rows, request: Request, advance: Callable[[], None]) -> float:
+    """The factor f for `_tempered` with the least log loss + 2 (1 - f)^2 when the whole recipe is run on folds.
+
+    With few rows for each column, leave-one-out is too kind to the columns' weights.
     """
-    folds, trials = deal(rows.point_ids, _FOLDS, request.rng), []
+    folds, trials = deal(rows.point_ids, _FOLDS, request.rng, rows.labels), []
     for fold in np.unique(folds):
-        held, rest = folds == fold, rows.without(folds == fold)
-        averages, weights = _learned(rest, request, advance)
-        sums = _stack(averages, weights, rest, request).partials(request.engine, rows.points[held])
-        trials.append((held, rest, averages, weights, sums))
+        held = folds == fold
+        stack = _learned(rows.without(held), replace(request, population=None), advance)
+        queries = stack.schema.with_derived(rows.points[held])
+        trials.append((held, stack, stack.by_expert(request.engine, stack.partials(request.engine, queries), queries)))
 
     def loss(factor: float) -> float:
         total = 0.0
-        for held, rest, averages, weights, sums in trials:
-            stack = _stack(_tempered(averages, factor), weights, rest, request)
-            posteriors = shares_of(stack.combined(stack.by_expert(request.engine, sums, rows.points[held])))
-            own = posteriors[np.arange(len(posteriors)), rows.labels[held]]
-            total -= rows.weights[held] @ np.log(own + 1e-6) / rows.weights[held].mean()
+        for held, stack, answers in trials:
+            own = normalised(_tempered(stack, factor).combined(answers))[np.arange(held.sum()), rows.labels[held]]
+            total -= rows.weights[held] @ np.log(np.exp(own) + 1e-6) / rows.weights.mean()
         return total + 2 * (1 - factor) ** 2
 
     return min(np.linspace(1, 0.05, 20).tolist(), key=loss)
 
 
-def _tempered(averages: list[ClassAverage], factor: float) -> list[ClassAverage]:
-    return [replace(each, contrast=each.contrast * factor) for each in averages]
+def _tempered(stack: ClassStack, factor: float) -> ClassStack:
+    """P^factor prior^(1 - factor)"""
+    sharpness, biases = stack.product or Product(1.0, np.zeros(len(stack.totals)))
+    log_priors = np.log(np.where(stack.priors > 0, stack.priors, 1))
+    return replace(stack, product=Product(factor * sharpness, factor * biases + (1 - factor) * log_priors))

@@ -6,6 +6,7 @@ from parzen.bandwidth.likelihood import likelihood
 from parzen.bandwidth.narrowing import narrowed_gaussians
 from parzen.bandwidth.spread import class_spreads
 from parzen.experts.averages import DensityAverage
+from parzen.experts.history import History
 from parzen.experts.stacks import DensityStack
 from parzen.experts.windows import Windows
 from parzen.fitting.request import Request
@@ -15,7 +16,8 @@ from parzen.tables.rows import Rows
 
 def fit_density(rows: Rows, request: Request) -> DensityStack:
     windows = _learned(rows, request) if request.rule == "auto" else by_rule(rows, request).windows
-    return DensityStack(experts=(DensityAverage(windows),), weights=np.ones(1), **request.stack_fields(rows))
+    fields = request.stack_fields(rows, History.of(rows) if request.rule == "auto" else None)
+    return DensityStack(experts=(DensityAverage(windows),), weights=np.ones(1), **fields)
 
 
 def _learned(rows: Rows, request: Request) -> Windows:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from parzen.engine import Engine
+from parzen.experts.history import History
 from parzen.fitting.population import Population
 from parzen.tables.rows import Rows
 
@@ -23,7 +24,7 @@ class Request:
     def rule(self) -> str:
         return self.bandwidth if isinstance(self.bandwidth, str) else "fixed"
 
-    def stack_fields(self, rows: Rows) -> dict[str, Any]:
+    def stack_fields(self, rows: Rows, history: History | None = None) -> dict[str, Any]:
         """Those that every kind of stack takes from the rows and the request."""
         fields = {"schema": rows.schema, "shards": (rows,), "totals": rows.totals}
-        return fields | {"weight_unit": self.weight_unit, "seed": self.seed}
+        return fields | {"weight_unit": self.weight_unit, "seed": self.seed, "history": history}

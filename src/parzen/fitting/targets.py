@@ -1,42 +1,135 @@
 """The regressor's recipe."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from parzen import progress
-from parzen.bandwidth.learned import QUERIES
-from parzen.bandwidth.learned_targets import STEPS, learned_averages, log_error
+from parzen.bandwidth import learned, learned_targets
+from parzen.bandwidth.learned_targets import learned_average
 from parzen.bandwidth.narrowing import narrowed_learned
 from parzen.engine import Floats
 from parzen.experts.averages import TargetAverage
+from parzen.experts.coordinates import Coordinates
+from parzen.experts.history import History
+from parzen.experts.interface import HeldOut
+from parzen.experts.kernel_units import KernelUnits
 from parzen.experts.stacks import TargetStack
+from parzen.experts.target_network import TargetNetwork
+from parzen.experts.warp import warped
+from parzen.experts.windows import Windows
+from parzen.fitting import network
+from parzen.fitting.kernel_units import robust_scaling
 from parzen.fitting.request import Request
 from parzen.fitting.rules import by_rule
-from parzen.fitting.stacking import stack_weights
+from parzen.fitting.stacking import least_squares_share
+from parzen.fitting.target_scale import target_scales
+from parzen.fitting.training import Training
+from parzen.fitting.variables import Variables
 from parzen.tables.rows import Rows
-from parzen.validation.holdout import Holdout
+
+_TREND_REACH = 0.5  # of the targets' range, beyond each of its ends
+_RESIDUALS = 16_000
+_KEPT_VARIANCE = 0.99
 
 
 def fit_targets(rows: Rows, request: Request) -> TargetStack:
-    if request.rule == "auto":
-        averages, weights = _learned(rows, request)
-    else:
-        averages, weights = [TargetAverage.of(by_rule(rows, request).windows, rows)], np.ones(1)
-    fields = request.stack_fields(rows)
-    return TargetStack(experts=tuple(averages), weights=weights, target_range=rows.target_range, **fields)
+    if request.rule != "auto":
+        average = TargetAverage.of(by_rule(rows, request).windows, rows)
+        fields = request.stack_fields(rows)
+        return TargetStack(experts=(average,), weights=np.ones(1), target_range=rows.target_range, **fields)
+    with progress.steps("Learning the model", network.STEPS + learned_targets.STEPS) as advance:
+        training = Training.of(rows, request)
+        if np.ptp(rows.target_range, axis=0).any() and network.suits_a_network(training, rows.targets.shape[1]):
+            return _with_network(training, request, advance)
+        variables = Variables(training.rows.schema, training.points, training.counts)
+        average = _average(training, _even_windows(variables), request, advance)[0]
+    return _stack((average,), np.ones(1), training.rows, rows, request)
 
 
-def _learned(rows: Rows, request: Request) -> tuple[list[TargetAverage], Floats]:
-    holdout = Holdout.of(rows, QUERIES, request.rng, request.engine)
-    with progress.steps("Learning the widths", STEPS) as advance:
-        found = learned_averages(rows, holdout, request.engine, request.rng, advance)
-    averages, residuals = [each.expert for each in found], np.array([each.residuals for each in found])
-    scatter = holdout.scatter / averages[0].scaling.spread ** 2
-    weights = stack_weights(
-        lambda each: log_error(np.tensordot(each, residuals, 1) ** 2 + scatter, holdout), len(found)
+def _with_network(training: Training, request: Request, advance: Callable[[], None]) -> TargetStack:
+    given_rows, observations = training.rows, training.observations
+    warps, tamed = target_scales(training, request.engine)
+    on_scale = warped(warps, tamed)
+    means = observations.means(given_rows, on_scale)
+    training = training.with_targets(tamed).with_level_means(means, request.rng)
+    variables = Variables(training.rows.schema, training.points, training.counts)
+    variances = (observations.means(given_rows, on_scale**2) - means**2).sum(axis=1)
+    fitted = network.least_squares_network(
+        variables, observations, means, training.scatter(variances, len(warps)), request, advance
     )
+
+    expert = TargetNetwork(fitted.network, warps, _limits(training.rows))
+    outputs, leverage = expert.held_out_outputs(fitted.posterior, training.holdout)
+    residuals, counts = training.with_targets(on_scale).holdout.residuals(outputs, leverage, _RESIDUALS, request.rng)
+    expert = replace(
+        expert, warps=tuple(warp.smeared(each, counts) for warp, each in zip(warps, residuals.T, strict=True))
+    )
+    of_network = HeldOut(expert.answers(outputs), leverage)
+
+    windows = _weighted_windows(variables, fitted.network.kernels[1], training.has_separate_observations)
+    average, of_average = _average(training, windows, request, advance)
+    share = _share_of_first(of_average, of_network, training, average.scaling.spread)
+    return _stack((average, expert), np.array([share, 1 - share]), training.rows, given_rows, request)
+
+
+def _stack(experts: tuple, weights: Floats, rows: Rows, given_rows: Rows, request: Request) -> TargetStack:
+    wild = np.flatnonzero((rows.given_targets != given_rows.given_targets).any(axis=1))
+    history = replace(History.of(rows), wild_rows=wild, wild_targets=given_rows.given_targets[wild])
+    fields = request.stack_fields(rows, history)
+    return TargetStack(experts=experts, weights=weights, target_range=rows.target_range, **fields)
+
+
+def _limits(rows: Rows) -> Floats:
+    """A target that was never negative stays so."""
+    low, high = rows.target_range
+    reach = _TREND_REACH * (high - low)
+    return np.array([np.where(low >= 0, np.maximum(low - reach, 0), low - reach), high + reach])
+
+
+def _even_windows(variables: Variables, needs_matches: bool = True) -> Windows:
+    selected = variables.for_averages(needs_matches)
+    scaling, _ = robust_scaling(variables.values(selected))
+    return Windows.exponential(Coordinates(variables.encoding, selected, scaling=scaling, is_softened=True), 1)
+
+
+def _weighted_windows(variables: Variables, smooth: KernelUnits, needs_matches: bool) -> Windows:
+    """The average starts from the weights of the network's smooth kernel, without the columns that hardly count."""
+    windows, encoding = _even_windows(variables, needs_matches), variables.encoding
+    n_numbers, weights = smooth.basis.n_numbers, smooth.basis.weights
+    by_source = np.zeros(variables.schema.width)
+    by_source[variables.categories] = weights[n_numbers:] / 2  # a mismatch moves two flags
+    by_coordinate = by_source[encoding.sources]
+    by_coordinate[variables.for_kernels] = weights[:n_numbers]
+    scales = np.sqrt(by_coordinate[windows.coordinates.selected])
+    variances = (scales * windows.coordinates(variables.points)).var(axis=0)
+    order = np.argsort(-variances, kind="stable")
+    count = np.searchsorted(np.cumsum(variances[order]), _KEPT_VARIANCE * variances.sum()) + 1
+    kept = order if len(variables.points) < len(order) else order[:count]  # so few rows cannot rule a column out
+    kept = kept[variances[kept] > 0]
+    scales = windows.scales[:, kept] * scales[kept] / np.sqrt(variances.sum() / 8)
+    return replace(windows, coordinates=windows.coordinates.keeping(kept), scales=scales)
+
+
+def _average(
+    training: Training, start: Windows, request: Request, advance: Callable[[], None]
+) -> tuple[TargetAverage, HeldOut]:
+    rows, learning = training.rows, training.holdout.fewer(learned.QUERIES, request.rng)
+    average = learned_average(
+        replace(TargetAverage.of(start, rows), limits=_limits(rows)), learning, request.engine, advance
+    )
+    held_out = average.held_out(request.engine, training.holdout)
     if request.population is not None:
-        growth = request.population.growth(rows)
-        averages = [replace(each, windows=narrowed_learned(each.windows, rows, growth)) for each in averages]
-    return averages, weights
+        average = replace(average, windows=narrowed_learned(average.windows, rows, request.population.growth(rows)))
+    return average, held_out
+
+
+def _share_of_first(first: HeldOut, second: HeldOut, training: Training, spreads: Floats) -> float:
+    def residuals(held_out: HeldOut) -> tuple[Floats, Floats]:
+        predictions, same_sample = held_out.answers.clip(*training.rows.target_range), np.random.default_rng(0)
+        found, counts = training.holdout.residuals(predictions, held_out.leverage, _RESIDUALS, same_sample)
+        return found / spreads, counts
+
+    (of_first, counts), (of_second, _) = residuals(first), residuals(second)
+    return least_squares_share(of_first, of_second, counts)

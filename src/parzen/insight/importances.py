@@ -40,13 +40,13 @@ def shuffled_shares(
     predict: Callable[[Floats], Floats], schema: Schema, points: Floats, donors: Floats, counts: Floats
 ) -> Floats:
     """sum_q counts_q |predict(point_q with its donor's value in column i) - predict(point_q)|^2, as shares over i."""
-    movements, usual = np.zeros(len(schema.columns)), predict(points)
+    movements, usual = np.zeros(len(schema.columns)), predict(schema.with_derived(points))
     with progress.steps("Weighing the columns", len(schema.used)) as advance:
         for at, place in enumerate(schema.places):
             if not np.array_equal(points[:, at], donors[:, at], equal_nan=True):
                 shuffled = points.copy()
                 shuffled[:, at] = donors[:, at]
-                movements[place] = counts @ ((predict(shuffled) - usual) ** 2).sum(axis=1)
+                movements[place] = counts @ ((predict(schema.with_derived(shuffled)) - usual) ** 2).sum(axis=1)
             advance()
     return movements / movements.sum() if movements.any() else movements
 

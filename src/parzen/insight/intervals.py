@@ -25,12 +25,7 @@ def half_widths(stack: Stack, engine: Engine, coverage: float) -> Floats:
 
 @once_per_model
 def _residuals(stack: Stack, engine: Engine) -> tuple[Floats, Floats]:
-    """|mean - prediction + (y - mean)(1 + leverage)| for single observations y, and their counts.
-
-    Predictions see a point's mean target, and taking one observation out moves that mean away from it.
-    """
+    """The sizes of single observations' held-out residuals, and their counts."""
     holdout = Holdout.of(stack.rows, _QUERIES, stack.rng(), engine)
-    predictions, leverage = stack.held_out(engine, holdout)
-    queries, deviations, counts = holdout.deviations(_OBSERVATIONS, stack.rng())
-    residuals = (holdout.targets - predictions)[queries] + deviations * (1 + leverage[queries, None])
+    residuals, counts = holdout.residuals(*stack.held_out(engine, holdout), _OBSERVATIONS, stack.rng())
     return np.abs(residuals), counts

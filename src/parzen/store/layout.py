@@ -4,10 +4,18 @@ A new field of a record changes no file until it is listed here. Listing, renami
 version, with a step in `migrations`.
 """
 
+from parzen.engine import Basis
 from parzen.experts.averages import ClassAverage, DensityAverage, TargetAverage
+from parzen.experts.class_networks import IndicatorNetwork, LogisticNetwork
+from parzen.experts.column_units import ColumnUnits
 from parzen.experts.coordinates import Coordinates, Scaling
+from parzen.experts.history import History
+from parzen.experts.kernel_units import Features, KernelUnits, LocalUnits
+from parzen.experts.network import Network
 from parzen.experts.ranks import Ranks
-from parzen.experts.stacks import ClassStack, DensityStack, Spacings, TargetStack
+from parzen.experts.stacks import ClassStack, DensityStack, Product, Spacings, TargetStack
+from parzen.experts.target_network import TargetNetwork
+from parzen.experts.warp import Warp
 from parzen.experts.windows import Windows
 from parzen.srde.index import SearchIndex
 from parzen.srde.models import ClassModel, DensityModel, ValueModel
@@ -28,10 +36,13 @@ from parzen.store.codecs import (
     OneOf,
     Record,
 )
+from parzen.tables.calendar import Cycle
 from parzen.tables.columns import Column
 from parzen.tables.encoding import Encoding
+from parzen.tables.level_tables import KnownPoints, LevelTable
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
+from parzen.validation.observations import Observations
 
 COLUMN = Record(
     Column,
@@ -42,9 +53,25 @@ COLUMN = Record(
         "fill": NUMBER,
         "has_gaps": BOOLEAN,
         "note": TEXT,
+        "has_short_codes": BOOLEAN,
+        "later_levels": Many(TEXT),
+        "is_hashed": BOOLEAN,
     },
 )
-SCHEMA = Record(Schema, {"columns": Many(COLUMN), "numbers_only": BOOLEAN})
+CYCLE = Record(Cycle, {"source": INTEGER, "period": Choice(("day", "week", "year"))})
+LEVEL_TABLE = Record(
+    LevelTable, {"sources": INDICES, "keys": INDICES, "values": FLOATS, "reliabilities": FLOATS, "directions": FLOATS}
+)
+SCHEMA = Record(
+    Schema,
+    {
+        "columns": Many(COLUMN),
+        "numbers_only": BOOLEAN,
+        "cycles": Many(CYCLE),
+        "level_tables": Many(LEVEL_TABLE),
+        "known_points": Maybe(Record(KnownPoints, {"points": FLOATS_WITH_GAPS, "values": FLOATS})),
+    },
+)
 
 ENCODING = Record(
     Encoding,
@@ -66,6 +93,7 @@ COORDINATES = Record(
         "ranks": Maybe(Record(Ranks, {"knots": FLOATS, "ranks": FLOATS})),
         "scaling": Maybe(SCALING),
         "rotation": Maybe(FLOATS),
+        "is_softened": BOOLEAN,
     },
 )
 WINDOWS = Record(
@@ -79,16 +107,74 @@ WINDOWS = Record(
     },
 )
 
-CLASS_EXPERT = OneOf({"class-average": Record(ClassAverage, {"windows": WINDOWS, "contrast": NUMBER})})
+COLUMN_UNITS = Record(
+    ColumnUnits,
+    {
+        "lines": COORDINATES,
+        "positions": COORDINATES,
+        "ramp_starts": INDICES,
+        "heights": FLOATS,
+        "levels": ENCODING,
+        "n_flags": INTEGER,
+    },
+)
+BASIS = Record(
+    Basis, {"centres": FLOATS, "weights": FLOATS, "n_numbers": INTEGER, "kernel": Choice(("laplace", "matern"))}
+)
+KERNEL_UNITS = Record(
+    KernelUnits, {"features": Record(Features, {"numbers": COORDINATES, "codes": ENCODING}), "basis": BASIS}
+)
+LOCAL_UNITS = Record(
+    LocalUnits,
+    {"kernels": KERNEL_UNITS, "starts": INDICES, "directions": FLOATS, "thresholds": FLOATS, "variance": NUMBER},
+)
+NETWORK = Record(
+    Network,
+    {
+        "columns": COLUMN_UNITS,
+        "kernels": Many(KERNEL_UNITS),
+        "local": Maybe(LOCAL_UNITS),
+        "coefficients": FLOATS,
+        "penalties": FLOATS,
+        "observations": Record(Observations, {"point_of_given": INDICES, "counts": FLOATS}),
+    },
+)
+WARP = Record(
+    Warp, {"power": NUMBER, "origin": NUMBER, "unit": NUMBER, "centre": NUMBER, "spread": NUMBER, "residuals": FLOATS}
+)
+
+CLASS_EXPERT = OneOf(
+    {
+        "class-average": Record(ClassAverage, {"windows": WINDOWS, "contrast": NUMBER}),
+        "logistic-network": Record(LogisticNetwork, {"network": NETWORK, "places": INDICES, "n_classes": INTEGER}),
+        "indicator-network": Record(
+            IndicatorNetwork, {"network": NETWORK, "places": INDICES, "n_classes": INTEGER, "link": FLOATS}
+        ),
+    }
+)
 TARGET_EXPERT = OneOf(
     {
         "target-average": Record(
-            TargetAverage, {"windows": WINDOWS, "scaling": SCALING, "leading": INTEGER, "ridge": NUMBER}
+            TargetAverage,
+            {"windows": WINDOWS, "scaling": SCALING, "leading": INTEGER, "ridge": NUMBER, "limits": Maybe(FLOATS)},
         ),
+        "target-network": Record(TargetNetwork, {"network": NETWORK, "warps": Many(WARP), "limits": FLOATS}),
     }
 )
 DENSITY_EXPERT = OneOf({"density-average": Record(DensityAverage, {"windows": WINDOWS})})
 
+HISTORY = Record(
+    History,
+    {
+        "n_fitted": INTEGER,
+        "had_rows": INDICES,
+        "ranges": FLOATS_WITH_GAPS,
+        "surprises": NUMBER,
+        "wild_rows": INDICES,
+        "wild_targets": FLOATS,
+    },
+)
+PRODUCT = Record(Product, {"sharpness": NUMBER, "biases": FLOATS})
 SPACINGS = Record(Spacings, {"distances": ANY_FLOATS, "intrinsic_dimensions": ANY_FLOATS})
 RADIAL = Record(Radial, {"n_neighbors": INTEGER, "degree": INTEGER, "power": INTEGER, "alpha": NUMBER})
 
@@ -101,6 +187,7 @@ def rows(schema: Schema) -> Record:
         "merged_into": INDICES,
         "given_weights": FLOATS,
         "given_targets": FLOATS,
+        "digests": Maybe(FLOATS_WITH_GAPS),
     }
     return Record(Rows, keys, {"schema": schema})
 
@@ -116,6 +203,7 @@ def models(schema: Schema) -> dict[str, Record]:
             "totals": FLOATS,
             "weight_unit": NUMBER,
             "seed": INTEGER,
+            "history": Maybe(HISTORY),
         }
         return Record(kind, shared | own, {"schema": schema})
 
@@ -123,7 +211,9 @@ def models(schema: Schema) -> dict[str, Record]:
         return Record(kind, {"index": _search_index(schema), "radial": RADIAL, **own})
 
     return {
-        "PNNClassifier": stack(ClassStack, CLASS_EXPERT, padding=NUMBER, spacings=Maybe(SPACINGS)),
+        "PNNClassifier": stack(
+            ClassStack, CLASS_EXPERT, padding=NUMBER, product=Maybe(PRODUCT), spacings=Maybe(SPACINGS)
+        ),
         "GRNNRegressor": stack(TargetStack, TARGET_EXPERT, target_range=FLOATS),
         "ParzenDensity": stack(DensityStack, DENSITY_EXPERT),
         "SRDEClassifier": radial(ClassModel, temperature=NUMBER),

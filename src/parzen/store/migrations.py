@@ -21,12 +21,13 @@ def current_model(contents: Contents) -> Contents:
     if contents["version"] > 1:
         return contents
     fitted = contents["fitted"]
-    schema, model = layout.SCHEMA.load(fitted["schema_"]), fitted["model_"]
+    saved_schema, model = _schema(fitted["schema_"]), fitted["model_"]
+    schema = layout.SCHEMA.load(saved_schema)
     return contents | {
         "named_columns": "feature_names_in_" in fitted,
         "classes": fitted.get("classes_"),
         "target_shape": fitted.get("target_shape_"),
-        "schema": fitted["schema_"],
+        "schema": saved_schema,
         "model": _radial(model, schema) if "cloud" in model else _stack(model, schema, contents["estimator"]),
     }
 
@@ -37,6 +38,16 @@ def current_shard(contents: Contents, schema: Schema) -> Contents:
     return contents | {"rows": _rows(contents["rows"], schema)}
 
 
+def _schema(schema: Contents) -> Contents:
+    added = {"has_short_codes": False, "later_levels": [], "is_hashed": False}
+    return schema | {
+        "columns": [column | added for column in schema["columns"]],
+        "cycles": [],
+        "level_tables": [],
+        "known_points": None,
+    }
+
+
 def _stack(model: Contents, schema: Schema, estimator: str) -> Contents:
     selection = model["selection"]
     kind = {"PNNClassifier": "class-average", "GRNNRegressor": "target-average"}.get(estimator, "density-average")
@@ -45,6 +56,8 @@ def _stack(model: Contents, schema: Schema, estimator: str) -> Contents:
         "experts": [_expert(view, schema) | {"kind": kind} for view in selection["views"]],
         "weights": np.array([view["share"] for view in selection["views"]], float),
         "shards": [_rows(shard, schema) for shard in model["shards"]],
+        "history": None,
+        "product": None,
         "padding": float(selection["learned"]),
         "spacings": spacings if len(selection["spacing"]) else None,
     }
@@ -58,13 +71,15 @@ def _expert(view: Contents, schema: Schema) -> Contents:
         "ranks": steps if len(steps["knots"]) else None,
         "scaling": steps if len(steps["centre"]) else None,
         "rotation": steps["rotation"] if len(steps["rotation"]) else None,
+        "is_softened": False,
     }
     scaling = {"centre": view["target_centre"], "spread": view["target_spread"]}
-    return view | {"windows": view | {"coordinates": coordinates}, "scaling": scaling}
+    return view | {"windows": view | {"coordinates": coordinates}, "scaling": scaling, "limits": None}
 
 
 def _rows(rows: Contents, schema: Schema) -> Contents:
-    return rows | {"points": _stored_points(FLOATS.load(rows["points"]), schema), "point_ids": rows["cells"]}
+    points = _stored_points(FLOATS.load(rows["points"]), schema)
+    return rows | {"points": points, "point_ids": rows["cells"], "digests": None}
 
 
 def _radial(model: Contents, schema: Schema) -> Contents:

@@ -1,6 +1,7 @@
 """One of the user's columns as a model knows it, and how its values are stored."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,10 +10,18 @@ import numpy as np
 from parzen.checks import require
 from parzen.engine import Floats
 from parzen.errors import quoted
-from parzen.tables.table import BOOLEAN_LEVELS, Table, level_text, parse_number
+from parzen.tables.table import BOOLEAN_LEVELS, Table, level_text, looked_up, parse_date, parse_number
 
 OTHER = -1
 """The code of a level that the column does not list."""
+
+SHORT_CODE = 4
+"""How many coordinates stand in for the flags of a long list of levels."""
+
+IDENTIFIER = "an identifier"
+"""How the note on such a column starts."""
+
+_AFTER_EVERY_CODE = 2.0**32
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Column:
     number, date            the value, with `fill` in its gaps; a flag for gaps if `has_gaps`
     category of two levels  the same, for the values 0 and 1; then a flag for any other level
     other category          a flag for each level; one for gaps if `has_gaps`; one for any other level
+    with `has_short_codes`  the same, with a point on a sphere in place of the levels' flags
     ignored                 none
     """
 
@@ -33,20 +43,33 @@ class Column:
     fill: float = 0.0
     has_gaps: bool = False
     note: str = ""  # why it is ignored, or how many levels were pooled
+    has_short_codes: bool = False
+    later_levels: tuple[str, ...] = ()  # from partial fits: their codes follow on, and they count as other levels
+    is_hashed: bool = False  # it was taken for an identifier at first, so its levels are known only by `digest_name`
 
     def check(self) -> None:
         require(bool(self.levels) == (self.kind == "category"), "a column's levels do not match its kind")
+        require(self.kind == "category" or not self.has_short_codes, "only a category has codes")
 
     @property
     def value_width(self) -> int:
         """How many plain coordinates come before the flags for gaps and other levels."""
         if self.kind == "ignored":
             return 0
+        if self.has_short_codes:
+            return SHORT_CODE
         return len(self.levels) if len(self.levels) > 2 else 1
 
     @property
+    def is_identifier(self) -> bool:
+        return self.kind == "ignored" and self.note.startswith(IDENTIFIER)
+
+    @property
     def coordinate_names(self) -> list[str]:
-        names = [f"{self.name}={level}" for level in self.levels] if self.value_width > 1 else [self.name]
+        if self.has_short_codes:
+            names = [f"{self.name}, code {at + 1}" for at in range(SHORT_CODE)]
+        else:
+            names = [f"{self.name}={level}" for level in self.levels] if self.value_width > 1 else [self.name]
         flags = [f"{self.name} is missing"] * self.has_gaps + [f"{self.name} is other"] * (self.kind == "category")
         return names[: self.value_width] + flags
 
@@ -61,7 +84,12 @@ class Column:
             return [np.where(gaps, self.fill, values), gaps] if gaps.any() else [values]
         if self.value_width == 1:
             return [np.select([gaps, values == OTHER], [self.fill + 0.25, 0.5], values)]
-        return [-np.select([gaps, values == OTHER], [len(self.levels), len(self.levels) + 1], values)]
+        return [-np.select([gaps, values == OTHER], [_AFTER_EVERY_CODE, _AFTER_EVERY_CODE + 1], values)]
+
+    def with_later_levels(self, table: Table, at: int) -> "Column":
+        """The column with a code for each level of the table that it lacks."""
+        new = [level for level in self._levels_in(table, at)[1] if level not in self._code_of]
+        return replace(self, later_levels=(*self.later_levels, *new)) if new else self
 
     def _numbers(self, table: Table, at: int) -> Floats:
         values, kind = table.values[:, at], table.kinds[at]
@@ -69,24 +97,32 @@ class Column:
             return values
         if kind != "category":
             raise table.error(at, f"holds {kind}s, where the model was fitted on {self.kind}s")
-        numbers = [
-            BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text) for text in table.levels[at]
-        ]
+        numbers = list(map(parse_date if self.kind == "date" else _number_or_boolean, table.levels[at]))
         for text, number in zip(table.levels[at], numbers, strict=True):
-            if number is None or np.isinf(number) or self.kind == "date":
+            if number is None or np.isinf(number):
                 raise table.error(at, f"holds the text {quoted(text)}, where {self.kind}s are needed")
         return looked_up(values, numbers)
 
     def _codes(self, table: Table, at: int) -> Floats:
-        places, levels = as_levels(table, at)
+        places, levels = self._levels_in(table, at)
         return looked_up(places, [self._code_of.get(level, OTHER) for level in levels])
+
+    def _levels_in(self, table: Table, at: int) -> tuple[Floats, list[str]]:
+        places, levels = as_levels(table, at)
+        return places, [digest_name(digest(level)) for level in levels] if self.is_hashed else levels
 
     @cached_property
     def _code_of(self) -> dict[str, int]:
-        code_of = {level: code for code, level in enumerate(self.levels)}
+        code_of = {level: code for code, level in enumerate(self.levels + self.later_levels)}
         if set(self.levels) <= set(BOOLEAN_LEVELS):
-            code_of |= {str(BOOLEAN_LEVELS.index(level)): code for level, code in code_of.items()}
+            code_of |= {
+                str(BOOLEAN_LEVELS.index(level)): code for level, code in code_of.items() if level in BOOLEAN_LEVELS
+            }
         return code_of
+
+
+def _number_or_boolean(text: str) -> float | None:
+    return BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text)
 
 
 def as_levels(table: Table, at: int) -> tuple[Floats, list[str]]:
@@ -99,6 +135,14 @@ def as_levels(table: Table, at: int) -> tuple[Floats, list[str]]:
     return places, [level_text(value) for value in distinct.tolist()]
 
 
-def looked_up(places: Floats, meanings: list) -> Floats:
-    """The meaning at each place. Gaps stay gaps."""
-    return np.array([*meanings, np.nan])[np.where(np.isnan(places), -1, places).astype(int)]
+def digest(level: str) -> int:
+    """48 bits, which a float holds exactly."""
+    return int.from_bytes(hashlib.blake2b(level.encode(errors="replace"), digest_size=6).digest())
+
+
+def digest_name(number: float) -> str:
+    return f"#{int(number):012x}"
+
+
+def named_digest(name: str) -> int:
+    return int(name[1:], 16)

@@ -12,7 +12,7 @@ from parzen.checks import require, require_places, require_shape
 from parzen.engine import Floats, Indices
 from parzen.engine.jit import compiled
 from parzen.engine.mixture import contiguous
-from parzen.tables.columns import Column
+from parzen.tables.columns import SHORT_CODE, Column
 
 AS_IT_IS = -1
 """In place of a table's size, for a coordinate that is its column's own number."""
@@ -76,6 +76,14 @@ class Encoding:
     def _is_plain_numbers(self) -> bool:
         return bool((self.sizes == AS_IT_IS).all()) and np.array_equal(self.sources, np.arange(self.width))
 
+    def keeping(self, selected: Indices) -> "Encoding":
+        def part(at: int) -> Part:
+            first, size = self.firsts[at], self.sizes[at]
+            table = None if size == AS_IT_IS else self.tables[first : first + size]
+            return Part(self.sources[at], [table], [self.for_gaps[at]], [self.for_others[at]])
+
+        return Encoding.of(list(map(part, selected.tolist())))
+
     def __call__(self, points: Floats, selected: Indices | None = None) -> Floats:
         """The `selected` coordinates in a new array; or all of them, perhaps in the points' own."""
         if self._is_plain_numbers and points.shape[1] == self.width and not np.isnan(points).any():
@@ -96,13 +104,21 @@ def plain_part(source: int, column: Column) -> Part:
     elif column.value_width == 1:
         tables, for_gaps, for_others = [np.arange(len(column.levels), dtype=float)], [column.fill], [0.5]
     else:
-        tables = list(np.eye(len(column.levels)))
+        tables = list(
+            _short_codes(source, len(column.levels)).T if column.has_short_codes else np.eye(len(column.levels))
+        )
         for_gaps, for_others = [0.0] * len(tables), [0.0] * len(tables)
     if column.has_gaps:
         tables, for_gaps, for_others = [*tables, np.empty(0)], [*for_gaps, 1.0], [*for_others, 0.0]
     if column.kind == "category":
         tables, for_gaps, for_others = [*tables, np.zeros(len(column.levels))], [*for_gaps, 0.0], [*for_others, 1.0]
     return Part(source, tables, for_gaps, for_others)
+
+
+def _short_codes(source: int, count: int) -> Floats:
+    """Scattered on the unit sphere, where two are typically as far apart as two flags."""
+    codes = np.random.default_rng(source).normal(size=(count, SHORT_CODE))
+    return codes / np.linalg.norm(codes, axis=1, keepdims=True)
 
 
 def _encode(

@@ -21,12 +21,13 @@ class Rows:
     """Distinct (class, point) rows, and how the user's rows map onto them."""
 
     schema: Schema
-    points: Floats  # (distinct, used columns): stored values, sorted by class and then by value
+    points: Floats  # (distinct, schema.width): stored values, sorted by class and then by value
     starts: Indices  # (classes + 1,); without labels there is one class
     point_ids: Indices  # (distinct,): the same number for the same point, whatever the class
     merged_into: Indices  # (given,): each user row's distinct row, or -1 if its weight is zero
     given_weights: Floats  # (given,)
     given_targets: Floats  # (given, targets)
+    digests: Floats | None = None  # (given, identifiers): kept by partial fits, in case one turns out to be a category
 
     def check(self) -> None:
         distinct, given = len(self.points), len(self.merged_into)
@@ -35,6 +36,8 @@ class Rows:
         require_shape((distinct,), "the training rows", self.point_ids)
         require_shape((given,), "the training rows", self.given_weights)
         require(self.given_targets.shape[:-1] == (given,), "the targets do not match the rows")
+        if self.digests is not None:
+            require_shape((given, len(self.schema.identifiers)), "the identifiers", self.digests)
         require_places(self.point_ids, max(distinct, 1), "a point's number")
         require_places(self.merged_into + 1, distinct + 1, "a row's number")
         require(np.sign(self.given_weights) == (self.merged_into >= 0), "the weights do not match the rows")
@@ -76,7 +79,7 @@ class Rows:
         places = np.concatenate(
             [np.where(p.merged_into < 0, 0, p.merged_into + at) for p, at in zip(parts, firsts, strict=False)]
         )
-        return cls.of(
+        whole = cls.of(
             np.concatenate([part.points for part in filled])[places],
             np.concatenate([part.given_weights for part in parts]),
             np.concatenate([part.labels for part in filled])[places],
@@ -84,6 +87,9 @@ class Rows:
             np.concatenate([part.given_targets for part in parts]),
             parts[-1].schema,
         )
+        if all(part.digests is None for part in parts):
+            return whole
+        return replace(whole, digests=np.concatenate([part.digests_or_gaps for part in parts]))
 
     def without(self, is_left_out: np.ndarray) -> Self:
         """The other distinct rows, each as one given row."""
@@ -95,6 +101,12 @@ class Rows:
         sizes = np.zeros(n_classes + 1, np.intp)
         sizes[places + 1] = np.diff(self.starts)
         return replace(self, starts=np.cumsum(sizes))
+
+    @property
+    def digests_or_gaps(self) -> Floats:
+        if self.digests is None:
+            return np.full((len(self.merged_into), len(self.schema.identifiers)), np.nan)
+        return self.digests
 
     @property
     def n_classes(self) -> int:
@@ -146,6 +158,10 @@ class Rows:
 
 def range_of(targets: Floats) -> Floats:
     return np.array([targets.min(axis=0, initial=np.inf), targets.max(axis=0, initial=-np.inf)])
+
+
+def check_range(extremes: Floats, n_targets: int) -> None:
+    require(extremes.shape == (2, n_targets) and (extremes[0] <= extremes[1]).all(), "the targets' range is not valid")
 
 
 def check_starts(starts: Indices, count: int) -> None:

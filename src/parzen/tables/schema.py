@@ -1,40 +1,50 @@
 """How a user's table becomes stored points: one value for each column in use."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from parzen.checks import require
+from parzen.checks import require, require_places
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
+from parzen.tables.calendar import Cycle
 from parzen.tables.columns import OTHER, Column
 from parzen.tables.encoding import Encoding, plain_part
+from parzen.tables.level_tables import KnownPoints, LevelTable
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
 from parzen.tables.table import Table
 
 MOST_COORDINATES = 50_000
 
+Reading = Literal["numbers", "flags", "every level"]
+"""How a model takes a table: numbers and dates without gaps; a flag for each common level; or all that it holds."""
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
+    """A point holds the columns in use, and then the numbers that `cycles` and `level_tables` derive from them."""
+
     columns: tuple[Column, ...]
     numbers_only: bool = False  # the densities': no text, no gaps, and nothing ignored
+    cycles: tuple[Cycle, ...] = ()
+    level_tables: tuple[LevelTable, ...] = ()
+    known_points: KnownPoints | None = None
 
     @classmethod
-    def fit(cls, table: Table, weights: Floats, numbers_only: bool = False) -> Self:
-        if numbers_only:
+    def fit(cls, table: Table, weights: Floats, reading: Reading = "flags") -> Self:
+        if reading == "numbers":
             kinds = zip(table.names, table.kinds, strict=True)
             return cls(tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True)
-        return cls.of(summarise(table, at, weights) for at in range(len(table.names)))
+        return cls.of((summarise(table, at, weights) for at in range(len(table.names))), reading)
 
     @classmethod
-    def of(cls, summaries: Iterable[NumberSummary | LevelSummary]) -> Self:
+    def of(cls, summaries: Iterable[NumberSummary | LevelSummary], reading: Reading) -> Self:
         """From a summary of each column, which may have been merged over many partitions."""
-        schema = cls(tuple(summary.column() for summary in summaries))
+        schema = cls(tuple(summary.column(every_level=reading == "every level") for summary in summaries))
         if (needed := len(schema.coordinate_names)) > MOST_COORDINATES:
             cause = f"the table's levels need {needed:,} coordinates; the limit is {MOST_COORDINATES:,}"
             raise InputError(cause, "Leave out some text columns")
@@ -52,14 +62,39 @@ class Schema:
 
     def check(self) -> None:
         require(bool(self.used), "no column is in use")
+        require_places(np.array([cycle.source for cycle in self.cycles], np.intp), len(self.used), "a cycle's column")
+        for table in self.level_tables:
+            table.check_columns(len(self.used))
+        if self.known_points is not None:
+            self.known_points.check_sizes(len(self.used), sum(table.width for table in self.level_tables))
 
     def check_points(self, points: Floats) -> None:
-        require(points.shape[1:] == (len(self.used),), "the training rows do not match the columns")
+        require(points.shape[1:] == (self.width,), "the training rows do not match the columns")
         require(not (self.numbers_only and np.isnan(points).any()), "the training rows have gaps")
-        for column, values in zip(self.used, points.T, strict=True):
+        for column, values in zip(self.used, points.T, strict=False):
             if column.kind == "category":
-                codes = values[~np.isnan(values)]
-                require(np.isin(codes, np.arange(OTHER, len(column.levels))), "a level of the training rows is unknown")
+                codes = np.arange(OTHER, len(column.levels) + len(column.later_levels))
+                require(np.isin(values[~np.isnan(values)], codes), "a level of the training rows is unknown")
+
+    @property
+    def _derivations(self) -> list[Cycle | LevelTable]:
+        return [*self.cycles, *self.level_tables]
+
+    @cached_property
+    def width(self) -> int:
+        """Of a point."""
+        return len(self.used) + sum(each.width for each in self._derivations)
+
+    @property
+    def table_starts(self) -> list[int]:
+        """Where the values of each of the `level_tables` begin in a point."""
+        first = len(self.used) + sum(cycle.width for cycle in self.cycles)
+        return np.cumsum([first, *(table.width for table in self.level_tables)])[:-1].tolist()
+
+    @cached_property
+    def identifiers(self) -> Indices:
+        """Their places among the user's columns."""
+        return np.flatnonzero([column.is_identifier for column in self.columns])
 
     @cached_property
     def places(self) -> Indices:
@@ -99,4 +134,23 @@ class Schema:
             at, row = np.argwhere(np.isnan(points.T))[0]
             cause = f"a gap (NaN) at position {table.first + row}, and a density needs every value"
             raise table.error(at, cause, "Fill the gaps or drop those rows")
+        return self.with_derived(points)
+
+    def with_derived(self, points: Floats) -> Floats:
+        """The points, with what follows from their columns in use made anew."""
+        if self.width == len(self.used):
+            return points
+        derived = (each(points) for each in self._derivations)
+        points = np.hstack([points[:, : len(self.used)], *derived])
+        if self.known_points is not None:
+            self.known_points.apply(points)
         return points
+
+    def with_later_levels(self, table: Table) -> Self:
+        """The same coordinates, but with a code of its own for each new level of the table."""
+        columns = tuple(
+            column.with_later_levels(table, at) if column.kind == "category" else column
+            for at, column in enumerate(self.columns)
+        )
+        is_same = all(new is old for new, old in zip(columns, self.columns, strict=True))
+        return self if is_same else replace(self, columns=columns)

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from parzen.engine import Floats
 
+_ROUNDING = 16 * np.finfo(float).eps
+
 
 def mean(points: Floats, weights: Floats) -> Floats:
     return np.einsum("r,ri->i", weights / weights.sum(), points)
@@ -35,7 +37,7 @@ class Standard(NamedTuple):
     """(value - centre) / spread has unit variance, or is 0 and 1 in a two-valued column, however that was coded."""
 
     centre: Floats
-    spread: Floats  # zero for a constant column
+    spread: Floats  # zero for a column that is constant, but for rounding
     is_two_valued: NDArray[np.bool_]  # or constant
 
 
@@ -43,4 +45,10 @@ def standard(points: Floats, weights: Floats) -> Standard:
     low, high = points.min(axis=0), points.max(axis=0)
     is_two_valued = ((points == low) | (points == high)).all(axis=0)
     centre = np.where(is_two_valued, low, mean(points, weights))
-    return Standard(centre, np.where(is_two_valued, high - low, std(points, weights)), is_two_valued)
+    spread = np.where(is_two_valued, high - low, std(points, weights))
+    return Standard(centre, np.where(is_constant(low, high), 0.0, spread), is_two_valued | is_constant(low, high))
+
+
+def is_constant(low: Floats, high: Floats) -> NDArray[np.bool_]:
+    """Whether each range is no more than rounding, as between 0.3 and 0.1 + 0.2."""
+    return high - low <= _ROUNDING * np.abs(low)

@@ -2,20 +2,26 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from parzen.engine import Floats
+from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
-from parzen.tables.columns import Column
+from parzen.tables.columns import IDENTIFIER, Column
 from parzen.tables.statistics import quantiles
 from parzen.tables.table import Kind, Table, parse_number
 
-MOST_LEVELS = 256
-"""A category's commonest levels get a coordinate each, and the rest share one."""
+MOST_LEVELS = 1_000_000
+"""The learned default tells a category's commonest levels apart, and pools the rest."""
+
+MOST_FLAGGED_LEVELS = 256
+"""So do the other models, in which each level has a coordinate."""
 
 _FEW_LEVELS = 10  # so few are all kept, however rare
 _MOST_FLAGS = 5e7  # bounds a category's memory in a long table
+_MOST_LEARNED_FLAGS = 12  # with more levels, the learned default uses short codes
+_SURELY_RECURRING = 5  # rows, even if they are alike in every column
 _NUMBERING_WORDS = frozenset(
     [
         "case",
@@ -47,11 +53,11 @@ class NumberSummary:
     median: float  # NaN for an empty column
     serials: int = 0  # the rows, if it `may_be_identifier` and each has a whole number of its own
 
-    def column(self) -> Column:
+    def column(self, every_level: bool) -> Column:
         if np.isnan(self.median):
             return Column(self.name, "ignored", note="empty")
         if self.serials >= 20:
-            return Column(self.name, "ignored", note="an identifier")
+            return Column(self.name, "ignored", note=IDENTIFIER)
         return Column(self.name, self.kind, fill=self.median, has_gaps=self.has_gaps)
 
 
@@ -60,27 +66,70 @@ class LevelSummary:
     name: str
     has_gaps: bool
     rows: int
-    levels: list[str]  # sorted; at least the MOST_LEVELS commonest
+    levels: list[str]  # sorted; at least the commonest that a column can keep
     counts: Floats  # (levels,)
     seen: int  # the levels with any weight, listed or not
     total: float  # their weight
+    recurring: float  # the weight of those that recur: see `LevelCounts`
     spellings: list[str]  # the levels to check for numbers as text; none if the type is categorical
 
-    def column(self) -> Column:
+    def column(self, every_level: bool) -> Column:
         name, counts, seen = self.name, self.counts, self.seen
         if not seen:
             return Column(name, "ignored", note="empty")
         kept = np.flatnonzero(counts)
         if seen > _FEW_LEVELS:
             _refuse_numbers_as_text(name, self.spellings)
-            most = int(np.clip(_MOST_FLAGS / self.rows, 32, MOST_LEVELS))
-            kept = np.sort(np.argsort(-counts, kind="stable")[:most])
-            kept = kept[counts[kept] >= (2 if seen <= most else 5)]
-            if seen > self.total / 2 or counts[kept].sum() < 0.2 * self.total:
-                return Column(name, "ignored", note=f"an identifier or free text, with {seen:,} different values")
+            kept = self._every_level() if every_level else self._flagged_levels()
+        if not len(kept):
+            return Column(name, "ignored", note=f"{IDENTIFIER} or free text, with {seen:,} different values")
         fill = float(quantiles(np.arange(2.0), counts[kept], 0.5)) if len(kept) == 2 else 0.0
         note = f"its {seen - len(kept):,} rarest levels are pooled" if len(kept) < seen else ""
-        return Column(name, "category", tuple(self.levels[code] for code in kept), fill, self.has_gaps, note)
+        levels, is_long = tuple(self.levels[code] for code in kept), len(kept) > _MOST_LEARNED_FLAGS
+        return Column(name, "category", levels, fill, self.has_gaps, note, has_short_codes=every_level and is_long)
+
+    @property
+    def is_identifier(self) -> bool:
+        return self.recurring < 0.1 * self.total
+
+    def _every_level(self) -> Indices:
+        kept = self._commonest(0 if self.is_identifier else MOST_LEVELS)
+        return kept[self.counts[kept] > 0]
+
+    def _flagged_levels(self) -> Indices:
+        """Those that are worth a coordinate; none if they would cover too little."""
+        most = int(np.clip(_MOST_FLAGS / self.rows, 32, MOST_FLAGGED_LEVELS))
+        kept = self._commonest(most)
+        kept = kept[self.counts[kept] >= (2 if self.seen <= most else 5)]
+        return kept[:0] if self.seen > self.total / 2 or self.counts[kept].sum() < 0.2 * self.total else kept
+
+    def _commonest(self, count: int) -> Indices:
+        return np.sort(np.argsort(-self.counts, kind="stable")[:count])
+
+
+class LevelCounts(NamedTuple):
+    """For each level. Over partitions the first two add up, and the others are the least and the greatest."""
+
+    weights: Floats
+    rows: Indices
+    least_hash: np.ndarray  # of its rows
+    greatest_hash: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, at: int, weights: Floats) -> Self:
+        used, count = ~np.isnan(table.values[:, at]) & (weights > 0), len(table.levels.get(at, ()))
+        places = table.values[used, at].astype(np.intp)
+        least, greatest = np.full(count, np.iinfo(np.uint64).max, np.uint64), np.zeros(count, np.uint64)
+        np.minimum.at(least, places, table.row_hashes[used])
+        np.maximum.at(greatest, places, table.row_hashes[used])
+        totals = np.bincount(places, weights[used], count).astype(float)
+        return cls(totals, np.bincount(places, minlength=count), least, greatest)
+
+    def recurring(self, is_only_column: bool) -> float:
+        """The weight of the levels that are on different rows. A copy or a weight repeats an identifier too."""
+        if is_only_column:
+            return float(self.weights[self.weights >= 2].sum())
+        return float(self.weights[(self.least_hash < self.greatest_hash) | (self.rows >= _SURELY_RECURRING)].sum())
 
 
 def may_be_identifier(table: Table, at: int) -> bool:
@@ -99,22 +148,16 @@ def are_serials(values: Floats) -> bool:
 def summarise(table: Table, at: int, weights: Floats) -> NumberSummary | LevelSummary:
     """Of the rows that have weight."""
     used = slice(None) if weights.all() else weights > 0
-    of_kind = _summarise_levels if table.kinds[at] == "category" else _summarise_numbers
-    return of_kind(table, at, table.values[used, at], weights[used])
-
-
-def _summarise_numbers(table: Table, at: int, values: Floats, weights: Floats) -> NumberSummary:
+    name, values = table.names[at], table.values[used, at]
     present = ~np.isnan(values)
-    median = float(quantiles(values[present], weights[present], 0.5)) if present.any() else np.nan
+    if table.kinds[at] == "category":
+        levels, counts = table.levels[at], LevelCounts.of(table, at, weights)
+        sizes = int(np.count_nonzero(counts.rows)), counts.weights.sum(), counts.recurring(len(table.names) == 1)
+        spellings = [] if at in table.declared else levels
+        return LevelSummary(name, not present.all(), len(values), levels, counts.weights, *sizes, spellings)
+    median = float(quantiles(values[present], weights[used][present], 0.5)) if present.any() else np.nan
     serials = len(values) if may_be_identifier(table, at) and are_serials(values) else 0
-    return NumberSummary(table.names[at], table.kinds[at], not present.all(), median, serials)
-
-
-def _summarise_levels(table: Table, at: int, values: Floats, weights: Floats) -> LevelSummary:
-    levels, present = table.levels[at], ~np.isnan(values)
-    counts = np.bincount(values[present].astype(int), weights[present], len(levels)).astype(float)
-    seen, spellings = int(np.count_nonzero(counts)), [] if at in table.declared else levels
-    return LevelSummary(table.names[at], not present.all(), len(values), levels, counts, seen, counts.sum(), spellings)
+    return NumberSummary(name, table.kinds[at], not present.all(), median, serials)
 
 
 def _refuse_numbers_as_text(name: str, levels: list[str]) -> None:

@@ -1,8 +1,12 @@
 """Reads an array or a frame into one form, without deciding anything about it."""
 
 import datetime
+import re
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
@@ -18,6 +22,7 @@ Kind = Literal["number", "date", "category"]
 MOST_COLUMNS = 50_000
 BOOLEAN_LEVELS = ("false", "true")
 _SECOND, _EPOCH = np.timedelta64(1, "s"), np.datetime64(0, "s")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +41,53 @@ class Table:
 
     def error(self, column: int, cause: str, remedy: str | None = None) -> InputError:
         return InputError(cause, remedy, column=self.names[column])
+
+    @cached_property
+    def row_hashes(self) -> np.ndarray:
+        """Equal for equal rows, in any partition of a table."""
+        return hashed_rows(self._hashable(at) for at in range(len(self.names)))
+
+    def _hashable(self, at: int) -> Floats:
+        values = self.values[:, at]
+        if at in self.levels:
+            values = looked_up(values, [zlib.crc32(level.encode(errors="replace")) for level in self.levels[at]])
+        return np.where(np.isnan(values), np.inf, values)
+
+
+def hashed_rows(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """A 64-bit number for each row of some columns of 8-byte values."""
+    hashes: Any = np.uint64(0)
+    for column in columns:
+        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + column.view(np.uint64)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def looked_up(places: Floats, meanings: list) -> Floats:
+    """The meaning at each place. Gaps stay gaps."""
+    return np.array([*meanings, np.nan])[np.where(np.isnan(places), -1, places).astype(int)]
+
+
+def read_training_table(data: Any) -> Table:
+    return with_dates(read_table(data))
+
+
+def with_dates(table: Table) -> Table:
+    """Text that is all ISO dates becomes dates, unless its type is categorical.
+
+    In a table of queries it stays text, since only the model knows whether it wants a date or a level.
+    """
+    dated = [at for at, levels in table.levels.items() if at not in table.declared and _are_dates(levels)]
+    if not dated:
+        return table
+    values, kinds, levels = table.values.copy(), list(table.kinds), dict(table.levels)
+    for at in dated:
+        values[:, at], kinds[at] = looked_up(values[:, at], list(map(parse_date, levels.pop(at)))), "date"
+    return replace(table, values=values, kinds=kinds, levels=levels)
+
+
+def _are_dates(levels: list[str]) -> bool:
+    return bool(levels) and all(parse_date(level) is not None for level in levels)
 
 
 def read_table(data: Any) -> Table:
@@ -141,6 +193,14 @@ def level_text(value: Any) -> str:
 def parse_number(text: str) -> float | None:
     try:
         return float(text)
+    except ValueError:
+        return None
+
+
+def parse_date(text: str) -> float | None:
+    """The seconds since 1970 of an ISO 8601 date, with or without a time."""
+    try:
+        return _seconds(datetime.datetime.fromisoformat(text.strip())) if _ISO_DATE.match(text.strip()) else None
     except ValueError:
         return None
 

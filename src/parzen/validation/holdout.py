@@ -3,7 +3,7 @@
 A query leaves with its copies, exact or near. Separate observations at the same point stay.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -29,17 +29,23 @@ class Holdout:
     @classmethod
     def of(cls, rows: Rows, limit: int, rng: np.random.Generator, engine: Engine) -> Self:
         """Sums must be taken over the result's `rows`, in which near copies of the queries are merged."""
-        drawn, boosts = stratified_sample(rows, limit, rng)
+        drawn, boosts = stratified_sample(rows.starts, limit, rng)
         boosts *= len(drawn) / len(rows.points)
         rows, places = with_near_copies_merged(rows, drawn, engine)
         queries, firsts = np.unique(places, return_index=True)
-        own, weights = own_weights(rows), rows.weights[queries]
-        # Counts follow the weights, and add up to the observations: copies bring no more of those.
-        counts, are_copies = np.empty(len(queries)), own[queries] == 0
-        observations = weights / np.where(are_copies, weights, own[queries])
-        for kind in filter(np.any, (are_copies, ~are_copies)):
-            counts[kind] = weights[kind] / weights[kind].sum() * observations[kind].sum()
+        own = own_weights(rows)
+        counts = observation_counts(rows.weights[queries], own[queries])
         return cls(rows, own, queries, counts * boosts[firsts], rows.scatter[queries])
+
+    def fewer(self, limit: int, rng: np.random.Generator) -> Self:
+        """About `limit` of the queries."""
+        chosen, boosts = stratified_sample(np.searchsorted(self.queries, self.rows.starts), limit, rng)
+        counts = self.counts[chosen] * boosts * len(chosen) / len(self.queries)
+        return replace(self, queries=self.queries[chosen], counts=counts, scatter=self.scatter[chosen])
+
+    def with_rows(self, rows: Rows) -> Self:
+        """The same rows, with other targets or derived values."""
+        return replace(self, rows=rows, scatter=rows.scatter[self.queries])
 
     def alone(self) -> Self:
         """The queries against only each other, with the classes' shares kept."""
@@ -107,14 +113,29 @@ class Holdout:
         """(queries,): the weight that is left without the query."""
         return np.maximum(self.rows.totals.sum() - self.left_out, 1e-300)
 
-    def deviations(self, limit: int, rng: np.random.Generator) -> tuple[Indices, Floats, Floats]:
-        """Up to `limit` single observations: each one's query, its targets less the query's, and its count."""
+    def residuals(
+        self, predictions: Floats, leverage: Floats, limit: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """mean - prediction + (y - mean)(1 + leverage) for up to `limit` single observations y, and their counts.
+
+        Held-out predictions are of a point's mean target, and taking one observation out moves that mean away from it.
+        """
         rows = self.rows
         query_of = np.full(len(rows.points) + 1, -1)
         query_of[self.queries] = np.arange(len(self.queries))
         given = query_of[rows.merged_into]
         merged = Rows.of(np.column_stack([given, rows.given_targets]), rows.given_weights * (given >= 0))
-        chosen, _ = stratified_sample(merged, limit, rng)
+        chosen, _ = stratified_sample(merged.starts, limit, rng)
         queries = merged.points[chosen, 0].astype(np.intp)
         counts = merged.weights[chosen] * (self.counts / rows.weights[self.queries])[queries]
-        return queries, merged.points[chosen, 1:] - self.targets[queries], counts
+        deviations = merged.points[chosen, 1:] - self.targets[queries]
+        return (self.targets - predictions)[queries] + deviations * (1 + leverage[queries, None]), counts
+
+
+def observation_counts(weights: Floats, own: Floats) -> Floats:
+    """They follow the distinct rows' weights, and add up to the observations: copies bring no more of those."""
+    counts, are_copies = np.empty(len(weights)), own == 0
+    observations = weights / np.where(are_copies, weights, own)
+    for kind in filter(np.any, (are_copies, ~are_copies)):
+        counts[kind] = weights[kind] / weights[kind].sum() * observations[kind].sum()
+    return counts

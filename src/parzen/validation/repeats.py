@@ -31,7 +31,8 @@ def own_weights(rows: Rows) -> Floats:
     observations = _observations(rows)
     _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
     counts = np.bincount(point_of, observations).astype(float)
-    expected = _expected_counts(_factors(rows, firsts), counts)
+    finest_first = sorted(_factors(rows, firsts), key=lambda factor: -factor.codes.max())  # a town before its county
+    expected = _expected_counts(finest_first, counts)
     if _is_inflated(counts, expected):
         return np.zeros(len(rows.weights))
     return np.where(expected[point_of] >= _CHANCE, rows.weights / observations, 0.0)
@@ -60,7 +61,7 @@ def _without_common_factor(counts: Floats) -> Floats:
     return counts / np.gcd.reduce(counts.astype(np.int64)) if np.ptp(counts) else counts
 
 
-def _expected_counts(factors: Iterator[_Factor], counts: Floats) -> Floats:
+def _expected_counts(factors: list[_Factor], counts: Floats) -> Floats:
     """n prod_i p_i at each point, where p_i is the share of the n observations with its value of factor i.
 
     It is what independent columns would put there. It stops early once no match could be chance.

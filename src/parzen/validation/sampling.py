@@ -3,12 +3,14 @@
 import numpy as np
 
 from parzen.engine import Floats, Indices
-from parzen.tables.rows import Rows
 
 
-def stratified_sample(rows: Rows, limit: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
-    """About `limit` distinct rows, in order, and how many each stands for. Rare classes get extra places."""
-    sizes = np.diff(rows.starts)
+def stratified_sample(starts: Indices, limit: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """About `limit` rows, in order, and how many each stands for. Rare classes get extra places.
+
+    `starts` tells where each class begins among the rows.
+    """
+    sizes = np.diff(starts)
     if sizes.sum() <= limit:
         return np.arange(sizes.sum()), np.ones(sizes.sum())
     least = np.minimum(sizes, max(2, min(50, limit // (2 * int(np.count_nonzero(sizes))))))
@@ -16,6 +18,6 @@ def stratified_sample(rows: Rows, limit: int, rng: np.random.Generator) -> tuple
     taken = least + (spare * (sizes - least)).astype(int)
     draws = [
         first + np.sort(rng.choice(size, take, replace=False))
-        for first, size, take in zip(rows.starts, sizes, taken, strict=False)
+        for first, size, take in zip(starts, sizes, taken, strict=False)
     ]
     return np.concatenate(draws), np.repeat(sizes / np.maximum(taken, 1), taken)

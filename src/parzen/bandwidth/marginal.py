@@ -1,0 +1,115 @@
+"""The columns' weights in a network's kernel, by the marginal likelihood of small blocks of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack
+
+from parzen.engine import Basis, Engine, Floats, Indices
+from parzen.experts.design import root_of
+
+STEPS = 50
+NARROWING = 8
+"""The narrow kernel has this many times the weights, so a Laplace kernel's is its eighth power."""
+
+_BLOCK = 300  # rows; a step costs their cube
+_MOST_EVIDENCE = 3000  # the rows' worth by which the likelihood can outweigh the prior
+_MOST_CANDIDATES = 30_000
+_LEAST_LOG_NOISE = -11.0
+_MOST_LOCAL_VARIANCE = 10.0
+
+
+class Marginal(NamedTuple):
+    weights: Floats
+    local_variance: float  # the narrow kernel's, over the noise's
+
+
+def column_weights(likelihood: "BlockLikelihood", rng: np.random.Generator, advance: Callable[[], None]) -> Marginal:
+    """Adam on the targets' likelihood as a Gaussian process, with a fresh block of the points at each step.
+
+    The weight of column i is exp(a_i + s) / 2D. In units of the kernel's variance, a narrow copy of it has
+    0.1 exp(u), and the noise has 0.3 exp(v) / count.
+    """
+    width, degree = likelihood.points.n_features, _degree(likelihood.points)
+    parameters, mean, square = np.zeros((3, width + 3))  # a, s, u and v
+    rates = 0.3 * np.r_[np.full(width, np.sqrt(degree)), 1, 1.5, 1.5]
+
+    def weights() -> Floats:
+        return 0.5 / width * np.exp(parameters[:width] + parameters[width])
+
+    def variances() -> Floats:
+        return np.array([0.1 * likelihood.has_narrow_kernel, 0.3]) * np.exp(parameters[-2:])
+
+    for step in range(STEPS):
+        # Random rows show the broad shape, and one row's neighbours the detail.
+        is_local = step >= STEPS // 4 and step % 2 == 1
+        block = likelihood.neighbourhood(weights(), rng) if is_local else likelihood.random_block(rng)
+        by_weights, by_variances = likelihood.gradient(block, weights(), *variances())
+        gradient = np.r_[by_weights, by_weights.sum(), by_variances] + _prior_gradient(parameters, degree)
+        mean, square = 0.7 * mean + 0.3 * gradient, 0.9 * square + 0.1 * gradient**2
+        direction = mean / (1 - 0.7 ** (step + 1)) / (np.sqrt(square / (1 - 0.9 ** (step + 1))) + 1)
+        parameters -= rates * min(1, 2 * (1 - step / STEPS)) * direction
+        parameters[-1] = max(parameters[-1], _LEAST_LOG_NOISE)
+        advance()
+    narrow, noise = variances()
+    return Marginal(weights(), min(float(narrow / noise), _MOST_LOCAL_VARIANCE))
+
+
+def _degree(basis: Basis) -> int:
+    """The power of a difference that a weight multiplies."""
+    return 1 if basis.kernel == "laplace" else 2
+
+
+def _prior_gradient(parameters: Floats, degree: int) -> Floats:
+    """Of sum (a - mean a)^2 / (4.5 p) + (s + mean a)^2 / (8 p^2), with the second term taken to act on s alone."""
+    log_weights, log_scale = parameters[:-3], parameters[-3]
+    mean = log_weights.mean()
+    return np.r_[(log_weights - mean) / (2.25 * degree), (log_scale + mean) / (4 * degree**2), 0, 0]
+
+
+@dataclass
+class BlockLikelihood:
+    engine: Engine
+    points: Basis
+    targets: Floats
+    counts: Floats
+    has_narrow_kernel: bool = False
+    variance: float | None = None  # the kernel's, as a running mean over the blocks
+
+    def random_block(self, rng: np.random.Generator, size: int = _BLOCK) -> Indices:
+        count = self.points.n_units
+        return np.arange(count) if count <= size else rng.choice(count, size, replace=False)
+
+    def neighbourhood(self, weights: Floats, rng: np.random.Generator) -> Indices:
+        candidates = self.random_block(rng, _MOST_CANDIDATES)
+        if len(candidates) <= _BLOCK:
+            return candidates
+        # Scaled down, so that no far row's kernel is rounded to zero.
+        basis = replace(self.points, centres=self.points.centres[candidates], weights=weights / max(weights.sum(), 1))
+        kernels = self.engine.kernel_block(basis, basis.centres[[rng.integers(len(candidates))]])[0]
+        return candidates[np.sort(np.argpartition(-kernels, _BLOCK)[:_BLOCK])]
+
+    def gradient(self, block: Indices, weights: Floats, narrow: float, noise: float) -> tuple[Floats, Floats]:
+        """Of (log |C| + z' C^-1 z / variance) / 2 with C = K + narrow K^8 + noise / count, over the parameters' logs.
+
+        It is trace((C^-1 - a a' / variance) dC) / 2 with a = C^-1 z, scaled up from the block to the evidence.
+        """
+        basis, targets = replace(self.points, centres=self.points.centres[block], weights=weights), self.targets[block]
+        noises = noise * self.counts.mean() / np.maximum(self.counts[block], 0.01 * self.counts.mean())
+        kernels = self.engine.kernel_block(basis, basis.centres).astype(float)
+        gains = narrow * np.square(kernels * kernels * kernels) * kernels if narrow else 0.0  # narrow K^7
+        root = root_of((kernels * (1 + gains)).T, noises + 1e-5)
+        solved = cho_solve((root, True), targets, check_finite=False)
+        found = np.sum(solved * targets) / len(block) + 1e-12
+        self.variance = found if self.variance is None else 0.7 * self.variance + 0.3 * found
+        lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]  # its upper triangle stays zero
+        along = solved / np.sqrt(self.variance)
+        # Twice one triangle of the inverse will do for both, and a kernel's own diagonal has no derivative.
+        pulls = 2 * lower.T - along @ along.T
+        by_weights = self.engine.block_gradient(basis, basis.centres, pulls * (1 + NARROWING * gains))
+        by_narrow = np.vdot(pulls, gains * kernels) - narrow * np.trace(lower) if narrow else 0.0
+        by_noise = noises @ (lower.diagonal() - (along**2).sum(axis=1))
+        evidence = np.clip(targets.shape[1] - 1, 1, 3) * min(self.points.n_units, _MOST_EVIDENCE) / len(block)
+        return evidence * by_weights / 2, evidence * np.array([by_narrow, by_noise]) / 2

@@ -1,0 +1,96 @@
+"""The network as an expert on classes: logistic for two, and least squares on their indicators for more."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from parzen.checks import require, require_places
+from parzen.engine import Floats, Indices
+from parzen.experts.interface import ClassExpert, Sizes
+from parzen.experts.network_expert import NetworkExpert
+from parzen.experts.sums import normalised
+from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout
+
+_LEAST_VARIANCE = 1e-5  # of a label, so that a sure point's working target stays finite
+
+
+@dataclass(frozen=True, eq=False)
+class ClassNetwork(NetworkExpert, ClassExpert):
+    places: Indices  # its own classes among the stack's
+    n_classes: int
+
+    @property
+    def abstains(self) -> bool:
+        return True
+
+    @property
+    def fitted_places(self) -> Indices:
+        """The classes that have an output."""
+        return self.places
+
+    def check_sizes(self, sizes: Sizes) -> None:
+        require(self.n_classes == sizes.classes and len(self.places) > 1, "the network does not match the classes")
+        require_places(self.places, self.n_classes, "a class of the network")
+        self.network.check_sizes(sizes, len(self.fitted_places))
+
+    def with_classes(self, places: Indices, n_classes: int, priors: Floats) -> Self:
+        return replace(self, places=places[self.places], n_classes=n_classes)
+
+    def targets(self, rows: Rows) -> Floats:
+        return self.network.observations.class_shares(rows)[:, self.fitted_places]
+
+    def deviations(self, holdout: Holdout, points: Indices) -> Floats:
+        return (holdout.labels[:, None] == self.fitted_places) - self.targets(holdout.rows)[points]
+
+    def among_all(self, log_posteriors: Floats) -> Floats:
+        answers = np.full((len(log_posteriors), self.n_classes), np.nan)
+        answers[:, self.places] = log_posteriors
+        return answers
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticNetwork(ClassNetwork):
+    """Its one output is the log odds of the second class."""
+
+    def check(self) -> None:
+        require(self.places.shape == (2,), "a logistic network has two classes")
+
+    @property
+    def fitted_places(self) -> Indices:
+        return self.places[1:]
+
+    def answers(self, outputs: Floats) -> Floats:
+        return self.among_all(log_expit(outputs * [-1, 1]))
+
+    def expected(self, outputs: Floats) -> Floats:
+        return expit(outputs)
+
+    def slopes(self, outputs: Floats) -> Floats:
+        return label_variances(outputs)
+
+
+def label_variances(log_odds: Floats) -> Floats:
+    """p (1 - p)"""
+    return np.maximum(expit(log_odds) * expit(-log_odds), _LEAST_VARIANCE)[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class IndicatorNetwork(ClassNetwork):
+    """Its outputs estimate each class's probability, but may lie outside 0 to 1. A softmax calibrates them."""
+
+    link: Floats  # (2,): the weights of `link_terms`
+
+    def check(self) -> None:
+        require(self.link.shape == (2,), "a network's link is not valid")
+
+    def answers(self, outputs: Floats) -> Floats:
+        linear, logarithmic = link_terms(outputs)
+        return self.among_all(normalised(self.link[0] * linear + self.link[1] * logarithmic))
+
+
+def link_terms(outputs: Floats) -> list[Floats]:
+    """s, and log(0.03 softplus(s / 0.03) + 0.003), which is log s for an s well above zero."""
+    return [outputs, np.log(0.03 * np.logaddexp(0, outputs / 0.03) + 0.003)]

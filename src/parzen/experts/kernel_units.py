@@ -1,0 +1,99 @@
+"""The network's units that are kernels on training rows. They find what several columns do together."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from parzen.checks import require, require_places, require_shape
+from parzen.engine import Basis, Engine, Floats, Indices
+from parzen.experts.coordinates import Coordinates
+from parzen.tables.encoding import Encoding
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """What a `Basis` compares: numbers, and then codes."""
+
+    numbers: Coordinates
+    codes: Encoding
+
+    @property
+    def width(self) -> int:
+        return self.numbers.width + self.codes.width
+
+    def __call__(self, points: Floats) -> Floats:
+        return np.hstack([self.numbers(points), self.codes(points)])
+
+
+@dataclass(frozen=True, eq=False)
+class KernelUnits:
+    features: Features
+    basis: Basis
+
+    def check(self) -> None:
+        features, basis = self.features, self.basis
+        is_shaped = (basis.n_features, basis.n_numbers) == (features.width, features.numbers.width)
+        require(is_shaped and basis.n_units > 0 and features.numbers.is_bounded, "the kernel units are not valid")
+
+    def check_columns(self, n_columns: int) -> None:
+        for encoding in self.features.numbers.encoding, self.features.codes:
+            encoding.check_columns(n_columns)
+
+    @property
+    def count(self) -> int:
+        return self.basis.n_units
+
+
+@dataclass(frozen=True, eq=False)
+class LocalUnits:
+    """A narrow kernel on every training point, which reaches only the queries that fall in its tile.
+
+    So there is a unit for every fine detail, and a query still meets a bounded number. The tiles are the leaves
+    of a complete binary tree. A query goes from node i to 2 i + 2 if numbers . directions[i] > thresholds[i],
+    and otherwise to 2 i + 1.
+    """
+
+    kernels: KernelUnits  # with the centres in the tiles' order
+    starts: Indices  # (tiles + 1,)
+    directions: Floats  # (tiles - 1, features)
+    thresholds: Floats  # (tiles - 1,)
+    variance: float  # of their sum before any row is seen, over the noise's
+
+    def check(self) -> None:
+        require(self.variance >= 0, "a variance is negative")
+        n_tiles = self.starts.size - 1
+        require_places(self.starts, self.kernels.count + 1, "a tile")
+        is_whole = n_tiles.bit_count() == 1 and (self.starts[0], self.starts[-1]) == (0, self.kernels.count)
+        require(is_whole and (np.diff(self.starts) > 0).all(), "the tiles are not valid")
+        require_shape((n_tiles - 1, self.kernels.features.width), "the tiles", self.directions)
+        require_shape((n_tiles - 1,), "the tiles", self.thresholds)
+
+    @cached_property
+    def tiles(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.starts.tolist())]
+
+    @cached_property
+    def bases(self) -> list[Basis]:
+        return [replace(self.kernels.basis, centres=self.kernels.basis.centres[tile]) for tile in self.tiles]
+
+    def visits(self, features: Floats) -> list[tuple[int, Indices]]:
+        """Each tile that some of the queries fall in, with those queries."""
+        nodes = np.zeros(len(features), np.intp)
+        for _ in range(len(self.thresholds).bit_length()):
+            nodes = 2 * nodes + 1 + (projected(features, self.directions[nodes]) > self.thresholds[nodes])
+        order = np.argsort(nodes, kind="stable")
+        tiles, firsts = np.unique(nodes[order] - len(self.thresholds), return_index=True)
+        return list(zip(tiles.tolist(), np.split(order, firsts[1:]), strict=False))
+
+    def sums(self, engine: Engine, points: Floats, coefficients: Floats) -> Floats:
+        features, result = self.kernels.features(points), np.empty((len(points), coefficients.shape[1]))
+        for tile, queries in self.visits(features):
+            result[queries] = engine.unit_sums(self.bases[tile], features[queries], coefficients[self.tiles[tile]])
+        return result
+
+
+def projected(features: Floats, directions: Floats) -> Floats:
+    """Row by row, so that the rounding depends on no other row."""
+    return (features * directions).sum(axis=1)

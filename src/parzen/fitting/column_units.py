@@ -1,0 +1,119 @@
+"""Places the one-column units on the training points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.engine import Floats, Indices
+from parzen.experts.column_units import ColumnUnits
+from parzen.experts.coordinates import Coordinates
+from parzen.experts.ranks import Ranks
+from parzen.fitting.variables import MOST_FLAGS, Variables
+from parzen.tables import statistics
+from parzen.tables.encoding import Encoding, Part
+
+_MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that follow the targets most
+_FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
+_KNOTS = 257
+_TAIL, _REACH = 0.01, 0.5
+
+
+class _Ramps(NamedTuple):
+    knots: Floats
+    positions: Floats  # at each knot
+    heights: Floats
+
+
+def column_units(variables: Variables, targets: Floats, n_ramps: int = 500) -> ColumnUnits:
+    """With about `n_ramps` in all."""
+    selected = variables.for_lines()
+    values = variables.values(selected)
+    strongest = _strongest_first(values, targets, variables.counts)
+    lined = np.sort(strongest[:_MOST_LINES])
+    is_two_valued = statistics.standard(values, variables.counts).is_two_valued
+    ramped = np.sort(strongest[~is_two_valued[strongest]][:_MOST_RAMPED])
+    each = int(np.clip(min(n_ramps // max(len(ramped), 1), len(values) // 10), _FEWEST_RAMPS, _MOST_RAMPS))
+    ramps = [_ramps(values[:, at], each) for at in ramped]
+    lines = [_line(values[:, at], is_two_valued[at]) for at in lined]
+    return ColumnUnits(
+        curves(variables.encoding, selected[lined], lines),
+        curves(variables.encoding, selected[ramped], [(each.knots, each.positions) for each in ramps]),
+        np.cumsum([0, *(len(each.heights) for each in ramps)]),
+        np.concatenate([np.empty(0), *(each.heights for each in ramps)]),
+        *_flags(variables),
+    )
+
+
+def curves(encoding: Encoding, selected: Indices, through: list[tuple[Floats, Floats]]) -> Coordinates:
+    """Each selected coordinate along its own broken line, which is flat beyond its ends."""
+    most = max((len(knots) for knots, _ in through), default=1)
+    knots, heights = np.empty((2, len(through), most))
+    for at, (own_knots, own_heights) in enumerate(through):
+        places = np.minimum(np.arange(most), len(own_knots) - 1)
+        knots[at], heights[at] = own_knots[places], own_heights[places]
+    return Coordinates(encoding.keeping(selected), np.arange(len(selected)), Ranks(knots, heights))
+
+
+def mid_ranks(column: Floats) -> tuple[Floats, Floats]:
+    """The distinct values v, and F(v) - P(v) / 2."""
+    values, counts = np.unique(column, return_counts=True)
+    return values, (np.cumsum(counts) - counts / 2) / len(column)
+
+
+def evenly(ranks: Floats, count: int) -> Indices:
+    """The places of up to `count` of the increasing `ranks`, about evenly apart, with both ends."""
+    inner = np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], count)[1:-1] - 1e-12)
+    return np.unique(np.r_[0, inner, len(ranks) - 1])
+
+
+def _strongest_first(values: Floats, targets: Floats, counts: Floats) -> Indices:
+    if values.shape[1] <= _MOST_RAMPED:
+        return np.arange(values.shape[1])
+    scores = (values - statistics.mean(values, counts)) / statistics.std(values, counts)
+    return np.argsort(-((scores.T @ (counts[:, None] * targets)) ** 2).sum(axis=1), kind="stable")
+
+
+def _line(column: Floats, is_two_valued: bool) -> tuple[Floats, Floats]:
+    """A standard score, up to a fence half the central 98% beyond that part. Two values become -1 and 1."""
+    low, high = np.quantile(column, [_TAIL, 1 - _TAIL])
+    if is_two_valued or high <= low:
+        low, high = column.min(), column.max()
+    if is_two_valued:
+        return np.array([low, high]), np.array([-1.0, 1.0])
+    fence = np.array([-_REACH, 1 + _REACH])
+    fenced = np.clip((column - low) / (high - low), *fence)
+    return low + fence * (high - low), (fence - fenced.mean()) / fenced.std()
+
+
+def _ramps(column: Floats, count: int) -> _Ramps:
+    """Even steps in a blend of two ranks: among the points, and among the distinct values, so that ties leave room.
+
+    A ramp's height is sqrt(6 width), which makes their sum a Brownian motion along the ranks.
+    """
+    values, ranks = mid_ranks(column)
+    ranks = 0.75 * ranks + 0.25 * np.arange(len(values)) / len(values)
+    edges = evenly(ranks, count + 1)
+    knots = np.union1d(edges, evenly(ranks, _KNOTS))
+    positions = np.interp(ranks[knots], ranks[edges], np.arange(len(edges)))
+    return _Ramps(values[knots], positions, np.sqrt(6 * np.diff(ranks[edges])))
+
+
+def _flags(variables: Variables) -> tuple[Encoding, int]:
+    """For the commonest levels of all categories, if they have more than one observation. A gap is a level."""
+    by_column = []
+    for at in variables.categories:
+        codes, n_levels = variables.points[:, at], len(variables.schema.used[at].levels)
+        places = np.where(np.isnan(codes), n_levels, codes).astype(np.intp)
+        by_column.append(np.bincount(places[places >= 0], variables.counts[places >= 0], n_levels + 1))
+    counts = np.concatenate([np.empty(0), *by_column])
+    most = min(max(MOST_FLAGS, 4 * len(by_column)), _MOST_LINES)
+    least = max(np.sort(counts)[-most - 1], 1.5) if len(counts) > most else 1.5
+    is_flagged = counts > least + 1e-9
+    n_flags = int(is_flagged.sum())
+    flags = np.where(is_flagged, np.cumsum(is_flagged) - 1, n_flags).astype(float)
+    ends = np.cumsum([len(each) for each in by_column], dtype=np.intp)
+    parts = [
+        Part(int(at), [own[:-1]], own[-1:], [n_flags])
+        for at, own in zip(variables.categories, np.split(flags, ends[:-1]), strict=False)
+    ]
+    return Encoding.of(parts), n_flags

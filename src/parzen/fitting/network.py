@@ -1,0 +1,91 @@
+"""Fits the network: first its one-column units alone, which is cheap and settles their priors, and then all."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from parzen.bandwidth import marginal
+from parzen.engine import Floats
+from parzen.experts.design import Design
+from parzen.experts.network import Network
+from parzen.experts.ridge import Posterior
+from parzen.fitting.column_units import column_units
+from parzen.fitting.evidence import Prior, Scatter, least_squares, logistic
+from parzen.fitting.kernel_units import kernel_units, local_units
+from parzen.fitting.request import Request
+from parzen.fitting.training import Training
+from parzen.fitting.variables import Variables
+from parzen.tables import statistics
+from parzen.validation.observations import Observations
+
+STEPS = 2 * marginal.STEPS
+
+_FEWEST_POINTS = 5
+_MOST_TARGET_VALUES = 1e8  # points times classes or targets
+_SWEEPS = 4
+
+
+class Fitted(NamedTuple):
+    network: Network
+    posterior: Posterior
+
+
+def suits_a_network(training: Training, n_outputs: int) -> bool:
+    count = len(training.counts)
+    if not _FEWEST_POINTS <= count <= _MOST_TARGET_VALUES / n_outputs:
+        return False
+    variables = Variables(training.rows.schema, training.points, training.counts)
+    return bool(len(variables.for_kernels) or len(variables.categories))
+
+
+def _first_sweeps(variables: Variables) -> int:
+    """Each sweep lets the columns' variances differ more, which with few rows for each would fit the noise."""
+    return int(np.clip(len(variables.points) // (3 * len(variables.schema.used)), 2, 6))
+
+
+def logistic_network(
+    variables: Variables, observations: Observations, shares: Floats, request: Request, advance: Callable[[], None]
+) -> Fitted:
+    engine, points, counts = request.engine, variables.points, variables.counts
+    columns, start = column_units(variables, shares), logit(statistics.mean(shares, counts))[None]
+    prior = Prior.of_columns(columns, signal=0.6, noise=1.0)
+    design = Design(engine, columns, (), None, points)
+    posterior, prior = logistic(design, counts, shares, start, prior, _first_sweeps(variables) + 1)
+    start = posterior.coefficients
+    del posterior  # with its design
+    design = Design(engine, columns, kernel_units(variables, shares, request, advance)[0], None, points)
+    posterior, prior = logistic(design, counts, shares, start, prior.with_kernels(design, 5.0), _SWEEPS)
+    coefficients = design.plain_coefficients(posterior.coefficients)
+    return Fitted(Network(columns, design.kernels, None, coefficients, prior.penalties, observations), posterior)
+
+
+def least_squares_network(
+    variables: Variables,
+    observations: Observations,
+    targets: Floats,
+    scatter: Scatter,
+    request: Request,
+    advance: Callable[[], None],
+) -> Fitted:
+    engine, points, counts = request.engine, variables.points, variables.counts
+    unit = np.sqrt(np.mean(statistics.std(targets, counts) ** 2)) or 1.0
+    scatter = scatter._replace(squares=scatter.squares / unit**2)
+    columns = column_units(variables, targets)
+    prior = Prior.of_columns(columns, signal=0.3, noise=0.3)
+    design = Design(engine, columns, (), None, points)
+    prior = least_squares(design, counts, targets / unit, scatter, prior, _first_sweeps(variables))[1]
+    kernels, local_variance = kernel_units(variables, targets, request, advance, with_local=True)
+    local, order = local_units(kernels[0], local_variance, points)
+    design = Design(engine, columns, kernels, local, points[order])
+    prior = replace(
+        prior.with_kernels(design, min(0.3, 4 * prior.noise)), noise=0.7 * prior.noise / (1 + local_variance)
+    )
+    posterior, prior = least_squares(design, counts[order], targets[order] / unit, scatter, prior, _SWEEPS)
+    posterior = posterior.times(unit)
+    coefficients = np.vstack([design.plain_coefficients(posterior.coefficients), posterior.local_coefficients()])
+    return Fitted(
+        Network(columns, kernels, local, coefficients, prior.penalties, observations.reordered(order)), posterior
+    )

@@ -1,0 +1,80 @@
+"""The rows as the learned recipes work on them: with derived values, a holdout, and as independent points."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from parzen.engine import Floats
+from parzen.fitting.evidence import Scatter
+from parzen.fitting.level_means import level_tables
+from parzen.fitting.request import Request
+from parzen.tables.calendar import cycles_in
+from parzen.tables.level_tables import KnownPoints
+from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout
+from parzen.validation.observations import Observations
+
+_CHECKED_FOR_NEAR_COPIES = 50_000
+_STACKING_QUERIES = 6000
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    rows: Rows  # as the model will keep them
+    holdout: Holdout  # for weighing the experts
+    observations: Observations
+
+    @classmethod
+    def of(cls, rows: Rows, request: Request) -> Self:
+        dates = [at for at, column in enumerate(rows.schema.used) if column.kind == "date"]
+        schema = replace(rows.schema, cycles=tuple(cycle for at in dates for cycle in cycles_in(rows.points, at)))
+        rows = replace(rows, schema=schema, points=schema.with_derived(rows.points))
+        holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, request.rng, request.engine)
+        return cls(rows, holdout.fewer(_STACKING_QUERIES, request.rng), Observations.of(holdout))
+
+    @cached_property
+    def points(self) -> Floats:
+        return self.observations.points(self.holdout.rows)
+
+    @property
+    def counts(self) -> Floats:
+        return self.observations.counts
+
+    @property
+    def has_separate_observations(self) -> bool:
+        """Whether a query is likely to meet training rows at its very point."""
+        is_shared = self.holdout.remaining.any(axis=1)
+        return bool(self.holdout.counts @ is_shared > 0.1 * self.holdout.counts.sum())
+
+    def scatter(self, variances: Floats, n_outputs: int) -> Scatter:
+        """`variances` are of the targets at each point, summed over the outputs. Among copies they tell nothing."""
+        are_separate = np.zeros(len(self.counts), bool)
+        are_separate[self.observations.of_rows(self.holdout.rows)] = self.holdout.own > 0
+        counts = self.counts[are_separate]
+        return Scatter(float(counts @ variances[are_separate]), n_outputs * float(np.sum((counts - 1).clip(0))))
+
+    def with_level_means(self, targets: Floats, rng: np.random.Generator) -> Self:
+        """`targets` has a row for each point. The rows get means from which their own targets are left out."""
+        tables, cross_fitted = level_tables(self.rows.schema, self.points, targets, self.counts, rng)
+        if not tables:
+            return self
+        schema = replace(self.rows.schema, level_tables=tables)
+        if self.has_separate_observations:
+            points = self.rows.points[:, : len(schema.used)]
+            known = KnownPoints.of(points, cross_fitted[self.observations.of_rows(self.rows)])
+            schema = replace(schema, known_points=known)
+
+        def extended(rows: Rows) -> Rows:
+            points = np.hstack([rows.points, cross_fitted[self.observations.of_rows(rows)]])
+            return replace(rows, schema=schema, points=points)
+
+        rows = extended(self.rows)
+        merged = rows if self.holdout.rows is self.rows else extended(self.holdout.rows)
+        return type(self)(rows, self.holdout.with_rows(merged), self.observations)
+
+    def with_targets(self, given_targets: Floats) -> Self:
+        rows = replace(self.rows, given_targets=given_targets)
+        merged = rows if self.holdout.rows is self.rows else replace(self.holdout.rows, given_targets=given_targets)
+        return type(self)(rows, self.holdout.with_rows(merged), self.observations)

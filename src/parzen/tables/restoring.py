@@ -1,0 +1,62 @@
+"""The user's table again, from stored rows, so that a model can be fitted afresh."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from parzen.engine import Floats
+from parzen.tables.columns import Column, as_levels, digest, digest_name, named_digest
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.tables.table import Kind, Table, looked_up
+
+
+def digests_of(table: Table, schema: Schema, are_hashed: Sequence[bool] = ()) -> Floats:
+    """For `Rows.digests`. In the columns that `are_hashed`, the table holds digests' names already."""
+    found = np.empty((len(table.values), len(schema.identifiers)))
+    for column, at in zip(found.T, schema.identifiers.tolist(), strict=True):
+        places, levels = as_levels(table, at)
+        column[:] = looked_up(places, list(map(named_digest if are_hashed and are_hashed[at] else digest, levels)))
+    return found
+
+
+def restored(rows: Rows) -> Table:
+    """A row for each given row. An identifier comes back as its digests, and what was not kept as gaps."""
+    schema, points = rows.schema, rows.points[rows.merged_into]
+    values, levels = np.full((len(points), len(schema.columns)), np.nan), {}
+    for at, column, stored in zip(schema.places.tolist(), schema.used, points.T, strict=False):
+        values[:, at] = stored
+        if column.kind == "category":
+            values[:, at], levels[at] = _sorted_levels(column, stored)
+    for at, digests in zip(schema.identifiers.tolist(), rows.digests_or_gaps.T, strict=True):
+        distinct = np.unique(digests[~np.isnan(digests)])
+        values[:, at] = np.where(np.isnan(digests), np.nan, np.searchsorted(distinct, digests))
+        levels[at] = list(map(digest_name, distinct))
+    kinds: list[Kind] = [
+        "category" if at in levels else "date" if column.kind == "date" else "number"
+        for at, column in enumerate(schema.columns)
+    ]
+    return Table(values, [column.name for column in schema.columns], kinds, levels, declared=frozenset(levels))
+
+
+def _sorted_levels(column: Column, codes: Floats) -> tuple[Floats, list[str]]:
+    levels = column.levels + column.later_levels
+    order = np.argsort(np.array(levels, object), kind="stable")
+    return looked_up(np.where(codes < 0, np.nan, codes), np.argsort(order).tolist()), [levels[at] for at in order]
+
+
+def newly_filled(schema: Schema, table: Table) -> list[int]:
+    """The columns that were ignored as empty, and have values in the table."""
+    empty = (at for at, column in enumerate(schema.columns) if column.kind == "ignored" and not column.is_identifier)
+    return [at for at in empty if not np.isnan(table.values[:, at]).all()]
+
+
+def with_last_rows(whole: Table, last: Table, columns: list[int]) -> Table:
+    """`whole` with these empty columns taken from `last`, the table of its last rows."""
+    values, kinds, levels = whole.values.copy(), list(whole.kinds), dict(whole.levels)
+    for at in columns:
+        values[len(values) - len(last.values) :, at], kinds[at] = last.values[:, at], last.kinds[at]
+        if at in last.levels:
+            levels[at] = last.levels[at]
+    return replace(whole, values=values, kinds=kinds, levels=levels, declared=whole.declared | last.declared)

@@ -1,0 +1,70 @@
+"""The training rows as independent points: each holds all copies, near copies and classes of one point."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from parzen.checks import require, require_places
+from parzen.engine import Floats, Indices
+from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout, observation_counts
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """It holds no values. They come from any `Rows` whose given rows start with the same ones."""
+
+    point_of_given: Indices  # -1 for a row without weight
+    counts: Floats  # (points,): how many observations each is worth
+
+    @classmethod
+    def of(cls, holdout: Holdout) -> Self:
+        rows = holdout.rows
+        point_of_given = np.where(rows.merged_into < 0, -1, rows.point_ids[rows.merged_into])
+        return cls(
+            point_of_given, np.bincount(rows.point_ids, observation_counts(rows.weights, holdout.own)).astype(float)
+        )
+
+    def check(self) -> None:
+        require(self.counts.ndim == 1 and (self.counts > 0).all(), "a point has no observations")
+        require_places(self.point_of_given + 1, len(self.counts) + 1, "an observation's point")
+        require(np.isin(np.arange(len(self.counts)), self.point_of_given), "a point has no row")
+
+    @cached_property
+    def given(self) -> Indices:
+        """The positions of the given rows that are at a point."""
+        return np.flatnonzero(self.point_of_given >= 0)
+
+    def reordered(self, order: Indices) -> Self:
+        numbers = np.r_[np.argsort(order), -1]
+        return type(self)(numbers[self.point_of_given], self.counts[order])
+
+    def points(self, rows: Rows) -> Floats:
+        one_row = np.empty(len(self.counts), np.intp)
+        one_row[self.point_of_given[self.given]] = rows.merged_into[self.given]
+        return rows.points[one_row]
+
+    def of_rows(self, rows: Rows) -> Indices:
+        """Each distinct row's point, or -1 for one that came later."""
+        found = np.full(len(rows.points), -1)
+        found[rows.merged_into[self.given]] = self.point_of_given[self.given]
+        return found
+
+    def shares(self, rows: Rows) -> Floats:
+        """Each of the `given` rows' share of its point's weight."""
+        points, weights = self.point_of_given[self.given], rows.given_weights[self.given]
+        return weights / np.bincount(points, weights)[points]
+
+    def means(self, rows: Rows, by_given: Floats) -> Floats:
+        """(points, values) from (given rows, values)."""
+        points, shares = self.point_of_given[self.given], self.shares(rows)
+        return np.column_stack([np.bincount(points, shares * column[self.given]) for column in by_given.T])
+
+    def class_shares(self, rows: Rows) -> Floats:
+        """(points, classes)"""
+        shares = np.zeros((len(self.counts), rows.n_classes))
+        places = self.point_of_given[self.given], rows.labels[rows.merged_into[self.given]]
+        np.add.at(shares, places, rows.given_weights[self.given])
+        return shares / shares.sum(axis=1, keepdims=True)
