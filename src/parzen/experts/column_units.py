@@ -55,10 +55,8 @@ class ColumnUnits:
     def is_beyond_a_fence(self, points: Floats) -> np.ndarray:
         """Whether some number of each point is so far out that its line has stopped."""
         lines = self.lines
-        values, fences = (
-            lines.encoding(points, lines.selected),
-            np.empty((0, 2)) if lines.ranks is None else lines.ranks.knots,
-        )
+        values = lines.encoding(points, lines.selected)
+        fences = np.empty((0, 2)) if lines.ranks is None else lines.ranks.knots
         return np.count_nonzero((values < fences[:, 0]) | (values > fences[:, -1]), axis=1) > 0
 
     def write(self, points: Floats, out: np.ndarray) -> None:

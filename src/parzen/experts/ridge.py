@@ -1,8 +1,8 @@
 """Bayesian ridge regression on a design: the solve, leave-one-out answers, and each point's weight in an answer.
 
-The targets are z = U b + noise, whose covariance is proportional to M = diag(1 / precisions) + the local units' variance
-times their kernels within each tile. So b = A^-1 U' M^-1 z, with A = U' M^-1 U + diag(penalties), and the local units'
-coefficients are that variance times M^-1 (z - U b).
+The targets are z = U b + noise, whose covariance is proportional to M = diag(1 / precisions) + the local units'
+variance times their kernels within each tile. So b = A^-1 U' M^-1 z, with A = U' M^-1 U + diag(penalties), and the
+local units' coefficients are that variance times M^-1 (z - U b).
 """
 
 from dataclasses import dataclass, replace
@@ -132,11 +132,8 @@ class Posterior:
 
         Here d_i = (M^-1 - M^-1 U A^-1 U' M^-1)_ii. Chunks without any of the points cost nothing more.
         """
-        (wanted, places), equations, inverse_root = (
-            np.unique(points, return_inverse=True),
-            self.equations,
-            self._inverse_root,
-        )
+        wanted, places = np.unique(points, return_inverse=True)
+        equations, inverse_root = self.equations, self._inverse_root
 
         def of_chunk(chunk: slice, units: np.ndarray) -> tuple[Floats, Floats]:
             whitener, inside = self._whitener(chunk), wanted[(wanted >= chunk.start) & (wanted < chunk.stop)]

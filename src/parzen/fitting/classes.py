@@ -57,11 +57,9 @@ def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> Class
     start = np.full(len(experts), 1 / len(experts))
     if has_network:
         expert, held_out = _network(training, variables, shares, request, advance)
-        experts, answers, start = (
-            [*experts, expert],
-            [*answers, held_out],
-            np.r_[(1 - _NETWORK_SHARE) * start, _NETWORK_SHARE],
-        )
+        experts.append(expert)
+        answers.append(held_out)
+        start = np.r_[(1 - _NETWORK_SHARE) * start, _NETWORK_SHARE]
     weights, product = _pooling(answers, start, training.holdout)
     fields = request.stack_fields(training.rows, History.of(rows))
     return ClassStack(experts=tuple(experts), weights=weights, padding=1.0, product=product, **fields)

@@ -23,10 +23,8 @@ class Explanation(NamedTuple):
 def explain(stack: Stack, engine: Engine, queries: Floats, k: int, log_factors: Floats) -> Explanation:
     """`log_factors` multiply each class's weight, as priors do."""
     rows = stack.rows
-    n_rows, values = (
-        int(np.count_nonzero(rows.merged_into >= 0)),
-        sum(each.influence_size(rows) for each in stack.experts),
-    )
+    n_rows = int(np.count_nonzero(rows.merged_into >= 0))
+    values = sum(each.influence_size(rows) for each in stack.experts)
     per_candidate = len(stack.experts) * (len(stack.totals) + stack.schema.plain.width)
     found = [
         _largest(_influences(stack, engine, batch, log_factors), len(batch), min(k, n_rows), n_rows, per_candidate)

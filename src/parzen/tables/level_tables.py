@@ -101,6 +101,6 @@ def with_their_mean(by_entry: Floats) -> Floats:
 
 def level_keys(points: Floats, sources: Indices) -> Indices:
     """(points, entries): one number for the entry and its two codes. A gap counts as a level."""
-    codes = points[:, sources]
-    codes = np.where(np.isnan(codes), 0, np.clip(codes + 2, 1, _CODES - 1)).astype(np.intp)
+    stored = points[:, sources]
+    codes = np.where(np.isnan(stored), 0, np.clip(stored + 2, 1, _CODES - 1)).astype(np.intp)
     return (np.arange(len(sources)) * _CODES + codes[:, :, 0]) * _CODES + codes[:, :, 1]
