@@ -53,6 +53,12 @@ def for_rival(estimator):
     return make_pipeline(columns, estimator)
 
 
+def for_lightgbm(X):
+    """Text as categories, under names that it accepts."""
+    text = X.select_dtypes(exclude=["number", "bool"]).columns
+    return X.astype(dict.fromkeys(text, "category")).set_axis([f"column_{at}" for at in range(X.shape[1])], axis=1)
+
+
 def timed(work, clock=time.perf_counter):
     start = clock()
     result = work()

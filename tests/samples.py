@@ -57,3 +57,18 @@ def answers(model, X):
     """Whichever numbers the estimator predicts."""
     name = next(name for name in ("predict_proba", "score_samples", "predict") if hasattr(model, name))
     return getattr(model, name)(X)
+
+
+def patients(count, visits, seed=0):
+    """Each has a random label and an effect of their own on the amount. Only the pulse changes between visits."""
+    rng = np.random.default_rng(seed)
+    number, visit = np.divmod(np.arange(count * visits), visits)
+    age, pulse = rng.uniform(30, 80, count)[number], rng.normal(size=len(number))
+    frame = pd.DataFrame({"number": number, "visit": visit, "age": age, "years": age.round(), "pulse": pulse}).assign(
+        patient=[f"Patient {each}" for each in number],
+        height=rng.integers(150, 200, count)[number],
+        sex=rng.choice(["f", "m"], count)[number],
+        site=rng.choice(list("ABCDEFGH"), count)[number],
+    )
+    amount = pulse + rng.normal(size=count)[number] + 0.3 * rng.normal(size=len(number))
+    return frame, rng.integers(0, 2, count)[number], amount

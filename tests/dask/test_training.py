@@ -12,6 +12,7 @@ from scipy.stats import norm
 import parzen.dask as pdask
 from parzen import GRNNRegressor, ParzenDensity, PNNClassifier, SRDEClassifier
 from parzen.errors import InputError
+from tests.samples import patients
 
 FEATURES = ["id", "depth", "acid", "damp", "site", "day"]
 WIDTHS = [1, 0.4, 0.4, 0.7, 1, 4e6]
@@ -49,6 +50,17 @@ def test_regressor_matches_one_process(client, table, uneven, queries, bandwidth
     sharded = pdask.fit(estimator, parts[FEATURES], parts[targets])
     expected = estimator.fit(table[FEATURES], table[targets]).predict(queries)
     assert_allclose(pdask.predict(sharded, uneven(queries, (0, 0, 0.01, 1))).compute(), expected, **EXACT)
+
+
+def test_groups_are_recognised_as_in_one_process(client, uneven, tmp_path):
+    frame, label, _ = patients(80, 6)
+    X, parts = frame[["patient", "pulse"]], uneven(frame.assign(label=label)[:360])
+    pdask.save(pdask.fit(PNNClassifier(), parts[list(X)], parts.label), tmp_path)
+    sharded, whole = pdask.load(tmp_path), PNNClassifier().fit(X[:360], label[:360])
+    assert sharded.group_columns_ == ["patient"]
+    new = X.assign(pulse=X["pulse"] + 0.1)[360:]
+    assert_allclose(pdask.predict_proba(sharded, uneven(new)).compute(), whole.predict_proba(new), atol=1e-3)
+    assert np.mean(pdask.predict(sharded, uneven(X[:360])).compute() == label[:360]) > 0.97
 
 
 @pytest.mark.parametrize(("dtype", "contract"), [("float64", EXACT), ("float32", {"rtol": 1e-5, "atol": 1e-3})])

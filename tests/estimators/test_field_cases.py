@@ -151,6 +151,48 @@ def test_awkward_targets_are_still_predicted_by_their_mean(rng, kind):
         assert_allclose(found[part].mean(), means[3000:][part].mean(), rtol=0.15)
 
 
+@pytest.mark.parametrize(("value", "count"), [(-9999, 1), (1e4, 1), (9999, 20), (100, 3)])
+def test_wild_targets_of_either_sign_and_on_an_unusual_row(rng, value, count):
+    X = np.c_[rng.normal(size=(1000, 2)), np.exp(1.5 * rng.normal(size=1000))]
+    y, wild = X[:, 0] + 0.3 * rng.normal(size=1000), np.union1d(range(count - 1), X[:500, 2].argmax()).astype(int)
+    y[wild] = value
+    model = GRNNRegressor().fit(X[:500], y[:500])
+    assert_array_equal(model.wild_rows_, wild)
+    assert np.std(model.predict(X[500:]) - X[500:, 0]) < 0.12
+
+
+def test_a_rare_but_real_tail_stays_in_the_mean(rng):
+    X, y = (
+        rng.normal(size=(2000, 3)),
+        np.where(rng.random(2000) < 0.015, rng.uniform(500, 1500, 2000), rng.random(2000)),
+    )
+    assert_allclose(GRNNRegressor().fit(X, y).predict(rng.normal(size=(2000, 3))).mean(), y.mean(), rtol=0.25)
+
+
+def test_a_sum_of_nearly_as_many_columns_as_rows(rng):
+    X = rng.normal(size=(1200, 100))
+    y = X @ rng.normal(size=100) / 10 + 0.1 * rng.normal(size=1200)
+    assert GRNNRegressor().fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.96
+
+
+def test_a_line_goes_on_into_a_long_tail(rng):
+    X = np.exp(1.5 * rng.normal(size=(3000, 2)))
+    y, inside = X.sum(axis=1) + rng.normal(size=3000), (X[:1000].max(axis=0) > X).all(axis=1)
+    assert GRNNRegressor().fit(X[:1000], y[:1000]).score(X[inside][1000:], y[inside][1000:]) > 0.97
+
+
+def test_one_impossible_date_is_refused_and_not_ignored():
+    frame = pd.DataFrame({"day": [*days(99).strftime("%Y-%m-%d"), "2021-02-30"], "x": np.arange(100.0)})
+    with pytest.raises(ValueError, match=r"'day'.*'2021-02-30'"):
+        GRNNRegressor().fit(frame, np.arange(100))
+
+
+def test_a_new_class_in_a_useless_column_is_learned_from_a_few_rows(rng):
+    X = rng.normal(size=(1000, 3))
+    model = PNNClassifier().fit(X, 1 * (X[:, 0] > 0)).partial_fit(X[:20] + np.array([0, 8, 0]), [2] * 20)
+    assert model.predict([[-1, 8, 0]]) == 2
+
+
 def test_a_wild_target_is_judged_again_when_more_rows_are_like_it(rng):
     x = rng.random((400, 1))
     x[0], x[200:300] = 0.5, rng.uniform(0.49, 0.51, (100, 1))

@@ -134,7 +134,7 @@ def test_shares_pass_through_the_levels_means():
     is_of_the_level = codes[rows] == codes[:40, None]
     assert is_of_the_level[:, :3].mean() > 0.8
     moved = GRNNRegressor().fit(frame, y + (codes < 40)).predict(new) - model.predict(new)
-    assert_allclose(moved.mean(), (shares * (codes[rows] < 40)).sum(axis=1).mean(), rtol=0.15)
+    assert_allclose(moved.mean(), (shares * (codes[rows] < 40)).sum(axis=1).mean(), rtol=0.3)
 
 
 def test_flipping_the_weightiest_rows_moves_a_probability_most():

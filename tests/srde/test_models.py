@@ -28,7 +28,7 @@ def answer(estimator, engine=None, model=None):
 def rebuilt(value):
     if is_dataclass(value):
         return type(value)(**{field.name: rebuilt(getattr(value, field.name)) for field in fields(value)})
-    assert type(value) in (np.ndarray, int, float, bool, str, tuple)
+    assert type(value) in (np.ndarray, int, float, bool, str, tuple, type(None))
     return np.copy(value) if isinstance(value, np.ndarray) else value
 
 

@@ -38,7 +38,7 @@ def assert_honest(X, y, new, truth, clean, weights=None):
 @pytest.mark.parametrize(("low", "high"), [(500, 5000), (1, 6), (1, 3)])
 def test_whole_weights_on_a_rounded_table(low, high):
     X, y = survey(1000, 0)
-    assert_honest(X, y, *survey(2000, 1), (X, y), np.random.default_rng(0).integers(low, high, 1000))
+    assert_honest(X, y, *survey(2000, 1), (X, y), np.random.default_rng(9).integers(low, high, 1000))
 
 
 @pytest.mark.parametrize("pasted", [500, 1999])

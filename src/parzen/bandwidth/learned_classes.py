@@ -15,10 +15,10 @@ from parzen.experts.coordinates import Coordinates
 from parzen.experts.sums import LogSums, held_out_log_sums, shares_of
 from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
+from parzen.validation.folds import is_wide
 from parzen.validation.holdout import Holdout
 
 _LEAST_RELEVANCE = 0.1
-_ROWS_PER_WEIGHT = 10
 
 
 class LearnedAverage(NamedTuple):
@@ -92,11 +92,6 @@ def learned_averages(
     relevance = _relevance(ranked.expert.windows)
     kept = np.flatnonzero(relevance > _LEAST_RELEVANCE)
     return [ranked, learned_in(*whitened(rows, standard.keeping(kept), np.sqrt(relevance[kept]), rng))]
-
-
-def is_wide(n_rows: int, width: int) -> bool:
-    """Whether there are so few rows for each weight that leave-one-out overfits them."""
-    return n_rows < _ROWS_PER_WEIGHT * width
 
 
 def _relevance(windows: Windows) -> Floats:

@@ -30,7 +30,7 @@ class SquaredError(Objective):
     def loss(self, mixture: Mixture, contrast: float) -> Loss:
         holdout = self.holdout
         (log_sums, means), elsewhere = held_out_means(self.engine, mixture, holdout)
-        scatter, predictions = holdout.scatter / self.base.scaling.spread**2, means[:, 0, 1:]
+        scatter, predictions = _scaled_scatter(holdout, self.base), means[:, 0, 1:]
         residuals = predictions - mixture.values[holdout.queries]
         leverage = own_shares(log_sums, mixture, holdout)[:, None]
         squares = residuals**2 + scatter * (1 + leverage) ** 2
@@ -51,6 +51,10 @@ def learned_average(
     return _with_plane(_weightiest_first(mean, holdout), engine, holdout, advance)
 
 
+def _scaled_scatter(holdout: Holdout, average: TargetAverage) -> Floats:
+    return holdout.scatter / average.scaling.spread / average.scaling.spread  # the square could overflow
+
+
 def _log_error(squares: Floats, holdout: Holdout) -> float:
     """n/2 log(mean square), which is a Gaussian's negative log likelihood up to a constant."""
     return holdout.counts.sum() * np.log(_mean_error(squares, holdout)) / 2
@@ -69,7 +73,7 @@ def _weightiest_first(average: TargetAverage, holdout: Holdout) -> TargetAverage
 
 def _with_plane(mean: TargetAverage, engine: Engine, holdout: Holdout, advance: Callable[[], None]) -> TargetAverage:
     """Add slopes on the first coordinates, with the best widening and ridge."""
-    leading, scatter = min(_MOST_SLOPES, mean.windows.coordinates.width), holdout.scatter / mean.scaling.spread**2
+    leading, scatter = min(_MOST_SLOPES, mean.windows.coordinates.width), _scaled_scatter(holdout, mean)
     candidates = []
     for widening in _WIDENINGS:
         windows = replace(mean.windows, sharpness=np.exp([-widening]))

@@ -76,11 +76,18 @@ class BlockLikelihood:
     targets: Floats
     counts: Floats
     has_narrow_kernel: bool = False
+    groups: Indices | None = None  # a block has only as many of a group's points as they are worth
     variance: float | None = None  # the kernel's, as a running mean over the blocks
 
     def random_block(self, rng: np.random.Generator, size: int = _BLOCK) -> Indices:
         count = self.points.n_units
-        return np.arange(count) if count <= size else rng.choice(count, size, replace=False)
+        if self.groups is None:
+            return np.arange(count) if count <= size else rng.choice(count, size, replace=False)
+        drawn = rng.choice(count, min(count, _MOST_CANDIDATES), replace=False)
+        order = np.argsort(self.groups[drawn], kind="stable")
+        groups = self.groups[drawn[order]]
+        turns = np.arange(len(groups)) - np.searchsorted(groups, groups)
+        return drawn[np.sort(order[turns < np.bincount(self.groups, self.counts)[groups].round().clip(1)])[:size]]
 
     def neighbourhood(self, weights: Floats, rng: np.random.Generator) -> Indices:
         candidates = self.random_block(rng, _MOST_CANDIDATES)
@@ -111,5 +118,9 @@ class BlockLikelihood:
         by_weights = self.engine.block_gradient(basis, basis.centres, pulls * (1 + NARROWING * gains))
         by_narrow = np.vdot(pulls, gains * kernels) - narrow * np.trace(lower) if narrow else 0.0
         by_noise = noises @ (lower.diagonal() - (along**2).sum(axis=1))
-        evidence = np.clip(targets.shape[1] - 1, 1, 3) * min(self.points.n_units, _MOST_EVIDENCE) / len(block)
+        evidence = (
+            np.clip(targets.shape[1] - 1, 1, 3)
+            * min(self.points.n_units, self.counts.sum(), _MOST_EVIDENCE)
+            / len(block)
+        )
         return evidence * by_weights / 2, evidence * np.array([by_narrow, by_noise]) / 2

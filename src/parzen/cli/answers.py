@@ -10,6 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 from parzen.cli.models import SavedModel, class_names, features_for
 from parzen.errors import InputError
 from parzen.store.model_file import Origin
+from parzen.tables.table import parse_number
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Extras:
     novelty: bool = False
     explain: int = 0
     coverage: float | None = None
+    quantiles: tuple[float, ...] = ()
 
     def check(self, saved: SavedModel) -> None:
         name = type(saved.estimator).__name__
@@ -24,11 +26,19 @@ class Extras:
             ("--novelty", self.novelty, "novelty", "Fit with --method pnn"),
             ("--explain", self.explain, "explain", "Fit with --method pnn"),
             ("--coverage", self.coverage is not None, "predict_interval", "It needs a GRNNRegressor"),
+            ("--quantiles", self.quantiles, "predict_quantiles", "It needs a GRNNRegressor"),
         ]:
             if asked and not hasattr(saved.estimator, method):
                 raise InputError(f"{name} has no {option}", remedy, file=saved.file)
         if self.coverage is not None and not 0 < self.coverage < 1:
             raise InputError("--coverage must lie between 0 and 1", "For 90%, give 0.9")
+
+
+def quantile_levels(option: str | None) -> tuple[float, ...]:
+    levels = [] if option is None else [parse_number(each.strip()) or 0.0 for each in option.split(",")]
+    if not all(0 < level < 1 for level in levels):
+        raise InputError("--quantiles takes numbers between 0 and 1", "Write them like 0.1,0.5,0.9")
+    return tuple(dict.fromkeys(levels))
 
 
 def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | None) -> pl.DataFrame:
@@ -46,6 +56,10 @@ def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | No
         if extras.coverage is not None:
             lower, upper = model.predict_interval(X, extras.coverage)
             columns |= _by_target("lower", lower) | _by_target("upper", upper)
+        if extras.quantiles:
+            found = model.predict_quantiles(X, extras.quantiles)
+            for at, level in enumerate(extras.quantiles):
+                columns |= _by_target(f"quantile_{level}", found[..., at])
     else:
         columns = {"log_density": model.score_samples(X)}
     if extras.novelty:

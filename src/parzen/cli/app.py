@@ -49,6 +49,7 @@ def fit(
         str | None, Option(help="auto (the default), a number, std, grid, spacing, spacing-search, scott or silverman.")
     ] = None,
     weight: options.Weight = None,
+    group: options.Group = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     as_json: options.Json = False,
@@ -60,7 +61,7 @@ def fit(
     from parzen.cli.models import Machine
     from parzen.cli.training import Roles
 
-    roles = Roles(target, task, weight, ignore or [], categorical or [])
+    roles = Roles(target, task, weight, group, ignore or [], categorical or [])
     fit(data, reading, roles, method, bandwidth, output, Machine(device, jobs), as_json)
 
 
@@ -79,6 +80,9 @@ def predict(
     coverage: Annotated[
         float | None, Option(help="Add bounds that hold a numeric target with this probability, such as 0.9.")
     ] = None,
+    quantiles: Annotated[
+        str | None, Option(metavar="LEVELS", help="Add these quantiles of a numeric target, such as 0.1,0.5,0.9.")
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Use a Dask cluster. The data and output are then folders.")
     ] = None,
@@ -87,11 +91,14 @@ def predict(
     jobs: options.Jobs = None,
 ) -> None:
     """Write one row of predictions for each row of a file."""
-    from parzen.cli.answers import Extras
+    from parzen.cli.answers import Extras, quantile_levels
     from parzen.cli.models import Machine, SavedModel
     from parzen.cli.predict import Predictor, predict, predict_on_cluster
 
-    saved, extras = SavedModel.load(model, Machine(device, jobs)), Extras(novelty, explain, coverage)
+    saved, extras = (
+        SavedModel.load(model, Machine(device, jobs)),
+        Extras(novelty, explain, coverage, quantile_levels(quantiles)),
+    )
     extras.check(saved)
     predictor = Predictor(saved, reading, keep or [], extras)
     if scheduler:
@@ -129,6 +136,7 @@ def compare(
     target: options.Target = None,
     task: options.Task = None,
     weight: options.Weight = None,
+    group: options.Group = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     rows: Annotated[int, Option(min=20, help="A longer table is sampled down to this many rows.")] = 20_000,
@@ -141,7 +149,7 @@ def compare(
     from parzen.cli.models import Machine
     from parzen.cli.training import Roles
 
-    roles = Roles(target, task, weight, ignore or [], categorical or [])
+    roles = Roles(target, task, weight, group, ignore or [], categorical or [])
     compare(data, reading, roles, rows, Machine(device, jobs), as_json)
 
 

@@ -1,9 +1,10 @@
 """`parzen compare`."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -15,13 +16,14 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from parzen import progress
-from parzen.cli.folds import FOLDS, Folds
+from parzen.cli.folds import FOLDS, Folds, Test, grouping_note
 from parzen.cli.models import Machine, make_estimator
 from parzen.cli.terminal import note, say, show_json, show_table, timed, working
 from parzen.cli.training import Roles, blaming, read_training
 from parzen.engine import Floats, Indices
 from parzen.errors import listed
 from parzen.io.options import ReadOptions
+from parzen.report.metrics import Score
 from parzen.tables import statistics
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
@@ -32,48 +34,72 @@ _INNER_FOLDS = 3
 _LEAST_FOR_EARLY_STOPPING = 5  # rows in each class, since its inner split is stratified
 
 
+class _Result(NamedTuple):
+    method: str
+    scores: list[Score]
+    seconds: float  # a fold
+
+
 def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machine: Machine, as_json: bool) -> None:
     with working("Reading") as retitle, threadpool_limits(machine.n_jobs):
         training = read_training(data, reading, roles)
         with blaming(training.table.file):
             folds = Folds.of(training, most_rows, machine.n_jobs)
-            unused = set(training.table.column_notes) - {training.target, training.weight, *folds.features.columns}
-            if unused:
+            used = {training.target, training.weight, training.group, *folds.features.columns}
+            if unused := set(training.table.column_notes) - used:
                 note(f"Ignored: {listed(sorted(unused))}.")
-            results = []
-            for name, estimator in _candidates(folds, machine).items():
-                retitle(name)
-                with progress.steps("Folds", FOLDS) as advance, warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "The number of unique classes")
-                    answers, seconds = timed(partial(folds.held_out, estimator, FOLDS, advance))
-                results.append((name, folds.scores(answers, FOLDS), seconds / FOLDS))
+            if folds.grouped_by:
+                note(grouping_note(folds))
+            ranked = [(test, *_ranked(folds, test, machine, retitle)) for test in folds.tests]
 
-    baselines = [score for score in results[0][1] if score.key.startswith("baseline")]
-    results = [(name, [s for s in scores if s not in baselines], seconds) for name, scores, seconds in results]
-    results.sort(key=lambda result: result[1][0].value, reverse=folds.task != "regress")
     if as_json:
-        methods = [
-            {"method": name, **{score.key: asdict(score) for score in scores}, "seconds": seconds}
-            for name, scores, seconds in results
-        ]
-        facts = {"task": folds.task, "rows": len(folds.y), "sampled": folds.sampled, "folds": FOLDS}
-        show_json(facts | {score.key: asdict(score) for score in baselines} | {"methods": methods})
+        facts: dict[str, Any] = {"task": folds.task, "rows": len(folds.y), "sampled": folds.sampled, "folds": FOLDS}
+        for test, results, baselines in ranked:
+            facts |= {score.key + test.suffix: asdict(score) for score in baselines}
+            facts["methods" + test.suffix] = [
+                {"method": name, **{score.key: asdict(score) for score in scores}, "seconds": seconds}
+                for name, scores, seconds in results
+            ]
+        show_json(facts | {"group_columns": folds.grouped_by})
         return
-    sample = f", sampled from {len(training.rows):,}" * folds.sampled
+    sample = f", sampled from {len(training.rows):,}" if folds.sampled else ""
     say(f"{FOLDS}-fold cross-validation on {len(folds.y):,} rows{sample}, with standard errors. Best first.")
-    say()
-    lines = [[name, *map(str, scores), f"{seconds:.2f}"] for name, scores, seconds in results]
-    show_table(["Method", *(score.name for score in results[0][1]), "Seconds a fold"], lines)
-    say()
-    for score in baselines:
-        say(f"{score.name}: {score}")
+    for test, results, baselines in ranked:
+        _show(results, baselines, f"On {test.subject}:" if len(ranked) > 1 else None)
     if folds.weights is not None:
         say("With --weight, only the Parzen estimators are compared.")
     elif folds.task == "density":
         say("SRDE is left out: its density is not normalised, so its likelihood cannot be compared.")
 
 
-def _candidates(folds: Folds, machine: Machine) -> dict[str, Any]:
+def _ranked(
+    folds: Folds, test: Test, machine: Machine, retitle: Callable[[str], None]
+) -> tuple[list[_Result], list[Score]]:
+    """The methods, best first, and the scores of guessing."""
+    results, count = [], len(test.splits)
+    for name, estimator in _candidates(folds, test, machine).items():
+        retitle(name)
+        with progress.steps("Folds", count) as advance, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            answers, seconds = timed(partial(folds.held_out, estimator, test, advance))
+        scores = folds.scores(answers, test)
+        baselines = [score for score in scores if score.key.startswith("baseline")]
+        results.append(_Result(name, scores[: len(scores) - len(baselines)], seconds / count))
+    return sorted(results, key=lambda result: result.scores[0].value, reverse=folds.task != "regress"), baselines
+
+
+def _show(results: list[_Result], baselines: list[Score], heading: str | None) -> None:
+    say()
+    if heading:
+        say(heading)
+    lines = [[name, *map(str, scores), f"{seconds:.2f}"] for name, scores, seconds in results]
+    show_table(["Method", *(score.name for score in results[0].scores), "Seconds a fold"], lines)
+    say()
+    for score in baselines:
+        say(f"{score.name}: {score}")
+
+
+def _candidates(folds: Folds, test: Test, machine: Machine) -> dict[str, Any]:
     """Ours are named by the options that make `parzen fit` use them."""
     task = folds.task
     candidates = {
@@ -83,13 +109,13 @@ def _candidates(folds: Folds, machine: Machine) -> dict[str, Any]:
     if task == "density" or folds.weights is not None:
         return candidates
     if task == "classify":
-        roomy = np.bincount(folds.y).min() >= _LEAST_FOR_EARLY_STOPPING
+        roomy = all(np.bincount(folds.y[fitted]).min() >= _LEAST_FOR_EARLY_STOPPING for fitted, _ in test.splits)
         boosting = HistGradientBoostingClassifier(early_stopping="auto" if roomy else False, random_state=0)
         neighbours, scoring = KNeighborsClassifier(), "accuracy"
     else:
         boosting = HistGradientBoostingRegressor(random_state=0)
         neighbours, scoring = KNeighborsRegressor(), "neg_mean_squared_error"
-    fewest = (len(folds.y) - np.bincount(folds.fold).max()) // 2
+    fewest = min(len(fitted) for fitted, _ in test.splits) // 2
     grid = {"n_neighbors": [k for k in _NEIGHBOURS if k <= fewest]}
     search = GridSearchCV(neighbours, grid, scoring=scoring, cv=_InnerFolds())
     return candidates | {

@@ -29,7 +29,7 @@ def evaluate(
         _check_report(report, inputs)
     with working("Scoring") as retitle:
         with progress.listening(None):
-            found = run_through(saved, data, reading, targets, retitle)
+            found = run_through(saved, data, reading, targets, retitle, for_report=report is not None)
         if report is not None:
             retitle("Drawing the report")
             page = _page(saved, found, targets)
@@ -97,7 +97,7 @@ def _page(saved: SavedModel, found: Evaluation, targets: list[str]) -> str:
         truth, predicted = found.outcomes
         sections = regression_sections(model, targets, truth, predicted, found.rows, X)
     else:
-        sections = density_sections(model, found.outcomes[0], found.rows, X)
+        sections = density_sections(model, found.rows, X, *found.outcomes)
     title = f"Predicting {', '.join(targets)}" if targets else "Density"
     about = f"{type(model).__name__} from {Path(saved.file).name}, on {counted(len(found.rows), 'row')}"
     about += f" of {Path(found.file).name}."

@@ -22,7 +22,8 @@ _VALUES_AT_ONCE = 2_000_000
 class Evaluation:
     file: str
     classes: list[str]  # the model's, then any that only the file has
-    # For classes, the arrays of `Classified`; for amounts, the truth and predictions; else the log densities.
+    # For classes, the arrays of `Classified`; for amounts, the truth and predictions; else the log densities,
+    # and for a report the novelty.
     outcomes: list[np.ndarray]
     rows: Indices  # each row's number in the file
     without_target: int
@@ -30,7 +31,12 @@ class Evaluation:
 
 
 def run_through(
-    saved: SavedModel, data: str, reading: ReadOptions, targets: list[str], retitle: Callable[[str], None]
+    saved: SavedModel,
+    data: str,
+    reading: ReadOptions,
+    targets: list[str],
+    retitle: Callable[[str], None],
+    for_report: bool,
 ) -> Evaluation:
     model, rng = saved.estimator, np.random.default_rng(0)
     codes = {name: code for code, name in enumerate(class_names(model))} if saved.task == "classify" else {}
@@ -51,6 +57,8 @@ def run_through(
                 outcomes = [part[targets].to_numpy(), model.predict(X).reshape(len(X), -1)]
             else:
                 outcomes = [model.score_samples(X)]
+                if for_report and hasattr(model, "novelty"):
+                    outcomes.append(model.novelty(X))
             parts.append([rows[present][first : first + step], *outcomes])
             done += len(part)
             retitle(f"Scored {done:,} rows")

@@ -2,13 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from sklearn.utils.validation import has_fit_parameter
 
 from parzen import SRDEDensity, progress
-from parzen.cli.folds import FOLDS, Folds
+from parzen.cli.folds import Folds, Test, grouping_note
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
 from parzen.cli.terminal import MOST_LINES, counted, listed_rows, note, say, show_json, show_table, working
-from parzen.cli.training import Roles, Training, blaming, read_training
+from parzen.cli.training import Roles, Training, blaming, fit_options, read_training
 from parzen.errors import InputError, quoted
 from parzen.io.atomic import check_output
 from parzen.io.options import ReadOptions
@@ -38,13 +40,13 @@ def fit(
         training = read_training(data, reading, roles)
         model = make_estimator(training.task, method, bandwidth, machine)
         retitle("Fitting")
-        weighted = {} if training.weights is None else {"sample_weight": training.weights}
+        groups = training.groups if has_fit_parameter(model, "groups") else None
         with blaming(training.table.file):
-            model.fit(training.features, training.y, **weighted)
+            model.fit(training.features, training.y, **fit_options(training.weights, groups))
         origin = Origin(Path(training.table.file).name, training.target, training.rows)
         save(model, output, origin=origin, inputs=[data])
         retitle("Scoring on held-out rows")
-        scores, basis = _estimate(model, training)
+        estimates = _estimates(model, training)
 
     columns, wild_rows = _columns(model, training), training.rows[getattr(model, "wild_rows_", [])].tolist()
     if wild_rows:
@@ -60,8 +62,9 @@ def fit(
                 "rows_without_target": training.without_target,
                 "wild_rows": wild_rows,
                 "columns": [dict(zip(("name", "role", "note"), each, strict=True)) for each in columns],
-                "estimate": {score.key: asdict(score) for score in scores},
-                "estimate_basis": basis,
+                "group_columns": [training.group] if training.group else model.group_columns_,
+                **{f"estimate{each.suffix}": {s.key: asdict(s) for s in each.scores} for each in estimates},
+                **{f"estimate_basis{each.suffix}": each.basis for each in estimates},
             }
         )
         return
@@ -70,26 +73,40 @@ def fit(
     show_table(["Column", "Role", "Read as"], columns, left=range(3))
     say()
     say(_summary(model, training))
-    say(basis)
-    for score in scores:
-        say(f"  {score.name}: {score}")
+    for _, scores, basis in estimates:
+        say(basis)
+        for score in scores:
+            say(f"  {score.name}: {score}")
     note(f"Saved {output}. It contains the training rows.")
 
 
-def _estimate(model: Any, training: Training) -> tuple[list[Score], str]:
-    """Scores on rows that neither the fit nor its tuning saw, and a sentence on where they come from."""
+class _Estimate(NamedTuple):
+    suffix: str  # for its keys in JSON
+    scores: list[Score]
+    basis: str  # a sentence on where they come from
+
+
+def _estimates(model: Any, training: Training) -> list[_Estimate]:
+    """Scores on rows that neither the fit nor its tuning saw."""
     if isinstance(model, SRDEDensity):
-        return [], "No estimate on new rows: this density is not normalised, so it has no likelihood."
+        return [_Estimate("", [], "No estimate on new rows: this density is not normalised, so it has no likelihood.")]
     try:
         folds = Folds.of(training, _ESTIMATE_ROWS, model.n_jobs)
-        count = folds.enough_for(_HELD_OUT_ROWS)
-        with progress.steps("Folds", count) as advance:
-            scores = folds.scores(folds.held_out(model, count, advance), count)
+        if folds.grouped_by:
+            note(grouping_note(folds))
+        return [_estimate(model, folds, test) for test in folds.tests]
     except InputError as error:
-        return [], f"No estimate on new rows: {error.cause}."
-    sample = f" of a sample of {_ESTIMATE_ROWS:,}" * folds.sampled
-    how = f"{(folds.fold < count).sum():,} held-out rows, in {count} of {FOLDS} folds{sample}"
-    return scores, f"Expected on new rows, with standard errors ({how}):"
+        return [_Estimate("", [], f"No estimate on new rows: {error.cause}.")]
+
+
+def _estimate(model: Any, folds: Folds, whole: Test) -> _Estimate:
+    test = whole.enough_for(_HELD_OUT_ROWS)
+    with progress.steps("Folds", len(test.splits)) as advance:
+        scores = folds.scores(folds.held_out(model, test, advance), test)
+    how = f"{len(test.held):,} held-out rows, in {len(test.splits)} of {len(whole.splits)} folds"
+    if folds.sampled:
+        how += f" of a sample of {_ESTIMATE_ROWS:,}"
+    return _Estimate(test.suffix, scores, f"Expected on {test.subject}, with standard errors ({how}):")
 
 
 def _columns(model: Any, training: Training) -> list[tuple[str, str, str]]:
@@ -97,11 +114,14 @@ def _columns(model: Any, training: Training) -> list[tuple[str, str, str]]:
     fitted = {column.name: column for column in model.schema_.columns}
     lines = []
     for name, remark in training.table.column_notes.items():
-        role = {training.target: "target", training.weight: "weight"}.get(name, "ignored")
+        role = {training.target: "target", training.weight: "weight", training.group: "group"}.get(name, "ignored")
         if name in fitted and fitted[name].kind == "ignored":
             remark = fitted[name].note
         elif name in fitted:
-            role, remark = "feature", "; ".join(filter(None, [remark, fitted[name].note]))
+            role, remark = (
+                "feature and group" if role == "group" else "feature",
+                "; ".join(filter(None, [remark, fitted[name].note])),
+            )
         lines.append((name, role, "as asked" if remark == "ignored" else remark.removeprefix("left out: ")))
     return lines
 

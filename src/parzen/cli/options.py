@@ -20,6 +20,9 @@ Task = Annotated[
     Literal["classify", "regress"] | None, Option(help="Needed if the target could be classes or amounts.")
 ]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="How many times each row counts.")]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="Which rows are related, such as a patient's. Usually found unaided.")
+]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
 Categorical = Annotated[list[str] | None, Option(metavar="COLUMN", help="Read a column as categories. Repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,7 @@ class Roles:
     target: str | None
     task: Task | None
     weight: str | None
+    group: str | None
     ignore: list[str]
     categorical: list[str]
 
@@ -39,6 +41,8 @@ class Training:
     features: pl.DataFrame
     y: np.ndarray | None
     weights: Floats | None
+    group: str  # the column that the user named, if any
+    groups: pl.Series | None
     rows: Indices  # each row's number in the file
 
     @property
@@ -46,25 +50,34 @@ class Training:
         return len(self.table.rows) - len(self.rows)
 
 
+def fit_options(
+    weights: Floats | None, groups: pl.Series | None, rows: Indices | slice = slice(None)
+) -> dict[str, Any]:
+    """Only those that were given, since not every estimator takes them."""
+    return {name: each[rows] for name, each in (("sample_weight", weights), ("groups", groups)) if each is not None}
+
+
 def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
     targets = [] if roles.target is None else [roles.target]
     weights = [] if roles.weight is None else [roles.weight]
+    groups = [] if roles.group is None else [roles.group]
     if roles.task and not targets:
         raise InputError("--task needs a column to predict", "Give --target")
     table = read_table(
         data,
         reading,
-        ignore=roles.ignore,
-        categorical=roles.categorical,
+        ignore=[name for name in roles.ignore if name not in groups],
+        categorical=roles.categorical + groups,
         labels=targets if roles.task == "classify" else [],
         numbers=weights + (targets if roles.task == "regress" else []),
         required=targets,
     )
     for line in table.notes:
         note(line)
-    target, weight = (table.names[given[0]] if given else "" for given in (targets, weights))
-    if target and target == weight:
-        raise InputError("cannot be both the target and the weight", file=table.file, column=target)
+    target, weight, group = (table.names[given[0]] if given else "" for given in (targets, weights, groups))
+    if target and target in (weight, group):
+        other = "weight" if target == weight else "group"
+        raise InputError(f"cannot be both the target and the {other}", file=table.file, column=target)
     frame, rows = table.frame, table.rows
     if target:
         present = frame[target].is_not_null()
@@ -72,7 +85,9 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
             raise InputError("has no values", "Fill it in, or name another", file=table.file, column=target)
         note_missing_targets(int((~present).sum()), rows.filter(~present).head(5).to_list())
         frame, rows = frame.filter(present), rows.filter(present)
-    features = pl.DataFrame({each.name: each for each in frame if each.name not in (target, weight)})
+    # The group's column stays a feature, so that a known group is recognised; but a density takes only numbers.
+    left_out = [target, weight, group] if roles.group in roles.ignore or not target else [target, weight]
+    features = pl.DataFrame({each.name: each for each in frame if each.name not in left_out})
     if not features.width:
         raise InputError("has no column to learn from", "Check --ignore and --separator", file=table.file)
     task = roles.task or (_guess_task(frame[target], table.file) if target else "density")
@@ -88,6 +103,8 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
         features.cast({pl.String: pl.Categorical}),
         None if y is None else y.to_numpy(),
         _weights(frame[weight], rows, table.file) if weight else None,
+        group,
+        _groups(frame, group, rows, table.file) if group else None,
         rows.to_numpy().astype(np.intp),
     )
 
@@ -142,6 +159,16 @@ def _weights(weights: pl.Series, rows: pl.Series, file: str) -> Floats:
         cause = "the weight is " + ("missing" if weights[at] is None else "negative")
         raise InputError(cause, "Give a number from 0 up", file=file, row=rows[at], column=weights.name)
     return weights.to_numpy()
+
+
+def _groups(frame: pl.DataFrame, name: str, rows: pl.Series, file: str) -> pl.Series:
+    if name not in frame:
+        raise InputError("has no values", "Fill it in, or name another", file=file, column=name)
+    for at in frame[name].is_null().arg_true().head(1):
+        raise InputError(
+            "the group is missing", "Give the row a group of its own", file=file, row=rows[at], column=name
+        )
+    return frame[name]
 
 
 def _require_numbers(features: pl.DataFrame, rows: pl.Series, file: str) -> None:

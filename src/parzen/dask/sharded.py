@@ -13,6 +13,7 @@ from parzen.tables.rows import Rows
 _SETTLED = (
     "classes_",
     "feature_names_in_",
+    "group_columns_",
     "intrinsic_dimension_",
     "n_features_in_",
     "schema_",

@@ -19,8 +19,9 @@ from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import adopt, reading_of, require_target, rng_of
-from parzen.estimators.windows import WindowEstimator, check_rule, fit_stack, named_widths
+from parzen.estimators.windows import WindowEstimator, check_rule, fit_stacks, named_widths
 from parzen.experts.stack import Stack
+from parzen.fitting.grouping import Fitted
 from parzen.fitting.population import Population
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -43,7 +44,7 @@ def fit(
     if regress:
         head.target_shape_ = table.target_shape
     schema = fit_schema(client, table, reading_of(head))
-    model, bandwidth = _without_rows(client, head, table, schema, sample_rows)
+    (model, grouping), bandwidth = _without_rows(client, head, table, schema, sample_rows)
     # Sent anew as data, so that rebuilding a lost shard needs only its own partition.
     settled = shipped((model, table.classes), client)
     shards = [
@@ -52,26 +53,32 @@ def fit(
     ]
     del table  # each partition's first copy goes once its shard is built
     await_all(shards)
-    adopt(head, make_meta(X) if isinstance(X, dd.DataFrame) else np.empty((0, len(schema.columns))), model)
+    adopt(
+        head,
+        make_meta(X) if isinstance(X, dd.DataFrame) else np.empty((0, len(schema.columns))),
+        Fitted(model, grouping),
+    )
     return ShardedModel(head, tuple(shards), bandwidth)
 
 
 def _without_rows(
     client: Client, head: Any, table: PartitionedTable, schema: Schema, sample_rows: int
-) -> tuple[Stack, Floats]:
+) -> tuple[Fitted, Floats]:
     """The stack for all the partitions, and its `bandwidth_`."""
     quota = Quota.of(table.sizes.sum(axis=0), sample_rows, schema.plain.width)
     sample = draw_sample(client, table, schema, quota, rng_of(clone(head)))
     moments = matching_moments(client, table, schema)
-    stack, widths = submit(client, _fit_sample, for_worker(head), sample, moments, quota, table.unit).result()
+    (stack, grouping), widths = submit(
+        client, _fit_sample, for_worker(head), sample, moments, quota, table.unit
+    ).result()
     of_targets = {"target_range": table.target_range} if is_regressor(head) else {}
-    return replace(stack, totals=table.totals, **of_targets), named_widths(head, widths)
+    return Fitted(replace(stack, totals=table.totals, **of_targets), grouping), named_widths(head, widths)
 
 
-def _fit_sample(estimator: Any, sample: Rows, moments: Rows, quota: Quota, unit: float) -> tuple[Stack, Floats]:
+def _fit_sample(estimator: Any, sample: Rows, moments: Rows, quota: Quota, unit: float) -> tuple[Fitted, Floats]:
     population = None if (quota.taken == quota.sizes).all() else Population(quota.sizes, quota.taken, moments)
-    stack = fit_stack(estimator, sample, unit, population)
-    return replace(stack, shards=(), history=None), stack.widths(sample)
+    stack, grouping = fit_stacks(estimator, sample, unit, None, population=population)
+    return Fitted(replace(stack, shards=(), history=None), grouping), stack.widths(stack.rows)
 
 
 def _checked(estimator: Any, y: Any, sample_rows: Any) -> Any:

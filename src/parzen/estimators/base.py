@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags
 
 from parzen import progress
 from parzen.engine import Engine, Floats
-from parzen.estimators.state import engine_of, query_table, require_fitted, require_target
+from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_target
+from parzen.fitting.grouping import Grouping, concatenated, routed
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table, read_training_table
 
@@ -19,7 +19,7 @@ _VALUES_AT_ONCE = 4_000_000
 
 
 class TableEstimator(BaseEstimator):
-    """Fitted state is the frozen record `model_`, and scikit-learn's usual attributes."""
+    """Fitted state is the frozen record `model_`, `grouping_` for related rows, and scikit-learn's usual attributes."""
 
     dtype: str
     n_jobs: int | None
@@ -28,6 +28,7 @@ class TableEstimator(BaseEstimator):
     verbose: bool
 
     model_: Any
+    grouping_: Grouping | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -42,6 +43,11 @@ class TableEstimator(BaseEstimator):
         """How each column is read."""
         return self.model_.schema
 
+    @property
+    def group_columns_(self) -> list[str]:
+        """The columns by which a query's group is known. There are none in a table of independent rows."""
+        return [] if self.grouping_ is None else [self.schema_.used[at].name for at in self.grouping_.key]
+
     def _reporting(self) -> AbstractContextManager[None]:
         return progress.on_terminal() if self.verbose else nullcontext()
 
@@ -50,25 +56,29 @@ class TableEstimator(BaseEstimator):
         return read_training_table(X)
 
     def _answers(self, X: Any) -> Floats:
-        require_fitted(self)
-        return self._in_batches(X, self.model_.answers)
+        return self._in_batches(X, lambda model, engine, points: model.answers(engine, points))
 
-    def _in_batches(self, X: Any, answer: Callable[[Engine, Floats], Any], extra: int = 0) -> Any:
-        """`answer(engine, points)` over the rows of X, a bounded number at a time.
+    @on_a_snapshot
+    def _in_batches(self, X: Any, answer: Callable[[Any, Engine, Floats], Any], extra: int = 0) -> Any:
+        """`answer(model, engine, points)` over the rows of X, a bounded number at a time.
 
         `extra` is how many numbers a query needs beyond the model's own. A named tuple is joined field by field.
         """
-        table, engine, schema = query_table(self, X), engine_of(self), self.schema_
+        table, engine = query_table(self, X), engine_of(self)
         step = math.ceil(_VALUES_AT_ONCE / (self.model_.values_per_query + extra))
         firsts = range(0, len(table.values), step)
+
+        def of_rows(rows: Table) -> Any:
+            return routed(
+                fitted_of(self), self.schema_.encode(rows), lambda model, points: answer(model, engine, points)
+            )
+
         with self._reporting():
             if len(firsts) == 1:
-                return answer(engine, schema.encode(table))
+                return of_rows(table)
             parts = []
             with progress.steps("Predicting", len(firsts)) as advance:
                 for first in firsts:
-                    parts.append(answer(engine, schema.encode(table.rows_from(first, step))))
+                    parts.append(of_rows(table.rows_from(first, step)))
                     advance()
-        if isinstance(parts[0], tuple):
-            return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
-        return np.concatenate(parts)
+        return concatenated(parts)

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from parzen.engine import Floats
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.decision import DecisionRule
-from parzen.estimators.state import require_fitted
+from parzen.estimators.state import on_a_snapshot, require_fitted
 
 
 class BayesClassifier(ClassifierMixin, TableEstimator):
@@ -18,16 +18,18 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
     costs: Any
     classes_: np.ndarray
 
+    @on_a_snapshot
     def predict_log_proba(self, X: Any) -> Floats:
         """Log posteriors, in the order of `classes_`."""
         require_fitted(self)
-        rule, model = DecisionRule.of_fitted(self), self.model_
-        return self._in_batches(X, lambda engine, points: rule.log_posteriors(model.answers(engine, points)))
+        rule = DecisionRule.of_fitted(self)
+        return self._in_batches(X, lambda model, engine, points: rule.log_posteriors(model.answers(engine, points)))
 
     def predict_proba(self, X: Any) -> Floats:
         """Posteriors, in the order of `classes_`. Costs do not change them."""
         return np.exp(self.predict_log_proba(X))
 
+    @on_a_snapshot
     def decision_function(self, X: Any) -> Floats:
         """Scores whose largest is the prediction: log posteriors or, with `costs`, minus the expected costs.
 
@@ -36,6 +38,7 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
         scores = self._scores(self.predict_log_proba(X))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    @on_a_snapshot
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class or, with `costs`, the one with the least expected cost."""
         return self.decide(self.predict_log_proba(X))

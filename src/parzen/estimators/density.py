@@ -10,11 +10,12 @@ from parzen.bandwidth.paper import RULES
 from parzen.bandwidth.spread import RULES_OF_THUMB
 from parzen.engine import Floats
 from parzen.errors import InputError
-from parzen.estimators.state import adopt, query_table, require_fitted
+from parzen.estimators.state import adopt, fitted_of, on_a_snapshot, one_at_a_time, query_table, require_fitted, update
 from parzen.estimators.windows import WindowEstimator
 from parzen.experts.stacks import DensityStack
 from parzen.fitting.densities import fit_density
 from parzen.fitting.growing import Batch
+from parzen.tables.labels import read_groups
 
 
 class ParzenDensity(DensityMixin, WindowEstimator):
@@ -35,17 +36,21 @@ class ParzenDensity(DensityMixin, WindowEstimator):
 
     model_: DensityStack
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Weights are counts. `y` is ignored."""
-        rows, unit = self._first_rows(self._training_table(X, y), sample_weight)
-        adopt(self, X, self._first_model(rows, unit))
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Weights are counts. `groups` labels related rows, which are also recognised unaided. `y` is ignored."""
+        table = self._training_table(X, y)
+        batch = Batch(table, groups=read_groups(groups, len(table.values)))
+        adopt(self, X, self._fitted(*self._first_rows(batch, sample_weight), batch.groups))
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    @one_at_a_time
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Add rows. The first call is `fit`, and learned widths are learned again as the rows grow."""
         if not hasattr(self, "model_"):
-            return self.fit(X, y, sample_weight)
-        self.model_ = self._extended(self.model_, Batch(query_table(self, X)), sample_weight)
+            return self.fit(X, y, sample_weight, groups=groups)
+        table = query_table(self, X)
+        batch = Batch(table, groups=read_groups(groups, len(table.values)))
+        update(self, self._extended(fitted_of(self), batch, sample_weight))
         return self
 
     def score_samples(self, X: Any) -> Floats:
@@ -56,6 +61,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         """The total log likelihood."""
         return float(self.score_samples(X).sum())
 
+    @on_a_snapshot
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draws from the density, with dates as seconds since 1970. Without a seed, each call differs."""
         require_fitted(self)

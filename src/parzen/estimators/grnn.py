@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from parzen.engine import Floats, Indices
+from parzen.engine import Engine, Floats, Indices
 from parzen.errors import InputError
-from parzen.estimators.state import adopt, engine_of, query_table
-from parzen.estimators.windows import WindowEstimator
+from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, require_fitted, update
+from parzen.estimators.windows import WindowEstimator, fit_stack
 from parzen.experts.stacks import TargetStack
 from parzen.fitting.growing import Batch
 from parzen.fitting.targets import fit_targets
-from parzen.insight.intervals import half_widths
-from parzen.tables.labels import read_targets
+from parzen.insight.quantiles import quantiles_of
+from parzen.tables.labels import read_groups, read_targets
 
 
 class Interval(NamedTuple):
@@ -40,37 +40,54 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
     model_: TargetStack
     target_shape_: tuple[int, ...]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Weights are counts."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Weights are counts. `groups` labels related rows, which are also recognised unaided."""
         table = self._training_table(X, y)
-        targets = read_targets(y, len(table.values))
-        rows, unit = self._first_rows(table, sample_weight, targets=targets.reshape(len(targets), -1))
-        adopt(self, X, self._first_model(rows, unit), target_shape_=targets.shape[1:])
+        targets, groups = read_targets(y, len(table.values)), read_groups(groups, len(table.values))
+        batch = Batch(table, targets=targets.reshape(len(targets), -1), groups=groups)
+        adopt(self, X, self._fitted(*self._first_rows(batch, sample_weight), groups), target_shape_=targets.shape[1:])
         return self
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @one_at_a_time
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Add rows. The first call is `fit`, and a learned model is fitted afresh as the rows grow."""
         if not hasattr(self, "model_"):
-            self.fit(X, y, sample_weight)._remember_identifiers(X)
+            self.fit(X, y, sample_weight, groups=groups)._remember_identifiers(X)
             return self
         table = query_table(self, X)
         targets = read_targets(y, len(table.values)).reshape(len(table.values), -1)
         if targets.shape[1] != self.model_.n_targets:
             raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.n_targets}")
-        self.model_ = self._extended(self.model_, Batch(table, targets=targets), sample_weight)
+        batch = Batch(table, targets=targets, groups=read_groups(groups, len(targets)))
+        update(self, self._extended(fitted_of(self), batch, sample_weight))
         return self
 
     def predict(self, X: Any) -> Floats:
         """One value for each row, or one for each row and target."""
         return self._answers(X).reshape(-1, *self.target_shape_)
 
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
+        """For each row, the values that its target falls below with these probabilities. They never cross.
+
+        The shape is (rows, quantiles), or (rows, targets, quantiles).
+        """
+        levels = np.atleast_1d(np.asarray(quantiles, float))
+        if levels.ndim != 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
+            raise InputError(f"quantiles must be a list of numbers between 0 and 1, not {quantiles!r}")
+
+        def of_points(stack: TargetStack, engine: Engine, points: Floats) -> Floats:
+            return quantiles_of(stack, engine, points, levels, lambda rows: fit_stack(self, rows, stack.weight_unit))
+
+        require_fitted(self)
+        found = self._in_batches(X, of_points, 8 * len(levels) * self.model_.n_targets)
+        return found.reshape(-1, *self.target_shape_, len(levels))
+
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Interval:
-        """Bounds that hold a new row's target with this probability, on average over rows like the training ones."""
+        """Bounds that hold each row's target with this probability, and are as likely to be too high as too low."""
         if not 0 < coverage < 1:
             raise InputError(f"coverage must lie between 0 and 1, not {coverage!r}")
-        centres = self.predict(X)
-        widths = half_widths(self.model_, engine_of(self), coverage).reshape(self.target_shape_)
-        return Interval(centres - widths, centres + widths)
+        bounds = self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        return Interval(bounds[..., 0], bounds[..., 1])
 
     @property
     def wild_rows_(self) -> Indices:

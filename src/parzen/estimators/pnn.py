@@ -1,5 +1,6 @@
 """The probabilistic neural network."""
 
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +12,13 @@ from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.classifier import BayesClassifier
 from parzen.estimators.decision import DecisionRule
-from parzen.estimators.state import adopt, query_table
+from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, update
 from parzen.estimators.windows import WindowEstimator
 from parzen.experts.stacks import ClassStack, Spacings
 from parzen.fitting.classes import fit_classes
+from parzen.fitting.grouping import Fitted
 from parzen.fitting.growing import Batch
-from parzen.tables.labels import check_class_count, read_labels
+from parzen.tables.labels import check_class_count, read_groups, read_labels
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
 
@@ -61,26 +63,35 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
         self.priors = priors
         self.costs = costs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Weights are counts. "grid" and "spacing-search" choose on `X_val` and `y_val`, if they are given."""
-        return self._fit(X, y, sample_weight, None, X_val, y_val)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Weights are counts. `groups` labels related rows, which are also recognised unaided.
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, classes: Any = None) -> Self:
+        "grid" and "spacing-search" choose on `X_val` and `y_val`, if they are given.
+        """
+        return self._fit(X, y, sample_weight, groups, None, X_val, y_val)
+
+    @one_at_a_time
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, classes: Any = None
+    ) -> Self:
         """Add rows and new classes. The first call is `fit`, and a learned model is fitted afresh as the rows grow.
 
         `classes` may announce classes that have no rows yet; it is never needed.
         """
         if not hasattr(self, "model_"):
-            self._fit(X, y, sample_weight, classes)._remember_identifiers(X)
+            self._fit(X, y, sample_weight, groups, classes)._remember_identifiers(X)
             return self
         table = query_table(self, X)
         seen, labels = read_labels(y, len(table.values))
-        model, known = self.model_, _union(self.classes_, seen, classes)
+        (model, grouping), known = fitted_of(self), _union(self.classes_, seen, classes)
         DecisionRule.of(self, known)
         if len(known) > len(self.classes_):
-            model = model.with_classes(np.searchsorted(known, self.classes_), len(known))
-        self.model_ = self._extended(model, Batch(table, np.searchsorted(known, seen)[labels]), sample_weight)
-        self.classes_ = known
+            widened = methodcaller("with_classes", np.searchsorted(known, self.classes_), len(known))
+            model, grouping = widened(model), grouping and grouping.changed(widened)
+        batch = Batch(table, np.searchsorted(known, seen)[labels], groups=read_groups(groups, len(labels)))
+        update(self, self._extended(Fitted(model, grouping), batch, sample_weight), classes_=known)
         return self
 
     @property
@@ -103,19 +114,22 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
             raise AttributeError("Only bandwidth='spacing' and 'spacing-search' measure this.")
         return self.model_.spacings
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, announced: Any, X_val: Any = None, y_val: Any = None) -> Self:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, announced: Any, X_val: Any = None, y_val: Any = None
+    ) -> Self:
         table = self._training_table(X, y)
         seen, labels = read_labels(y, len(table.values))
         classes = _union(seen, announced)
         labels = np.searchsorted(classes, seen)[labels]
         DecisionRule.of(self, classes)
-        rows, unit = self._first_rows(table, sample_weight, labels=labels, n_classes=len(classes))
+        batch = Batch(table, labels, groups=read_groups(groups, len(labels)))
+        rows, unit = self._first_rows(batch, sample_weight, len(classes))
         validation = None
         if X_val is not None or y_val is not None:
             if X_val is None or y_val is None or str(self.bandwidth) not in ("grid", "spacing-search"):
                 raise InputError("X_val and y_val go together, with bandwidth='grid' or 'spacing-search'")
             validation = _validation(X_val, y_val, rows.schema, classes)
-        adopt(self, X, self._first_model(rows, unit, validation=validation), classes_=classes)
+        adopt(self, X, self._fitted(rows, unit, batch.groups, validation=validation), classes_=classes)
         return self
 
     def _class_log_factors(self) -> Floats:

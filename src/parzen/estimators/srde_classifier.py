@@ -1,5 +1,6 @@
 """The super-radius classifier."""
 
+from functools import partial
 from typing import Any, Self
 
 from parzen.estimators.classifier import BayesClassifier
@@ -8,7 +9,7 @@ from parzen.estimators.srde import RadialEstimator
 from parzen.estimators.state import adopt, engine_of, rng_of
 from parzen.srde.models import ClassModel
 from parzen.srde.select import class_model
-from parzen.tables.labels import read_labels
+from parzen.tables.labels import read_groups, read_labels
 
 
 class SRDEClassifier(BayesClassifier, RadialEstimator):
@@ -69,14 +70,17 @@ class SRDEClassifier(BayesClassifier, RadialEstimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """`groups` labels related rows, which are also recognised unaided."""
         table = self._training_table(X, y)
         classes, labels = read_labels(y, len(table.values))
         DecisionRule.of(self, classes)
-        rows, index = self._training_rows(table, labels=labels, n_classes=len(classes))
-        with self._reporting():
-            model = class_model(index, rows, self._request(), self.temperature, engine_of(self), rng_of(self))
-        adopt(self, X, model, classes_=classes)
+        groups = read_groups(groups, len(labels))
+        rows = self._training_rows(table, groups, labels=labels, n_classes=len(classes))
+        choose = partial(
+            class_model, request=self._request(), temperature=self.temperature, engine=engine_of(self), rng=rng_of(self)
+        )
+        adopt(self, X, self._fitted(rows, groups, choose), classes_=classes)
         return self
 
     @property

@@ -7,6 +7,8 @@ from sklearn.base import DensityMixin
 from parzen.engine import Floats
 from parzen.estimators.srde import RadialEstimator
 from parzen.estimators.state import adopt, engine_of
+from parzen.fitting.grouping import Fitted
+from parzen.srde.index import SearchIndex
 from parzen.srde.models import DensityModel
 from parzen.srde.select import density_model
 
@@ -62,8 +64,8 @@ class SRDEDensity(DensityMixin, RadialEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         engine_of(self)  # refuses a wrong setting now, and not at the first query
-        _, index = self._training_rows(self._training_table(X, y))
-        adopt(self, X, density_model(index, self._request()))
+        index = SearchIndex.of(self._training_rows(self._training_table(X, y)), self.standardize)
+        adopt(self, X, Fitted(density_model(index, self._request()), None))
         return self
 
     def score_samples(self, X: Any) -> Floats:

@@ -1,5 +1,6 @@
 """The super-radius estimator of function values."""
 
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -9,7 +10,7 @@ from parzen.estimators.srde import RadialEstimator
 from parzen.estimators.state import adopt, engine_of, rng_of
 from parzen.srde.models import ValueModel
 from parzen.srde.select import value_model
-from parzen.tables.labels import read_targets
+from parzen.tables.labels import read_groups, read_targets
 
 
 class SRDERegressor(MultiOutputMixin, RegressorMixin, RadialEstimator):
@@ -61,13 +62,14 @@ class SRDERegressor(MultiOutputMixin, RegressorMixin, RadialEstimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """`groups` labels related rows, which are also recognised unaided."""
         table = self._training_table(X, y)
         targets = read_targets(y, len(table.values))
-        rows, index = self._training_rows(table, targets=targets.reshape(len(targets), -1))
-        with self._reporting():
-            model = value_model(index, rows, self._request(), engine_of(self), rng_of(self))
-        adopt(self, X, model, target_shape_=targets.shape[1:])
+        groups = read_groups(groups, len(targets))
+        rows = self._training_rows(table, groups, targets=targets.reshape(len(targets), -1))
+        choose = partial(value_model, request=self._request(), engine=engine_of(self), rng=rng_of(self))
+        adopt(self, X, self._fitted(rows, groups, choose), target_shape_=targets.shape[1:])
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -1,7 +1,11 @@
 """An estimator's settings and fitted state, for its own methods, for Dask and for the model file."""
 
+from collections.abc import Callable
+from functools import wraps
 from numbers import Integral
-from typing import Any
+from threading import Lock
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.utils import check_random_state, get_tags
@@ -9,8 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen.engine import Engine, make_engine
 from parzen.errors import InputError
+from parzen.fitting.grouping import Fitted
 from parzen.tables.schema import Reading
 from parzen.tables.table import Table, read_table
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_locks: WeakKeyDictionary[Any, Lock] = WeakKeyDictionary()
 
 
 def engine_of(estimator: Any) -> Engine:
@@ -44,10 +53,42 @@ def require_fitted(estimator: Any) -> None:
         check_is_fitted(estimator)
 
 
-def adopt(estimator: Any, X: Any, model: Any, **attributes: Any) -> None:
+def adopt(estimator: Any, X: Any, fitted: Fitted, **attributes: Any) -> None:
     """The last step of a fit, so that one that fails leaves the estimator as it was. Only X's header is read."""
     validate_data(estimator, X, skip_check_array=True)
-    vars(estimator).update(attributes, model_=model)
+    update(estimator, fitted, **attributes)
+
+
+def update(estimator: Any, fitted: Fitted, **attributes: Any) -> None:
+    """In one step, so that a snapshot has all of the change or none."""
+    vars(estimator).update(attributes | {"model_": fitted.model, "grouping_": fitted.grouping})
+
+
+def fitted_of(estimator: Any) -> Fitted:
+    return Fitted(estimator.model_, estimator.grouping_)
+
+
+def on_a_snapshot(method: Method) -> Method:
+    """For a method that reads the fitted state more than once, while another thread may be changing it."""
+
+    @wraps(method)
+    def reading(estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        snapshot = object.__new__(type(estimator))
+        snapshot.__dict__ = vars(estimator).copy()
+        return method(snapshot, *args, **kwargs)
+
+    return cast(Method, reading)
+
+
+def one_at_a_time(method: Method) -> Method:
+    """For a method that builds on the fitted state. The lock is kept apart, so that the estimator still pickles."""
+
+    @wraps(method)
+    def writing(estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        with _locks.setdefault(estimator, Lock()):
+            return method(estimator, *args, **kwargs)
+
+    return cast(Method, writing)
 
 
 def query_table(estimator: Any, X: Any) -> Table:

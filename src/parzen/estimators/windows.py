@@ -13,8 +13,9 @@ from threadpoolctl import ThreadpoolController
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
-from parzen.estimators.state import engine_of, query_table, reading_of, require_fitted, rng_of
+from parzen.estimators.state import engine_of, on_a_snapshot, query_table, reading_of, require_fitted, rng_of
 from parzen.experts.stack import Stack
+from parzen.fitting.grouping import Fitted, fit_for_groups
 from parzen.fitting.growing import Batch, extended
 from parzen.fitting.population import Population
 from parzen.fitting.request import Request
@@ -24,9 +25,9 @@ from parzen.insight.importances import importances
 from parzen.tables.restoring import digests_of
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.table import Table
 from parzen.tables.weights import read_weights, weight_unit
 
+_TUNED = ("auto", "grid", "spacing-search")
 _thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 
 
@@ -52,8 +53,9 @@ class WindowEstimator(TableEstimator):
         self.device = device
         self.verbose = verbose
 
+    @on_a_snapshot
     def explain(self, X: Any, k: int = 5) -> Explanation:
-        """The k training rows with the largest shares of each prediction's kernel weight.
+        """The k training rows with the largest shares of each prediction's weight.
 
         Returns `rows`, their positions in the table that was fitted, and `shares`, each of shape (queries, k).
         """
@@ -61,11 +63,14 @@ class WindowEstimator(TableEstimator):
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a positive integer, not {k!r}")
         factors = self._class_log_factors()
-        return self._in_batches(X, lambda engine, points: explain(self.model_, engine, points, k, factors), k)
+        return self._in_batches(X, lambda model, engine, points: explain(model, engine, points, k, factors), k)
 
     def novelty(self, X: Any) -> Floats:
-        """A p-value for each row: the share of training rows that, left out, look at least as unusual."""
-        return self._in_batches(X, lambda engine, points: novelty.p_values(self.model_, engine, points))
+        """A p-value for each row: the share of training rows that, left out, look at least as unusual.
+
+        A row of the training table is left out itself, so scoring that table finds its outliers.
+        """
+        return self._in_batches(X, novelty.p_values)
 
     @property
     def bandwidth_(self) -> Floats:
@@ -86,16 +91,17 @@ class WindowEstimator(TableEstimator):
     def _class_log_factors(self) -> Floats:
         return np.zeros(1)
 
-    def _first_rows(self, table: Table, sample_weight: Any, **responses: Any) -> tuple[Rows, float]:
+    def _first_rows(self, batch: Batch, sample_weight: Any, n_classes: int = 1) -> tuple[Rows, float]:
         check_rule(self)
-        weights = read_weights(sample_weight, len(table.values))
+        table, weights = batch.table, read_weights(sample_weight, len(batch.table.values))
         unit = weight_unit(weights)
         schema = Schema.fit(table, weights / unit, reading_of(self))
-        return Rows.of(schema.encode(table), weights / unit, schema=schema, **responses), unit
+        schema = schema if batch.groups is None else schema.with_groups_hashed(batch.groups)
+        return Rows.of(schema.encode(table), weights / unit, batch.labels, n_classes, batch.targets, schema), unit
 
-    def _first_model(self, rows: Rows, unit: float, **extra: Any) -> Stack:
+    def _fitted(self, rows: Rows, unit: float, groups: Floats | None, **extra: Any) -> Fitted:
         with self._reporting():
-            return fit_stack(self, rows, unit, **extra)
+            return fit_stacks(self, rows, unit, groups, **extra)
 
     def _remember_identifiers(self, X: Any) -> None:
         """After the first of some partial fits, since a later batch may show one to be a category."""
@@ -104,14 +110,9 @@ class WindowEstimator(TableEstimator):
             rows = replace(model.rows, digests=digests_of(query_table(self, X), model.schema))
             self.model_ = replace(model, shards=(rows,))
 
-    def _extended(self, model: Stack, batch: Batch, sample_weight: Any) -> Any:
+    def _extended(self, fitted: Fitted, batch: Batch, sample_weight: Any) -> Fitted:
         weights = read_weights(sample_weight, len(batch.table.values))
-
-        def fit_afresh(rows: Rows, unit: float) -> Stack:
-            with self._reporting():
-                return fit_stack(copy(self).set_params(bandwidth="auto"), rows, unit)
-
-        return extended(model, batch, weights, fit_afresh)
+        return extended(fitted, batch, weights, copy(self).set_params(bandwidth="auto")._fitted)
 
 
 def check_rule(estimator: WindowEstimator) -> None:
@@ -119,6 +120,14 @@ def check_rule(estimator: WindowEstimator) -> None:
     if isinstance(bandwidth, str) and bandwidth not in rules:
         names = ", ".join(map(repr, rules))
         raise InputError(f"bandwidth must be a number, an array or one of {names}, not {bandwidth!r}")
+
+
+def fit_stacks(estimator: WindowEstimator, rows: Rows, unit: float, groups: Floats | None, **extra: Any) -> Fitted:
+    """Groups matter only to a rule that leaves rows out, so no others look for them."""
+    is_tuned = isinstance(estimator.bandwidth, str) and estimator.bandwidth in _TUNED and not extra.get("validation")
+    if not is_tuned and groups is None:
+        return Fitted(fit_stack(estimator, rows, unit, **extra), None)
+    return fit_for_groups(rows, groups, lambda rows: fit_stack(estimator, rows, unit, **extra))
 
 
 def fit_stack(

@@ -62,6 +62,12 @@ class Design:
         means[0] = 0
         return means
 
+    def on(self, is_kept: np.ndarray) -> "Design":
+        """The very same units, without the local ones, at some of the points."""
+        part = Design(self.engine, self.columns, self.kernels, None, self.points[is_kept])
+        vars(part).update(_decorrelations=self._decorrelations, _means=self._means)
+        return part
+
     def at(self, points: Floats) -> np.ndarray:
         """(points, units), in the engine's precision."""
         units = self._uncentred(points)

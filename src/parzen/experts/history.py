@@ -9,19 +9,23 @@ from parzen.checks import require, require_places, require_shape
 from parzen.engine import Floats, Indices
 from parzen.tables.rows import Rows
 
-_GROWTH = 1.5
+_GROWTH = 1.25
 _NEW_SHARE = 0.05  # of the fitted rows
 _OUTSIDE_WORTH = 0.25  # a row beyond a range is still extrapolated to, unlike one with a new level or class
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Each full fit has at least a fixed share more rows than the last, so together they cost a multiple of one."""
+    """A full fit is due after a fixed share more rows, so together they cost a multiple of one.
+
+    Something new brings one forward, and doubles the wait for the next such, so there are few of them.
+    """
 
     n_fitted: int  # given rows
     had_rows: Indices  # the classes
     ranges: Floats  # (2, used columns + targets): the least and greatest stored value; NaN where there was none
     surprises: float = 0.0  # later rows that the model could not take in fully
+    patience: float = 8.0  # how many of them make a fit due
     # The stored rows hold an estimate in place of each wild target. The next fit judges them afresh.
     wild_rows: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     wild_targets: Floats = field(default_factory=lambda: np.empty((0, 0)))  # as they were given
@@ -55,7 +59,15 @@ class History:
         return replace(self, had_rows=places[self.had_rows])
 
     def is_due(self, n_given: int) -> bool:
-        return n_given >= _GROWTH * self.n_fitted or self.surprises >= _NEW_SHARE * self.n_fitted
+        return n_given >= _GROWTH * self.n_fitted or self._has_waited
+
+    @property
+    def next_patience(self) -> float:
+        return min(self.patience * (1 + self._has_waited), 1e18)
+
+    @property
+    def _has_waited(self) -> bool:
+        return self.surprises >= min(self.patience, _NEW_SHARE * self.n_fitted)
 
 
 def _values(rows: Rows) -> Floats:

@@ -53,7 +53,7 @@ class Expert(ABC):
 
     @abstractmethod
     def partial(self, engine: Engine, shard: Rows, queries: Floats, leave_out: Indices | None = None) -> Partial:
-        """`leave_out` names, for each query, one of the shard's `point_ids` or -1."""
+        """`leave_out` names, for each query, one of the shard's `leave_ids` or -1."""
 
     @abstractmethod
     def finish(self, engine: Engine, whole: Any, queries: Floats, totals: Floats) -> Floats:

@@ -73,7 +73,7 @@ class NetworkExpert(Expert):
         """
         equations, observations = posterior.equations, self.network.observations
         points = observations.of_rows(holdout.rows)[holdout.queries]
-        means, variances = posterior.left_out(np.maximum(points, 0))
+        means, variances = posterior.left_out(np.maximum(points, 0), observations.groups(holdout.rows))
         precisions, staying = equations.precisions[points], holdout.remaining.sum(axis=1)
         by_weight = np.where((staying > 0) & (points >= 0), variances * precisions / (staying + holdout.left_out), 0)
         stays, leverage = (by_weight * staying)[:, None], by_weight * holdout.left_out / (1 + by_weight * staying)

@@ -16,6 +16,7 @@ from parzen.engine import Floats, Indices
 from parzen.experts.design import Design, inverse_triangle, root_of
 
 _LEAST_FREEDOM = 0.005  # a point's leverage counts as at most 1 less this
+_FOLDS = 10
 _ROUNDING = 3e-6  # of the Gram matrix's diagonal, in float32
 
 
@@ -127,7 +128,22 @@ class Posterior:
         design = self.equations.design
         return np.vstack(list(design.map(of_chunk))) * (0 if design.local is None else design.local.variance)
 
-    def left_out(self, points: Indices) -> LeftOut:
+    def left_out(self, points: Indices, groups: Indices | None = None) -> LeftOut:
+        """`groups` numbers every point's group, if those are to leave whole. There must be no local units then."""
+        return self._left_out_alone(points) if groups is None else self._left_out_in_folds(points, groups % _FOLDS)
+
+    def _left_out_in_folds(self, points: Indices, folds: Indices) -> LeftOut:
+        """Each fold's part is taken off the normal equations, which are then solved again."""
+        equations, means = self.equations, np.empty((len(points), self.coefficients.shape[1]))
+        for fold in np.unique(folds[points]):
+            own, is_wanted = folds == fold, folds[points] == fold
+            part = NormalEquations.of(equations.design.on(own), equations.precisions[own], equations.targets[own])
+            root = root_of((equations.gram - part.gram).T, self.penalties)
+            coefficients = cho_solve((root, True), equations.moments - part.moments, check_finite=False)
+            means[is_wanted] = part.design.times(coefficients)[np.cumsum(own)[points[is_wanted]] - 1]
+        return LeftOut(means, np.zeros(len(points)))
+
+    def _left_out_alone(self, points: Indices) -> LeftOut:
         """Mean z_i - (M^-1 (z - U b))_i / d_i and variance 1 / d_i - 1 / precision_i.
 
         Here d_i = (M^-1 - M^-1 U A^-1 U' M^-1)_ii. Chunks without any of the points cost nothing more.

@@ -10,10 +10,9 @@ import numpy as np
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
 from parzen.experts.history import History
-from parzen.experts.interface import Expert, HeldOut, Partial, Sizes
+from parzen.experts.interface import Expert, Partial, Sizes
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.validation.holdout import Holdout
 
 Member = TypeVar("Member", bound=Expert)
 
@@ -35,7 +34,7 @@ class Stack(ABC, Generic[Member]):
     def combined(self, answers: list[Floats]) -> Floats:
         """The stack's answers from its experts'."""
 
-    def factors(self, answers: list[Floats], log_factors: Floats) -> Floats:
+    def factors(self, queries: Floats, answers: list[Floats], log_factors: Floats) -> Floats:
         """(experts, queries, classes): what an expert's weights on each class's rows count for in the whole."""
         return np.broadcast_to(self.weights[:, None, None], (len(answers), len(answers[0]), 1))
 
@@ -111,10 +110,6 @@ class Stack(ABC, Generic[Member]):
     def by_expert(self, engine: Engine, partials: list[Partial], queries: Floats) -> list[Floats]:
         pairs = zip(self.experts, partials, strict=True)
         return [expert.finish(engine, whole, queries, self.totals) for expert, whole in pairs]
-
-    def held_out(self, engine: Engine, holdout: Holdout) -> HeldOut:
-        answers, leverages = zip(*(expert.held_out(engine, holdout) for expert in self.experts), strict=True)
-        return HeldOut(self.combined(list(answers)), self.weights @ leverages)
 
     def with_rows(self, rows: Rows) -> Self:
         """Shards merge only with ones near their own size, so a row is copied about log(rows) times."""

@@ -8,13 +8,15 @@ import numpy as np
 from scipy.special import logsumexp
 
 from parzen.checks import require, require_shape
-from parzen.engine import Floats, Indices
-from parzen.experts.interface import ClassExpert, Expert
+from parzen.engine import Engine, Floats, Indices
+from parzen.experts.interface import ClassExpert, Expert, Partial
 from parzen.experts.stack import Stack
 from parzen.experts.sums import normalised
 from parzen.tables.rows import Rows, check_range
+from parzen.validation.later import Timeline
 
 _LARGEST_LOG = 700.0
+_FADING_SPAN = 0.01  # of the dates
 
 
 class Spacings(NamedTuple):
@@ -33,7 +35,7 @@ class Product(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassStack(Stack[ClassExpert]):
-    padding: float = 0.0  # how many rows' worth of the prior are added to each posterior
+    padding: float = 0.0  # the weight of one observation: that much of the prior is added to each posterior
     product: Product | None = None  # without it, the posteriors' weighted mean is taken
     spacings: Spacings | None = None
 
@@ -56,7 +58,10 @@ class ClassStack(Stack[ClassExpert]):
         if self.product is None:
             pooled = _log_mean(answers, self.weights)
         else:
-            terms = (weight * floored(each, self.totals) for weight, each in zip(self.weights, answers, strict=True))
+            terms = (
+                weight * floored(each, self.totals, self.padding)
+                for weight, each in zip(self.weights, answers, strict=True)
+            )
             biases = np.where(self.totals > 0, self.product.biases, -np.inf)
             pooled = normalised(self.product.sharpness * sum(terms) + biases)
         if not self.padding:
@@ -64,7 +69,7 @@ class ClassStack(Stack[ClassExpert]):
         with np.errstate(divide="ignore"):
             return np.log(np.exp(pooled) + self.padding * self.priors / self.totals.sum())
 
-    def factors(self, answers: list[Floats], log_factors: Floats) -> Floats:
+    def factors(self, queries: Floats, answers: list[Floats], log_factors: Floats) -> Floats:
         """weight_e f_c / sum_ec weight_e f_c P_ec, for the priors' factors f."""
         log_total = logsumexp(_log_mean(completed(answers), self.weights) + log_factors, axis=1, keepdims=True)
         return self.weights[:, None, None] * np.exp(np.minimum(log_factors - log_total, _LARGEST_LOG))
@@ -91,8 +96,10 @@ class ClassStack(Stack[ClassExpert]):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TargetStack(Stack[Expert]):
     target_range: Floats  # (2, targets): the lowest and the highest
+    timeline: Timeline | None = None
 
     def check(self) -> None:
+        require(self.timeline is None or 0 <= self.timeline.source < len(self.schema.used), "the dates are unknown")
         check_range(self.target_range, max(self.target_range.shape[-1], 1))
         super().check()
 
@@ -104,6 +111,22 @@ class TargetStack(Stack[Expert]):
     def n_outputs(self) -> int:
         return self.n_targets
 
+    def by_expert(self, engine: Engine, partials: list[Partial], queries: Floats) -> list[Floats]:
+        """Past the last date an average has nothing to go on, and takes on the answer of the trend."""
+        *others, trend = super().by_expert(engine, partials, queries)
+        fading = self._fading(queries)
+        return [*(each + fading * (trend.clip(*self.target_range) - each) for each in others), trend]
+
+    def factors(self, queries: Floats, answers: list[Floats], log_factors: Floats) -> Floats:
+        others = self.weights[:-1, None, None] * (1 - self._fading(queries))
+        return np.concatenate([others, 1 - others.sum(axis=0, keepdims=True)])
+
+    def _fading(self, queries: Floats) -> Floats:
+        """(queries, 1): from 0 at the last date to 1, if the last expert follows trends."""
+        if self.timeline is None or not self.experts[-1].follows_trends:
+            return np.zeros((len(queries), 1))
+        return np.minimum(self.timeline.horizons(queries) / _FADING_SPAN, 1)[:, None]
+
     def combined(self, answers: list[Floats]) -> Floats:
         """sum_e weight_e f_e, held to the targets' range; and all that a trend goes beyond it."""
         mean, beyond = np.zeros((2, *answers[0].shape))
@@ -114,7 +137,8 @@ class TargetStack(Stack[Expert]):
 
     def with_rows(self, rows: Rows) -> Self:
         target_range = joined_ranges([self.target_range, rows.target_range])
-        return replace(super().with_rows(rows), target_range=target_range)
+        timeline = self.timeline and self.timeline.including(rows.points)
+        return replace(super().with_rows(rows), target_range=target_range, timeline=timeline)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -139,9 +163,9 @@ def _log_mean(logs: list[Floats], weights: Floats) -> Floats:
     return reduce(np.logaddexp, (each + np.log(weight) for each, weight in zip(logs, weights, strict=True)))
 
 
-def floored(log_posteriors: Floats, totals: Floats) -> Floats:
-    """log(P + prior / n + 1e-5), so that no expert has a veto."""
-    return np.log(np.exp(log_posteriors) + totals / totals.sum() ** 2 + 1e-5)
+def floored(log_posteriors: Floats, totals: Floats, padding: float) -> Floats:
+    """log(P + prior / n + 1e-5) for n observations, so that no expert has a veto."""
+    return np.log(np.exp(log_posteriors) + totals / totals.sum() * (padding / totals.sum()) + 1e-5)
 
 
 def completed(answers: list[Floats]) -> list[Floats]:

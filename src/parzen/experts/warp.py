@@ -43,13 +43,26 @@ class Warp:
         return self.origin + self.unit * scaled
 
     def smeared(self, residuals: Floats, counts: Floats) -> Self:
-        """With the means of 32 equally likely slices of these residuals. A linear scale needs none."""
+        """With one value for each of 32 equally likely slices of these residuals. A linear scale needs none.
+
+        A rare, large residual must still count in `mean`. So under a logarithm a slice keeps its mean exponential,
+        and under a root the slices keep the variance.
+        """
         if self.power == 1:
             return self
         order = np.argsort(residuals, kind="stable")
-        shares = counts[order] / counts.sum()
-        ranks, sums = np.r_[0, np.cumsum(shares)], np.r_[0, np.cumsum(shares * residuals[order])]
-        return replace(self, residuals=_SLICES * np.diff(np.interp(np.linspace(0, 1, _SLICES + 1), ranks, sums)))
+        shares, residuals = counts[order] / counts.sum(), residuals[order]
+
+        def slice_means(values: Floats) -> Floats:
+            ranks, sums = np.r_[0, np.cumsum(shares)], np.r_[0, np.cumsum(shares * values)]
+            return _SLICES * np.diff(np.interp(np.linspace(0, 1, _SLICES + 1), ranks, sums))
+
+        if self.power == 0:
+            factors = slice_means(np.exp(np.clip(self.spread * residuals, -_LARGEST, _LARGEST)))
+            return replace(self, residuals=np.log(np.maximum(factors, 1e-300)) / self.spread)
+        means, mean = slice_means(residuals), shares @ residuals
+        widening = np.sqrt(shares @ (residuals - mean) ** 2) / max(float(means.std()), 1e-12)
+        return replace(self, residuals=mean + widening * (means - mean))
 
     def mean(self, warped: Floats) -> Floats:
         """The mean of inverse(warped + residual), which is Duan's smearing. The inverse alone would give a median."""

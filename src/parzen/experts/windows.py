@@ -55,7 +55,7 @@ class Windows:
             sharpness=self.sharpness,
             offsets=self.offsets,
             values=values,
-            ids=rows.point_ids,
+            ids=rows.leave_ids,
         )
 
     def with_classes(self, places: Indices, n_classes: int, priors: Floats) -> Self:

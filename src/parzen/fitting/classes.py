@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen import progress
 from parzen.bandwidth import learned, spaces
-from parzen.bandwidth.learned_classes import is_wide, learned_averages
+from parzen.bandwidth.learned_classes import learned_averages
 from parzen.bandwidth.narrowing import narrowed_learned
 from parzen.bandwidth.search import Validation
 from parzen.engine import Floats
@@ -24,7 +24,7 @@ from parzen.fitting.stacking import softmax_weights
 from parzen.fitting.training import Training
 from parzen.fitting.variables import Variables
 from parzen.tables.rows import Rows
-from parzen.validation.folds import deal
+from parzen.validation.folds import deal, needs_outer_folds
 from parzen.validation.holdout import Holdout
 
 _STEPS = 2 * learned.STEPS + network.STEPS
@@ -38,7 +38,7 @@ def fit_classes(rows: Rows, request: Request, validation: Validation | None = No
         windows, spacings = by_rule(rows, request, validation)
         fields = request.stack_fields(rows)
         return ClassStack(experts=(ClassAverage(windows),), weights=np.ones(1), spacings=spacings, **fields)
-    needs_folds = _FOLDS * 4 <= len(rows.points) < learned.QUERIES and is_wide(len(rows.points), len(rows.schema.used))
+    needs_folds = needs_outer_folds(rows)
     with progress.steps("Learning the model", _STEPS * (1 + needs_folds * _FOLDS)) as advance:
         stack = _learned(rows, request, advance)
         return _tempered(stack, _deserved_confidence(rows, request, advance)) if needs_folds else stack
@@ -51,7 +51,7 @@ def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> Class
     if has_network:
         shares = training.observations.class_shares(rows)[:, places[1:] if len(places) == 2 else places]
         training = training.with_level_means(shares, request.rng)
-    variables = Variables(training.rows.schema, training.points, training.counts)
+    variables = training.variables
     experts: list[ClassExpert]
     experts, answers = _averages(training, variables, request, advance)
     start = np.full(len(experts), 1 / len(experts))
@@ -60,9 +60,10 @@ def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> Class
         experts.append(expert)
         answers.append(held_out)
         start = np.r_[(1 - _NETWORK_SHARE) * start, _NETWORK_SHARE]
-    weights, product = _pooling(answers, start, training.holdout)
+    padding = float(rows.totals.sum() / training.counts.sum())
+    weights, product = _pooling(answers, start, training.holdout, padding)
     fields = request.stack_fields(training.rows, History.of(rows))
-    return ClassStack(experts=tuple(experts), weights=weights, padding=1.0, product=product, **fields)
+    return ClassStack(experts=tuple(experts), weights=weights, padding=padding, product=product, **fields)
 
 
 def _averages(
@@ -99,10 +100,10 @@ def _network(
     return expert, expert.answers(outputs)
 
 
-def _pooling(answers: list[Floats], start: Floats, holdout: Holdout) -> tuple[Floats, Product]:
+def _pooling(answers: list[Floats], start: Floats, holdout: Holdout, padding: float) -> tuple[Floats, Product]:
     totals = holdout.rows.totals
     places, biases = np.flatnonzero(totals), np.zeros(len(totals))
-    terms = np.array([floored(each, totals)[:, places] for each in completed(answers)])
+    terms = np.array([floored(each, totals, padding)[:, places] for each in completed(answers)])
     labels = np.searchsorted(places, holdout.labels)
     weights, biases[places] = softmax_weights(terms, labels, _judged(holdout), start, _POOL_PULL / 2 / start)
     return weights / weights.sum(), Product(float(weights.sum()), biases)
@@ -120,18 +121,20 @@ def _deserved_confidence(rows: Rows, request: Request, advance: Callable[[], Non
 
     With few rows for each column, leave-one-out is too kind to the columns' weights.
     """
-    folds, trials = deal(rows.point_ids, _FOLDS, request.rng, rows.labels), []
+    folds, trials = deal(rows.leave_ids, _FOLDS, request.rng, rows.labels), []
     for fold in np.unique(folds):
         held = folds == fold
         stack = _learned(rows.without(held), replace(request, population=None), advance)
         queries = stack.schema.with_derived(rows.points[held])
         trials.append((held, stack, stack.by_expert(request.engine, stack.partials(request.engine, queries), queries)))
 
+    counts = rows.weights / rows.weights.sum() * (rows.leave_ids.max() + 1)
+
     def loss(factor: float) -> float:
         total = 0.0
         for held, stack, answers in trials:
             own = normalised(_tempered(stack, factor).combined(answers))[np.arange(held.sum()), rows.labels[held]]
-            total -= rows.weights[held] @ np.log(np.exp(own) + 1e-6) / rows.weights.mean()
+            total -= counts[held] @ np.log(np.exp(own) + 1e-6)
         return total + 2 * (1 - factor) ** 2
 
     return min(np.linspace(1, 0.05, 20).tolist(), key=loss)

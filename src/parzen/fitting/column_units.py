@@ -16,6 +16,7 @@ _MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that f
 _FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
 _KNOTS = 257
 _TAIL, _REACH = 0.01, 0.5
+_FEWEST_IN_A_TAIL, _LONGEST_TAIL = 3, 100  # points; spans of the fence
 
 
 class _Ramps(NamedTuple):
@@ -35,8 +36,9 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int = 500) -> C
     each = int(np.clip(min(n_ramps // max(len(ramped), 1), len(values) // 10), _FEWEST_RAMPS, _MOST_RAMPS))
     ramps = [_ramps(values[:, at], each) for at in ramped]
     lines = [_line(values[:, at], is_two_valued[at]) for at in lined]
+    tails = {at: tail for at, line in zip(lined, lines, strict=True) if (tail := _tail(values[:, at], *line))}
     return ColumnUnits(
-        curves(variables.encoding, selected[lined], lines),
+        curves(variables.encoding, selected[[*lined, *tails]], [*lines, *tails.values()]),
         curves(variables.encoding, selected[ramped], [(each.knots, each.positions) for each in ramps]),
         np.cumsum([0, *(len(each.heights) for each in ramps)]),
         np.concatenate([np.empty(0), *(each.heights for each in ramps)]),
@@ -83,6 +85,16 @@ def _line(column: Floats, is_two_valued: bool) -> tuple[Floats, Floats]:
     fence = np.array([-_REACH, 1 + _REACH])
     fenced = np.clip((column - low) / (high - low), *fence)
     return low + fence * (high - low), (fence - fenced.mean()) / fenced.std()
+
+
+def _tail(column: Floats, fence: Floats, heights: Floats) -> tuple[Floats, Floats] | None:
+    """What a line would add beyond its fence, as far as the training values go, if enough of them are out there."""
+    if np.count_nonzero((column < fence[0]) | (column > fence[1])) < _FEWEST_IN_A_TAIL:
+        return None
+    longest = _LONGEST_TAIL * np.ptp(fence)
+    below, above = np.clip([fence[0] - column.min(), column.max() - fence[1]], 1e-6 * longest, longest)
+    knots = np.array([fence[0] - below, *fence, fence[1] + above])
+    return knots, np.ptp(heights) / np.ptp(fence) * np.array([-below, 0, 0, above])
 
 
 def _ramps(column: Floats, count: int) -> _Ramps:

@@ -10,33 +10,52 @@ from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.experts.history import History
 from parzen.experts.stack import Stack
+from parzen.fitting.grouping import Fitted
 from parzen.tables.restoring import digests_of, newly_filled, restored, with_last_rows
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table, with_dates
 from parzen.tables.weights import weight_unit
+from parzen.validation.groups import key_digests
 
 
 class Batch(NamedTuple):
     table: Table
     labels: Indices | None = None
     targets: Floats | None = None
+    groups: Floats | None = None
 
 
-def extended(stack: Stack, batch: Batch, weights: Floats, fit: Callable[[Rows, float], Stack]) -> Stack:
-    """The kernel averages take the rows in at once. `fit` takes rows and the unit of their weights."""
-    table, history = batch.table, stack.history
-    schema = stack.schema if history is None else stack.schema.with_later_levels(table)
-    weights = weights / stack.weight_unit
-    rows = Rows.of(schema.encode(table), weights, batch.labels, len(stack.totals), batch.targets, schema)
-    if history is None:
+def extended(
+    fitted: Fitted, batch: Batch, weights: Floats, fit: Callable[[Rows, float, Floats | None], Fitted]
+) -> Fitted:
+    """The kernel averages take the rows in at once. `fit` takes rows, their weights' unit and any given groups."""
+    (stack, grouping), table = fitted, batch.table
+    are_given = grouping is not None and grouping.are_given
+    if are_given != (batch.groups is not None):
+        raise InputError("groups must be given with every batch, or with none", "Call fit to change that")
+    schema = stack.schema if stack.history is None else stack.schema.with_later_levels(table)
+    points, weights = schema.encode(table), weights / stack.weight_unit
+    groups = key_digests(points, grouping.key) if grouping is not None and not are_given else batch.groups
+
+    def rows_for(model: Stack, points: Floats, schema: Schema) -> Rows:
+        rows = Rows.of(points, weights, batch.labels, len(stack.totals), batch.targets, schema)
+        return rows if groups is None else rows.in_groups(groups, model.shards[0].leaves_groups)
+
+    rows = rows_for(stack, points, schema)
+    if grouping is not None and (other := grouping.for_new_groups) is not None:
+        own_schema = replace(other.schema, columns=schema.columns)
+        more = rows_for(other, grouping.without_names(points, own_schema), own_schema)
+        grouping = replace(grouping, for_new_groups=other.with_rows(more))
+    if stack.history is None:
         _refuse_without_widths(stack, rows)
-        return stack.with_rows(rows)
+        return Fitted(stack.with_rows(rows), grouping)
     stack, filled = stack.with_rows(replace(rows, digests=digests_of(table, schema))), newly_filled(schema, table)
-    if filled or (stack.history or history).is_due(stack.n_given):
-        whole = restored(stack.rows)
-        return _afresh(stack, history, with_last_rows(whole, with_dates(table), filled) if filled else whole, fit)
-    return stack
+    if not filled and not stack.history.is_due(stack.n_given):
+        return Fitted(stack, grouping)
+    whole = with_last_rows(restored(stack.rows), with_dates(table), filled) if filled else restored(stack.rows)
+    model, grouping = fit(*_afresh(stack, stack.history, whole), stack.rows.groups if are_given else None)
+    return Fitted(replace(model, history=replace(model.history, patience=stack.history.next_patience)), grouping)
 
 
 def _refuse_without_widths(stack: Stack, rows: Rows) -> None:
@@ -47,14 +66,15 @@ def _refuse_without_widths(stack: Stack, rows: Rows) -> None:
         raise InputError(cause, "Call fit with more rows, or give a fixed bandwidth")
 
 
-def _afresh(stack: Stack, history: History, table: Table, fit: Callable[[Rows, float], Stack]) -> Stack:
+def _afresh(stack: Stack, history: History, table: Table) -> tuple[Rows, float]:
+    """The rows under a new schema, and the unit of their weights."""
     old, unit = stack.rows, weight_unit(stack.rows.given_weights * stack.weight_unit)
     weights, targets = old.given_weights * (stack.weight_unit / unit), old.given_targets.copy()
     if len(history.wild_rows):
         targets[history.wild_rows] = history.wild_targets
     schema = Schema.fit(table, weights, "numbers" if old.schema.numbers_only else "every level")
-    rows = Rows.of(schema.encode(table), weights, old.labels[old.merged_into], old.n_classes, targets, schema)
+    rows = Rows.of(schema.encode(table), weights, old.given_labels, old.n_classes, targets, schema)
     were_hashed = [column.is_hashed or column.is_identifier for column in old.schema.columns]
     columns = tuple(replace(new, is_hashed=was) for new, was in zip(schema.columns, were_hashed, strict=True))
     digests = digests_of(table, schema, were_hashed)
-    return fit(replace(rows, schema=replace(schema, columns=columns), digests=digests), unit)
+    return replace(rows, schema=replace(schema, columns=columns), digests=digests), unit

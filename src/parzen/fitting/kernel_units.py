@@ -36,7 +36,9 @@ def kernel_units(
         features = Features(numbers, codes)
         points = Basis(features(variables.points), np.ones(features.width), numbers.width, kernel)  # type: ignore[arg-type]
         has_narrow_kernel = with_local and kernel == "laplace"
-        likelihood = BlockLikelihood(request.engine, points, centred, variables.counts, has_narrow_kernel)
+        likelihood = BlockLikelihood(
+            request.engine, points, centred, variables.counts, has_narrow_kernel, variables.groups
+        )
         weights, variance = column_weights(likelihood, rng, advance)
         local_variance += variance
         centres = points.centres[np.sort(rng.permutation(points.n_units)[: _CENTRES[kernel]])]

@@ -19,16 +19,17 @@ _FOLDS = 4
 
 
 def level_tables(
-    schema: Schema, points: Floats, targets: Floats, counts: Floats, rng: np.random.Generator
+    schema: Schema, points: Floats, targets: Floats, counts: Floats, ids: Indices, rng: np.random.Generator
 ) -> tuple[tuple[LevelTable, ...], Floats]:
-    """The tables for new rows, and each point's values from the folds that it is not in."""
+    """The tables for new rows, and each point's values from the folds that it is not in. Like `ids` share a fold."""
     sizes = np.array([len(column.levels) for column in schema.used])
+    sizes *= ~np.isnan(points[:, : len(sizes)]).all(axis=0)
     wanted = [np.array([[at, at]]) for at in np.flatnonzero(sizes >= _FEWEST_LEVELS)]
     if targets.shape[1] <= _MOST_VALUES and len(pairs := _pairs(sizes, len(points))):
         wanted.append(pairs)
     if not wanted:
         return (), np.empty((len(points), 0))
-    centred, folds = targets - counts @ targets / counts.sum(), deal(np.arange(len(points)), _FOLDS, rng)
+    centred, folds = targets - counts @ targets / counts.sum(), deal(ids, _FOLDS, rng)
     tables, values = zip(*(_table(sources, points, centred, counts, folds) for sources in wanted), strict=True)
     return tables, np.hstack(values)
 

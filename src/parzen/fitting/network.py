@@ -25,7 +25,7 @@ STEPS = 2 * marginal.STEPS
 
 _FEWEST_POINTS = 5
 _MOST_TARGET_VALUES = 1e8  # points times classes or targets
-_SWEEPS = 4
+_POOLED_SWEEPS, _MOST_FIRST_SWEEPS, _SWEEPS = 15, 6, 4
 
 
 class Fitted(NamedTuple):
@@ -37,13 +37,14 @@ def suits_a_network(training: Training, n_outputs: int) -> bool:
     count = len(training.counts)
     if not _FEWEST_POINTS <= count <= _MOST_TARGET_VALUES / n_outputs:
         return False
-    variables = Variables(training.rows.schema, training.points, training.counts)
+    variables = training.variables
     return bool(len(variables.for_kernels) or len(variables.categories))
 
 
 def _first_sweeps(variables: Variables) -> int:
     """Each sweep lets the columns' variances differ more, which with few rows for each would fit the noise."""
-    return int(np.clip(len(variables.points) // (3 * len(variables.schema.used)), 2, 6))
+    width = len(variables.for_kernels) + len(variables.categories)
+    return int(np.clip(min(len(variables.points), variables.counts.sum()) // (3 * width), 2, _MOST_FIRST_SWEEPS))
 
 
 def logistic_network(
@@ -76,16 +77,22 @@ def least_squares_network(
     columns = column_units(variables, targets)
     prior = Prior.of_columns(columns, signal=0.3, noise=0.3)
     design = Design(engine, columns, (), None, points)
-    prior = least_squares(design, counts, targets / unit, scatter, prior, _first_sweeps(variables))[1]
-    kernels, local_variance = kernel_units(variables, targets, request, advance, with_local=True)
-    local, order = local_units(kernels[0], local_variance, points)
+    sweeps = _first_sweeps(variables)
+    prior = least_squares(
+        design, counts, targets / unit, scatter, prior, sweeps, _POOLED_SWEEPS * (sweeps < _MOST_FIRST_SWEEPS)
+    )[1]
+    # Local units could only learn to recognise a group.
+    kernels, local_variance = kernel_units(variables, targets, request, advance, with_local=variables.groups is None)
+    local, order = local_units(kernels[0], local_variance, points) if local_variance else (None, np.arange(len(points)))
     design = Design(engine, columns, kernels, local, points[order])
     prior = replace(
         prior.with_kernels(design, min(0.3, 4 * prior.noise)), noise=0.7 * prior.noise / (1 + local_variance)
     )
     posterior, prior = least_squares(design, counts[order], targets[order] / unit, scatter, prior, _SWEEPS)
     posterior = posterior.times(unit)
-    coefficients = np.vstack([design.plain_coefficients(posterior.coefficients), posterior.local_coefficients()])
+    coefficients = design.plain_coefficients(posterior.coefficients)
+    if local is not None:
+        coefficients = np.vstack([coefficients, posterior.local_coefficients()])
     return Fitted(
         Network(columns, kernels, local, coefficients, prior.penalties, observations.reordered(order)), posterior
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from parzen.fitting.target_scale import target_scales
 from parzen.fitting.training import Training
 from parzen.fitting.variables import Variables
 from parzen.tables.rows import Rows
+from parzen.validation.later import Timeline
 
 _TREND_REACH = 0.5  # of the targets' range, beyond each of its ends
 _RESIDUALS = 16_000
@@ -38,12 +40,12 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
     if request.rule != "auto":
         average = TargetAverage.of(by_rule(rows, request).windows, rows)
         fields = request.stack_fields(rows)
-        return TargetStack(experts=(average,), weights=np.ones(1), target_range=rows.target_range, **fields)
+        return TargetStack(experts=(average,), weights=np.ones(1), **_extent(rows), **fields)
     with progress.steps("Learning the model", network.STEPS + learned_targets.STEPS) as advance:
         training = Training.of(rows, request)
         if np.ptp(rows.target_range, axis=0).any() and network.suits_a_network(training, rows.targets.shape[1]):
             return _with_network(training, request, advance)
-        variables = Variables(training.rows.schema, training.points, training.counts)
+        variables = training.variables
         average = _average(training, _even_windows(variables), request, advance)[0]
     return _stack((average,), np.ones(1), training.rows, rows, request)
 
@@ -54,7 +56,7 @@ def _with_network(training: Training, request: Request, advance: Callable[[], No
     on_scale = warped(warps, tamed)
     means = observations.means(given_rows, on_scale)
     training = training.with_targets(tamed).with_level_means(means, request.rng)
-    variables = Variables(training.rows.schema, training.points, training.counts)
+    variables = training.variables
     variances = (observations.means(given_rows, on_scale**2) - means**2).sum(axis=1)
     fitted = network.least_squares_network(
         variables, observations, means, training.scatter(variances, len(warps)), request, advance
@@ -62,7 +64,7 @@ def _with_network(training: Training, request: Request, advance: Callable[[], No
 
     expert = TargetNetwork(fitted.network, warps, _limits(training.rows))
     outputs, leverage = expert.held_out_outputs(fitted.posterior, training.holdout)
-    residuals, counts = training.with_targets(on_scale).holdout.residuals(outputs, leverage, _RESIDUALS, request.rng)
+    residuals, counts, _ = training.with_targets(on_scale).holdout.residuals(outputs, leverage, _RESIDUALS, request.rng)
     expert = replace(
         expert, warps=tuple(warp.smeared(each, counts) for warp, each in zip(warps, residuals.T, strict=True))
     )
@@ -78,7 +80,11 @@ def _stack(experts: tuple, weights: Floats, rows: Rows, given_rows: Rows, reques
     wild = np.flatnonzero((rows.given_targets != given_rows.given_targets).any(axis=1))
     history = replace(History.of(rows), wild_rows=wild, wild_targets=given_rows.given_targets[wild])
     fields = request.stack_fields(rows, history)
-    return TargetStack(experts=experts, weights=weights, target_range=rows.target_range, **fields)
+    return TargetStack(experts=experts, weights=weights, **_extent(rows), **fields)
+
+
+def _extent(rows: Rows) -> dict[str, Any]:
+    return {"target_range": rows.target_range, "timeline": Timeline.of(rows.schema, rows.points)}
 
 
 def _limits(rows: Rows) -> Floats:
@@ -128,7 +134,7 @@ def _average(
 def _share_of_first(first: HeldOut, second: HeldOut, training: Training, spreads: Floats) -> float:
     def residuals(held_out: HeldOut) -> tuple[Floats, Floats]:
         predictions, same_sample = held_out.answers.clip(*training.rows.target_range), np.random.default_rng(0)
-        found, counts = training.holdout.residuals(predictions, held_out.leverage, _RESIDUALS, same_sample)
+        found, counts, _ = training.holdout.residuals(predictions, held_out.leverage, _RESIDUALS, same_sample)
         return found / spreads, counts
 
     (of_first, counts), (of_second, _) = residuals(first), residuals(second)

@@ -1,18 +1,22 @@
 """The rows as the learned recipes work on them: with derived values, a holdout, and as independent points."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from parzen.engine import Floats
+from parzen.engine import Engine, Floats, Indices
 from parzen.fitting.evidence import Scatter
 from parzen.fitting.level_means import level_tables
+from parzen.fitting.relatedness import worths
 from parzen.fitting.request import Request
+from parzen.fitting.variables import Variables
 from parzen.tables.calendar import cycles_in
 from parzen.tables.level_tables import KnownPoints
 from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
 from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
 
@@ -29,10 +33,26 @@ class Training:
     @classmethod
     def of(cls, rows: Rows, request: Request) -> Self:
         dates = [at for at, column in enumerate(rows.schema.used) if column.kind == "date"]
-        schema = replace(rows.schema, cycles=tuple(cycle for at in dates for cycle in cycles_in(rows.points, at)))
+        schema = Schema(rows.schema.columns, cycles=tuple(each for at in dates for each in cycles_in(rows.points, at)))
         rows = replace(rows, schema=schema, points=schema.with_derived(rows.points))
         holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, request.rng, request.engine)
-        return cls(rows, holdout.fewer(_STACKING_QUERIES, request.rng), Observations.of(holdout))
+        training = cls(rows, holdout.fewer(_STACKING_QUERIES, request.rng), Observations.of(holdout))
+        groups = training.variables.groups
+        return training if groups is None else training._discounted(request.engine, groups)
+
+    def _discounted(self, engine: Engine, groups: Indices) -> Self:
+        """With related rows counted as the fewer independent ones that they are worth."""
+        rows, holdout, observations = self.rows, self.holdout, self.observations
+        responses = (
+            observations.class_shares(rows) if rows.n_classes > 1 else observations.means(rows, rows.given_targets)
+        )
+        each = worths(engine, self.variables, responses, groups)
+        holdout = replace(holdout, counts=holdout.counts * each[observations.of_rows(rows)[holdout.queries]])
+        return type(self)(rows, holdout, replace(observations, counts=observations.counts * each))
+
+    @cached_property
+    def variables(self) -> Variables:
+        return Variables(self.rows.schema, self.points, self.counts, self.observations.groups(self.rows))
 
     @cached_property
     def points(self) -> Floats:
@@ -57,24 +77,26 @@ class Training:
 
     def with_level_means(self, targets: Floats, rng: np.random.Generator) -> Self:
         """`targets` has a row for each point. The rows get means from which their own targets are left out."""
-        tables, cross_fitted = level_tables(self.rows.schema, self.points, targets, self.counts, rng)
+        ids = np.arange(len(targets)) if self.variables.groups is None else self.variables.groups
+        tables, cross_fitted = level_tables(self.rows.schema, self.points, targets, self.counts, ids, rng)
         if not tables:
             return self
         schema = replace(self.rows.schema, level_tables=tables)
         if self.has_separate_observations:
             points = self.rows.points[:, : len(schema.used)]
-            known = KnownPoints.of(points, cross_fitted[self.observations.of_rows(self.rows)])
+            known = KnownPoints(points, cross_fitted[self.observations.of_rows(self.rows)])
             schema = replace(schema, known_points=known)
 
         def extended(rows: Rows) -> Rows:
             points = np.hstack([rows.points, cross_fitted[self.observations.of_rows(rows)]])
             return replace(rows, schema=schema, points=points)
 
-        rows = extended(self.rows)
-        merged = rows if self.holdout.rows is self.rows else extended(self.holdout.rows)
-        return type(self)(rows, self.holdout.with_rows(merged), self.observations)
+        return self._changed(extended)
 
     def with_targets(self, given_targets: Floats) -> Self:
-        rows = replace(self.rows, given_targets=given_targets)
-        merged = rows if self.holdout.rows is self.rows else replace(self.holdout.rows, given_targets=given_targets)
+        return self._changed(lambda rows: replace(rows, given_targets=given_targets))
+
+    def _changed(self, change: Callable[[Rows], Rows]) -> Self:
+        rows = change(self.rows)
+        merged = rows if self.holdout.rows is self.rows else change(self.holdout.rows)
         return type(self)(rows, self.holdout.with_rows(merged), self.observations)

@@ -24,6 +24,7 @@ class Variables:
     schema: Schema
     points: Floats
     counts: Floats
+    groups: Indices | None = None  # of the points, if the model is for new groups
 
     @cached_property
     def encoding(self) -> Encoding:

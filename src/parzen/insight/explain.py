@@ -14,7 +14,7 @@ _ROUNDING = 2e-3  # of the kernel sums, which must not keep ties from settling
 
 
 class Explanation(NamedTuple):
-    """Largest share first. Over all training rows they add up to 1, and in a learned model some are negative."""
+    """Largest share first. In a learned model some are negative."""
 
     rows: Indices  # (queries, k): positions in the table that was fitted, counted on through partial fits
     shares: Floats  # (queries, k)
@@ -35,7 +35,7 @@ def explain(stack: Stack, engine: Engine, queries: Floats, k: int, log_factors: 
 
 def _influences(stack: Stack, engine: Engine, queries: Floats, log_factors: Floats) -> list[Influence]:
     partials = stack.partials(engine, queries)
-    factors = stack.factors(stack.by_expert(engine, partials, queries), log_factors)
+    factors = stack.factors(queries, stack.by_expert(engine, partials, queries), log_factors)
     return [
         expert.influence(engine, stack.rows, queries, whole, each)
         for expert, whole, each in zip(stack.experts, partials, factors, strict=True)

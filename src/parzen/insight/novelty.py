@@ -18,8 +18,10 @@ from parzen.experts.sums import held_out_log_sums
 from parzen.experts.windows import Windows
 from parzen.memo import once_per_model
 from parzen.tables import statistics
+from parzen.tables.point_index import PointIndex
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
+from parzen.validation.repeats import own_weights
 
 _QUERIES = 4000
 _TIE = 1e-3  # log densities this close are equal, as far as the engine can tell
@@ -47,17 +49,24 @@ class _Judge(NamedTuple):
 
 
 def p_values(stack: Stack, engine: Engine, queries: Floats) -> Floats:
-    """(1 + the training rows whose lowest rank is at most the query's) / (1 + all of them)"""
-    judges, overall = _calibration(stack, engine)
-    ranks = []
+    """(1 + the other training rows whose lowest rank is at most the query's) / (1 + all of them)
+
+    A query at a training row is taken for that row, and judged with it left out.
+    """
+    judges, overall, training = _calibration(stack, engine)
+    places = training.places(queries[:, : len(stack.schema.used)])
+    is_training, ranks = places >= 0, []
+    leave_out = np.where(is_training, stack.rows.leave_ids[places], -1) if is_training.any() else None
+    queries = np.where(is_training[:, None], stack.rows.points[places], queries)
     for coordinates, mixture, ranking in judges:
-        log_densities = _log_densities(engine.log_sums(mixture, coordinates(queries)), stack.totals.sum())
+        log_densities = _log_densities(engine.log_sums(mixture, coordinates(queries), leave_out), stack.totals.sum())
         ranks.append(ranking.at_or_below(log_densities + _TIE))
-    return (1 + overall.at_or_below(np.min(ranks, axis=0))) / (1 + overall.counts_below[-1])
+    below, added = overall.at_or_below(np.min(ranks, axis=0)), ~is_training
+    return np.maximum(added + below, 1).clip(max=added + overall.counts_below[-1]) / (added + overall.counts_below[-1])
 
 
 @once_per_model
-def _calibration(stack: Stack, engine: Engine) -> tuple[list[_Judge], _Ranking]:
+def _calibration(stack: Stack, engine: Engine) -> tuple[list[_Judge], _Ranking, PointIndex]:
     rows = stack.rows
     sums = [each for expert in stack.experts for each in expert.kernel_sums(rows)]
     if not isinstance(stack, DensityStack):
@@ -70,7 +79,10 @@ def _calibration(stack: Stack, engine: Engine) -> tuple[list[_Judge], _Ranking]:
         scores = _log_densities(held_out_log_sums(engine, held_out, holdout)[0], holdout.staying)
         judges.append(_Judge(windows.coordinates, mixture, _Ranking.of(scores, holdout.counts)))
         ranks.append(judges[-1].ranking.at_or_below(scores + _TIE))
-    return judges, _Ranking.of(np.min(ranks, axis=0), holdout.counts)
+    # Where chance explains a match, the query is as likely a new observation, and nothing is left out.
+    telling = np.flatnonzero(own_weights(rows) == 0)
+    training = PointIndex.of(rows.points[telling, : len(rows.schema.used)], telling)
+    return judges, _Ranking.of(np.min(ranks, axis=0), holdout.counts), training
 
 
 def _log_densities(log_sums: Floats, total: Floats | float) -> Floats:

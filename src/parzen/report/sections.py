@@ -80,18 +80,22 @@ def regression_sections(
     return [*sections, _relevance_section(relevance(model, X), X)]
 
 
-def density_sections(model: Any, logs: Floats, rows: Indices, X: pl.DataFrame) -> list[Section]:
-    """`X` is a sample of the rows."""
-    lowest = [[str(rows[at]), f"{logs[at]:,.4g}"] for at in np.argsort(logs, kind="stable")[:_LISTED_ROWS]]
+def density_sections(
+    model: Any, rows: Indices, X: pl.DataFrame, logs: Floats, novelty: Floats | None = None
+) -> list[Section]:
+    """`X` is a sample of the rows. Novelty ranks first, since a training row's own kernel props up its density."""
+    figures = {"Log density": logs} | ({} if novelty is None else {"Novelty": novelty})
+    order = np.lexsort(list(figures.values()))[:_LISTED_ROWS]
+    lowest = [[str(rows[at]), *(f"{each[at]:,.4g}" for each in figures.values())] for at in order]
     first = f" Only the first {_DENSITY_COLUMNS} are drawn." * (X.width > _DENSITY_COLUMNS)
     caveat = "" if hasattr(model, "sample") else " This density is not normalised, so they are no likelihoods."
     return [
         Section("Scores", f"Higher is better.{caveat} {_ERRORS}", density_scores(logs)),
         Section(
             "Unusual rows",
-            "A low density means unlike the training rows. Far outliers join the first bar.",
+            "A low value means unlike the training rows. Far outliers join the first bar.",
             plots=[Plot("Histogram of log densities", partial(plots.plot_log_densities, logs))],
-            table=[["Row", "Log density"], *lowest],
+            table=[["Row", *figures], *lowest],
             text_columns=0,
         ),
         Section(

@@ -107,7 +107,7 @@ class SearchIndex:
 
         rows = holdout.rows  # near copies are merged in these
         merged = replace(self, points=rows.points, counts=rows.weights, starts=rows.starts)
-        searchable = _Searchable.of(merged, rows.point_ids)
+        searchable = _Searchable.of(merged, rows.leave_ids)
         return merged._around(engine, searchable, holdout.points, holdout.ids, k, with_own_point, targets)
 
     def _around(

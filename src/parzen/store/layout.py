@@ -4,6 +4,9 @@ A new field of a record changes no file until it is listed here. Listing, renami
 version, with a step in `migrations`.
 """
 
+from dataclasses import dataclass
+from typing import Any
+
 from parzen.engine import Basis
 from parzen.experts.averages import ClassAverage, DensityAverage, TargetAverage
 from parzen.experts.class_networks import IndicatorNetwork, LogisticNetwork
@@ -17,6 +20,7 @@ from parzen.experts.stacks import ClassStack, DensityStack, Product, Spacings, T
 from parzen.experts.target_network import TargetNetwork
 from parzen.experts.warp import Warp
 from parzen.experts.windows import Windows
+from parzen.fitting.grouping import Grouping
 from parzen.srde.index import SearchIndex
 from parzen.srde.models import ClassModel, DensityModel, ValueModel
 from parzen.srde.radial import Radial
@@ -42,6 +46,7 @@ from parzen.tables.encoding import Encoding
 from parzen.tables.level_tables import KnownPoints, LevelTable
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
+from parzen.validation.later import Timeline
 from parzen.validation.observations import Observations
 
 COLUMN = Record(
@@ -170,6 +175,7 @@ HISTORY = Record(
         "had_rows": INDICES,
         "ranges": FLOATS_WITH_GAPS,
         "surprises": NUMBER,
+        "patience": NUMBER,
         "wild_rows": INDICES,
         "wild_targets": FLOATS,
     },
@@ -177,6 +183,25 @@ HISTORY = Record(
 PRODUCT = Record(Product, {"sharpness": NUMBER, "biases": FLOATS})
 SPACINGS = Record(Spacings, {"distances": ANY_FLOATS, "intrinsic_dimensions": ANY_FLOATS})
 RADIAL = Record(Radial, {"n_neighbors": INTEGER, "degree": INTEGER, "power": INTEGER, "alpha": NUMBER})
+TIMELINE = Record(Timeline, {"source": INTEGER, "first": NUMBER, "last": NUMBER})
+
+
+@dataclass(frozen=True)
+class WithSchema:
+    """A model, after the schema that it refers to."""
+
+    estimator: str
+
+    def dump(self, value: Any) -> dict[str, Any]:
+        return {"schema": SCHEMA.dump(value.schema), "model": models(value.schema)[self.estimator].dump(value)}
+
+    def load(self, saved: Any) -> Any:
+        return models(SCHEMA.load(saved["schema"]))[self.estimator].load(saved["model"])
+
+
+def grouping(estimator: str) -> Maybe:
+    keys: dict[str, Codec] = {"key": INDICES, "are_given": BOOLEAN, "known": FLOATS, "hidden": INDICES}
+    return Maybe(Record(Grouping, keys | {"for_new_groups": Maybe(WithSchema(estimator))}))
 
 
 def rows(schema: Schema) -> Record:
@@ -188,6 +213,8 @@ def rows(schema: Schema) -> Record:
         "given_weights": FLOATS,
         "given_targets": FLOATS,
         "digests": Maybe(FLOATS_WITH_GAPS),
+        "groups": Maybe(FLOATS),
+        "leaves_groups": BOOLEAN,
     }
     return Record(Rows, keys, {"schema": schema})
 
@@ -214,7 +241,7 @@ def models(schema: Schema) -> dict[str, Record]:
         "PNNClassifier": stack(
             ClassStack, CLASS_EXPERT, padding=NUMBER, product=Maybe(PRODUCT), spacings=Maybe(SPACINGS)
         ),
-        "GRNNRegressor": stack(TargetStack, TARGET_EXPERT, target_range=FLOATS),
+        "GRNNRegressor": stack(TargetStack, TARGET_EXPERT, target_range=FLOATS, timeline=Maybe(TIMELINE)),
         "ParzenDensity": stack(DensityStack, DENSITY_EXPERT),
         "SRDEClassifier": radial(ClassModel, temperature=NUMBER),
         "SRDERegressor": radial(ValueModel, targets=FLOATS),

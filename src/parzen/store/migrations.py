@@ -28,6 +28,7 @@ def current_model(contents: Contents) -> Contents:
         "classes": fitted.get("classes_"),
         "target_shape": fitted.get("target_shape_"),
         "schema": saved_schema,
+        "grouping": None,
         "model": _radial(model, schema) if "cloud" in model else _stack(model, schema, contents["estimator"]),
     }
 
@@ -58,6 +59,7 @@ def _stack(model: Contents, schema: Schema, estimator: str) -> Contents:
         "shards": [_rows(shard, schema) for shard in model["shards"]],
         "history": None,
         "product": None,
+        "timeline": None,
         "padding": float(selection["learned"]),
         "spacings": spacings if len(selection["spacing"]) else None,
     }
@@ -79,7 +81,13 @@ def _expert(view: Contents, schema: Schema) -> Contents:
 
 def _rows(rows: Contents, schema: Schema) -> Contents:
     points = _stored_points(FLOATS.load(rows["points"]), schema)
-    return rows | {"points": points, "point_ids": rows["cells"], "digests": None}
+    return rows | {
+        "points": points,
+        "point_ids": rows["cells"],
+        "digests": None,
+        "groups": None,
+        "leaves_groups": False,
+    }
 
 
 def _radial(model: Contents, schema: Schema) -> Contents:

@@ -15,7 +15,8 @@ from parzen.checks import require
 from parzen.engine import Indices
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.decision import DecisionRule
-from parzen.estimators.state import engine_of, takes_numbers_only
+from parzen.estimators.state import engine_of, on_a_snapshot, takes_numbers_only, update
+from parzen.fitting.grouping import Fitted
 from parzen.store import layout
 from parzen.store.archive import reading, write_archive
 from parzen.store.codecs import BOOLEAN, INDICES, INTEGER, PLAIN, TEXT, Choice, Many, Maybe, Record
@@ -59,6 +60,7 @@ def load_with_origin(path: str | os.PathLike) -> tuple[Any, Origin | None]:
         return estimator, origin
 
 
+@on_a_snapshot
 def dump_estimator(estimator: Any) -> dict[str, Any]:
     name = type(estimator).__name__
     if name not in ESTIMATORS or not isinstance(estimator, TableEstimator):
@@ -70,30 +72,38 @@ def dump_estimator(estimator: Any) -> dict[str, Any]:
         "named_columns": hasattr(estimator, "feature_names_in_"),
         "classes": PLAIN.dump(getattr(estimator, "classes_", None)),
         "target_shape": Maybe(_SHAPE).dump(getattr(estimator, "target_shape_", None)),
-        "schema": layout.SCHEMA.dump(estimator.schema_),
-        "model": layout.models(estimator.schema_)[name].dump(estimator.model_),
+        **layout.WithSchema(name).dump(estimator.model_),
+        "grouping": layout.grouping(name).dump(estimator.grouping_),
     }
 
 
 def load_estimator(contents: dict[str, Any]) -> Any:
     """From a file of any version. Each record checks itself, and here they are checked against the estimator."""
     contents = current_model(contents)
-    name, schema = Choice(ESTIMATORS).load(contents["estimator"]), layout.SCHEMA.load(contents["schema"])
+    name = Choice(ESTIMATORS).load(contents["estimator"])
     parameters = {key: PLAIN.load(value) for key, value in contents["parameters"].items()}
     estimator = getattr(parzen, name)(**parameters).set_params(device="cpu")
     engine_of(estimator)  # refuses a wrong dtype or n_jobs
+    model, grouping = layout.WithSchema(name).load(contents), layout.grouping(name).load(contents["grouping"])
+    schema, models = model.schema, [model]
     require(schema.numbers_only == takes_numbers_only(estimator), "the columns do not match the estimator")
-    estimator.model_ = layout.models(schema)[name].load(contents["model"])
+    if grouping is not None:
+        grouping.check_against(schema)
+        models += filter(None, [grouping.for_new_groups])
+    update(estimator, Fitted(model, grouping))
     estimator.n_features_in_ = len(schema.columns)
     if BOOLEAN.load(contents["named_columns"]):
         estimator.feature_names_in_ = np.array([column.name for column in schema.columns], dtype=object)
     if is_classifier(estimator):
         estimator.classes_ = np.asarray(PLAIN.load(contents["classes"]))
-        require(estimator.classes_.shape == estimator.model_.priors.shape, "the classes do not match the rows")
+        require(
+            all(estimator.classes_.shape == each.priors.shape for each in models), "the classes do not match the rows"
+        )
         DecisionRule.of_fitted(estimator)
     if is_regressor(estimator):
         shape = estimator.target_shape_ = _SHAPE.load(contents["target_shape"])
-        require(len(shape) < 2 and math.prod(shape) == estimator.model_.n_targets, "the rows do not match the targets")
+        is_matched = all(math.prod(shape) == each.n_targets for each in models)
+        require(len(shape) < 2 and is_matched, "the rows do not match the targets")
     return estimator
 
 

@@ -35,7 +35,7 @@ def read_shard(path: Path, head: Stack) -> Rows:
 
 def _name(arrays: dict[str, Any]) -> str:
     digest = hashlib.sha256()
-    for array in (each for each in arrays.values() if each is not None):
+    for array in (each for each in arrays.values() if isinstance(each, np.ndarray)):
         digest.update(repr(array.shape).encode())
         digest.update(np.ravel(array).data)
     return f"rows-{digest.hexdigest()[:32]}.parzen"

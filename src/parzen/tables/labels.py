@@ -9,7 +9,8 @@ from sklearn.utils.multiclass import type_of_target
 
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
-from parzen.tables.table import factorised, is_gap
+from parzen.tables.columns import as_levels, digest
+from parzen.tables.table import factorised, is_gap, looked_up, read_table
 
 MOST_CLASSES = 2_000
 
@@ -62,3 +63,19 @@ def _refuse_masked(y: Any) -> None:
 def _check_length(y: np.ndarray, n_rows: int) -> None:
     if len(y) != n_rows:
         raise InputError(f"inconsistent numbers of samples: X has {n_rows:,} rows and y has {len(y):,}")
+
+
+def read_groups(groups: Any, n_rows: int) -> Floats | None:
+    """A digest of each row's group, so that no model holds their names."""
+    if groups is None:
+        return None
+    is_series = nw.dependencies.is_into_series(groups)
+    column = nw.from_native(groups, series_only=True).to_frame() if is_series else np.asarray(groups, object)
+    if column.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(f"groups has shape {column.shape}, and the table has {n_rows:,} rows")
+    places, levels = as_levels(read_table(column if is_series else column.reshape(-1, 1)), 0)
+    if np.isnan(places).any():
+        raise InputError(
+            f"groups has a gap at position {np.isnan(places).argmax()}", "Give that row a group of its own"
+        )
+    return looked_up(places, list(map(digest, levels)))

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from parzen.checks import require, require_places, require_shape
 from parzen.engine import Floats, Indices
+from parzen.tables.point_index import PointIndex
 
 _CODES = 2**24  # more than any column has
 
@@ -58,13 +58,8 @@ class KnownPoints:
     A query at one of them gets the same, or it would not be found to be at that point.
     """
 
-    points: Floats  # (points, used columns), in the order of their `_as_bytes`
+    points: Floats  # (points, used columns)
     values: Floats  # (points, the level tables' whole width)
-
-    @classmethod
-    def of(cls, points: Floats, values: Floats) -> Self:
-        order = np.argsort(_as_bytes(points))
-        return cls(points[order], values[order])
 
     def check_sizes(self, n_columns: int, n_values: int) -> None:
         count = max(self.values.size // max(n_values, 1), 1)
@@ -72,21 +67,13 @@ class KnownPoints:
         require_shape((count, n_values), "the known points", self.values)
 
     @cached_property
-    def _keys(self) -> np.ndarray:
-        return _as_bytes(self.points)
+    def _index(self) -> PointIndex:
+        return PointIndex.of(self.points, np.arange(len(self.points)))
 
     def apply(self, points: Floats) -> None:
         """Writes over the level means, which are the last values of a point."""
-        keys = _as_bytes(points[:, : self.points.shape[1]])
-        places = np.searchsorted(self._keys[:-1], keys)
-        is_known = self._keys[places] == keys
-        points[is_known, -self.values.shape[1] :] = self.values[places[is_known]]
-
-
-def _as_bytes(points: Floats) -> np.ndarray:
-    """One item for each point. All gaps become alike, as do both zeros."""
-    alike = np.ascontiguousarray(np.where(np.isnan(points), np.inf, points + 0.0), "<f8")
-    return alike.view(f"S{8 * points.shape[1]}")[:, 0]
+        places = self._index.places(points[:, : self.points.shape[1]])
+        points[places >= 0, -self.values.shape[1] :] = self.values[places[places >= 0]]
 
 
 def with_their_mean(by_entry: Floats) -> Floats:

@@ -14,6 +14,7 @@ from parzen.checks import require, require_places, require_shape
 from parzen.engine import Floats, Indices
 from parzen.tables.columns import Column
 from parzen.tables.schema import Schema
+from parzen.tables.statistics import is_constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Rows:
     given_weights: Floats  # (given,)
     given_targets: Floats  # (given, targets)
     digests: Floats | None = None  # (given, identifiers): kept by partial fits, in case one turns out to be a category
+    groups: Floats | None = None  # (given,): a number for each row's group. Rows of two groups are never merged.
+    leaves_groups: bool = False  # whether a row is left out with its whole group
 
     def check(self) -> None:
         distinct, given = len(self.points), len(self.merged_into)
@@ -38,6 +41,8 @@ class Rows:
         require(self.given_targets.shape[:-1] == (given,), "the targets do not match the rows")
         if self.digests is not None:
             require_shape((given, len(self.schema.identifiers)), "the identifiers", self.digests)
+        if self.groups is not None or self.leaves_groups:
+            require(self.groups is not None and self.groups.shape == (given,), "the groups do not match the rows")
         require_places(self.point_ids, max(distinct, 1), "a point's number")
         require_places(self.merged_into + 1, distinct + 1, "a row's number")
         require(np.sign(self.given_weights) == (self.merged_into >= 0), "the weights do not match the rows")
@@ -87,14 +92,46 @@ class Rows:
             np.concatenate([part.given_targets for part in parts]),
             parts[-1].schema,
         )
-        if all(part.digests is None for part in parts):
-            return whole
-        return replace(whole, digests=np.concatenate([part.digests_or_gaps for part in parts]))
+        if any(part.digests is not None for part in parts):
+            whole = replace(whole, digests=np.concatenate([part.digests_or_gaps for part in parts]))
+        groups = [part.groups for part in parts if part.groups is not None]
+        return whole.in_groups(np.concatenate(groups), parts[0].leaves_groups) if groups else whole
 
     def without(self, is_left_out: np.ndarray) -> Self:
-        """The other distinct rows, each as one given row."""
-        weights = self.weights * ~is_left_out
-        return self.of(self.points, weights, self.labels, self.n_classes, self.targets, self.schema)
+        """The same given rows, with no weight on those that are merged into these distinct rows."""
+        weights = self.given_weights * ~is_left_out[self.merged_into]
+        points = self.points[self.merged_into]
+        rows = self.of(points, weights, self.given_labels, self.n_classes, self.given_targets, self.schema)
+        return rows if self.groups is None else rows.in_groups(self.groups, self.leaves_groups)
+
+    def in_groups(self, groups: Floats, leave_whole: bool) -> Self:
+        if not len(self.points):
+            return replace(self, groups=groups, leaves_groups=leave_whole)
+        keys = np.column_stack([self.point_ids[self.merged_into], groups])
+        split = self.of(keys, self.given_weights, self.given_labels, self.n_classes, self.given_targets)
+        points = self.points[split.by_distinct(self.merged_into)]
+        return replace(
+            split, schema=self.schema, points=points, digests=self.digests, groups=groups, leaves_groups=leave_whole
+        )
+
+    def by_distinct(self, by_given_row: np.ndarray) -> np.ndarray:
+        """The value of one given row of each distinct row."""
+        found = np.empty(len(self.points) + 1, by_given_row.dtype)
+        found[self.merged_into] = by_given_row
+        return found[:-1]
+
+    @cached_property
+    def leave_ids(self) -> Indices:
+        """(distinct,): the same number for rows that are left out together."""
+        if self.groups is None or not self.leaves_groups:
+            return self.point_ids
+        return np.unique(self.by_distinct(self.groups), return_inverse=True)[1]
+
+    @cached_property
+    def n_varying(self) -> int:
+        """The columns in use that are not constant."""
+        values = np.nan_to_num(self.points[:, : len(self.schema.used)], nan=-1e300)
+        return int(np.count_nonzero(~is_constant(values.min(axis=0), values.max(axis=0))))
 
     def with_classes(self, places: Indices, n_classes: int) -> Self:
         """The same rows among more classes, where `places` (increasing) are the present ones' new numbers."""
@@ -118,6 +155,11 @@ class Rows:
     @cached_property
     def labels(self) -> Indices:
         return np.repeat(np.arange(self.n_classes), np.diff(self.starts))
+
+    @property
+    def given_labels(self) -> Indices:
+        """Any class for a row without weight."""
+        return np.append(self.labels, 0)[self.merged_into]
 
     @cached_property
     def weights(self) -> Floats:

@@ -12,7 +12,7 @@ from parzen.checks import require, require_places
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.tables.calendar import Cycle
-from parzen.tables.columns import OTHER, Column
+from parzen.tables.columns import OTHER, Column, digest, digest_name
 from parzen.tables.encoding import Encoding, plain_part
 from parzen.tables.level_tables import KnownPoints, LevelTable
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
@@ -145,6 +145,17 @@ class Schema:
         if self.known_points is not None:
             self.known_points.apply(points)
         return points
+
+    def with_groups_hashed(self, groups: Floats) -> Self:
+        """A category whose levels name these groups, which are digests, keeps only the digests too."""
+        digests = set(groups.tolist())
+
+        def hashed(column: Column) -> Column:
+            if not column.levels or not all(digest(level) in digests for level in column.levels):
+                return column
+            return replace(column, levels=tuple(digest_name(digest(level)) for level in column.levels), is_hashed=True)
+
+        return replace(self, columns=tuple(map(hashed, self.columns)))
 
     def with_later_levels(self, table: Table) -> Self:
         """The same coordinates, but with a code of its own for each new level of the table."""

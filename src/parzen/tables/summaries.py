@@ -10,7 +10,7 @@ from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.tables.columns import IDENTIFIER, Column
 from parzen.tables.statistics import quantiles
-from parzen.tables.table import Kind, Table, parse_number
+from parzen.tables.table import Kind, Table, parse_date, parse_number
 
 MOST_LEVELS = 1_000_000
 """The learned default tells a category's commonest levels apart, and pools the rest."""
@@ -80,6 +80,7 @@ class LevelSummary:
         kept = np.flatnonzero(counts)
         if seen > _FEW_LEVELS:
             _refuse_numbers_as_text(name, self.spellings)
+            _refuse_dates_as_text(name, self.spellings)
             kept = self._every_level() if every_level else self._flagged_levels()
         if not len(kept):
             return Column(name, "ignored", note=f"{IDENTIFIER} or free text, with {seen:,} different values")
@@ -134,11 +135,14 @@ class LevelCounts(NamedTuple):
 
 def may_be_identifier(table: Table, at: int) -> bool:
     """Whether a column of numbers is named like one."""
-    name = table.names[at]
+    return table.kinds[at] == "number" and len(table.names) > 1 and is_named_like_an_identifier(table.names[at])
+
+
+def is_named_like_an_identifier(name: str) -> bool:
     words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
     # "Sample no." is one. "Reynolds no.", the gas "NO" and a wavelength are not.
     is_numbering = set(words) <= _NUMBERING_WORDS and name != "NO" and (bool(words) or name in ("", "#"))
-    return table.kinds[at] == "number" and len(table.names) > 1 and (is_numbering or "id" in words[:1] + words[-1:])
+    return is_numbering or "id" in words[:1] + words[-1:]
 
 
 def are_serials(values: Floats) -> bool:
@@ -168,3 +172,12 @@ def _refuse_numbers_as_text(name: str, levels: list[str]) -> None:
     if len(numbers) >= 0.9 * len(sample) and (stray or any(number % 1 for number in numbers)):
         cause = "holds numbers as text" + (f", because of {quoted(stray)}" if stray else "")
         raise InputError(cause, "Convert it to numbers, or give it a categorical type", column=name)
+
+
+def _refuse_dates_as_text(name: str, levels: list[str]) -> None:
+    """One impossible date would make the whole column an identifier, to be ignored."""
+    sample = levels[:: max(1, len(levels) // 100)]
+    if sum(parse_date(level) is not None for level in sample) >= max(0.9 * len(sample), 1):
+        for stray in (level for level in levels if parse_date(level) is None):
+            cause = f"holds dates, and also {quoted(stray)}"
+            raise InputError(cause, "Correct it or leave it empty, or give the column a categorical type", column=name)

@@ -8,6 +8,7 @@ from parzen.validation.near_copies import with_near_copies_merged
 from parzen.validation.repeats import own_weights
 
 _MOST_COUNTED = 100_000
+_ROWS_PER_COLUMN, _FEWEST_FOR_FOLDS, _MOST_FOR_FOLDS = 10, 8, 2000
 
 
 def deal(ids: Indices, count: int, rng: np.random.Generator, labels: Indices | None = None) -> Indices:
@@ -23,6 +24,17 @@ def deal(ids: Indices, count: int, rng: np.random.Generator, labels: Indices | N
     return fold_of[ids]
 
 
+def is_wide(n_rows: int, width: int) -> bool:
+    """Whether there are so few rows for each column that leave-one-out overfits the columns' weights."""
+    return n_rows < _ROWS_PER_COLUMN * width
+
+
+def needs_outer_folds(rows: Rows) -> bool:
+    """Whether only running a whole recipe on folds can tell how good it is."""
+    count = int(rows.leave_ids.max()) + 1
+    return count >= _FEWEST_FOR_FOLDS and len(rows.points) < _MOST_FOR_FOLDS and is_wide(count, rows.n_varying)
+
+
 def splits(n_rows: int, count: int, rng: np.random.Generator) -> list[tuple[Indices, Indices]]:
     """The rows to fit and the rows to test for each fold, as scikit-learn's searches take them."""
     folds = deal(np.arange(n_rows), count, rng)
@@ -36,7 +48,8 @@ def observations(
 
     `rows` are unweighted. A frequency table is counted out into rows of weight one.
     """
-    rows, _ = with_near_copies_merged(rows, np.arange(len(rows.points)), engine)
+    if rows.groups is None:
+        rows, _ = with_near_copies_merged(rows, np.arange(len(rows.points)), engine)
     if weights is not None and _is_frequency_table(rows, weights):
         counted = _counted_out(weights, rng)
         return counted, np.arange(len(counted)), None

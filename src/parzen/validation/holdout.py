@@ -1,11 +1,12 @@
 """The leave-one-out rule that every selector shares, on a bounded sample of queries.
 
-A query leaves with its copies, exact or near. Separate observations at the same point stay.
+A query leaves with its copies, exact or near. Separate observations at the same point stay. Where the rows say so, it
+leaves with its whole group.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from parzen.tables.rows import Rows
 from parzen.validation.near_copies import with_near_copies_merged
 from parzen.validation.repeats import own_weights
 from parzen.validation.sampling import stratified_sample
+
+
+class Residuals(NamedTuple):
+    """Of single observations."""
+
+    values: Floats  # (observations, targets)
+    counts: Floats
+    queries: Indices  # the holdout's query that each belongs to
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +40,9 @@ class Holdout:
         """Sums must be taken over the result's `rows`, in which near copies of the queries are merged."""
         drawn, boosts = stratified_sample(rows.starts, limit, rng)
         boosts *= len(drawn) / len(rows.points)
-        rows, places = with_near_copies_merged(rows, drawn, engine)
+        rows, places = with_near_copies_merged(rows, drawn, engine) if rows.groups is None else (rows, drawn)
         queries, firsts = np.unique(places, return_index=True)
-        own = own_weights(rows)
+        own = np.zeros(len(rows.points)) if rows.leaves_groups else own_weights(rows)
         counts = observation_counts(rows.weights[queries], own[queries])
         return cls(rows, own, queries, counts * boosts[firsts], rows.scatter[queries])
 
@@ -56,7 +65,9 @@ class Holdout:
         boosts = (rows.totals / np.maximum(np.bincount(labels, rows.weights[queries], rows.n_classes), 1e-300))[labels]
         every = np.arange(len(queries))
         starts = np.searchsorted(queries, rows.starts)
-        sample = Rows(rows.schema, self.points, starts, self.ids, every, rows.weights[queries] * boosts, self.targets)
+        weights, groups = rows.weights[queries] * boosts, None if rows.groups is None else self.ids.astype(float)
+        sample = Rows(rows.schema, self.points, starts, rows.point_ids[queries], every, weights, self.targets)
+        sample = replace(sample, groups=groups, leaves_groups=rows.leaves_groups)
         return type(self)(sample, self.own[queries] * boosts, every, self.counts, self.scatter)
 
     @cached_property
@@ -73,17 +84,18 @@ class Holdout:
 
     @cached_property
     def ids(self) -> Indices:
-        """(queries,): what each leaves out, among `rows.point_ids`."""
-        return self.rows.point_ids[self.queries]
+        """(queries,): what each leaves out, among `rows.leave_ids`."""
+        return self.rows.leave_ids[self.queries]
 
     @cached_property
     def rows_at_point(self) -> Indices:
         """(queries, classes): each class's row at the query's point, or -1."""
         found = np.full((len(self.queries), self.rows.n_classes), -1)
+        own_ids = self.rows.point_ids[self.queries]
         for label in np.flatnonzero(np.diff(self.rows.starts)).tolist():
             ids = self.rows.point_ids[self.rows.members(label)]
-            place = np.minimum(np.searchsorted(ids, self.ids), len(ids) - 1)
-            found[:, label] = np.where(ids[place] == self.ids, self.rows.starts[label] + place, -1)
+            place = np.minimum(np.searchsorted(ids, own_ids), len(ids) - 1)
+            found[:, label] = np.where(ids[place] == own_ids, self.rows.starts[label] + place, -1)
         return found
 
     @cached_property
@@ -106,6 +118,8 @@ class Holdout:
     @cached_property
     def left_out(self) -> Floats:
         """(queries,): the weight that leaves with the query."""
+        if self.rows.leaves_groups:
+            return np.bincount(self.rows.leave_ids, self.rows.weights)[self.ids].astype(float)
         return self._weights_at_point.sum(axis=1) - self.remaining.sum(axis=1)
 
     @cached_property
@@ -113,10 +127,8 @@ class Holdout:
         """(queries,): the weight that is left without the query."""
         return np.maximum(self.rows.totals.sum() - self.left_out, 1e-300)
 
-    def residuals(
-        self, predictions: Floats, leverage: Floats, limit: int, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """mean - prediction + (y - mean)(1 + leverage) for up to `limit` single observations y, and their counts.
+    def residuals(self, predictions: Floats, leverage: Floats, limit: int, rng: np.random.Generator) -> Residuals:
+        """mean - prediction + (y - mean)(1 + leverage) for up to `limit` single observations y.
 
         Held-out predictions are of a point's mean target, and taking one observation out moves that mean away from it.
         """
@@ -129,7 +141,9 @@ class Holdout:
         queries = merged.points[chosen, 0].astype(np.intp)
         counts = merged.weights[chosen] * (self.counts / rows.weights[self.queries])[queries]
         deviations = merged.points[chosen, 1:] - self.targets[queries]
-        return (self.targets - predictions)[queries] + deviations * (1 + leverage[queries, None]), counts
+        return Residuals(
+            (self.targets - predictions)[queries] + deviations * (1 + leverage[queries, None]), counts, queries
+        )
 
 
 def observation_counts(weights: Floats, own: Floats) -> Floats:

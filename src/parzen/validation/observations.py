@@ -52,15 +52,25 @@ class Observations:
         found[rows.merged_into[self.given]] = self.point_of_given[self.given]
         return found
 
+    def groups(self, rows: Rows) -> Indices | None:
+        """Each point's, if the rows leave with their groups."""
+        if not rows.leaves_groups:
+            return None
+        groups = np.empty(len(self.counts), np.intp)
+        groups[self.point_of_given[self.given]] = rows.leave_ids[rows.merged_into[self.given]]
+        return groups
+
     def shares(self, rows: Rows) -> Floats:
         """Each of the `given` rows' share of its point's weight."""
         points, weights = self.point_of_given[self.given], rows.given_weights[self.given]
         return weights / np.bincount(points, weights)[points]
 
     def means(self, rows: Rows, by_given: Floats) -> Floats:
-        """(points, values) from (given rows, values)."""
-        points, shares = self.point_of_given[self.given], self.shares(rows)
-        return np.column_stack([np.bincount(points, shares * column[self.given]) for column in by_given.T])
+        """(points, values) from (given rows, values): exactly the common value, where a point's rows agree."""
+        points, shares, values = self.point_of_given[self.given], self.shares(rows), by_given[self.given]
+        one = np.empty((len(self.counts), values.shape[1]))
+        one[points] = values
+        return one + np.column_stack([np.bincount(points, shares * column) for column in (values - one[points]).T])
 
     def class_shares(self, rows: Rows) -> Floats:
         """(points, classes)"""

@@ -15,6 +15,7 @@ from parzen.tables.rows import Rows
 from parzen.tables.weights import are_whole
 
 _CHANCE = 0.05  # expected rows at a point, from which a match there is taken as chance
+_SURVEY_WEIGHT = 10
 
 
 class _Factor(NamedTuple):
@@ -32,7 +33,7 @@ def own_weights(rows: Rows) -> Floats:
     _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
     counts = np.bincount(point_of, observations).astype(float)
     finest_first = sorted(_factors(rows, firsts), key=lambda factor: -factor.codes.max())  # a town before its county
-    expected = _expected_counts(finest_first, counts)
+    expected = _expected_counts(finest_first, counts, counts.sum() if _varies_at_points(rows) else len(counts))
     if _is_inflated(counts, expected):
         return np.zeros(len(rows.weights))
     return np.where(expected[point_of] >= _CHANCE, rows.weights / observations, 0.0)
@@ -45,9 +46,18 @@ def _observations(rows: Rows) -> Floats:
         is_finely_measured = 2 * len(np.unique(alike.points[:, 1])) > len(alike.points)
         if is_finely_measured:
             return _distinct_targets(rows, alike)
-    if not are_whole(rows.weights):  # they are not counts, so a given row is one
+    # A table of counts lists each row once. Large weights on rows that repeat are a survey's.
+    given = rows.given_weights[rows.merged_into >= 0]
+    is_a_survey = len(given) >= 1.5 * len(rows.points) and np.median(given) > _SURVEY_WEIGHT
+    if is_a_survey or not are_whole(rows.weights):  # they are not counts, so a given row is one
         return rows.merged_sum(np.ones(len(rows.merged_into)))
     return _without_common_factor(np.round(rows.weights))
+
+
+def _varies_at_points(rows: Rows) -> bool:
+    """Whether many points have more than one class or target, as only separate observations can."""
+    n_points = rows.point_ids.max() + 1
+    return bool(len(rows.points) - n_points + np.count_nonzero(rows.scatter.any(axis=1)) >= 0.1 * n_points)
 
 
 def _distinct_targets(rows: Rows, alike: Rows) -> Floats:
@@ -61,16 +71,17 @@ def _without_common_factor(counts: Floats) -> Floats:
     return counts / np.gcd.reduce(counts.astype(np.int64)) if np.ptp(counts) else counts
 
 
-def _expected_counts(factors: list[_Factor], counts: Floats) -> Floats:
+def _expected_counts(factors: list[_Factor], counts: Floats, n_shown: float) -> Floats:
     """n prod_i p_i at each point, where p_i is the share of the n observations with its value of factor i.
 
-    It is what independent columns would put there. It stops early once no match could be chance.
+    It is what independent columns would put there. It stops early once no match could be chance. `n_shown` is how
+    many observations the table shows that there are, which a large weight alone does not.
     """
     total, combinations = counts.sum(), np.zeros(len(counts), np.intp)
     expected = np.full(len(counts), total)
     for codes, is_ordered in factors:
         # Where an ordered column has many values, a point's own is no sign that the value recurs.
-        is_measured = is_ordered and codes.max() + 1 > max(2, np.sqrt(total))
+        is_measured = is_ordered and codes.max() + 1 > max(2, np.sqrt(n_shown))
         before, combinations = combinations.max(), _numbered(combinations * (codes.max() + 1) + codes)
         if is_measured or combinations.max() > before:  # one that the others determine adds no combinations
             expected *= (np.bincount(codes, counts)[codes] - is_measured * counts) / total

@@ -1,0 +1,72 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from parzen import load
+from tests.samples import patients, wave
+
+
+@pytest.fixture
+def visits(parzen):
+    frame, label, _ = patients(60, 6)
+    frame[["patient", "pulse"]].assign(y=np.array(["no", "yes"])[label]).to_csv("t.csv", index=False)
+
+
+@pytest.mark.usefixtures("visits")
+@pytest.mark.parametrize("options", ["", "--group patient"])
+def test_fit_names_the_group_and_gives_both_estimates(parzen, options):
+    result = parzen(f"fit t.csv -t y -o m --json {options}")
+    assert result.json["group_columns"] == ["patient"]
+    assert "agree in 'patient'" in result.err
+    assert result.json["estimate"]["accuracy"]["value"] > 0.95
+    assert result.json["estimate_for_new_groups"]["accuracy"]["value"] < 0.7
+    assert (b"Patient" in Path("m").read_bytes()) == (not options)
+    assert (pl.read_csv(parzen("predict m t.csv").out.encode())["prediction"] == pl.read_csv("t.csv")["y"]).all()
+
+
+@pytest.mark.usefixtures("visits")
+def test_an_ignored_group_is_no_feature(parzen, refusal):
+    text = parzen("fit t.csv -t y -o m --group patient --ignore patient").out
+    assert re.search(r"patient +group", text)
+    assert "Expected on new groups" in text
+    assert list(load("m").feature_names_in_) == ["pulse"]
+    assert "both the target and the group" in refusal("fit t.csv -t y -o m --group y")
+
+
+@pytest.mark.usefixtures("visits")
+def test_compare_ranks_for_both(parzen):
+    facts = parzen("compare t.csv -t y --json").json
+    assert facts["group_columns"] == ["patient"]
+    assert facts["methods"][0]["accuracy"]["value"] > 0.95
+    assert facts["methods_for_new_groups"][0]["accuracy"]["value"] < 0.75
+
+
+def test_fit_estimates_the_error_on_later_dates(parzen):
+    walk = np.cumsum(np.random.default_rng(0).normal(size=400))
+    pd.DataFrame({"day": pd.date_range("2020-01-01", periods=400), "y": walk}).to_csv("t.csv", index=False)
+    facts = parzen("fit t.csv -t y -o m --json").json
+    assert facts["estimate_for_later_dates"]["rmse"]["value"] > 3 * facts["estimate"]["rmse"]["value"]
+    assert "later dates in 'day'" in facts["estimate_basis_for_later_dates"]
+
+
+def test_quantiles(parzen, refusal):
+    X, y = wave(100)
+    pl.DataFrame(X).with_columns(y=y).write_csv("t.csv")
+    parzen("fit t.csv -t y -o m")
+    found = pl.read_csv(parzen("predict m t.csv --quantiles 0.1,0.9").out.encode())
+    assert_allclose(found["quantile_0.1", "quantile_0.9"], load("m").predict_quantiles(pl.DataFrame(X), [0.1, 0.9]))
+    assert "between 0 and 1" in refusal("predict m t.csv --quantiles 10,90")
+
+
+def test_the_report_on_the_fitted_table_lists_its_outlier_first(parzen):
+    X = np.random.default_rng(0).normal(size=(300, 10))
+    X[98] = 8
+    pl.DataFrame(X).write_csv("t.csv")
+    parzen("fit t.csv -o m")
+    parzen("evaluate m t.csv --report r.html")
+    assert re.search(r"Novelty.*?<td[^>]*>(\d+)<", Path("r.html").read_text("utf-8"), re.DOTALL)[1] == "100"

@@ -1,0 +1,84 @@
+"""Quantiles and intervals that hold locally, on later dates and on small, wide tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import lognorm, norm
+
+from parzen import GRNNRegressor
+from tests.samples import wave
+
+LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
+
+
+def coverage(model, X, y):
+    lower, upper = model.predict_interval(X)
+    return np.mean((lower <= y) & (y <= upper))
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", 0.15])
+def test_they_follow_a_spread_that_the_mean_does_not_show(bandwidth):
+    rng = np.random.default_rng(0)
+    X, new = rng.uniform(-1, 1, (4000, 2)), np.array([[0, -0.7], [0.5, 0], [-0.5, 0.7]])
+    model = GRNNRegressor(bandwidth).fit(X, X[:, 0] + np.exp(X[:, 1]) * rng.normal(size=4000))
+    scaled = (model.predict_quantiles(new, LEVELS) - new[:, :1]) / np.exp(new[:, 1:])
+    assert_allclose(scaled, np.tile(norm.ppf(LEVELS), (3, 1)), atol=0.35)
+
+
+def test_they_follow_the_skew_of_prices():
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(0, 4, (4000, 1)), np.array([[0.4], [2], [3.6]])
+    model = GRNNRegressor().fit(x, np.exp(x[:, 0] + 0.6 * rng.normal(size=4000)))
+    assert_allclose(model.predict_quantiles(new, LEVELS), np.exp(new) * lognorm.ppf(LEVELS, 0.6), rtol=0.2)
+
+
+def test_they_never_cross_nor_go_below_a_target_that_is_never_negative():
+    X, y = wave(300, noise=0.5)
+    model, new = GRNNRegressor().fit(X, np.c_[y.clip(0), y]), X * np.logspace(0, 9, 300)[:, None]
+    levels = np.linspace(0.005, 0.995, 50)
+    found = model.predict_quantiles(new, levels)
+    assert found.shape == (300, 2, 50)
+    assert np.isfinite(found).all()
+    assert (np.diff(found) >= 0).all()
+    assert found[:, 1].min() < 0 == found[:, 0].min()
+    assert_array_equal(model.predict_quantiles(new, levels[[7, 3]]), found[:, :, [7, 3]])
+
+
+@pytest.mark.parametrize("levels", [[], [0], [0.5, 90], [np.nan], [[0.5]]])
+def test_bad_levels_are_refused(levels):
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        GRNNRegressor(1.0).fit(*wave(30)).predict_quantiles([[0, 0, 0]], levels)
+
+
+def test_a_constant_target_has_no_spread():
+    X, _ = wave(50)
+    assert_allclose(GRNNRegressor().fit(X, np.full(50, 3.0)).predict_quantiles(X, LEVELS), 3)
+
+
+@pytest.mark.parametrize("shape", [(60, 500), (30, 20), (100, 20)])
+def test_a_small_wide_table_of_noise_is_covered(shape):
+    found = []
+    for rng in map(np.random.default_rng, range(3)):
+        model = GRNNRegressor().fit(rng.normal(size=shape), rng.normal(size=shape[0]))
+        found.append(coverage(model, rng.normal(size=(500, shape[1])), rng.normal(size=500)))
+    assert np.mean(found) > 0.85
+
+
+def test_intervals_widen_past_the_last_date():
+    found = []
+    for rng in map(np.random.default_rng, range(4)):
+        frame = pd.DataFrame({"day": pd.date_range("2015-01-01", periods=750, freq="3D")})
+        y = np.cumsum(rng.normal(size=750)) + rng.normal(size=750)
+        model = GRNNRegressor().fit(frame[:600], y[:600])
+        lower, upper = model.predict_interval(frame)
+        assert (upper - lower)[-1] > 2 * (upper - lower)[:600].mean()
+        found.append(coverage(model, frame[600:], y[600:]))
+    assert np.mean(found) > 0.8
+
+
+def test_they_stay_narrow_where_the_date_does_not_matter():
+    X, y = wave(1000, noise=0.3)
+    frame = pd.DataFrame(X).add_prefix("x").assign(day=pd.date_range("2015-01-01", periods=1000))
+    lower, upper = GRNNRegressor().fit(frame[:800], y[:800]).predict_interval(frame[800:])
+    assert np.mean(upper - lower) < 1.3 * 2 * 0.3 * norm.ppf(0.95)
