@@ -9,9 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import LocalOutlierFactor
-from threadpoolctl import threadpool_limits
 
-from benchmarks.common import baselines, data_parser, folds, for_rival, geometric_mean, load, print_table, sets, timed
+from benchmarks.common import baselines, folds, for_rival, geometric_mean, load, print_table, run_parts, sets, timed
 from benchmarks.paper import OPTIONS
 from benchmarks.paper_sets import grass, split
 from parzen import GRNNRegressor, PNNClassifier
@@ -149,10 +148,4 @@ def novelty(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (field, classification, own_splits, noise, regression, novelty)}
-    parser = data_parser(__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
-    with threadpool_limits(1):
-        for name in arguments.only:
-            parts[name](arguments.data)
+    run_parts(__doc__, field, classification, own_splits, noise, regression, novelty)

@@ -11,6 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
@@ -19,6 +20,16 @@ def data_parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the data folder that docs/benchmarks.md describes")
     return parser
+
+
+def run_parts(description, *parts):
+    """Each part that the command line asks for gets the data folder, and one thread in the libraries' pools."""
+    by_name, parser = {part.__name__: part for part in parts}, data_parser(description)
+    parser.add_argument("--only", nargs="+", choices=by_name, default=by_name)
+    arguments = parser.parse_args()
+    with threadpool_limits(1):
+        for name in arguments.only:
+            by_name[name](arguments.data)
 
 
 def load(data, name):

@@ -13,9 +13,8 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import GroupKFold, KFold
-from threadpoolctl import threadpool_limits
 
-from benchmarks.common import data_parser, folds, for_lightgbm, for_rival, geometric_mean, print_table, sets
+from benchmarks.common import folds, for_lightgbm, for_rival, geometric_mean, print_table, run_parts, sets
 from parzen import GRNNRegressor, PNNClassifier
 
 QUIET = {"verbose": -1, "n_jobs": 1}
@@ -124,10 +123,4 @@ def intervals(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (groups, dates, intervals)}
-    parser = data_parser(__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
-    with threadpool_limits(1):
-        for name in arguments.only:
-            parts[name](arguments.data)
+    run_parts(__doc__, groups, dates, intervals)

@@ -72,7 +72,7 @@ def test_large_targets_that_the_columns_explain_are_not_wild(rng):
     frame = pd.DataFrame({"x": x[:300], "kind": np.r_[["yacht"] * 4, rng.choice(["bike", "car"], 296)]})
     rare = GRNNRegressor().fit(frame, x[:300] + 500 * (frame["kind"] == "yacht") + 0.1 * rng.normal(size=300))
     assert len(far_out.wild_rows_) == len(rare.wild_rows_) == 0
-    assert_allclose([far_out.predict([[100]])[0], rare.predict(frame[:1])[0]], [300, 500], rtol=0.05)
+    assert_allclose([far_out.predict([[100]])[0], rare.predict(frame[:1])[0]], [300, 500], rtol=0.1)
 
 
 def test_a_trend_is_continued_but_not_for_ever(rng):

@@ -101,9 +101,47 @@ def test_partial_fits_keep_the_groups(trial, are_given, tmp_path):
         model.partial_fit(X[:5], label[:5], groups=None if are_given else range(5))
 
 
+def sized_groups(sizes, seed):
+    rng, groups = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    x, ages, effects = rng.normal(size=len(groups)), *rng.normal(size=(2, len(sizes)))
+    X = pd.DataFrame({"patient": groups + 1000 * seed, "age": (50 + 10 * ages)[groups].round(1), "x": x})
+    return X, x + 2 * effects[groups] + 0.2 * rng.normal(size=len(groups))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "form"),
+    [
+        ([120] + [6] * 60, "frame"),
+        ([1] * 200 + [10] * 20, "frame"),
+        ([30] * 15, "frame"),
+        ([6] * 80, "array"),
+        ([6] * 80, "second target"),
+        ([12] * 30, "given"),
+        ([40] * 4, "given"),
+    ],
+)
+def test_awkward_groups_are_covered(sizes, form):
+    (X, y), (new, truth), groups = sized_groups(sizes, 0), sized_groups([2] * 500, 1), None
+    if form == "given":
+        X, new, groups = X.drop(columns="patient"), new.drop(columns="patient"), X["patient"]
+    elif form != "frame":
+        X, new = X[["patient", "x"]].to_numpy(), new[["patient", "x"]].to_numpy()
+    y = np.c_[X[:, 1] ** 2, y] if form == "second target" else y[:, None]
+    lower, upper = GRNNRegressor().fit(X, y, groups=groups).predict_interval(new)
+    assert np.mean((lower[:, -1] <= truth) & (truth <= upper[:, -1])) > 0.78
+
+
+def test_a_stream_of_one_patient_at_a_time():
+    (X, y), model = sized_groups([8] * 12, 0), GRNNRegressor()
+    for _, batch in X.groupby("patient"):
+        model.partial_fit(batch, y[batch.index], groups=batch["patient"])
+    assert model.group_columns_ == ["patient"]
+    assert model.score(X[:64], y[:64]) > 0.9
+
+
 def test_bad_groups_are_refused():
     X, y = blobs(30)
-    for groups, cause in ([1] * 29, "shape"), ([1] * 30, "one group"), ([None, *"ab" * 14, "c"], "gap at position 0"):
+    for groups, cause in ([1] * 29, "shape"), ([None, *"ab" * 14, "c"], "gap at position 0"):
         with pytest.raises(ValueError, match=cause):
             PNNClassifier().fit(X, y, groups=groups)
 

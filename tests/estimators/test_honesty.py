@@ -39,6 +39,16 @@ def test_survey_weights(weights, columns):
     assert_as_unweighted(*line(1000, columns, 0), weights)
 
 
+@pytest.mark.parametrize("decimals", [0, 9])
+@pytest.mark.parametrize(
+    "weights", [np.r_[1e6, np.ones(299)], np.exp(3 * line(300, 1, 7)[0][:, 0])], ids=["one", "many"]
+)
+def test_a_few_giant_weights_do_not_narrow_the_intervals(weights, decimals):
+    (X, y), (new, truth) = line(300, 3, 0), line(2000, 3, 1)
+    lower, upper = GRNNRegressor().fit(X.round(decimals), y, weights).predict_interval(new.round(decimals))
+    assert np.mean((lower <= truth) & (truth <= upper)) > 0.8
+
+
 @settings(max_examples=12)
 @given(st.integers(-12, 12), st.booleans(), st.booleans(), st.sampled_from([1, 2, 9]))
 def test_no_scale_of_weights_makes_a_row_predict_itself(power, are_equal, has_a_tiny_one, decimals):

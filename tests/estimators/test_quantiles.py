@@ -70,9 +70,10 @@ def test_intervals_widen_past_the_last_date():
     for rng in map(np.random.default_rng, range(4)):
         frame = pd.DataFrame({"day": pd.date_range("2015-01-01", periods=750, freq="3D")})
         y = np.cumsum(rng.normal(size=750)) + rng.normal(size=750)
+        frame.loc[5, "day"] = pd.Timestamp("2115-01-16")
         model = GRNNRegressor().fit(frame[:600], y[:600])
         lower, upper = model.predict_interval(frame)
-        assert (upper - lower)[-1] > 2 * (upper - lower)[:600].mean()
+        assert (upper - lower)[-1] > 2 * (upper - lower)[6:600].mean()
         found.append(coverage(model, frame[600:], y[600:]))
     assert np.mean(found) > 0.8
 

@@ -45,8 +45,9 @@ def test_predictions_are_identical_after_loading(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
-def test_version_1_files_open_whole(name):
-    model, expected = (load(VERSION_1 / f"{name}.parzen"), json.loads((VERSION_1 / "answers.json").read_text())[name])
+@pytest.mark.parametrize("version", sorted(VERSION_1.parent.iterdir()), ids=lambda path: path.name)
+def test_the_files_of_each_version_open_whole(version, name):
+    model, expected = load(version / f"{name}.parzen"), json.loads((version / "answers.json").read_text())[name]
     assert_allclose(answers(model, table_for(name, 5, 1)[0]), expected, atol=1e-3)
 
 

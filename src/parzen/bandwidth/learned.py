@@ -17,10 +17,10 @@ from parzen.experts.windows import Windows
 from parzen.validation.holdout import Holdout
 
 QUERIES = 2000
-_EVALUATIONS, _MOST_EVALUATIONS_ON_ALL_ROWS = 20, 8
+_EVALUATIONS = 20
 _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
 _ASSUMED_DIMENSION = 4  # it only sets the start of the last search
-STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + _MOST_EVALUATIONS_ON_ALL_ROWS
+STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + 8
 """About how often learning one average reports progress."""
 
 
@@ -147,6 +147,7 @@ def learn(objective: Objective) -> Parameters:
     if on_sample.holdout is not objective.holdout:
         growth, found = len(objective.holdout.rows.points) / QUERIES, objective.parameters(best)
         log_scale = min(found.log_scale + np.log(narrowing(growth, _ASSUMED_DIMENSION)), _UPPER.log_scale)
-        evaluations = min(3 + int(growth / 4), _MOST_EVALUATIONS_ON_ALL_ROWS)
+        # A long table has fine patterns that the sample cannot show, so it needs a search of its own.
+        evaluations = min(3 + int(growth / 4), _EVALUATIONS)
         _, best = optimise(objective, vector(found._replace(log_scale=log_scale)), evaluations)
     return objective.parameters(best)

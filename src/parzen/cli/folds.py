@@ -86,8 +86,6 @@ class Folds:
         answers, groups = [], self.groups if has_fit_parameter(estimator, "groups") else None
         for fitted, held in test.splits:
             options = fit_options(self.weights, groups, fitted)
-            if groups is not None and groups[fitted].n_unique() < 2:
-                del options["groups"]
             model = clone(estimator).fit(self.features[fitted], self.y[fitted], **options)
             answers.append((model.score_samples if self.task == "density" else model.predict)(self.features[held]))
             advance()
@@ -99,6 +97,8 @@ class Folds:
         A forecast's standard error is for one more stretch of dates, and not for the mean of all that could follow.
         """
         scores = self._scores(answers, test.held, np.concatenate(test.draws))
+        if not test.is_forecast and len(np.unique(np.concatenate(test.draws))) < 3:  # two only mirror each other
+            return [replace(score, standard_error=math.nan) for score in scores]
         if not test.is_forecast:
             return scores
         pairs, factor = zip(scores, self._scores(answers, test.held, None), strict=True), np.sqrt(len(test.splits) + 1)

@@ -52,6 +52,13 @@ class ColumnUnits:
     def _ramp_counts(self) -> Indices:
         return np.diff(self.ramp_starts)
 
+    def is_beyond_a_fence(self, points: Floats) -> np.ndarray:
+        """Whether some number of each point is so far out that its line has stopped."""
+        lines = self.lines
+        values = lines.encoding(points, lines.selected)
+        fences = np.empty((0, 2)) if lines.ranks is None else lines.ranks.knots
+        return np.count_nonzero((values < fences[:, 0]) | (values > fences[:, -1]), axis=1) > 0
+
     def write(self, points: Floats, out: np.ndarray) -> None:
         """Every unit's value, into `out` of shape (points, count)."""
         lines, ramps, flags = np.split(out, [self.lines.width, self.count - self.n_flags], axis=1)

@@ -41,6 +41,10 @@ class Additive:
         counts = observations.counts[points] * observations.shares(rows)
         return cls(training, Design(engine, columns, (), None, training.points), points, counts)
 
+    @property
+    def is_far_out(self) -> np.ndarray:
+        return self.design.columns.is_beyond_a_fence(self.training.points)[self.points]
+
     def trials(self, given_targets: Floats) -> list[list[Trial]]:
         """For each target and each of the `POWERS`, from one solve."""
         training, observations = self.training, self.training.observations

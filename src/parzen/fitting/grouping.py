@@ -11,11 +11,9 @@ import numpy as np
 
 from parzen.checks import require, require_places
 from parzen.engine import Floats, Indices
-from parzen.errors import InputError
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.summaries import is_named_like_an_identifier
-from parzen.validation.groups import key_digests, key_of, recognised_key
+from parzen.validation.groups import key_digests, key_of, names_a_subject, recognised_key
 
 _MOST_ROWS = 50_000  # of the model for new groups, which takes a sample of whole groups from a longer table
 
@@ -60,9 +58,9 @@ def fit_for_groups(rows: Rows, given: Floats | None, fit: Callable[[Rows], Any])
     if given is None and not len(key):
         return Fitted(fit(rows), None)
     groups = key_digests(rows.points, key)[rows.merged_into] if given is None else given
-    if np.ptp(groups[rows.merged_into >= 0]) == 0:
-        raise InputError("all rows are in one group, so none can be left out", "Fit without groups")
     grouping = Grouping(key, given is not None, np.empty(0), key[:0], None)
+    if np.ptp(groups[rows.merged_into >= 0]) == 0:  # as in the first batch of a stream
+        return Fitted(fit(rows.in_groups(groups, leave_whole=False)), grouping)
     if not len(key) or rows.schema.numbers_only:
         return Fitted(fit(rows.in_groups(groups, leave_whole=True)), grouping)
     known = np.unique(key_digests(rows.points, key))
@@ -100,7 +98,11 @@ def _names(rows: Rows, key: Indices, n_groups: int) -> Indices:
 
     def is_a_name(at: int) -> bool:
         column = rows.schema.used[at]
-        could_be = column.kind == "category" or is_named_like_an_identifier(column.name)
+        could_be = (
+            column.kind == "category"
+            or names_a_subject(column)
+            or (len(key) == 1 and not (rows.points[:, at] % 1).any())
+        )
         return could_be and len(np.unique(rows.points[:, at])) >= 0.9 * n_groups
 
     return np.array(list(filter(is_a_name, key)), np.intp)

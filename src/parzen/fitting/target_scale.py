@@ -39,7 +39,7 @@ def _trials_without_suspects(additive: Additive) -> tuple[list[list[Trial]], np.
     by_target, are_suspect = additive.trials(tamed), np.zeros(tamed[given].T.shape, bool)
     for _ in range(_REFITS):
         for at, (linear, *_) in enumerate(by_target):
-            are_suspect[at] = found = suspects(linear, additive.counts, are_suspect[at])
+            are_suspect[at] = found = suspects(linear, additive.counts, additive.is_far_out, are_suspect[at])
             others = linear.targets[~found]
             tamed[given[found], at] = linear.warp.inverse(linear.predicted[found]).clip(others.min(), others.max())
         if are_suspect.any():

@@ -14,10 +14,10 @@ _FEW, _MOST, _MOST_SHARE = 2, 10, 0.02  # more than these are a real tail, and b
 _MOST_CODES = 0.1
 
 
-def suspects(linear: Trial, counts: Floats, known: np.ndarray) -> np.ndarray:
+def suspects(linear: Trial, counts: Floats, is_far_out: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The `known` ones, codes, and those far from their predictions and outside the others' range by that range.
 
-    A target is spared if its row is so far out that even its prediction lies beyond the others', on the same side.
+    A target is spared if its row is far out itself, and is predicted to be in the outer tenth on the same side.
     """
     targets = linear.targets
     if (codes := _codes(targets, counts)).any():
@@ -26,7 +26,8 @@ def suspects(linear: Trial, counts: Floats, known: np.ndarray) -> np.ndarray:
     is_near = np.abs(errors) <= _FAR * statistics.quantiles(np.abs(errors), counts, 0.95)
     if not np.ptp(targets[is_near]):
         return known
-    is_spared = np.where(errors > 0, predicted > predicted[is_near].max(), predicted < predicted[is_near].min())
+    low, high = (statistics.quantiles(predicted, counts, share) for share in (0.1, 0.9))
+    is_spared = is_far_out & np.where(errors > 0, predicted > high, predicted < low)
     found = _is_outside(targets, is_near, 1.0) & ~is_spared
     one = counts.max(where=found, initial=1)
     return known | found & (counts[found].sum() <= np.clip(_MOST_SHARE * counts.sum(), _FEW * one, _MOST * one))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from parzen.engine import Engine, Floats
 from parzen.experts.stacks import TargetStack
@@ -33,6 +33,7 @@ class _Errors(NamedTuple):
     levels: Floats  # (anchors, scaled): the probability of falling below each, near each anchor
     mean_square: float  # of the scaled residuals
     n_observations: float
+    n_groups: int  # 0 for independent rows
 
     def offsets(self, points: Floats, predicted: Floats, levels: Floats) -> Floats:
         """(points, levels): the quantiles less the predictions."""
@@ -49,6 +50,9 @@ def quantiles_of(stack: TargetStack, engine: Engine, points: Floats, levels: Flo
     for at, errors in enumerate(_calibration(stack, engine, refit)):
         offsets = errors.offsets(points, predicted.of_target(at), np.r_[levels, 0.5])
         medians, reaches = offsets[:, -1:], offsets[:, :-1] - offsets[:, -1:]
+        if errors.n_groups:  # a few tell little of how far a new one may lie: Student's t in place of the normal
+            outer = np.maximum(np.abs(levels - 0.5), 1e-3) + 0.5
+            reaches *= stdtrit(max(errors.n_groups - 1, 1), outer) / ndtri(outer)
         if horizons.any():
             drifts = _FEW_FORECASTS * np.sqrt(_drift_terms(horizons) @ _drift(stack, engine, refit)[at])
             reaches = np.sign(levels - 0.5) * np.hypot(reaches, np.outer(drifts, ndtri(levels)))
@@ -84,10 +88,11 @@ def _errors(stack: TargetStack, engine: Engine, sample: Sample, target: int) -> 
     steps = np.log(ratios + 8) - np.average(np.log(ratios + 8), weights=counts)
     fitted, held_out = fitted_to(np.log(first) + steps / max(np.average(ratios / (ratios + 8), weights=counts), 0.05))
     scaled = residuals[:, target] / unit / held_out[queries]
+    n_groups = 0 if groups is None else len(np.unique(groups))
     both = np.r_[scaled, -scaled]
     order, (anchors, weights) = np.argsort(both), _windows(predicted[seen[queries], 0], counts)
     mean_square, levels = float(counts @ scaled**2 / counts.sum()), _levels(weights, order)
-    return _Errors(unit, fitted, both[order], anchors, levels, mean_square, float(counts.sum()))
+    return _Errors(unit, fitted, both[order], anchors, levels, mean_square, float(counts.sum()), n_groups)
 
 
 def _windows(predictions: Floats, counts: Floats) -> tuple[Floats, Floats]:

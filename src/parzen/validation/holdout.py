@@ -16,6 +16,8 @@ from parzen.validation.near_copies import with_near_copies_merged
 from parzen.validation.repeats import own_weights
 from parzen.validation.sampling import stratified_sample
 
+_HEAVIEST = 5
+
 
 class Residuals(NamedTuple):
     """Of single observations."""
@@ -43,7 +45,7 @@ class Holdout:
         rows, places = with_near_copies_merged(rows, drawn, engine) if rows.groups is None else (rows, drawn)
         queries, firsts = np.unique(places, return_index=True)
         own = np.zeros(len(rows.points)) if rows.leaves_groups else own_weights(rows)
-        counts = observation_counts(rows.weights[queries], own[queries])
+        counts = observation_counts(rows.weights[queries], own[queries], rows.labels[queries])
         return cls(rows, own, queries, counts * boosts[firsts], rows.scatter[queries])
 
     def fewer(self, limit: int, rng: np.random.Generator) -> Self:
@@ -146,10 +148,25 @@ class Holdout:
         )
 
 
-def observation_counts(weights: Floats, own: Floats) -> Floats:
+def observation_counts(weights: Floats, own: Floats, labels: Indices) -> Floats:
     """They follow the distinct rows' weights, and add up to the observations: copies bring no more of those."""
     counts, are_copies = np.empty(len(weights)), own == 0
     observations = weights / np.where(are_copies, weights, own)
+    weights = weights.copy()
+    for members in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1):
+        weights[members] = _without_giants(weights[members], observations[members])
     for kind in filter(np.any, (are_copies, ~are_copies)):
         counts[kind] = weights[kind] / weights[kind].sum() * observations[kind].sum()
     return counts
+
+
+def _without_giants(weights: Floats, observations: Floats) -> Floats:
+    """The same total, with no observation at over 5 times the mean. A few would otherwise decide everything."""
+    each = weights / observations
+    if each.max() <= _HEAVIEST * weights.sum() / observations.sum():
+        return weights
+    order = np.argsort(each)
+    lighter, heavier = np.cumsum(weights[order]), observations.sum() - np.cumsum(observations[order])
+    is_allowed = each[order] <= _HEAVIEST * (lighter + heavier * each[order]) / observations.sum()
+    capped = np.minimum(each, each[order][is_allowed].max()) * observations
+    return capped * (weights.sum() / capped.sum())

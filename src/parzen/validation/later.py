@@ -9,7 +9,7 @@ from parzen.engine import Floats, Indices
 from parzen.tables.schema import Schema
 
 _ORIGINS, _STRETCH = (0.5, 0.65, 0.8), 0.2  # as shares of the rows
-_FEWEST_DATES = 30
+_FEWEST_DATES = 12
 
 
 class Timeline(NamedTuple):
@@ -27,17 +27,24 @@ class Timeline(NamedTuple):
             if column.kind == "date"
         ]
         count, at, dates = max(found, key=lambda each: each[0], default=(0, 0, np.empty(0)))
-        return cls(at, float(dates[0]), float(dates[-1])) if count >= _FEWEST_DATES else None
+        if count < _FEWEST_DATES:
+            return None
+        low, high = np.quantile(dates, [0.1, 0.9])
+        dates = dates[(dates >= 2 * low - high) & (dates <= 2 * high - low)]  # a mistyped year is not the end
+        return cls(at, float(dates[0]), float(dates[-1]))
 
     def check(self) -> None:
         require(self.first < self.last, "the dates are not in order")
 
     def horizons(self, points: Floats) -> Floats:
-        """How far each point is past the last date, as a share of the dates' span; 0 if it is not."""
-        return np.fmax(points[:, self.source] - self.last, 0) / (self.last - self.first)
+        """How far each point lies outside the dates, as a share of their span."""
+        dates = points[:, self.source]
+        return np.fmax(np.maximum(dates - self.last, self.first - dates), 0) / (self.last - self.first)
 
     def including(self, points: Floats) -> Self:
-        return self._replace(last=float(np.fmax.reduce(points[:, self.source], initial=self.last)))
+        dates = points[:, self.source]
+        first, last = np.fmin.reduce(dates, initial=self.first), np.fmax.reduce(dates, initial=self.last)
+        return self._replace(first=float(first), last=float(last))
 
 
 def forecasts(dates: Floats) -> list[tuple[Indices, Indices]]:

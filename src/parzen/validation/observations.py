@@ -24,7 +24,8 @@ class Observations:
         rows = holdout.rows
         point_of_given = np.where(rows.merged_into < 0, -1, rows.point_ids[rows.merged_into])
         return cls(
-            point_of_given, np.bincount(rows.point_ids, observation_counts(rows.weights, holdout.own)).astype(float)
+            point_of_given,
+            np.bincount(rows.point_ids, observation_counts(rows.weights, holdout.own, rows.labels)).astype(float),
         )
 
     def check(self) -> None:
