@@ -18,7 +18,7 @@ from parzen.store import layout
 from parzen.store.model_file import ESTIMATORS, Origin, load_with_origin
 from parzen.tables.columns import Column
 from parzen.tables.table import read_table
-from tests.samples import answers, blobs, mixed
+from tests.samples import answers, blobs, mixed, patients
 
 # Written once by the release that introduced the version, and never again.
 VERSION_1 = Path(__file__).parent / "models" / "version-1"
@@ -49,6 +49,12 @@ def test_predictions_are_identical_after_loading(name, tmp_path):
 def test_the_files_of_each_version_open_whole(version, name):
     model, expected = load(version / f"{name}.parzen"), json.loads((version / "answers.json").read_text())[name]
     assert_allclose(answers(model, table_for(name, 5, 1)[0]), expected, atol=1e-3)
+
+
+def test_a_version_2_model_of_groups_opens_whole():
+    folder = VERSION_1.with_name("version-2")
+    found = load(folder / "grouped.parzen").predict_proba(patients(14, 4)[0][["patient", "site", "pulse"]][44:52])
+    assert_allclose(found, json.loads((folder / "answers.json").read_text())["grouped"], atol=1e-3)
 
 
 def test_settings_and_origin_survive(tmp_path):

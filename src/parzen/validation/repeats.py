@@ -15,7 +15,7 @@ from parzen.tables.rows import Rows
 from parzen.tables.weights import are_whole
 
 _CHANCE = 0.05  # expected rows at a point, from which a match there is taken as chance
-_SURVEY_WEIGHT = 10
+_SURVEY_WEIGHT, _SHORT_LIST = 10, 4
 
 
 class _Factor(NamedTuple):
@@ -32,7 +32,8 @@ def own_weights(rows: Rows) -> Floats:
     observations = _observations(rows)
     _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
     counts = np.bincount(point_of, observations).astype(float)
-    finest_first = sorted(_factors(rows, firsts), key=lambda factor: -factor.codes.max())  # a town before its county
+    # A town goes before its county. Short lists keep their order.
+    finest_first = sorted(_factors(rows, firsts), key=lambda factor: -max(factor.codes.max(), _SHORT_LIST))
     expected = _expected_counts(finest_first, counts, counts.sum() if _varies_at_points(rows) else len(counts))
     if _is_inflated(counts, expected):
         return np.zeros(len(rows.weights))
