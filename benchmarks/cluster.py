@@ -136,11 +136,10 @@ def widths():
             sharded = parzen.dask.fit(kind(), train, y[:rows], sample_rows=sample)
             small = kind().fit(data[:sample], y[:sample])
             found = [getattr(small, method)(test)]
-            found.append(getattr(small.partial_fit(data[sample:rows], y[sample:rows]), method)(test))
             found.append(getattr(parzen.dask, method)(sharded, da.from_array(test)).compute())
             found.append(getattr(kind().fit(data[:rows], y[:rows]), method)(test))
             table.append([f"`{kind.__name__}`, {measure}", *(f"{loss(each):.4f}" for each in found)])
-    header = ["Held-out loss", "Sample alone", "All rows, sample's widths", "`parzen.dask.fit`", "One process"]
+    header = ["Held-out loss", "Sample alone", "`parzen.dask.fit`", "One process"]
     print_table(f"{rows:,} rows, widths from {sample:,}", header, table)
 
 

@@ -39,7 +39,7 @@ class Trial:
 
 
 def leave_one_out(rows: Rows, engine: Engine, rng: np.random.Generator) -> Trial:
-    holdout = Holdout.of(rows, SEARCH_QUERIES, rng, engine)
+    holdout = Holdout.of(rows, SEARCH_QUERIES, rng, engine, caps_weights=False)
     return Trial(
         lambda windows: held_out_log_sums(engine, windows.mixture(holdout.rows), holdout)[0],
         holdout.labels,

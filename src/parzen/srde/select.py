@@ -62,7 +62,8 @@ def class_model(
     """The k, degree and temperature with the least Brier score."""
     temperatures = TEMPERATURES if _is(temperature, "auto") else (temperature,)
     check_temperature(temperatures[0])
-    holdout = Holdout.of(rows, min(max(_MOST_BALLS // rows.n_classes, _FEWEST_QUERIES), _MOST_QUERIES), rng, engine)
+    n_queries = min(max(_MOST_BALLS // rows.n_classes, _FEWEST_QUERIES), _MOST_QUERIES)
+    holdout = Holdout.of(rows, n_queries, rng, engine, caps_weights=False)
     radials = request.candidates(index, _in_rows(CLASS_NEIGHBOURS, holdout))
 
     def brier_scores(balls: Balls) -> Floats:
@@ -87,7 +88,7 @@ def value_model(
     index: SearchIndex, rows: Rows, request: Request, engine: Engine, rng: np.random.Generator
 ) -> ValueModel:
     """The k and degree with the least squared error, in units of each target's standard deviation."""
-    holdout = Holdout.of(rows, _MOST_QUERIES, rng, engine)
+    holdout = Holdout.of(rows, _MOST_QUERIES, rng, engine, caps_weights=False)
     radials = request.candidates(index, _in_rows(VALUE_NEIGHBOURS, holdout))
     spreads = statistics.std(rows.given_targets, rows.given_weights)
     spreads[spreads == 0] = 1.0

@@ -38,14 +38,17 @@ class Holdout:
     scatter: Floats  # (queries, targets): the variance of the targets merged into each
 
     @classmethod
-    def of(cls, rows: Rows, limit: int, rng: np.random.Generator, engine: Engine) -> Self:
-        """Sums must be taken over the result's `rows`, in which near copies of the queries are merged."""
+    def of(cls, rows: Rows, limit: int, rng: np.random.Generator, engine: Engine, caps_weights: bool = True) -> Self:
+        """Sums must be taken over the result's `rows`, in which near copies of the queries are merged.
+
+        The papers' searches count every copy, and so do not cap the weights.
+        """
         drawn, boosts = stratified_sample(rows.starts, limit, rng)
         boosts *= len(drawn) / len(rows.points)
         rows, places = with_near_copies_merged(rows, drawn, engine) if rows.groups is None else (rows, drawn)
         queries, firsts = np.unique(places, return_index=True)
         own = np.zeros(len(rows.points)) if rows.leaves_groups else own_weights(rows)
-        counts = observation_counts(rows.weights[queries], own[queries], rows.labels[queries])
+        counts = observation_counts(rows.weights[queries], own[queries], rows.labels[queries] if caps_weights else None)
         return cls(rows, own, queries, counts * boosts[firsts], rows.scatter[queries])
 
     def fewer(self, limit: int, rng: np.random.Generator) -> Self:
@@ -148,13 +151,16 @@ class Holdout:
         )
 
 
-def observation_counts(weights: Floats, own: Floats, labels: Indices) -> Floats:
-    """They follow the distinct rows' weights, and add up to the observations: copies bring no more of those."""
+def observation_counts(weights: Floats, own: Floats, labels: Indices | None) -> Floats:
+    """They follow the distinct rows' weights, and add up to the observations: copies bring no more of those.
+
+    With `labels`, the weights are capped within each class.
+    """
     counts, are_copies = np.empty(len(weights)), own == 0
     observations = weights / np.where(are_copies, weights, own)
-    weights = weights.copy()
-    for members in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1):
-        weights[members] = _without_giants(weights[members], observations[members])
+    if labels is not None:
+        ends = np.flatnonzero(np.diff(labels)) + 1
+        weights = np.concatenate(list(map(_without_giants, np.split(weights, ends), np.split(observations, ends))))
     for kind in filter(np.any, (are_copies, ~are_copies)):
         counts[kind] = weights[kind] / weights[kind].sum() * observations[kind].sum()
     return counts
