@@ -78,8 +78,9 @@ def _finish(head: Any, method: str, points: Floats, partials: list[Partial]) -> 
     engine, grouping = engine_of(head), head.grouping_
     answers = head.model_.combined(head.model_.by_expert(engine, partials, points))
     # The model for new groups has its own bounded sample of the rows.
-    if grouping and (other := grouping.for_new_groups) and (is_new := grouping.is_new(points)).any():
-        answers[is_new] = other.answers(engine, grouping.without_names(points[is_new], other.schema))
+    if grouping and (found := grouping.answered(points, lambda model, new: model.answers(engine, new))):
+        is_new, for_new = found
+        answers[is_new] = for_new
     if not is_classifier(head):
         return answers.reshape(-1, *getattr(head, "target_shape_", ()))
     log_proba = DecisionRule.of_fitted(head).log_posteriors(answers)

@@ -51,10 +51,8 @@ class Additive:
         repeated = np.repeat(given_targets, len(POWERS), axis=1)
         targets = repeated[observations.given].T
         warps = tuple(standard_warp(power, each, self.counts) for power, each in zip(cycle(POWERS), targets))
-        means, prior = (
-            observations.means(training.rows, warped(warps, repeated)),
-            Prior.of_columns(self.design.columns, 0.3, 0.3),
-        )
+        means = observations.means(training.rows, warped(warps, repeated))
+        prior = Prior.of_columns(self.design.columns, signal=0.3, noise=0.3)
         posterior, _ = least_squares(self.design, training.counts, means, Scatter(), prior, _SWEEPS)
         predictions = posterior.left_out(self.points).means
         trials = list(map(Trial, warps, targets, predictions.T))

@@ -33,9 +33,13 @@ class Grouping:
             is_valid = self.key.size and self.known.ndim == 1 and self.known.size and self.for_new_groups.n_given
             require(is_valid and self.for_new_groups.schema.columns == schema.columns, "the groups are not valid")
 
-    def is_new(self, points: Floats) -> np.ndarray:
+    def answered(self, points: Floats, answer: Callable[[Any, Floats], Any]) -> tuple[np.ndarray, Any] | None:
+        """Which points are for the model for new groups, and `answer(that model, those points)`; None if none are."""
+        if (model := self.for_new_groups) is None:
+            return None
         digests = key_digests(points, self.key)
-        return self.known[np.searchsorted(self.known[:-1], digests)] != digests
+        is_new = self.known[np.searchsorted(self.known[:-1], digests)] != digests
+        return (is_new, answer(model, self.without_names(points[is_new], model.schema))) if is_new.any() else None
 
     def without_names(self, points: Floats, schema: Schema) -> Floats:
         """As the model for new groups, which has this schema, takes them."""
@@ -75,10 +79,9 @@ def fit_for_groups(rows: Rows, given: Floats | None, fit: Callable[[Rows], Any])
 def routed(fitted: Fitted, points: Floats, answer: Callable[[Any, Floats], Any]) -> Any:
     """`answer(model, points)`, each row from the model that suits it. It is an array, or a named tuple of them."""
     model, grouping = fitted
-    if grouping is None or grouping.for_new_groups is None or not (is_new := grouping.is_new(points)).any():
+    if grouping is None or (found := grouping.answered(points, answer)) is None:
         return answer(model, points)
-    other = grouping.for_new_groups
-    for_new = answer(other, grouping.without_names(points[is_new], other.schema))
+    is_new, for_new = found
     if is_new.all():
         return for_new
     places = np.argsort(np.argsort(is_new, kind="stable"))

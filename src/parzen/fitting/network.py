@@ -28,7 +28,7 @@ _MOST_TARGET_VALUES = 1e8  # points times classes or targets
 _POOLED_SWEEPS, _MOST_FIRST_SWEEPS, _SWEEPS = 15, 6, 4
 
 
-class Fitted(NamedTuple):
+class Solved(NamedTuple):
     network: Network
     posterior: Posterior
 
@@ -49,7 +49,7 @@ def _first_sweeps(variables: Variables) -> int:
 
 def logistic_network(
     variables: Variables, observations: Observations, shares: Floats, request: Request, advance: Callable[[], None]
-) -> Fitted:
+) -> Solved:
     engine, points, counts = request.engine, variables.points, variables.counts
     columns, start = column_units(variables, shares), logit(statistics.mean(shares, counts))[None]
     prior = Prior.of_columns(columns, signal=0.6, noise=1.0)
@@ -60,7 +60,7 @@ def logistic_network(
     design = Design(engine, columns, kernel_units(variables, shares, request, advance)[0], None, points)
     posterior, prior = logistic(design, counts, shares, start, prior.with_kernels(design, 5.0), _SWEEPS)
     coefficients = design.plain_coefficients(posterior.coefficients)
-    return Fitted(Network(columns, design.kernels, None, coefficients, prior.penalties, observations), posterior)
+    return Solved(Network(columns, design.kernels, None, coefficients, prior.penalties, observations), posterior)
 
 
 def least_squares_network(
@@ -70,7 +70,7 @@ def least_squares_network(
     scatter: Scatter,
     request: Request,
     advance: Callable[[], None],
-) -> Fitted:
+) -> Solved:
     engine, points, counts = request.engine, variables.points, variables.counts
     unit = np.sqrt(np.mean(statistics.std(targets, counts) ** 2)) or 1.0
     scatter = scatter._replace(squares=scatter.squares / unit**2)
@@ -93,6 +93,6 @@ def least_squares_network(
     coefficients = design.plain_coefficients(posterior.coefficients)
     if local is not None:
         coefficients = np.vstack([coefficients, posterior.local_coefficients()])
-    return Fitted(
+    return Solved(
         Network(columns, kernels, local, coefficients, prior.penalties, observations.reordered(order)), posterior
     )
