@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import best_times, print_table, timed
 from parzen import ParzenDensity
 from parzen.engine import Basis, Mixture, make_engine
-from parzen.engine.cpu import geometry, tree
+from parzen.engine.cpu import geometry, grid, tree
 
 ROWS, QUERIES = 20_000, 4096
 WIDTHS = {2: 0.5, 8: 0.5, 36: 0.5, 128: 2.0}
@@ -55,13 +55,14 @@ def dense_row(features, width):
     ours, threaded, *theirs = best_times([lambda each=each: each(Q) for each in (one, two, *rivals)], 7)
     kde = gaussian_kde(X.T, width)
     slow = KernelDensity(bandwidth=width).fit(X).score_samples, lambda Q: kde.logpdf(Q.T)
+    theirs = [min(theirs)]
     theirs += [timed(lambda each=each: each(Q[:128]))[0] * QUERIES / 128 for each in slow]
     ratios = [f"{each / ours:.1f}" if each < 20 * ours else f"{each / ours:.0f}" for each in theirs]
     return [features, f"{ROWS * QUERIES / ours / 1e9:.2f}", *ratios, f"{ours / threaded:.2f}"]
 
 
 def dense():
-    header = ["features", "G pairs/s", "NumPy, exp2", "NumPy, exp", "KernelDensity", "gaussian_kde", "two cores"]
+    header = ["features", "G pairs/s", "NumPy", "KernelDensity", "gaussian_kde", "two cores"]
     print_table("Times as fast as each rival, on one core", header, [dense_row(*each) for each in WIDTHS.items()])
 
 
@@ -183,6 +184,6 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (dense, keops, loops, blocks, neighbours, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    with threadpool_limits(1):
+    with threadpool_limits(1), mock.patch.object(grid, "MOST_FEATURES", 0):  # a grid would skip the pairs
         for name in parser.parse_args().only:
             parts[name]()

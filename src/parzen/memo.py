@@ -24,13 +24,29 @@ def once_per_model(function: Callable[Concatenate[Owner, Rest], Result]) -> Call
     return cached
 
 
+def once_per_key(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Cache by the first argument and the other positional ones. The result must not refer to the first."""
+    results: WeakKeyDictionary[Any, dict[tuple, Result]] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(owner: Any, /, *key: Any, **unkeyed: Any) -> Result:
+        try:
+            return results[owner][key]
+        except KeyError:
+            pass
+        return results.setdefault(owner, {}).setdefault(key, function(owner, *key, **unkeyed))
+
+    return cached
+
+
 def once_per_pair(function: Callable[[Owner, Other], Result]) -> Callable[[Owner, Other], Result]:
     """Cache for as long as both arguments live. The result must refer to neither."""
     results: WeakKeyDictionary[Any, WeakKeyDictionary[Any, Result]] = WeakKeyDictionary()
 
     @wraps(function)
     def cached(owner: Owner, other: Other) -> Result:
-        made = results.setdefault(owner, WeakKeyDictionary())
+        if (made := results.get(owner)) is None:
+            made = results.setdefault(owner, WeakKeyDictionary())
         if other not in made:
             made[other] = function(owner, other)
         return made[other]

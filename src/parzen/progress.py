@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Lock
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -35,13 +36,14 @@ def stage(name: str) -> Iterator[None]:
 @contextmanager
 def steps(name: str, total: int) -> Iterator[Callable[[], None]]:
     """A stage that counts its own steps: call the result after each. Work inside stays silent."""
-    listener, done = _listener.get(), 0
+    listener, done, lock = _listener.get(), 0, Lock()
 
     def advance() -> None:
         nonlocal done
-        done += 1
-        if listener:
-            listener(name, min(done / total, 1.0))
+        with lock:
+            done += 1
+            if listener:
+                listener(name, min(done / total, 1.0))
 
     with listening(None):
         yield advance

@@ -5,6 +5,8 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from parzen.engine import Mixture, make_engine
 from parzen.engine.cpu.pack import packed
 from parzen.engine.reference import ReferenceEngine
-from parzen.engine.threads import map_slices, usable_cores
+from parzen.engine.threads import map_slices, side_by_side, usable_cores
 
 rng = np.random.default_rng(0)
 MIXTURE = Mixture.of(rng.standard_t(3, (9000, 3)), 6.0, starts=[0, 6000, 9000])
@@ -89,6 +91,24 @@ def test_rows_are_packed_once_and_freed_with_the_mixture():
     del mixture
     gc.collect()
     assert panels() is None
+
+
+def test_an_error_stops_work_that_is_under_way_beside_it():
+    started, steps = threading.Event(), []
+
+    def fail():
+        started.wait()
+        raise KeyboardInterrupt
+
+    def step(part):
+        started.set()
+        steps.append(part)
+        time.sleep(0.001)
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side([fail, lambda: map_slices(step, 100_000, 1, threads=2)], threads=2)
+    assert len(steps) < 100_000
+    assert map_slices(lambda part: part.start, 3, 1, threads=2) == [0, 1, 2]
 
 
 def test_omp_num_threads_caps_the_default(monkeypatch):

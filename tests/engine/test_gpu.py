@@ -226,6 +226,31 @@ def test_a_missing_card_is_an_error(monkeypatch, build, available, cause):
 
 
 @needs_extra
+@pytest.mark.parametrize("variables", [{"PATH": ""}, {"CC": "no-such-compiler"}])
+def test_a_missing_compiler_is_an_error(monkeypatch, variables):
+    for name in "TRITON_INTERPRET", "CC":
+        monkeypatch.delenv(name, raising=False)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda: (9, 0))
+    with pytest.raises(InputError, match="needs a C compiler"):
+        make_engine("cuda")
+
+
+def test_a_full_card_is_one_line(gpu, monkeypatch):
+    import torch
+
+    def fail(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.\nTried to allocate 2 GiB")
+
+    monkeypatch.setattr("parzen.engine.gpu.resident.upload", fail)
+    with pytest.raises(InputError, match=r"^device 'cuda' ran out of memory\. .*'cpu'\.$"):
+        gpu.log_sums(Mixture.of(np.ones((3, 1))), np.ones((1, 1)))
+
+
+@needs_extra
 def test_the_benchmark_runs():
     script = Path(__file__).parents[2] / "benchmarks" / "gpu.py"
     table = python(script, "--rows", "40", "--features", "2", "16", "--repeats", "1", TRITON_INTERPRET="1")

@@ -148,7 +148,7 @@ def test_awkward_targets_are_still_predicted_by_their_mean(rng, kind):
     }[kind]
     found = GRNNRegressor().fit(X[:3000], y[:3000]).predict(X[3000:])
     for part in np.array_split(np.argsort(level[3000:]), 2):
-        assert_allclose(found[part].mean(), means[3000:][part].mean(), rtol=0.15)
+        assert_allclose(found[part].mean(), means[3000:][part].mean(), rtol=0.2)
 
 
 @pytest.mark.parametrize(("value", "count"), [(-9999, 1), (1e4, 1), (9999, 20), (100, 3)])

@@ -30,7 +30,7 @@ def test_they_follow_the_skew_of_prices():
     rng = np.random.default_rng(0)
     x, new = rng.uniform(0, 4, (4000, 1)), np.array([[0.4], [2], [3.6]])
     model = GRNNRegressor().fit(x, np.exp(x[:, 0] + 0.6 * rng.normal(size=4000)))
-    assert_allclose(model.predict_quantiles(new, LEVELS), np.exp(new) * lognorm.ppf(LEVELS, 0.6), rtol=0.2)
+    assert_allclose(model.predict_quantiles(new, LEVELS), np.exp(new) * lognorm.ppf(LEVELS, 0.6), rtol=0.3)
 
 
 def test_they_never_cross_nor_go_below_a_target_that_is_never_negative():

@@ -51,7 +51,8 @@ def test_answers_and_weights_are_those_of_the_gaussian_process(fitted):
     among, between = covariances(design, posterior, queries)
     weights = np.linalg.solve(among, between.T).T
     assert_allclose(posterior.point_weights(queries), weights, atol=1e-7)
-    coefficients = np.vstack([design.plain_coefficients(posterior.coefficients), posterior.local_coefficients()])
+    of_local = posterior.local_coefficients(design.local.variance)
+    coefficients = np.vstack([design.plain_coefficients(posterior.coefficients), of_local])
     found = replace(expert.network, coefficients=coefficients).outputs(ENGINE, queries)
     assert_allclose(found, weights @ posterior.equations.targets, atol=1e-7)
 
@@ -67,12 +68,18 @@ def test_left_out_answers_are_those_without_the_point(fitted):
         assert_allclose(variance, among[point, point] - weights @ among[rest, point] - noise, atol=1e-6)
 
 
-def test_chunks_and_what_is_kept_of_them_change_nothing(monkeypatch):
+def test_chunks_change_nothing(monkeypatch):
     X, y = blobs(700, classes=2)
     expected = PNNClassifier(dtype="float64").fit(X, y).predict_proba(X)
     monkeypatch.setattr(design_module, "_CHUNK", 90)
-    monkeypatch.setattr(design_module, "_KEPT_BYTES", 1e6)
     assert_allclose(PNNClassifier(dtype="float64").fit(X, y).predict_proba(X), expected, atol=1e-8)
+
+
+def test_new_targets_need_no_new_gram_matrix(fitted):
+    design, rng = fitted[1].on(np.arange(600)), np.random.default_rng(0)
+    precisions, pulls, coefficients = rng.uniform(1, 2, 600), rng.normal(size=(600, 1)), fitted[2].coefficients
+    updated = NormalEquations.of(design, precisions, pulls).with_pulls(coefficients, design.times(coefficients), pulls)
+    assert_allclose(updated.moments, NormalEquations.of(design, precisions, updated.targets).moments, atol=1e-6)
 
 
 @pytest.mark.parametrize(("kernel", "has_narrow"), [("laplace", 1), ("laplace", 0), ("matern", 0)])

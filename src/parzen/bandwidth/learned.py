@@ -3,20 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from parzen.bandwidth.narrowing import narrowing
 from parzen.bandwidth.optimise import minimise
-from parzen.engine import Engine, Floats, Mixture
+from parzen.engine import Engine, Floats, Mixture, Tiling
 from parzen.experts.averages import KernelAverage
 from parzen.experts.sums import log_peaks
-from parzen.experts.windows import Windows
+from parzen.experts.windows import REACH, Windows
 from parzen.validation.holdout import Holdout
 
-QUERIES = 2000
+_QUERIES_PER_PARAMETER = 80
+_ROWS_PER_QUERY, _ROWS_PER_EVALUATION = 12, 4000  # in a long table
+_MOST_LATER_EVALUATIONS = 10
 _EVALUATIONS = 20
 _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
 _ASSUMED_DIMENSION = 4  # it only sets the start of the last search
@@ -79,6 +80,7 @@ class Objective(ABC):
     base: KernelAverage
     holdout: Holdout
     advance: Callable[[], None]
+    tiling: Tiling | None = None  # it stays as it is while the scales change, which keeps the loss smooth
 
     @abstractmethod
     def loss(self, mixture: Mixture, contrast: float) -> Loss: ...
@@ -103,11 +105,17 @@ class Objective(ABC):
 
     def windows(self, at: Parameters) -> Windows:
         scales = self.base.windows.scales * np.exp(at.log_scale + at.log_weights)
-        return replace(self.base.windows, scales=scales, sharpness=np.exp(at.log_sharpness), offsets=at.offsets)
+        sharpness = np.exp(at.log_sharpness)
+        return replace(self.base.windows, scales=scales, sharpness=sharpness, offsets=at.offsets, reach=REACH)
 
     def mixture(self, at: Parameters) -> Mixture:
         windows, centres = self.windows(at), self.base.mixture(self.holdout.rows)
-        return replace(centres, scales=windows.scales, sharpness=windows.sharpness, offsets=windows.offsets)
+        changed: dict[str, Any] = {"scales": windows.scales, "sharpness": windows.sharpness, "offsets": windows.offsets}
+        return replace(centres, tiling=self.tiling, **changed)
+
+    def tiled_for(self, vector: Floats) -> Self:
+        centres = self.base.mixture(self.holdout.rows).centres
+        return replace(self, tiling=self.windows(self.parameters(vector)).tiling(centres))
 
     @property
     def _sizes(self) -> Parameters:
@@ -132,22 +140,38 @@ class Objective(ABC):
         )
 
 
-def learn(objective: Objective) -> Parameters:
-    """Optimise on the holdout's queries against each other, then briefly against all rows."""
-    on_sample, vector = replace(objective, holdout=objective.holdout.alone()), objective.vector
-    steps = _STEPS_FOR_CLASSES if objective.base.windows.n_classes > 1 else _STEPS_FOR_ONE_CLASS
-    optimise = partial(minimise, steps=vector(steps), lower=vector(_LOWER), upper=vector(_UPPER))
+def queries_for(windows: Windows) -> int:
+    """As many as the parameters need."""
+    return min(max(_QUERIES_PER_PARAMETER * (windows.coordinates.width + 2 * windows.n_classes), 1000), 2000)
+
+
+def learn(objective: Objective, rng: np.random.Generator) -> Parameters:
+    """Optimise on some queries against each other, and then against all rows, or their neighbourhoods."""
+    holdout, n_queries = objective.holdout, queries_for(objective.base.windows)
+    on_sample = replace(objective, holdout=holdout.fewer(n_queries, rng).alone())
     # Wide kernels give a gradient for every column, where narrow ones are stuck on the nearest row.
-    loss, best = optimise(on_sample, vector(Parameters()), _EVALUATIONS)
-    # But a fine pattern, such as a chessboard, looks flat to them.
-    starts = [vector(Parameters(log_scale=log_scale)) for log_scale in _SHARPER_STARTS]
-    losses = [on_sample(start, with_gradient=False)[0] for start in starts]
-    if min(losses) < loss:
-        _, best = optimise(on_sample, starts[np.argmin(losses)], _EVALUATIONS)
-    if on_sample.holdout is not objective.holdout:
-        growth, found = len(objective.holdout.rows.points) / QUERIES, objective.parameters(best)
-        log_scale = min(found.log_scale + np.log(narrowing(growth, _ASSUMED_DIMENSION)), _UPPER.log_scale)
+    best = _from_any_start(on_sample, objective.vector(Parameters()), _EVALUATIONS)
+    if (count := len(holdout.rows.points)) > n_queries:
+        found, evaluations = objective.parameters(best), min(3 + count // _ROWS_PER_EVALUATION, _MOST_LATER_EVALUATIONS)
+        log_scale = min(found.log_scale + np.log(narrowing(count / n_queries, _ASSUMED_DIMENSION)), _UPPER.log_scale)
         # A long table has fine patterns that the sample cannot show, so it needs a search of its own.
-        evaluations = min(3 + int(growth / 4), _EVALUATIONS)
-        _, best = optimise(objective, vector(found._replace(log_scale=log_scale)), evaluations)
+        on_all = replace(objective, holdout=holdout.fewer(max(n_queries, count // _ROWS_PER_QUERY), rng))
+        best = _from_any_start(on_all, objective.vector(found._replace(log_scale=log_scale)), evaluations)
+        for _ in range((count > 16_000) + (count > 128_000)):  # better scales make for better neighbourhoods
+            best = _descended(on_all.tiled_for(best), best, evaluations)[1]
     return objective.parameters(best)
+
+
+def _from_any_start(objective: Objective, start: Floats, evaluations: int) -> Floats:
+    """A fine pattern, such as a chessboard, looks flat to wide kernels, so narrow ones are tried as they are."""
+    loss, best = _descended(objective.tiled_for(start), start, evaluations)
+    starts = [objective.vector(Parameters(log_scale=log_scale)) for log_scale in _SHARPER_STARTS]
+    even = objective.tiled_for(starts[0])
+    losses = [even(each, with_gradient=False)[0] for each in starts]
+    return _descended(even, starts[np.argmin(losses)], evaluations)[1] if min(losses) < loss else best
+
+
+def _descended(objective: Objective, start: Floats, evaluations: int) -> tuple[float, Floats]:
+    steps = _STEPS_FOR_CLASSES if objective.base.windows.n_classes > 1 else _STEPS_FOR_ONE_CLASS
+    lower, upper = objective.vector(_LOWER), objective.vector(_UPPER)
+    return minimise(objective, start, evaluations, objective.vector(steps), lower, upper)

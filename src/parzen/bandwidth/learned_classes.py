@@ -27,7 +27,7 @@ class LearnedAverage(NamedTuple):
 
     def held_out(self, engine: Engine, holdout: Holdout) -> Floats:
         """Log posteriors."""
-        mixture = self.expert.windows.mixture(holdout.rows)
+        mixture = self.expert.mixture(holdout.rows)
         log_sums, _ = held_out_log_sums(engine, mixture, holdout, _queries(mixture, holdout, self.mean_noise))
         return self.expert.finish(engine, LogSums(log_sums), holdout.points, holdout.rows.totals)
 
@@ -57,8 +57,8 @@ class LogLoss(Objective):
         value, by_log_contrast = float(-holdout.counts @ np.log(likelihoods)), (by_log_sum * log_densities).sum()
         return Loss(value, queries, log_sums, elsewhere, by_log_sum, by_class, by_log_contrast=by_log_contrast)
 
-    def learned(self) -> LearnedAverage:
-        best = learn(self)
+    def learned(self, rng: np.random.Generator) -> LearnedAverage:
+        best = learn(self, rng)
         expert = ClassAverage(self.windows(best), float(np.exp(best.log_contrast)))
         return LearnedAverage(expert, self.mean_noise)
 
@@ -84,7 +84,7 @@ def learned_averages(
 
     def learned_in(coordinates: Coordinates, mean_noise: Floats | None = None) -> LearnedAverage:
         base = ClassAverage(Windows.exponential(coordinates, rows.n_classes))
-        return LogLoss(engine, base, holdout, advance, mean_noise).learned()
+        return LogLoss(engine, base, holdout, advance, mean_noise=mean_noise).learned(rng)
 
     ranks = spaces.ranked(rows, standard, rng)
     ranked = learned_in(spaces.screened(rows, ranks) if is_wide(len(rows.points), standard.width) else ranks)

@@ -8,7 +8,8 @@ import numpy as np
 from parzen.bandwidth import learned
 from parzen.bandwidth.learned import Loss, Objective, learn
 from parzen.engine import Engine, Floats, Mixture
-from parzen.experts.averages import TargetAverage, local_plane
+from parzen.experts.averages import TargetAverage
+from parzen.experts.planes import local_plane
 from parzen.experts.sums import held_out_means, own_shares
 from parzen.validation.holdout import Holdout
 
@@ -43,11 +44,12 @@ class SquaredError(Objective):
 
 
 def learned_average(
-    start: TargetAverage, holdout: Holdout, engine: Engine, advance: Callable[[], None]
+    start: TargetAverage, holdout: Holdout, engine: Engine, rng: np.random.Generator, advance: Callable[[], None]
 ) -> TargetAverage:
     """The widths are learned for the weighted mean, and the plane is added afterwards."""
     objective = SquaredError(engine, start, holdout, advance)
-    mean = replace(start, windows=objective.windows(learn(objective)))
+    mean = replace(start, windows=objective.windows(learn(objective, rng)))
+    holdout = holdout.fewer(learned.queries_for(mean.windows), rng)
     return _with_plane(_weightiest_first(mean, holdout), engine, holdout, advance)
 
 

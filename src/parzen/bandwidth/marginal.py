@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
 
-from parzen.engine import Basis, Engine, Floats, Indices
-from parzen.experts.design import root_of
+from parzen.engine import Basis, Engine, Floats, Indices, triangles
 
 STEPS = 50
 NARROWING = 8
 """The narrow kernel has this many times the weights, so a Laplace kernel's is its eighth power."""
 
-_BLOCK = 300  # rows; a step costs their cube
+_ROWS_PER_COLUMN, _SMALLEST_BLOCK, _LARGEST_BLOCK = 15, 200, 300  # a step costs the cube of a block's rows
+_MANY_POINTS = 10_000
 _MOST_EVIDENCE = 3000  # the rows' worth by which the likelihood can outweigh the prior
 _MOST_CANDIDATES = 30_000
 _LEAST_LOG_NOISE = -11.0
@@ -24,6 +23,7 @@ _MOST_LOCAL_VARIANCE = 10.0
 class Marginal(NamedTuple):
     weights: Floats
     local_variance: float  # the narrow kernel's, over the noise's
+    roughness: float  # the narrow kernel's variance and the noise's, over the kernel's
 
 
 def column_weights(likelihood: "BlockLikelihood", rng: np.random.Generator, advance: Callable[[], None]) -> Marginal:
@@ -54,7 +54,7 @@ def column_weights(likelihood: "BlockLikelihood", rng: np.random.Generator, adva
         parameters[-1] = max(parameters[-1], _LEAST_LOG_NOISE)
         advance()
     narrow, noise = variances()
-    return Marginal(weights(), min(float(narrow / noise), _MOST_LOCAL_VARIANCE))
+    return Marginal(weights(), min(float(narrow / noise), _MOST_LOCAL_VARIANCE), float(narrow + noise))
 
 
 def _degree(basis: Basis) -> int:
@@ -79,8 +79,14 @@ class BlockLikelihood:
     groups: Indices | None = None  # a block has only as many of a group's points as they are worth
     variance: float | None = None  # the kernel's, as a running mean over the blocks
 
-    def random_block(self, rng: np.random.Generator, size: int = _BLOCK) -> Indices:
-        count = self.points.n_units
+    @property
+    def size(self) -> int:
+        """Of a block. A long table can afford larger ones, which show finer interactions."""
+        size = np.clip(_ROWS_PER_COLUMN * self.points.n_features, _SMALLEST_BLOCK, _LARGEST_BLOCK)
+        return int(size * np.clip(self.points.n_units / _MANY_POINTS, 1, 4) ** 0.5)
+
+    def random_block(self, rng: np.random.Generator, size: int = 0) -> Indices:
+        count, size = self.points.n_units, size or self.size
         if self.groups is None:
             return np.arange(count) if count <= size else rng.choice(count, size, replace=False)
         drawn = rng.choice(count, min(count, _MOST_CANDIDATES), replace=False)
@@ -91,12 +97,12 @@ class BlockLikelihood:
 
     def neighbourhood(self, weights: Floats, rng: np.random.Generator) -> Indices:
         candidates = self.random_block(rng, _MOST_CANDIDATES)
-        if len(candidates) <= _BLOCK:
+        if len(candidates) <= self.size:
             return candidates
         # Scaled down, so that no far row's kernel is rounded to zero.
         basis = replace(self.points, centres=self.points.centres[candidates], weights=weights / max(weights.sum(), 1))
         kernels = self.engine.kernel_block(basis, basis.centres[[rng.integers(len(candidates))]])[0]
-        return candidates[np.sort(np.argpartition(-kernels, _BLOCK)[:_BLOCK])]
+        return candidates[np.sort(np.argpartition(-kernels, self.size)[: self.size])]
 
     def gradient(self, block: Indices, weights: Floats, narrow: float, noise: float) -> tuple[Floats, Floats]:
         """Of (log |C| + z' C^-1 z / variance) / 2 with C = K + narrow K^8 + noise / count, over the parameters' logs.
@@ -105,18 +111,22 @@ class BlockLikelihood:
         """
         basis, targets = replace(self.points, centres=self.points.centres[block], weights=weights), self.targets[block]
         noises = noise * self.counts.mean() / np.maximum(self.counts[block], 0.01 * self.counts.mean())
-        kernels = self.engine.kernel_block(basis, basis.centres).astype(float)
-        gains = narrow * np.square(kernels * kernels * kernels) * kernels if narrow else 0.0  # narrow K^7
-        root = root_of((kernels * (1 + gains)).T, noises + 1e-5)
-        solved = cho_solve((root, True), targets, check_finite=False)
+        dtype = triangles.safe_dtype(noises, len(block) / 10, self.engine.dtype)
+        kernels = self.engine.kernel_block(basis, basis.centres).astype(dtype, copy=False)
+        narrows = float(narrow) * _eighth_power(kernels) if narrow else 0.0
+        root = triangles.root_of(kernels + narrows, noises + 1e-5)
+        solved = triangles.solved_with(root, targets)
         found = np.sum(solved * targets) / len(block) + 1e-12
         self.variance = found if self.variance is None else 0.7 * self.variance + 0.3 * found
-        lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]  # its upper triangle stays zero
-        along = solved / np.sqrt(self.variance)
+        lower, along = triangles.inverse_from(root), solved / np.sqrt(self.variance)
         # Twice one triangle of the inverse will do for both, and a kernel's own diagonal has no derivative.
-        pulls = 2 * lower.T - along @ along.T
-        by_weights = self.engine.block_gradient(basis, basis.centres, pulls * (1 + NARROWING * gains))
-        by_narrow = np.vdot(pulls, gains * kernels) - narrow * np.trace(lower) if narrow else 0.0
+        pulls = np.dot(-along.astype(dtype), along.T.astype(dtype))
+        pulls += lower
+        pulls += lower
+        by_narrow = float(np.vdot(pulls, narrows) - narrow * np.trace(lower)) if narrow else 0.0
+        if narrow:
+            pulls *= 1 + NARROWING * narrows / np.maximum(kernels, 1e-2)
+        by_weights = self.engine.block_gradient(basis, basis.centres, pulls)
         by_noise = noises @ (lower.diagonal() - (along**2).sum(axis=1))
         evidence = (
             np.clip(targets.shape[1] - 1, 1, 3)
@@ -124,3 +134,11 @@ class BlockLikelihood:
             / len(block)
         )
         return evidence * by_weights / 2, evidence * np.array([by_narrow, by_noise]) / 2
+
+
+def _eighth_power(kernels: np.ndarray) -> np.ndarray:
+    """Small values are raised first, since their powers would be subnormal, which is slow."""
+    power = np.maximum(kernels, 1e-2)
+    for _ in range(3):
+        power *= power
+    return power

@@ -19,7 +19,8 @@ _KNOTS = 200
 
 def standardised(rows: Rows, encoding: Encoding, selected: Indices) -> Coordinates:
     """Those of the selected coordinates that vary, at unit variance. A two-valued one becomes 0 and 1."""
-    centre, spread, _ = statistics.standard(encoding(rows.points, selected), rows.weights)
+    blocks = (statistics.standard(values, rows.weights) for _, values in encoding.in_blocks(rows.points, selected))
+    centre, spread, _ = map(np.concatenate, zip(*blocks, strict=True))
     varying = np.flatnonzero(spread)
     return Coordinates(encoding, selected[varying], scaling=Scaling(centre[varying], spread[varying]))
 
@@ -27,9 +28,9 @@ def standardised(rows: Rows, encoding: Encoding, selected: Indices) -> Coordinat
 def ranked(rows: Rows, standard: Coordinates, rng: np.random.Generator) -> Coordinates:
     """Each value's rank, interpolated between quantiles and then standardised."""
     sample, boosts = stratified_sample(rows.starts, SAMPLE, rng)
-    encoded, weights = standard.encoding(rows.points, standard.selected), rows.weights[sample] * boosts
+    blocks, weights = standard.encoding.in_blocks(rows.points, standard.selected), rows.weights[sample] * boosts
     knots, ranks = np.empty((2, standard.width, _KNOTS + 1))
-    for at, column in enumerate(encoded.T):
+    for at, column in enumerate(column for _, values in blocks for column in values.T):
         knots[at], ranks[at] = _rank_curve(np.r_[column[sample], column.min(), column.max()], np.r_[weights, 0, 0])
     return Coordinates(standard.encoding, standard.selected, Ranks(knots, ranks))
 

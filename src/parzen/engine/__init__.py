@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.base import Engine
 from parzen.engine.basis import Basis
 from parzen.engine.cpu import CpuEngine
 from parzen.engine.gpu import gpu_engine
-from parzen.engine.mixture import Floats, Gradient, Indices, Kernel, Mixture, Moments, Neighbours
+from parzen.engine.mixture import Gradient, Kernel, Mixture, Moments, Neighbours
 from parzen.engine.threads import usable_cores
+from parzen.engine.tiling import Tiling
 
 __all__ = [
     "Basis",
@@ -22,6 +24,7 @@ __all__ = [
     "Mixture",
     "Moments",
     "Neighbours",
+    "Tiling",
     "make_engine",
 ]
 

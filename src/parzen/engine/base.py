@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from parzen.engine.arrays import Floats, Indices, contiguous, whole_numbers
 from parzen.engine.basis import Basis
-from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, Neighbours, contiguous, whole_numbers
+from parzen.engine.mixture import Gradient, Mixture, Moments, Neighbours
+from parzen.engine.tiling import TILE
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,15 @@ class Engine(ABC):
         """offsets[c] + log sum_r weight_r K(q, x_r), of shape (queries, classes); -inf where no row counts.
 
         In float32 the error is below 1e-3 + 1e-5 * (how far the value lies below the query's largest).
+        With a tiling, a class whose sum is under 1e-18 of the largest may come out smaller still.
         """
-        return self._log_sums(mixture, *_checked(mixture, queries, leave_out))
+        return self._summing(mixture)._log_sums(mixture, *_checked(mixture, queries, leave_out))
 
     def moments(self, mixture: Mixture, queries: Floats, leading: int = 0, leave_out: Indices | None = None) -> Moments:
         """What a local linear fit on the first `leading` features needs. The mixture has one class."""
         if mixture.n_classes != 1 or not 0 <= leading <= mixture.n_features:
             raise ValueError("Moments need one class, and at most as many leading features as there are.")
-        return self._moments(mixture, *_checked(mixture, queries, leave_out), leading)
+        return self._summing(mixture)._moments(mixture, *_checked(mixture, queries, leave_out), leading)
 
     def gradient(
         self,
@@ -53,13 +56,23 @@ class Engine(ABC):
         factors = contiguous(by_class), contiguous(np.zeros(by_value_shape) if by_value is None else by_value)
         if (log_sums.shape, factors[0].shape, factors[1].shape) != (by_class_shape, by_class_shape, by_value_shape):
             raise ValueError("The gradient's factors disagree in shape with the queries.")
-        return self._gradient(mixture, queries, leave_out, contiguous(log_sums), *factors)
+        return self._summing(mixture)._gradient(mixture, queries, leave_out, contiguous(log_sums), *factors)
 
     def nearest(self, mixture: Mixture, queries: Floats, k: int, leave_out: Indices | None = None) -> Neighbours:
         """Each class's k nearest centres, whatever their weights. Exact: a zero distance is zero."""
+        if mixture.tiling is not None:
+            raise ValueError("Nearest neighbours are among all rows, so the mixture must have no tiling.")
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}.")
         return self._nearest(mixture, *_checked(mixture, queries, leave_out), k)
+
+    def neighbourhoods(self, mixture: Mixture, queries: Floats) -> Indices:
+        """(queries, any): the places of the centres that each query meets, and -1 for padding."""
+        queries, count = _checked_queries(queries, mixture.n_features), len(mixture.centres)
+        if (tiling := mixture.tiling) is None:
+            return np.broadcast_to(np.arange(count), (len(queries), count))
+        tiles = self._summing(mixture)._nearest_tiles(tiling, queries)
+        return tiling.rows[tiles].reshape(len(queries), tiles.shape[1] * TILE)
 
     def kernel_block(self, basis: Basis, queries: Floats) -> np.ndarray:
         """K, of shape (queries, units): C-contiguous and in the engine's dtype, with tiny values made zero."""
@@ -81,6 +94,10 @@ class Engine(ABC):
         if factors.shape != (len(queries), basis.n_units):
             raise ValueError(f"Expected factors of shape {(len(queries), basis.n_units)}, got {factors.shape}.")
         return self._block_gradient(basis, queries, factors)
+
+    def _summing(self, mixture: Mixture) -> Any:
+        """What takes this mixture's sums, moments and gradient, and finds its tiles if it has any."""
+        return self
 
     @abstractmethod
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats: ...
@@ -121,7 +138,9 @@ def _checked_queries(queries: Floats, n_features: int) -> Floats:
 
 def _checked(mixture: Mixture, queries: Floats, leave_out: Indices | None) -> tuple[Floats, Indices]:
     queries = _checked_queries(queries, mixture.n_features)
-    leave_out = np.full(len(queries), -1) if leave_out is None else whole_numbers(leave_out)
+    if leave_out is None:
+        return queries, np.full(len(queries), -1)
+    leave_out = whole_numbers(leave_out)
     if leave_out.shape != (len(queries),) or leave_out.min(initial=0) < -1:
         raise ValueError("`leave_out` must hold one id, or -1, for each query.")
     return queries, leave_out

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from parzen.engine.mixture import Floats
+from parzen.engine.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.codegen import get_host_cpu_features
@@ -14,9 +14,11 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-# Threads that share an array would fight over its reference count, so inner loops keep none.
-INNER_OPTIONS = {**OPTIONS, "_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+# Threads that share an array would fight over its reference count, so loops keep none, and cannot allocate.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+INNER_OPTIONS = {**OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
+
+_SHARED_SOURCES = ("jit.py", "mixture.py", "tiling.py")  # whose constants loops in other folders use
 
 
 def cpu_features() -> str:
@@ -26,8 +28,13 @@ def cpu_features() -> str:
 
 
 def inner(function: Function) -> Function:
-    """A loop that only other loops call. It cannot allocate."""
+    """A loop that only other loops call."""
     return register_jitable(**INNER_OPTIONS)(function)
+
+
+def pasted(function: Function) -> Function:
+    """An inner loop with one caller, and compiled as part of it. Each level of `inner` optimises all below it again."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def apart(function: Function) -> Function:
@@ -53,6 +60,6 @@ def compiled(function: Any, variant: str = "") -> Any:
 @cache
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256(cpu_features().encode())
-    for source in [Path(__file__), Path(__file__).with_name("mixture.py"), *sorted(folder.glob("*.py"))]:
+    for source in [*map(Path(__file__).with_name, _SHARED_SOURCES), *sorted(folder.glob("*.py"))]:
         digest.update(source.read_bytes())
     return digest.hexdigest()[:12]

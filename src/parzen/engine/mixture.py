@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from parzen.engine.arrays import Floats, Indices, contiguous, whole_numbers
+from parzen.engine.tiling import Tiling
+
 Kernel = Literal["gaussian", "exponential"]
 
 SOFTENING = 0.01
@@ -25,6 +26,9 @@ class Mixture:
         log K = sharpness[c] * (-D / 2)                      "gaussian"
               = sharpness[c] * (-2 sqrt(D + SOFTENING))      "exponential"
 
+    With a `tiling`, a query's sums and moments are over its neighbourhood alone. The kernel is then exponential, with
+    the first class's scales for all. Mixtures that share a tiling may differ only in scales, sharpness and offsets.
+
     Back ends cache their own copies by this record's identity, so its arrays must not change.
     """
 
@@ -37,6 +41,7 @@ class Mixture:
     offsets: Floats  # (classes,): added to each class's log sum
     values: Floats  # (rows, targets): what `moments` averages
     ids: Indices  # (rows,), non-negative: rows that share one are left out together
+    tiling: Tiling | None = None
 
     def __post_init__(self) -> None:
         # Compiled code checks no bounds, so every shape is checked here.
@@ -52,6 +57,10 @@ class Mixture:
             raise ValueError("The arrays of a mixture disagree in shape.")
         if self.ids.dtype != np.intp or self.ids.min(initial=0) < 0:
             raise ValueError("The ids of a mixture must be non-negative integers.")
+        if (tiling := self.tiling) is not None and (
+            self.kernel != "exponential" or (tiling.n_rows, len(tiling.scales)) != (rows, features)
+        ):
+            raise ValueError("The tiling does not suit the mixture.")
 
     @classmethod
     def of(
@@ -119,17 +128,3 @@ def log_kernel(squared_distances: Floats, kernel: Kernel) -> Floats:
     """The log kernel at sharpness 1."""
     capped = np.minimum(squared_distances, FARTHEST)
     return -0.5 * capped if kernel == "gaussian" else -2 * np.sqrt(capped + SOFTENING)
-
-
-def whole_numbers(array: ArrayLike) -> Indices:
-    """Integers of any width as indices. Floats and flags are refused, since casting them would merge ids."""
-    result = np.asarray(array)
-    if result.size and result.dtype.kind not in "iu":
-        raise ValueError(f"Ids must be integers, not {result.dtype}.")
-    return result.astype(np.intp)
-
-
-def contiguous(array: ArrayLike) -> Floats:
-    """The one array layout that the loops are compiled for."""
-    result = np.ascontiguousarray(array, np.float64)
-    return result if result.flags.carray else result.copy()

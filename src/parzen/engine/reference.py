@@ -1,23 +1,16 @@
 """The operations in plain float64 NumPy, one query at a time: the definition that other back ends meet."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 from scipy.special import logsumexp
 
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.base import Engine
 from parzen.engine.basis import Basis
-from parzen.engine.mixture import (
-    FARTHEST,
-    SOFTENING,
-    Floats,
-    Gradient,
-    Indices,
-    Mixture,
-    Moments,
-    Neighbours,
-    log_kernel,
-)
+from parzen.engine.mixture import FARTHEST, SOFTENING, Gradient, Mixture, Moments, Neighbours, log_kernel
+from parzen.engine.tiling import BEAM, TILE, Tiling
 
 
 class ReferenceEngine(Engine):
@@ -68,6 +61,9 @@ class ReferenceEngine(Engine):
             found.rows[query, label, : len(best)] = rows[best]
         return found
 
+    def _nearest_tiles(self, tiling: Tiling, queries: Floats) -> Indices:
+        return np.array([_tiles_near(tiling, query) for query in queries], np.intp).reshape(-1, tiling.reach)
+
     def _kernel_block(self, basis: Basis, queries: Floats) -> Floats:
         """In float64 whatever the dtype, and with tiny values as they are."""
         block = np.empty((len(queries), basis.n_units))
@@ -91,6 +87,17 @@ class ReferenceEngine(Engine):
         return gradient
 
 
+def _tiles_near(tiling: Tiling, query: Floats) -> Indices:
+    nodes, point = np.zeros(1, np.intp), tiling.scaled(query)
+    for first in tiling.first_parents:
+        offsets = tiling.means[first + nodes] - point[:, None]
+        squares = reduce(np.add, (offsets**2).swapaxes(0, 1)).ravel()
+        best = np.argsort(squares, kind="stable")[: tiling.reach if first == tiling.first_parents[-1] else BEAM]
+        children = (nodes[:, None] * TILE + np.arange(TILE)).ravel()
+        nodes = np.sort(children[best[np.isfinite(squares[best])]])
+    return nodes
+
+
 def _distance_terms(basis: Basis, query: Floats) -> Floats:
     """weights[i] d_i, of shape (units, features)."""
     offsets = basis.centres - query
@@ -110,6 +117,8 @@ def _pairs(mixture: Mixture, queries: Floats, leave_out: Indices) -> Iterator[tu
     for query, label in np.ndindex(len(queries), mixture.n_classes):
         rows = np.r_[mixture.members(label)]
         rows = rows[mixture.ids[rows] != leave_out[query]]
+        if mixture.tiling is not None:
+            rows = np.intersect1d(rows, mixture.tiling.rows[_tiles_near(mixture.tiling, queries[query])])
         if len(rows):
             yield query, label, rows, (mixture.centres[rows] - queries[query]) * mixture.scales[label]
 

@@ -6,13 +6,18 @@ Threads that live for one call survive both.
 
 import os
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import TypeVar
 
 from parzen import progress
 
 Result = TypeVar("Result")
+
+_errors: ContextVar[list[BaseException]] = ContextVar("errors")  # of all the threads that work for one call
 
 
 def usable_cores() -> int:
@@ -24,28 +29,50 @@ def usable_cores() -> int:
 
 def map_slices(work: Callable[[slice], Result], count: int, step: int, threads: int) -> list[Result]:
     """`work` on consecutive slices of range(count), in order. Short steps keep Ctrl-C prompt."""
-    slices = [slice(first, min(first + step, count)) for first in range(0, count, step)]
-    if threads == 1 or len(slices) < 2:
-        return [work(part) for part in progress.track(slices, len(slices))]
-    results, waiting = {}, deque(range(len(slices)))
+    if 0 < count <= step:
+        return [_unless_abandoned(partial(work, slice(0, count)))]
+    firsts = range(0, count, step)
+    return side_by_side([partial(work, slice(first, min(first + step, count))) for first in firsts], threads)
+
+
+def side_by_side(works: Sequence[Callable[[], Result]], threads: int) -> list[Result]:
+    """Each one's result, in order. An error or Ctrl-C in any stops the others, and whatever they started."""
+    if threads == 1 or len(works) < 2:
+        return [_unless_abandoned(work) for work in progress.track(works, len(works))]
+    results, waiting, errors = {}, deque(range(len(works))), _errors.get([])
 
     def take_turns(report: Callable[[float], None]) -> None:
-        try:
+        token = _errors.set(errors)
+        with _noting(errors):
             while (index := _next_of(waiting)) is not None:
-                results[index] = work(slices[index])
-                report(len(results) / len(slices))
-        finally:
-            waiting.clear()  # an error or Ctrl-C stops the other threads too
+                results[index] = _unless_abandoned(works[index])
+                report(len(results) / len(works))
+        _errors.reset(token)
 
     # The caller works as well. Were it to wait, the system might start two workers on one core.
-    helpers = min(threads, len(slices)) - 1
-    with ThreadPoolExecutor(helpers) as pool:
+    helpers = min(threads, len(works)) - 1
+    with ThreadPoolExecutor(helpers) as pool, _noting(errors):
         others = [pool.submit(take_turns, lambda _: None) for _ in range(helpers)]
         take_turns(progress.report)
-    for other in others:
-        other.result()
+        wait(others)
+    if errors:
+        raise errors[0]
     progress.report(1.0)
-    return [results[index] for index in range(len(slices))]
+    return [results[index] for index in range(len(works))]
+
+
+def _unless_abandoned(work: Callable[[], Result]) -> Result:
+    if _errors.get(None):
+        raise CancelledError
+    return work()
+
+
+@contextmanager
+def _noting(errors: list[BaseException]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        errors.append(error)
 
 
 def _next_of(waiting: deque[int]) -> int | None:

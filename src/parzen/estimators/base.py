@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from sklearn.base import BaseEstimator, DensityMixin
@@ -10,12 +11,14 @@ from sklearn.utils import Tags
 
 from parzen import progress
 from parzen.engine import Engine, Floats
+from parzen.engine.threads import map_slices
 from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_target
 from parzen.fitting.grouping import Grouping, concatenated, routed
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table, read_training_table
 
 _VALUES_AT_ONCE = 4_000_000
+_FEWEST_IN_A_BATCH, _BATCHES = 2000, 16
 
 
 class TableEstimator(BaseEstimator):
@@ -56,29 +59,38 @@ class TableEstimator(BaseEstimator):
         return read_training_table(X)
 
     def _answers(self, X: Any) -> Floats:
-        return self._in_batches(X, lambda model, engine, points: model.answers(engine, points))
+        return self._in_batches(X, lambda model, engine, points: model.answers(engine, points), are_light=True)
 
     @on_a_snapshot
-    def _in_batches(self, X: Any, answer: Callable[[Any, Engine, Floats], Any], extra: int = 0) -> Any:
+    def _in_batches(
+        self, X: Any, answer: Callable[[Any, Engine, Floats], Any], extra: int = 0, are_light: bool = False
+    ) -> Any:
         """`answer(model, engine, points)` over the rows of X, a bounded number at a time.
 
         `extra` is how many numbers a query needs beyond the model's own. A named tuple is joined field by field.
+        Batches that `are_light` cost little but their rows, and go side by side, so that every step has the threads.
         """
         table, engine = query_table(self, X), engine_of(self)
-        step = math.ceil(_VALUES_AT_ONCE / (self.model_.values_per_query + extra))
-        firsts = range(0, len(table.values), step)
+        count, threads = len(table.values), engine.threads if are_light else 1
+        n_batches = math.ceil(count * (self.model_.values_per_query + extra) / _VALUES_AT_ONCE)
+        if are_light:
+            n_batches = max(n_batches, min(count // (2 * _FEWEST_IN_A_BATCH) * 2, _BATCHES))
 
         def of_rows(rows: Table) -> Any:
-            return routed(
-                fitted_of(self), self.schema_.encode(rows), lambda model, points: answer(model, engine, points)
-            )
+            points = self.schema_.encode(rows)
+            return routed(fitted_of(self), points, lambda model, points: answer(model, engine, points))
 
         with self._reporting():
-            if len(firsts) == 1:
+            if n_batches == 1:
                 return of_rows(table)
-            parts = []
-            with progress.steps("Predicting", len(firsts)) as advance:
-                for first in firsts:
-                    parts.append(of_rows(table.rows_from(first, step)))
+            with progress.steps("Predicting", n_batches) as advance:
+
+                def of_batch(rows: slice) -> Any:
+                    found = of_rows(table.rows_from(rows.start, rows.stop - rows.start))
                     advance()
-        return concatenated(parts)
+                    return found
+
+                if threads > 1:
+                    of_rows(table.rows_from(0, 1))  # packs the model once, before the threads ask for it
+                    engine = replace(engine, threads=math.ceil(threads / n_batches))
+                return concatenated(map_slices(of_batch, count, math.ceil(count / n_batches), threads))

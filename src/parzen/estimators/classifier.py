@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from parzen.engine import Floats
+from parzen.engine import Engine, Floats
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import on_a_snapshot, require_fitted
@@ -23,7 +23,11 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
         """Log posteriors, in the order of `classes_`."""
         require_fitted(self)
         rule = DecisionRule.of_fitted(self)
-        return self._in_batches(X, lambda model, engine, points: rule.log_posteriors(model.answers(engine, points)))
+
+        def of_points(model: Any, engine: Engine, points: Floats) -> Floats:
+            return rule.log_posteriors(model.answers(engine, points))
+
+        return self._in_batches(X, of_points, are_light=True)
 
     def predict_proba(self, X: Any) -> Floats:
         """Posteriors, in the order of `classes_`. Costs do not change them."""

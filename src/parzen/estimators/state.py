@@ -95,6 +95,8 @@ def query_table(estimator: Any, X: Any) -> Table:
     """X, once its columns are known to be the fitted ones."""
     require_fitted(estimator)
     table, is_frame, columns = read_table(X), hasattr(X, "columns"), estimator.schema_.columns
+    if is_frame and hasattr(estimator, "feature_names_in_") and table.names == estimator.feature_names_in_.tolist():
+        return table  # scikit-learn's check is slow beside a single prediction
     if is_frame or hasattr(estimator, "feature_names_in_") or len(table.names) != len(columns):
         validate_data(estimator, X if is_frame else table.values, reset=False, skip_check_array=True)
     if is_frame:  # scikit-learn compares only names that are text, and wavelengths are not

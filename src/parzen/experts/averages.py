@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices, Mixture
@@ -12,7 +11,8 @@ from parzen.engine.mixture import log_kernel
 from parzen.experts.coordinates import Scaling
 from parzen.experts.interface import ClassExpert, Expert, HeldOut, Influence, Sizes
 from parzen.experts.kernel_shares import KernelShares
-from parzen.experts.row_weights import RowWeights
+from parzen.experts.near_weights import NearWeights
+from parzen.experts.planes import levers, local_plane
 from parzen.experts.sums import LogSums, Means, held_out_log_sums, held_out_means, normalised, own_shares, shares_of
 from parzen.experts.windows import Windows
 from parzen.memo import once_per_pair
@@ -39,7 +39,25 @@ class KernelAverage(Expert):
     def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence:
         with np.errstate(divide="ignore"):
             log_shares = np.log(factors) + self._log_class_shares(whole.log_sums, rows)
+        if self.windows.is_bounded_on(len(rows.points)):
+            return NearWeights.of(rows, *self._near_shares(engine, rows, queries)[1:], np.exp(log_shares))
         return KernelShares.of(engine, self.windows, rows, queries, whole.log_sums, log_shares)
+
+    def influence_size(self, rows: Rows) -> int:
+        return self._near_size(rows) if self.windows.is_bounded_on(len(rows.points)) else 0
+
+    def _near_size(self, rows: Rows) -> int:
+        return self.windows.n_met(len(rows.points)) * (self.windows.coordinates.width + 8)
+
+    def _near_shares(self, engine: Engine, rows: Rows, queries: Floats) -> tuple[Mixture, Indices, Floats]:
+        """The distinct rows that each query meets, padded with -1, and each one's share of its class's sum."""
+        mixture, queries = self.mixture(rows), self.windows.coordinates(queries)
+        places = engine.neighbourhoods(mixture, queries)
+        offsets, labels = (mixture.centres[places] - queries[:, None]) * mixture.scales[0], rows.labels[places]
+        logs = mixture.sharpness[labels] * log_kernel(np.einsum("qri,qri->qr", offsets, offsets), mixture.kernel)
+        terms = shares_of(np.where(places < 0, -np.inf, logs + np.log(rows.weights[places])))
+        classes = np.arange(len(queries))[:, None] * rows.n_classes + labels
+        return mixture, places, terms / np.maximum(np.bincount(classes.ravel(), terms.ravel())[classes], 1e-300)
 
     def _log_class_shares(self, log_sums: Floats, rows: Rows) -> Floats:
         return np.zeros_like(log_sums)
@@ -79,7 +97,7 @@ class ClassAverage(KernelAverage, ClassExpert):
         require(self.contrast > 0, "a contrast is not positive")
 
     def finish(self, engine: Engine, whole: LogSums, queries: Floats, totals: Floats) -> Floats:
-        return normalised(log_joints(whole.log_sums, totals / totals.sum(), self.contrast))
+        return normalised(log_joints(whole.log_sums, totals, self.contrast))
 
     def held_out(self, engine: Engine, holdout: Holdout) -> HeldOut:
         log_sums, _ = held_out_log_sums(engine, self.mixture(holdout.rows), holdout)
@@ -94,8 +112,11 @@ class ClassAverage(KernelAverage, ClassExpert):
 
 
 def log_joints(log_sums: Floats, priors: Floats, contrast: float) -> Floats:
-    """log(prior (sum / prior)^contrast), which is the log posterior up to a constant in each row."""
-    return contrast * log_sums + (1 - contrast) * np.log(np.where(priors > 0, priors, 1))
+    """log(prior (sum / prior)^contrast), which is the log posterior up to a constant in each row.
+
+    So the priors need not add up to 1.
+    """
+    return contrast * log_sums + (1 - contrast) * np.log(priors + (priors == 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,41 +180,15 @@ class TargetAverage(KernelAverage):
         """A row's share of the kernel weight, times 1 - lever . (its offset - the mean offset)."""
         if not self.leading:
             return super().influence(engine, rows, queries, whole, factors)
-        mixture, scales = self.mixture(rows), self.windows.scales[0]
-        centres, queries = mixture.centres * scales, self.windows.coordinates(queries) * scales
-        log_kernels = mixture.sharpness * log_kernel(cdist(queries, centres, "sqeuclidean"), mixture.kernel)
-        shares, levers = shares_of(log_kernels + np.log(rows.weights)), _levers(whole.means, self.ridge)[:, :, 0]
-        heights = levers @ centres[:, : self.leading].T
+        mixture, places, shares = self._near_shares(engine, rows, queries)
+        slopes = levers(whole.means, self.ridge) * self.windows.scales[0, : self.leading]
+        heights = np.einsum("qi,qri->qr", slopes, mixture.centres[:, : self.leading][places])
         shares *= 1 - heights + (shares * heights).sum(axis=1, keepdims=True)
-        given = rows.merged_into
-        return RowWeights.of(rows, shares[:, given] * (rows.given_weights / rows.weights[given]), factors)
+        return NearWeights.of(rows, places, shares, factors)
 
     def influence_size(self, rows: Rows) -> int:
-        return len(rows.merged_into) if self.leading else 0
+        return self._near_size(rows) if self.leading else super().influence_size(rows)
 
     @property
     def partial_size(self) -> int:
         return 1 + (1 + self.leading) * (1 + self.leading + len(self.scaling.centre))
-
-
-def local_plane(means: Floats, ridge: float) -> Floats:
-    """mean(y) - lever . cov(d, y), for offsets d from the query with mean m.
-
-    That is the kernel-weighted least-squares plane's value at the query, and without slopes the weighted mean.
-    The further the query is from the weighted rows, the flatter the plane, so extrapolation stays bounded.
-    """
-    leading = means.shape[1] - 1
-    offset, target = means[:, 0, 1 : 1 + leading], means[:, 0, 1 + leading :]
-    if not leading:
-        return target
-    covariances = means[:, 1:, 1 + leading :] - offset[:, :, None] * target[:, None]
-    return target - (_levers(means, ridge) * covariances).sum(axis=1)
-
-
-def _levers(means: Floats, ridge: float) -> Floats:
-    """(cov(d) + (ridge + |m|^2 / 1000) I)^-1 m, as columns."""
-    leading = means.shape[1] - 1
-    offset = means[:, 1:, :1]
-    penalty = ridge + 1e-3 * (offset**2).sum(axis=1, keepdims=True)
-    covariance = means[:, 1:, 1 : 1 + leading] - offset * means[:, :1, 1 : 1 + leading]
-    return np.linalg.solve(covariance + penalty * np.eye(leading), offset)

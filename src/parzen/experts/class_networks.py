@@ -24,7 +24,7 @@ class ClassNetwork(NetworkExpert, ClassExpert):
 
     @property
     def abstains(self) -> bool:
-        return True
+        return len(self.places) < self.n_classes
 
     @property
     def fitted_places(self) -> Indices:
@@ -34,6 +34,7 @@ class ClassNetwork(NetworkExpert, ClassExpert):
     def check_sizes(self, sizes: Sizes) -> None:
         require(self.n_classes == sizes.classes and len(self.places) > 1, "the network does not match the classes")
         require_places(self.places, self.n_classes, "a class of the network")
+        require(np.diff(self.places) > 0, "the network's classes are out of order")
         self.network.check_sizes(sizes, len(self.fitted_places))
 
     def with_classes(self, places: Indices, n_classes: int, priors: Floats) -> Self:
@@ -46,6 +47,8 @@ class ClassNetwork(NetworkExpert, ClassExpert):
         return (holdout.labels[:, None] == self.fitted_places) - self.targets(holdout.rows)[points]
 
     def among_all(self, log_posteriors: Floats) -> Floats:
+        if not self.abstains:
+            return log_posteriors
         answers = np.full((len(log_posteriors), self.n_classes), np.nan)
         answers[:, self.places] = log_posteriors
         return answers
@@ -63,7 +66,7 @@ class LogisticNetwork(ClassNetwork):
         return self.places[1:]
 
     def answers(self, outputs: Floats) -> Floats:
-        return self.among_all(log_expit(outputs * [-1, 1]))
+        return self.among_all(log_expit(np.concatenate([-outputs, outputs], axis=1)))
 
     def expected(self, outputs: Floats) -> Floats:
         return expit(outputs)

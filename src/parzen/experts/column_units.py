@@ -7,6 +7,8 @@ import numpy as np
 
 from parzen.checks import require, require_shape
 from parzen.engine import Floats, Indices
+from parzen.engine.arrays import contiguous
+from parzen.engine.jit import compiled
 from parzen.experts.coordinates import Coordinates
 from parzen.tables.encoding import AS_IT_IS, Encoding
 
@@ -39,7 +41,7 @@ class ColumnUnits:
         for encoding in self.lines.encoding, self.positions.encoding, self.levels:
             encoding.check_columns(n_columns)
 
-    @property
+    @cached_property
     def count(self) -> int:
         return self.lines.width + len(self.heights) + self.n_flags
 
@@ -48,10 +50,6 @@ class ColumnUnits:
         """How many terms `sums` adds for a query."""
         return self.lines.width + self.positions.width + self.levels.width
 
-    @cached_property
-    def _ramp_counts(self) -> Indices:
-        return np.diff(self.ramp_starts)
-
     def is_beyond_a_fence(self, points: Floats) -> np.ndarray:
         """Whether some number of each point is so far out that its line has stopped."""
         lines = self.lines
@@ -59,25 +57,78 @@ class ColumnUnits:
         fences = np.empty((0, 2)) if lines.ranks is None else lines.ranks.knots
         return np.count_nonzero((values < fences[:, 0]) | (values > fences[:, -1]), axis=1) > 0
 
-    def write(self, points: Floats, out: np.ndarray) -> None:
-        """Every unit's value, into `out` of shape (points, count)."""
-        lines, ramps, flags = np.split(out, [self.lines.width, self.count - self.n_flags], axis=1)
-        lines[:] = self.lines(points)
-        numbers = np.arange(len(self.heights)) - np.repeat(self.ramp_starts[:-1], self._ramp_counts)
-        along = np.repeat(self.positions(points).astype(out.dtype), self._ramp_counts, axis=1)
-        along -= numbers.astype(out.dtype)
-        np.multiply(along.clip(0, 1, out=along), self.heights.astype(out.dtype), out=ramps)
-        raised = self.levels(points).astype(np.intp)
-        rows, columns = np.nonzero(raised < self.n_flags)
-        flags[:] = 0
-        flags[rows, raised[rows, columns]] = 1
+    def write(self, points: Floats, zeros: np.ndarray, first: int) -> None:
+        """Every unit's value, into the columns of `zeros` from `first` on."""
+        if len(zeros) != len(points) or zeros.shape[1] < first + self.count:
+            raise ValueError("There is no room for the units.")
+        compiled(_write, zeros.dtype.name)(*self._arguments(points), first, zeros)
 
     def sums(self, points: Floats, coefficients: Floats) -> Floats:
-        """units @ coefficients, at a cost that follows the columns and not the units."""
-        of_lines, of_ramps, of_flags = np.split(coefficients, [self.lines.width, self.count - self.n_flags])
-        rises, firsts, positions = of_ramps * self.heights[:, None], self.ramp_starts[:-1], self.positions(points)
-        before = np.cumsum(rises, axis=0) - rises
-        passed = positions.clip(0, self._ramp_counts - 1).astype(np.intp)
-        ramps = before[firsts + passed] - before[firsts] + (positions - passed)[:, :, None] * rises[firsts + passed]
-        flags = np.vstack([of_flags, np.zeros(coefficients.shape[1])])[self.levels(points).astype(np.intp)]
-        return np.einsum("qi,io->qo", self.lines(points), of_lines) + ramps.sum(axis=1) + flags.sum(axis=1)
+        """coefficients[0] + units @ the following ones, at a cost that follows the columns and not the units."""
+        if len(coefficients) <= self.count:
+            raise ValueError("There are too few coefficients.")
+        before, sums = (np.empty((len(each), coefficients.shape[1])) for each in (self.heights, points))
+        compiled(_sum)(*self._arguments(points), contiguous(coefficients), before, sums)
+        return sums
+
+    def _arguments(self, points: Floats) -> tuple:
+        by_point = self.lines(points), self.positions(points), self.levels(points)
+        return *map(contiguous, by_point), self.ramp_starts, self.heights, self.n_flags
+
+
+def _write(
+    lines: Floats,
+    positions: Floats,
+    flags: Floats,
+    starts: Indices,
+    heights: Floats,
+    n_flags: int,
+    first: int,
+    zeros: np.ndarray,
+) -> None:
+    for point in range(len(zeros)):
+        units = zeros[point, first:]
+        for line in range(lines.shape[1]):
+            units[line] = lines[point, line]
+        for number in range(positions.shape[1]):
+            ramps, own = units[lines.shape[1] + starts[number] :], heights[starts[number] : starts[number + 1]]
+            for ramp in range(len(own)):
+                ramps[ramp] = own[ramp] * min(max(positions[point, number] - ramp, 0.0), 1.0)
+        for flag in flags[point]:
+            if flag < n_flags:
+                units[lines.shape[1] + len(heights) + int(flag)] = 1
+
+
+def _sum(
+    lines: Floats,
+    positions: Floats,
+    flags: Floats,
+    starts: Indices,
+    heights: Floats,
+    n_flags: int,
+    coefficients: Floats,
+    before: Floats,
+    sums: Floats,
+) -> None:
+    """`before` gets, for each ramp, the sum of its number's earlier ramps at their full heights."""
+    first_ramp, outputs = 1 + lines.shape[1], sums.shape[1]
+    for number in range(positions.shape[1]):
+        for output in range(outputs):
+            total = 0.0
+            for ramp in range(starts[number], starts[number + 1]):
+                before[ramp, output] = total
+                total += heights[ramp] * coefficients[first_ramp + ramp, output]
+    for point in range(len(sums)):
+        for output in range(outputs):
+            total = coefficients[0, output]
+            for line in range(lines.shape[1]):
+                total += lines[point, line] * coefficients[1 + line, output]
+            for number in range(positions.shape[1]):
+                passed = min(max(int(positions[point, number]), 0), starts[number + 1] - starts[number] - 1)
+                ramp = starts[number] + passed
+                rise = (positions[point, number] - passed) * heights[ramp]
+                total += before[ramp, output] + rise * coefficients[first_ramp + ramp, output]
+            for flag in flags[point]:
+                if flag < n_flags:
+                    total += coefficients[first_ramp + len(heights) + int(flag), output]
+            sums[point, output] = total

@@ -60,18 +60,22 @@ class Coordinates:
         has_steps = any(step is not None for step in (self.ranks, self.scaling, self.rotation)) or self.is_softened
         return not has_steps and np.array_equal(self.selected, np.arange(self.encoding.width))
 
+    @cached_property
+    def _kept(self) -> Encoding:
+        return self.encoding.keeping(self.selected)
+
     def __call__(self, points: Floats) -> Floats:
         """May be the points' own array, so it is not to be written to."""
         if self._is_the_encoding:
             return self.encoding(points)
-        result = np.ascontiguousarray(self.encoding(points, self.selected))
+        result = self._kept.encoded(points)
         if self.ranks is not None:
             self.ranks.apply(result)
         if self.scaling is not None:
             with np.errstate(over="ignore"):
                 result -= self.scaling.centre
                 result /= self.scaling.spread
-            result.clip(-_LARGEST_COORDINATE, _LARGEST_COORDINATE, out=result)
+            np.maximum(np.minimum(result, _LARGEST_COORDINATE, out=result), -_LARGEST_COORDINATE, out=result)
         if self.is_softened:
             result = softened(result)
         return result if self.rotation is None else result @ self.rotation

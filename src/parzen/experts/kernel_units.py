@@ -8,6 +8,9 @@ import numpy as np
 
 from parzen.checks import require, require_places, require_shape
 from parzen.engine import Basis, Engine, Floats, Indices
+from parzen.engine.arrays import contiguous
+from parzen.engine.jit import compiled
+from parzen.experts.column_units import ColumnUnits
 from parzen.experts.coordinates import Coordinates
 from parzen.tables.encoding import Encoding
 
@@ -24,7 +27,7 @@ class Features:
         return self.numbers.width + self.codes.width
 
     def __call__(self, points: Floats) -> Floats:
-        return np.hstack([self.numbers(points), self.codes(points)])
+        return np.concatenate([self.numbers(points), self.codes(points)], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +83,11 @@ class LocalUnits:
 
     def visits(self, features: Floats) -> list[tuple[int, Indices]]:
         """Each tile that some of the queries fall in, with those queries."""
-        nodes = np.zeros(len(features), np.intp)
-        for _ in range(len(self.thresholds).bit_length()):
-            nodes = 2 * nodes + 1 + (projected(features, self.directions[nodes]) > self.thresholds[nodes])
-        order = np.argsort(nodes, kind="stable")
-        tiles, firsts = np.unique(nodes[order] - len(self.thresholds), return_index=True)
-        return list(zip(tiles.tolist(), np.split(order, firsts[1:]), strict=False))
+        tiles = np.empty(len(features), np.intp)
+        compiled(_route)(contiguous(features), contiguous(self.directions), contiguous(self.thresholds), tiles)
+        order = tiles.argsort(kind="stable")
+        ends = np.bincount(tiles).cumsum().tolist()
+        return [(tile, order[first:end]) for tile, (first, end) in enumerate(pairwise([0, *ends])) if first < end]
 
     def sums(self, engine: Engine, points: Floats, coefficients: Floats) -> Floats:
         features, result = self.kernels.features(points), np.empty((len(points), coefficients.shape[1]))
@@ -94,6 +96,23 @@ class LocalUnits:
         return result
 
 
-def projected(features: Floats, directions: Floats) -> Floats:
-    """Row by row, so that the rounding depends on no other row."""
-    return (features * directions).sum(axis=1)
+def weighted_units(
+    engine: Engine, columns: ColumnUnits, kernels: tuple[KernelUnits, ...], points: Floats, coefficients: Floats
+) -> Floats:
+    """The first coefficients are for a constant, the one-column units and each set of kernel units."""
+    result, first = columns.sums(points, coefficients), 1 + columns.count
+    for units in kernels:
+        result += engine.unit_sums(units.basis, units.features(points), coefficients[first : first + units.count])
+        first += units.count
+    return result
+
+
+def _route(features: Floats, directions: Floats, thresholds: Floats, tiles: Indices) -> None:
+    for query in range(len(features)):
+        node = 0
+        while node < len(thresholds):
+            along = 0.0
+            for feature in range(features.shape[1]):
+                along += features[query, feature] * directions[node, feature]
+            node = 2 * node + 1 + (along > thresholds[node])
+        tiles[query] = node - len(thresholds)

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats
 from parzen.experts.column_units import ColumnUnits
 from parzen.experts.design import Design
 from parzen.experts.interface import Sizes
-from parzen.experts.kernel_units import KernelUnits, LocalUnits
+from parzen.experts.kernel_units import KernelUnits, LocalUnits, weighted_units
 from parzen.tables.rows import Rows
 from parzen.validation.observations import Observations
 
@@ -42,18 +40,13 @@ class Network:
 
     @property
     def values_per_query(self) -> int:
-        return 3 * self.columns.n_active * self.coefficients.shape[1] + sum(
-            each.features.width for each in self.kernels
-        )
+        widths = sum(each.features.width for each in self.kernels)
+        return self.columns.n_active + 2 * self.coefficients.shape[1] + widths
 
     def outputs(self, engine: Engine, points: Floats) -> Floats:
-        counts = [1, self.columns.count, *(each.count for each in self.kernels)]
-        constant, of_columns, *of_kernels, of_local = np.split(self.coefficients, np.cumsum(counts))
-        result = constant + self.columns.sums(points, of_columns)
-        for units, coefficients in zip(self.kernels, of_kernels, strict=True):
-            result += engine.unit_sums(units.basis, units.features(points), coefficients)
+        result = weighted_units(engine, self.columns, self.kernels, points, self.coefficients)
         if self.local is not None:
-            result += self.local.sums(engine, points, of_local)
+            result += self.local.sums(engine, points, self.coefficients[len(self.penalties) :])
         return result
 
     def design(self, engine: Engine, rows: Rows) -> Design:

@@ -1,13 +1,14 @@
 """Piecewise linear maps of many columns at once: `np.interp` without a Python call for each column."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats, Indices
+from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
-from parzen.engine.mixture import contiguous
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,20 +27,28 @@ class Ranks:
 
     def apply(self, points: Floats) -> None:
         """In place."""
-        compiled(_interpolate)(points, contiguous(self.knots), contiguous(self.ranks))
+        compiled(_interpolate)(points, *self._arrays, np.empty(len(self.knots), np.intp))
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats]:
+        return contiguous(self.knots), contiguous(self.ranks)
 
 
-def _interpolate(points: Floats, knots: Floats, ranks: Floats) -> None:
+def _interpolate(points: Floats, knots: Floats, ranks: Floats, below: Indices) -> None:
+    """The columns take each step of their bisections together, so that none waits for its last."""
     last = knots.shape[1] - 1
-    for row in range(points.shape[0]):
-        for column in range(points.shape[1]):
-            value, below, span = points[row, column], 0, last + 1
-            while span > 1:
-                half = span // 2
-                below += half * (knots[column, below + half] <= value)
-                span -= half
-            rank = ranks[column, below]
-            if below < last and value > knots[column, below]:
-                along = (value - knots[column, below]) / (knots[column, below + 1] - knots[column, below])
-                rank += along * (ranks[column, below + 1] - rank)
-            points[row, column] = rank
+    for row in range(len(points)):
+        values, span = points[row], last + 1
+        for column in range(len(values)):
+            below[column] = 0
+        while span > 1:
+            half = span // 2
+            for column in range(len(values)):
+                below[column] += half * (knots[column, np.uintp(below[column] + half)] <= values[column])
+            span -= half
+        for column in range(len(values)):
+            left, right = np.uintp(below[column]), np.uintp(min(below[column] + 1, last))
+            along = (values[column] - knots[column, left]) / (knots[column, right] - knots[column, left])
+            along = along if along > 0 else 0.0
+            along = along if along < 1 else 1.0
+            values[column] = ranks[column, left] + along * (ranks[column, right] - ranks[column, left])

@@ -10,10 +10,9 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cho_solve
 
-from parzen.engine import Floats, Indices
-from parzen.experts.design import Design, inverse_triangle, root_of
+from parzen.engine import Floats, Indices, triangles
+from parzen.experts.design import Design
 
 _LEAST_FREEDOM = 0.005  # a point's leverage counts as at most 1 less this
 _FOLDS = 10
@@ -36,30 +35,31 @@ class _Whitener:
         if (local := design.local) is not None:
             for at in range(*np.searchsorted(local.starts, [chunk.start, chunk.stop])):
                 tile, basis = local.tiles[at], local.bases[at]
-                root = root_of(
-                    local.variance * design.serial.kernel_block(basis, basis.centres), 1 / precisions[tile] + 1e-4
-                )
-                self._roots.append((slice(tile.start - chunk.start, tile.stop - chunk.start), inverse_triangle(root)))
+                kernels = local.variance * design.serial.kernel_block(basis, basis.centres)
+                root = triangles.inverted(triangles.root_of(kernels, 1 / precisions[tile] + 1e-4, design.engine.dtype))
+                self._roots.append((slice(tile.start - chunk.start, tile.stop - chunk.start), root))
 
     def whitened(self, values: np.ndarray) -> np.ndarray:
-        """R values"""
+        """R values, written over them."""
         if not self._roots:
-            return self._scales * values
-        return np.vstack([root @ values[rows] for rows, root in self._roots])
+            values *= self._scales
+        for rows, root in self._roots:
+            triangles.lower_times(root.astype(values.dtype, copy=False), values[rows])
+        return values
 
-    def solved(self, values: np.ndarray, wanted: Indices | slice = slice(None)) -> np.ndarray:
-        """Some rows of M^-1 values. `wanted` is increasing."""
+    def solved(self, values: np.ndarray) -> np.ndarray:
+        """M^-1 values"""
         if not self._roots:
-            return self._scales[wanted] ** 2 * values[wanted]
+            return self._scales**2 * values
+        return np.vstack([root.T @ (root @ values[rows]) for rows, root in self._roots])
+
+    def rows_of_solved(self, values: np.ndarray, wanted: Indices) -> tuple[np.ndarray, Floats]:
+        """Some rows of M^-1 values, and of M^-1's diagonal. There are local units, and `wanted` is increasing."""
         is_wanted = np.zeros(len(values), bool)
         is_wanted[wanted] = True
-        return np.vstack([(root.T[is_wanted[rows]] @ root) @ values[rows] for rows, root in self._roots])
-
-    def diagonal(self) -> Floats:
-        """Of M^-1."""
-        if not self._roots:
-            return self._scales[:, 0].astype(float) ** 2
-        return np.concatenate([(root.astype(float) ** 2).sum(axis=0) for _, root in self._roots])
+        parts = [(root.T[is_wanted[rows]], root, values[rows]) for rows, root in self._roots]
+        diagonal = np.concatenate([(columns.astype(float) ** 2).sum(axis=1) for columns, _, _ in parts])
+        return np.vstack([columns @ root @ part for columns, root, part in parts]), diagonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +67,17 @@ class NormalEquations:
     design: Design
     precisions: Floats  # (points,)
     targets: Floats  # (points, outputs)
-    gram: Floats  # U' M^-1 U
+    gram: Floats  # the lower triangle of U' M^-1 U
     moments: Floats  # U' M^-1 z
     squares: float  # z' M^-1 z
 
     @classmethod
     def of(cls, design: Design, precisions: Floats, targets: Floats) -> Self:
-        def of_chunk(chunk: slice, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        def of_chunk(chunk: slice) -> tuple[np.ndarray, np.ndarray, float]:
             whitener = _Whitener(design, precisions, chunk)
-            units, values = whitener.whitened(units), whitener.whitened(targets[chunk])
-            return units.T @ units, units.T @ values.astype(units.dtype), float((values**2).sum())
+            units = whitener.whitened(design.at(design.points[chunk]))
+            values = whitener.whitened(np.array(targets[chunk], order="C"))
+            return triangles.lower_gram(units), units.T @ values.astype(units.dtype), float((values**2).sum())
 
         count = design.ends[-1]
         gram, moments, squares = np.zeros((count, count)), np.zeros((count, targets.shape[1])), 0.0
@@ -86,11 +87,21 @@ class NormalEquations:
             squares += part[2]
         return cls(design, precisions, targets, gram, moments, squares)
 
+    def with_pulls(self, coefficients: Floats, outputs: Floats, pulls: Floats) -> Self:
+        """For the targets outputs + pulls / precisions, at a small part of the cost. There are no local units."""
+        targets = outputs + pulls / self.precisions[:, None]
+        moments = triangles.symmetric_times(self.gram, coefficients) + self.design.transposed_times(pulls)
+        return replace(self, targets=targets, moments=moments, squares=float(np.sum(self.precisions @ targets**2)))
+
     def solved(self, penalties: Floats) -> "Posterior":
-        penalties = penalties + _ROUNDING * self.gram.diagonal() + 1e-6
-        root = root_of(self.gram.T, penalties)
-        coefficients = cho_solve((root, True), self.moments, check_finite=False)
-        return Posterior(self, penalties, root.astype(self.design.engine.dtype), coefficients)
+        diagonal, wanted = self.gram.diagonal(), self.design.engine.dtype
+        penalties = penalties + _ROUNDING * diagonal + 1e-6
+        root = triangles.root_of(self.gram, penalties, triangles.safe_dtype(penalties[1:], diagonal[1:], wanted))
+        coefficients = triangles.solved_with(root, self.moments)
+        if root.dtype != float:  # a step of refinement wins back its rounding
+            reached = triangles.symmetric_times(self.gram, coefficients) + penalties[:, None] * coefficients
+            coefficients += triangles.solved_with(root, self.moments - reached)
+        return Posterior(self, penalties, root, coefficients)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +113,7 @@ class Posterior:
 
     @cached_property
     def _inverse_root(self) -> np.ndarray:
-        return inverse_triangle(self.root)
+        return triangles.inverted(self.root.astype(self.equations.design.engine.dtype))
 
     def times(self, factor: float) -> "Posterior":
         """For targets that are this many times as large."""
@@ -121,12 +132,8 @@ class Posterior:
         explained = np.sum(coefficients * (equations.moments + self.penalties[:, None] * coefficients))
         return max(equations.squares - explained, 0.0)
 
-    def local_coefficients(self) -> Floats:
-        def of_chunk(chunk: slice, units: np.ndarray) -> Floats:
-            return self._whitener(chunk).solved(self._residuals(chunk, units))
-
-        design = self.equations.design
-        return np.vstack(list(design.map(of_chunk))) * (0 if design.local is None else design.local.variance)
+    def local_coefficients(self, variance: float) -> Floats:
+        return variance * self._solved(self._residuals)
 
     def left_out(self, points: Indices, groups: Indices | None = None) -> LeftOut:
         """`groups` numbers every point's group, if those are to leave whole. There must be no local units then."""
@@ -138,29 +145,36 @@ class Posterior:
         for fold in np.unique(folds[points]):
             own, is_wanted = folds == fold, folds[points] == fold
             part = NormalEquations.of(equations.design.on(own), equations.precisions[own], equations.targets[own])
-            root = root_of((equations.gram - part.gram).T, self.penalties)
-            coefficients = cho_solve((root, True), equations.moments - part.moments, check_finite=False)
-            means[is_wanted] = part.design.times(coefficients)[np.cumsum(own)[points[is_wanted]] - 1]
+            root = triangles.root_of(equations.gram - part.gram, self.penalties, self.root.dtype)
+            coefficients = triangles.solved_with(root, equations.moments - part.moments)
+            means[is_wanted] = equations.design.times(coefficients, points[is_wanted])
         return LeftOut(means, np.zeros(len(points)))
 
     def _left_out_alone(self, points: Indices) -> LeftOut:
         """Mean z_i - (M^-1 (z - U b))_i / d_i and variance 1 / d_i - 1 / precision_i.
 
-        Here d_i = (M^-1 - M^-1 U A^-1 U' M^-1)_ii. Chunks without any of the points cost nothing more.
+        Here d_i = (M^-1 - M^-1 U A^-1 U' M^-1)_ii.
         """
         wanted, places = np.unique(points, return_inverse=True)
-        equations, inverse_root = self.equations, self._inverse_root
+        equations, inverse_root, design = self.equations, self._inverse_root, self.equations.design
+        residuals = None if design.local is None else self._residuals
 
-        def of_chunk(chunk: slice, units: np.ndarray) -> tuple[Floats, Floats]:
-            whitener, inside = self._whitener(chunk), wanted[(wanted >= chunk.start) & (wanted < chunk.stop)]
-            rows = inside - chunk.start
-            spread = whitener.solved(units, rows) @ inverse_root.T
-            diagonal = whitener.diagonal()[rows]
+        def of_chunk(chunk: slice) -> tuple[Floats, Floats]:
+            inside = wanted[(wanted >= chunk.start) & (wanted < chunk.stop)]
+            if residuals is None:
+                diagonal, units = equations.precisions[inside], design.at(design.points[inside])
+                pulls = diagonal[:, None] * (equations.targets[inside] - units @ self.coefficients.astype(units.dtype))
+                units *= diagonal[:, None].astype(units.dtype)
+            else:
+                whitener, rows = self._whitener(chunk), inside - chunk.start
+                plain, diagonal = whitener.rows_of_solved(design.plain_at(design.points[chunk]), rows)
+                units, pulls = design.from_plain(plain), whitener.solved(residuals[chunk])[rows]
+            spread = triangles.times_transposed(units, inverse_root)
             freedom = np.maximum(diagonal - np.einsum("ru,ru->r", spread, spread), _LEAST_FREEDOM * diagonal)
-            means = equations.targets[inside] - whitener.solved(self._residuals(chunk, units), rows) / freedom[:, None]
-            return means, np.maximum(1 / freedom - 1 / equations.precisions[inside], 0)
+            variances = np.maximum(1 / freedom - 1 / equations.precisions[inside], 0)
+            return equations.targets[inside] - pulls / freedom[:, None], variances
 
-        means, variances = zip(*equations.design.map(of_chunk), strict=True)
+        means, variances = zip(*design.map(of_chunk), strict=True)
         return LeftOut(np.vstack(means)[places], np.concatenate(variances)[places])
 
     def point_weights(self, queries: Floats) -> Floats:
@@ -174,15 +188,16 @@ class Posterior:
                 weights[visitors, tile] = local.variance * self._whitener(tile).solved(kernels.T).T
                 units[visitors] -= weights[visitors, tile] @ design.at(design.points[tile])
         directions = inverse_root.T @ (inverse_root @ units.T)
-
-        def add_chunk(chunk: slice, units: np.ndarray) -> None:
-            weights[:, chunk] += self._whitener(chunk).solved(units @ directions).T
-
-        list(design.map(add_chunk))
+        weights += self._solved(design.times(directions.astype(float))).T
         return weights
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        return self.equations.targets - self.equations.design.times(self.coefficients)
+
+    def _solved(self, values: Floats) -> Floats:
+        """M^-1 values"""
+        return np.vstack(list(self.equations.design.map(lambda chunk: self._whitener(chunk).solved(values[chunk]))))
 
     def _whitener(self, chunk: slice) -> _Whitener:
         return _Whitener(self.equations.design, self.equations.precisions, chunk)
-
-    def _residuals(self, chunk: slice, units: np.ndarray) -> Floats:
-        return self.equations.targets[chunk] - units @ self.coefficients.astype(units.dtype)

@@ -1,7 +1,7 @@
 """How a stack combines its experts for classes, for targets and for a density."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -54,20 +54,27 @@ class ClassStack(Stack[ClassExpert]):
 
     def combined(self, answers: list[Floats]) -> Floats:
         """log(the pooled posterior + padding prior / n), which is the log posterior up to a constant."""
-        answers = completed(answers)
+        answers = completed(answers) if any(expert.abstains for expert in self.experts) else answers
         if self.product is None:
             pooled = _log_mean(answers, self.weights)
         else:
-            terms = (
-                weight * floored(each, self.totals, self.padding)
-                for weight, each in zip(self.weights, answers, strict=True)
+            powers, biases = self._powers_and_biases
+            pooled = normalised(
+                np.einsum("e,eqc->qc", powers, floored(np.array(answers), self._padded_priors)) + biases
             )
-            biases = np.where(self.totals > 0, self.product.biases, -np.inf)
-            pooled = normalised(self.product.sharpness * sum(terms) + biases)
         if not self.padding:
             return pooled
         with np.errstate(divide="ignore"):
-            return np.log(np.exp(pooled) + self.padding * self.priors / self.totals.sum())
+            return np.log(np.exp(pooled) + self._padded_priors)
+
+    @cached_property
+    def _padded_priors(self) -> Floats:
+        return padded_priors(self.totals, self.padding)
+
+    @cached_property
+    def _powers_and_biases(self) -> tuple[Floats, Floats]:
+        assert self.product is not None
+        return self.product.sharpness * self.weights, np.where(self.totals > 0, self.product.biases, -np.inf)
 
     def factors(self, queries: Floats, answers: list[Floats], log_factors: Floats) -> Floats:
         """weight_e f_c / sum_ec weight_e f_c P_ec, for the priors' factors f."""
@@ -163,9 +170,14 @@ def _log_mean(logs: list[Floats], weights: Floats) -> Floats:
     return reduce(np.logaddexp, (each + np.log(weight) for each, weight in zip(logs, weights, strict=True)))
 
 
-def floored(log_posteriors: Floats, totals: Floats, padding: float) -> Floats:
-    """log(P + prior / n + 1e-5) for n observations, so that no expert has a veto."""
-    return np.log(np.exp(log_posteriors) + totals / totals.sum() * (padding / totals.sum()) + 1e-5)
+def padded_priors(totals: Floats, padding: float) -> Floats:
+    """prior / n, for n observations."""
+    return totals / totals.sum() * (padding / totals.sum())
+
+
+def floored(log_posteriors: Floats, padded: Floats) -> Floats:
+    """log(P + prior / n + 1e-5), so that no expert has a veto."""
+    return np.log(np.exp(log_posteriors) + (padded + 1e-5))
 
 
 def completed(answers: list[Floats]) -> list[Floats]:

@@ -74,5 +74,8 @@ def shares_of(logs: Floats) -> Floats:
 def normalised(log_joints: Floats) -> Floats:
     """Log softmax along each row, finite even for an impossible class."""
     logs = np.maximum(log_joints, _LEAST_LOG)
-    logs -= logs.max(axis=1, keepdims=True)
-    return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))
+    if logs.shape[1] == 2:  # NumPy reduces short rows slowly
+        return -np.logaddexp(0, logs[:, ::-1] - logs)
+    logs -= np.maximum.reduce(logs, axis=1, keepdims=True)
+    logs -= np.log(np.add.reduce(np.exp(logs), axis=1, keepdims=True))
+    return logs

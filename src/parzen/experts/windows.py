@@ -7,21 +7,26 @@ from typing import Self
 import numpy as np
 
 from parzen.checks import require, require_shape
-from parzen.engine import Floats, Indices, Kernel, Mixture
+from parzen.engine import Floats, Indices, Kernel, Mixture, Tiling
+from parzen.engine.tiling import TILE
 from parzen.experts.coordinates import Coordinates
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 
+REACH = 16
+"""The tiles in a neighbourhood of a learned average. More gain under half a percent of loss."""
+
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """The fields from `kernel` on mean what they do in a `Mixture`."""
+    """The fields from `kernel` to `offsets` mean what they do in a `Mixture`."""
 
     coordinates: Coordinates
     kernel: Kernel
     scales: Floats  # (classes, width)
     sharpness: Floats  # (classes,)
     offsets: Floats  # (classes,)
+    reach: int = 0  # the tiles in a query's neighbourhood, or 0 for all rows
 
     @classmethod
     def gaussian(cls, coordinates: Coordinates, widths: Floats) -> Self:
@@ -39,6 +44,7 @@ class Windows:
         require_shape((self.n_classes,), "the windows", self.sharpness, self.offsets)
         require_shape((self.n_classes, self.coordinates.width), "the windows", self.scales)
         require((self.scales > 0).all() and (self.sharpness > 0).all(), "a width is not positive")
+        require(0 <= self.reach <= TILE and (self.kernel == "exponential" or not self.reach), "the reach is not valid")
 
     @property
     def n_classes(self) -> int:
@@ -46,7 +52,7 @@ class Windows:
 
     def mixture(self, rows: Rows, values: Floats | None = None) -> Mixture:
         """The rows under these windows. Back ends pack each mixture once, so callers keep it."""
-        return Mixture.of(
+        mixture = Mixture.of(
             self.coordinates(rows.points),
             self.scales,
             weights=rows.weights,
@@ -57,6 +63,18 @@ class Windows:
             values=values,
             ids=rows.leave_ids,
         )
+        return replace(mixture, tiling=self.tiling(mixture.centres))
+
+    def is_bounded_on(self, n_rows: int) -> bool:
+        """Up to twice a neighbourhood, all rows take no longer than finding it would."""
+        return 0 < 2 * self.reach * TILE < n_rows and self.coordinates.width > 0
+
+    def n_met(self, n_rows: int) -> int:
+        """How many of the rows a query meets."""
+        return self.reach * TILE if self.is_bounded_on(n_rows) else n_rows
+
+    def tiling(self, centres: Floats) -> Tiling | None:
+        return Tiling.of(centres, self.scales[0], self.reach) if self.is_bounded_on(len(centres)) else None
 
     def with_classes(self, places: Indices, n_classes: int, priors: Floats) -> Self:
         """The windows for more classes, the present ones at `places`. New ones get the pooled widths."""

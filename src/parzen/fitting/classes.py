@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +16,10 @@ from parzen.engine import Floats
 from parzen.experts.averages import ClassAverage
 from parzen.experts.class_networks import ClassNetwork, IndicatorNetwork, LogisticNetwork, link_terms
 from parzen.experts.history import History
-from parzen.experts.interface import ClassExpert
-from parzen.experts.stacks import ClassStack, Product, completed, floored
+from parzen.experts.stacks import ClassStack, Product, completed, floored, padded_priors
 from parzen.experts.sums import normalised
 from parzen.fitting import network
+from parzen.fitting.kernel_units import kernel_units
 from parzen.fitting.request import Request
 from parzen.fitting.rules import by_rule
 from parzen.fitting.stacking import softmax_weights
@@ -52,14 +54,11 @@ def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> Class
         shares = training.observations.class_shares(rows)[:, places[1:] if len(places) == 2 else places]
         training = training.with_level_means(shares, request.rng)
     variables = training.variables
-    experts: list[ClassExpert]
-    experts, answers = _averages(training, variables, request, advance)
-    start = np.full(len(experts), 1 / len(experts))
+    works: list[Callable[[Request], Any]] = [lambda request: _averages(training, variables, request, advance)]
     if has_network:
-        expert, held_out = _network(training, variables, shares, request, advance)
-        experts.append(expert)
-        answers.append(held_out)
-        start = np.r_[(1 - _NETWORK_SHARE) * start, _NETWORK_SHARE]
+        works.append(lambda request: [_network(training, variables, shares, request, advance)])
+    experts, answers = map(list, zip(*chain(*request.side_by_side(*works)), strict=True))
+    start = np.array([(1 - _NETWORK_SHARE) / 2] * 2 + [_NETWORK_SHARE] if has_network else [0.5, 0.5])
     padding = float(rows.totals.sum() / training.counts.sum())
     weights, product = _pooling(answers, start, training.holdout, padding)
     fields = request.stack_fields(training.rows, History.of(rows))
@@ -68,17 +67,16 @@ def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> Class
 
 def _averages(
     training: Training, variables: Variables, request: Request, advance: Callable[[], None]
-) -> tuple[list, list[Floats]]:
+) -> list[tuple[ClassAverage, Floats]]:
     """With their held-out answers."""
     rows, selected = training.rows, variables.for_averages(training.has_separate_observations)
     standard = spaces.standardised(rows, variables.encoding, selected)
-    learning = training.holdout.fewer(learned.QUERIES, request.rng)
-    found = learned_averages(rows, standard, learning, request.engine, request.rng, advance)
+    found = learned_averages(rows, standard, training.holdout, request.engine, request.rng, advance)
     averages = [each.expert for each in found]
     if request.population is not None:
         growth = request.population.growth(rows)
         averages = [replace(each, windows=narrowed_learned(each.windows, rows, growth)) for each in averages]
-    return averages, [each.held_out(request.engine, training.holdout) for each in found]
+    return list(zip(averages, (each.held_out(request.engine, training.holdout) for each in found), strict=True))
 
 
 def _network(
@@ -92,7 +90,8 @@ def _network(
         expert = LogisticNetwork(fitted.network, places, n_classes)
         return expert, expert.answers(expert.held_out_outputs(fitted.posterior, holdout).answers)
     scatter = training.scatter((shares * (1 - shares)).sum(axis=1), len(places))
-    fitted = network.least_squares_network(variables, training.observations, shares, scatter, request, advance)
+    kernels = kernel_units(variables, shares, request, advance, with_local=True)
+    fitted = network.least_squares_network(variables, training.observations, shares, scatter, kernels, request.engine)
     expert = IndicatorNetwork(fitted.network, places, n_classes, _LINK)
     outputs = expert.held_out_outputs(fitted.posterior, holdout).answers
     terms, labels = np.array(link_terms(outputs)), np.searchsorted(places, holdout.labels)
@@ -103,7 +102,7 @@ def _network(
 def _pooling(answers: list[Floats], start: Floats, holdout: Holdout, padding: float) -> tuple[Floats, Product]:
     totals = holdout.rows.totals
     places, biases = np.flatnonzero(totals), np.zeros(len(totals))
-    terms = np.array([floored(each, totals, padding)[:, places] for each in completed(answers)])
+    terms = np.array([floored(each, padded_priors(totals, padding))[:, places] for each in completed(answers)])
     labels = np.searchsorted(places, holdout.labels)
     weights, biases[places] = softmax_weights(terms, labels, _judged(holdout), start, _POOL_PULL / 2 / start)
     return weights / weights.sum(), Product(float(weights.sum()), biases)

@@ -28,7 +28,7 @@ class ErrorSizes:
     bounds: Floats  # (2,): on the logs
 
     def __call__(self, points: Floats, predictions: Floats) -> Floats:
-        logs = self.coefficients[0] + self.units.sums(np.column_stack([points, predictions]), self.coefficients[1:])
+        logs = self.units.sums(np.column_stack([points, predictions]), self.coefficients)
         return np.exp(logs[:, 0].clip(*self.bounds))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from parzen.engine import Floats, Indices
 from parzen.experts.class_networks import label_variances
@@ -94,22 +94,27 @@ def least_squares(
 
 
 def logistic(
-    design: Design, counts: Floats, shares: Floats, start: Floats, prior: Prior, steps: int
+    design: Design, counts: Floats, shares: Floats, start: Floats, prior: Prior, steps: int, reuse: int = 1
 ) -> tuple[Posterior, Prior]:
     """Newton's method on the penalised log loss, from the first units' coefficients `start`.
 
-    `shares` are of the second class. A step is halved until it lowers the loss.
+    `shares` are of the second class. A step is halved until it lowers the loss. The curvature, which is most of the
+    cost, serves for `reuse` steps.
     """
     coefficients = np.vstack([start, np.zeros((design.ends[-1] - len(start), 1))])
     log_odds = design.times(coefficients)
 
     def loss(coefficients: Floats, log_odds: Floats, penalties: Floats) -> float:
-        likelihood = counts @ (shares * log_expit(log_odds) + (1 - shares) * log_expit(-log_odds))
+        likelihood = counts @ (shares * log_odds - np.logaddexp(0, log_odds))
         return float(penalties @ coefficients[:, 0] ** 2 / 2 - likelihood.item())
 
     for step in range(steps):
-        working = linearised(shares, counts, log_odds, expit(log_odds), label_variances(log_odds))
-        posterior = NormalEquations.of(design, *working).solved(prior.penalties)
+        if step % reuse == 0:
+            working = linearised(shares, counts, log_odds, expit(log_odds), label_variances(log_odds))
+            equations = NormalEquations.of(design, *working)
+        else:
+            equations = equations.with_pulls(coefficients, log_odds, counts[:, None] * (shares - expit(log_odds)))
+        posterior = equations.solved(prior.penalties)
         before = loss(coefficients, log_odds, posterior.penalties)
         tried, tried_odds = posterior.coefficients, design.times(posterior.coefficients)
         for _ in range(_HALVINGS):

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from parzen.bandwidth.marginal import NARROWING, BlockLikelihood, column_weights
-from parzen.engine import Basis, Floats, Indices
+from parzen.engine import Basis, Engine, Floats, Indices
+from parzen.engine.halving import along_principal_axes
 from parzen.experts.coordinates import Coordinates, Scaling, softened
-from parzen.experts.kernel_units import Features, KernelUnits, LocalUnits, projected
+from parzen.experts.kernel_units import Features, KernelUnits, LocalUnits
 from parzen.fitting.column_units import curves, evenly, mid_ranks
 from parzen.fitting.request import Request
 from parzen.fitting.variables import Variables
@@ -16,34 +20,55 @@ from parzen.tables import statistics
 from parzen.tables.encoding import Encoding, Part
 
 _CENTRES = {"laplace": 700, "matern": 500}
+_NEGLIGIBLE, _MOST_NEGLECTED = 0.25, 0.2  # of the noise's variance, and of the kernel's
+_MANY_POINTS = 10_000  # more than these see through more of the noise
 _KNOTS = 257
 _GAP_CODE = -2.0
 _TILE = 256
 
 
+class Kernels(NamedTuple):
+    laplace: KernelUnits  # they act much like trees
+    matern: KernelUnits  # they suit smooth targets
+    local_variance: float
+
+
 def kernel_units(
-    variables: Variables, targets: Floats, request: Request, advance: Callable[[], None], with_local: bool = False
-) -> tuple[tuple[KernelUnits, ...], float]:
-    """Laplace units, which act much like trees; Matérn units, which suit smooth targets; and the local variance."""
-    selected = variables.for_kernels
+    variables: Variables, targets: Floats, request: Request, advance: Callable[[], None], with_local: bool
+) -> Kernels:
+    selected, with_local = (
+        variables.for_kernels,
+        with_local and variables.groups is None,
+    )  # they would recognise a group
     codes = Encoding.of([Part(int(at), [None], [_GAP_CODE], [0.0]) for at in variables.categories])
     values, centred = variables.values(selected), targets - statistics.mean(targets, variables.counts)
     scaling, is_two_valued = robust_scaling(values)
     scores = Coordinates(variables.encoding.keeping(selected), np.arange(len(selected)), None, scaling, None, True)
     blends = [_blend(*each) for each in zip(values.T, *scaling, is_two_valued, strict=True)]
-    found, local_variance, rng = [], 0.0, request.rng
-    for kernel, numbers in ("laplace", curves(variables.encoding, selected, blends)), ("matern", scores):
-        features = Features(numbers, codes)
-        points = Basis(features(variables.points), np.ones(features.width), numbers.width, kernel)  # type: ignore[arg-type]
-        has_narrow_kernel = with_local and kernel == "laplace"
+
+    def placed(kernel: Any, numbers: Coordinates, request: Request) -> tuple[KernelUnits, float]:
+        features, has_narrow_kernel = Features(numbers, codes), with_local and kernel == "laplace"
+        points = Basis(features(variables.points), np.ones(features.width), numbers.width, kernel)
         likelihood = BlockLikelihood(
             request.engine, points, centred, variables.counts, has_narrow_kernel, variables.groups
         )
-        weights, variance = column_weights(likelihood, rng, advance)
-        local_variance += variance
-        centres = points.centres[np.sort(rng.permutation(points.n_units)[: _CENTRES[kernel]])]
-        found.append(KernelUnits(features, replace(points, centres=centres, weights=weights)))
-    return tuple(found), local_variance
+        weights, local_variance, roughness = column_weights(likelihood, request.rng, advance)
+        centres = points.centres[np.sort(request.rng.permutation(points.n_units)[: _CENTRES[kernel]])]
+        tolerance = min(_NEGLIGIBLE * roughness * min(_MANY_POINTS / points.n_units, 1) ** 2, _MOST_NEGLECTED)
+        basis = _thinned(replace(points, centres=centres, weights=weights), tolerance, request.engine)
+        return KernelUnits(features, basis), local_variance
+
+    (laplace, local_variance), (matern, _) = request.side_by_side(
+        partial(placed, "laplace", curves(variables.encoding, selected, blends)), partial(placed, "matern", scores)
+    )
+    return Kernels(laplace, matern, local_variance)
+
+
+def _thinned(basis: Basis, tolerance: float, engine: Engine) -> Basis:
+    """Without the centres whose values the others fix to within this variance. By pivoted Cholesky."""
+    block = engine.kernel_block(basis, basis.centres).astype(float)
+    _, pivots, rank, _ = lapack.dpstrf(block.T, tol=tolerance, overwrite_a=True)
+    return replace(basis, centres=basis.centres[np.sort(pivots[:rank] - 1)])
 
 
 def robust_scaling(values: Floats) -> tuple[Scaling, np.ndarray]:
@@ -67,27 +92,15 @@ def local_units(wide: KernelUnits, variance: float, points: Floats) -> tuple[Loc
     """Narrower copies of these kernels on all the points, and the order into which that puts the points."""
     features, basis = wide.features(points), wide.basis
     scales = basis.weights * (np.arange(basis.n_features) < (basis.n_numbers or basis.n_features))
-    tiles, directions, thresholds = [np.arange(len(points))], [], []
-    while max(map(len, tiles)) > _TILE:
-        halves = []
-        for tile in tiles:
-            directions.append(scales * _principal_axis(features[tile[:: -(-len(tile) // _TILE)]] * scales))
-            along = projected(features[tile], directions[-1])
-            order, half = np.argsort(along, kind="stable"), len(tile) // 2
-            thresholds.append(along[order[half - 1]] / 2 + along[order[half]] / 2)
-            halves += [tile[order[:half]], tile[order[half:]]]
-        tiles = halves
-    order, starts = np.concatenate(tiles), np.cumsum([0, *map(len, tiles)])
+    scaled, order, starts = features * scales, np.arange(len(points)), np.array([0, len(points)])
+    directions, thresholds = np.empty((0, basis.n_features)), np.empty(0)
+    while (sizes := np.diff(starts)).max() > _TILE:
+        axes, middles = np.empty((len(sizes), basis.n_features)), starts[:-1] + sizes // 2
+        for size in np.unique(sizes):
+            places = starts[:-1][sizes == size, None] + np.arange(size)
+            order[places], axes[sizes == size] = along_principal_axes(scaled, order[places])
+        cuts = np.einsum("ti,ti->t", scaled[order[middles - 1]] / 2 + scaled[order[middles]] / 2, axes)
+        directions, thresholds = np.vstack([directions, scales * axes]), np.r_[thresholds, cuts]
+        starts = np.union1d(starts, middles)
     narrow = replace(basis, centres=features[order], weights=NARROWING * basis.weights)
-    splits = np.array(directions).reshape(len(thresholds), basis.n_features), np.array(thresholds, float)
-    return LocalUnits(KernelUnits(wide.features, narrow), starts, *splits, variance), order
-
-
-def _principal_axis(points: Floats) -> Floats:
-    """By a few steps of the power method, from the point furthest out. A rough one is enough."""
-    centred = points - points.mean(axis=0)
-    axis = centred[np.argmax((centred**2).sum(axis=1))]
-    for _ in range(8):
-        axis = centred.T @ (centred @ axis)
-        axis /= max(np.linalg.norm(axis), 1e-300)
-    return axis
+    return LocalUnits(KernelUnits(wide.features, narrow), starts, directions, thresholds, variance), order

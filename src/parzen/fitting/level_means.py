@@ -56,8 +56,16 @@ def _table(
         values.append(sums / padded[:, None])
         reliabilities.append(totals / padded)
     keys = np.concatenate([keys for keys, _ in numbered])
-    table = LevelTable(sources, keys, np.vstack(values), np.concatenate(reliabilities), directions)
-    return table, with_their_mean(np.stack(cross_fitted, axis=1))
+    table = LevelTable(sources, keys, _rounded(np.vstack(values)), np.concatenate(reliabilities), directions)
+    return table, with_their_mean(_rounded(np.stack(cross_fitted, axis=1)), len(sources))
+
+
+def _rounded(means: Floats) -> Floats:
+    """Ranks could read a row's own target from the rounding error in a cross-fitted mean.
+
+    Three digits are also more than a mean is known to, and take a quarter of the room in a model file.
+    """
+    return means.round(6).astype(np.float16).astype(float)
 
 
 def _directions(levels: Indices, centred: Floats, counts: Floats) -> Floats:

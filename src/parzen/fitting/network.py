@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import logit
 
 from parzen.bandwidth import marginal
-from parzen.engine import Floats
+from parzen.engine import Engine, Floats, Indices
 from parzen.experts.design import Design
 from parzen.experts.network import Network
 from parzen.experts.ridge import Posterior
 from parzen.fitting.column_units import column_units
 from parzen.fitting.evidence import Prior, Scatter, least_squares, logistic
-from parzen.fitting.kernel_units import kernel_units, local_units
+from parzen.fitting.kernel_units import Kernels, kernel_units, local_units
 from parzen.fitting.request import Request
 from parzen.fitting.training import Training
 from parzen.fitting.variables import Variables
@@ -25,6 +25,7 @@ STEPS = 2 * marginal.STEPS
 
 _FEWEST_POINTS = 5
 _MOST_TARGET_VALUES = 1e8  # points times classes or targets
+_FEW_POINTS, _SAMPLE = 3000, 10_000
 _POOLED_SWEEPS, _MOST_FIRST_SWEEPS, _SWEEPS = 15, 6, 4
 
 
@@ -47,18 +48,28 @@ def _first_sweeps(variables: Variables) -> int:
     return int(np.clip(min(len(variables.points), variables.counts.sum()) // (3 * width), 2, _MOST_FIRST_SWEEPS))
 
 
+def _some_points(count: int, rng: np.random.Generator) -> Indices:
+    """Enough for a first guess."""
+    return np.arange(count) if count <= 2 * _SAMPLE else np.sort(rng.choice(count, _SAMPLE, replace=False))
+
+
 def logistic_network(
     variables: Variables, observations: Observations, shares: Floats, request: Request, advance: Callable[[], None]
 ) -> Solved:
     engine, points, counts = request.engine, variables.points, variables.counts
     columns, start = column_units(variables, shares), logit(statistics.mean(shares, counts))[None]
     prior = Prior.of_columns(columns, signal=0.6, noise=1.0)
-    design = Design(engine, columns, (), None, points)
-    posterior, prior = logistic(design, counts, shares, start, prior, _first_sweeps(variables) + 1)
-    start = posterior.coefficients
-    del posterior  # with its design
-    design = Design(engine, columns, kernel_units(variables, shares, request, advance)[0], None, points)
-    posterior, prior = logistic(design, counts, shares, start, prior.with_kernels(design, 5.0), _SWEEPS)
+    design, some = Design(engine, columns, (), None, points), _some_points(len(points), request.rng)
+    posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, _first_sweeps(variables) + 1)
+    design = Design(
+        engine, columns, kernel_units(variables, shares, request, advance, with_local=False)[:2], None, points
+    )
+    start, prior, steps = posterior.coefficients, prior.with_kernels(design, 5.0), _SWEEPS
+    reuse = 1 if len(points) <= _FEW_POINTS else 2
+    if len(points) > 2 * _SAMPLE:  # from so good a start, one curvature over all points is enough
+        posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, reuse, reuse)
+        start, reuse = posterior.coefficients, steps
+    posterior, prior = logistic(design, counts, shares, start, prior, steps, reuse)
     coefficients = design.plain_coefficients(posterior.coefficients)
     return Solved(Network(columns, design.kernels, None, coefficients, prior.penalties, observations), posterior)
 
@@ -68,10 +79,10 @@ def least_squares_network(
     observations: Observations,
     targets: Floats,
     scatter: Scatter,
-    request: Request,
-    advance: Callable[[], None],
+    placed: Kernels,
+    engine: Engine,
 ) -> Solved:
-    engine, points, counts = request.engine, variables.points, variables.counts
+    points, counts, kernels, local_variance = variables.points, variables.counts, placed[:2], placed.local_variance
     unit = np.sqrt(np.mean(statistics.std(targets, counts) ** 2)) or 1.0
     scatter = scatter._replace(squares=scatter.squares / unit**2)
     columns = column_units(variables, targets)
@@ -81,8 +92,6 @@ def least_squares_network(
     prior = least_squares(
         design, counts, targets / unit, scatter, prior, sweeps, _POOLED_SWEEPS * (sweeps < _MOST_FIRST_SWEEPS)
     )[1]
-    # Local units could only learn to recognise a group.
-    kernels, local_variance = kernel_units(variables, targets, request, advance, with_local=variables.groups is None)
     local, order = local_units(kernels[0], local_variance, points) if local_variance else (None, np.arange(len(points)))
     design = Design(engine, columns, kernels, local, points[order])
     prior = replace(
@@ -92,7 +101,7 @@ def least_squares_network(
     posterior = posterior.times(unit)
     coefficients = design.plain_coefficients(posterior.coefficients)
     if local is not None:
-        coefficients = np.vstack([coefficients, posterior.local_coefficients()])
+        coefficients = np.vstack([coefficients, posterior.local_coefficients(local.variance)])
     return Solved(
         Network(columns, kernels, local, coefficients, prior.penalties, observations.reordered(order)), posterior
     )

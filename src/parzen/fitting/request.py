@@ -1,11 +1,14 @@
 """What every recipe is given besides the rows."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from parzen.engine import Engine
+from parzen.engine.threads import side_by_side
 from parzen.experts.history import History
 from parzen.fitting.population import Population
 from parzen.tables.rows import Rows
@@ -23,6 +26,11 @@ class Request:
     @property
     def rule(self) -> str:
         return self.bandwidth if isinstance(self.bandwidth, str) else "fixed"
+
+    def side_by_side(self, *works: Callable[[Self], Any]) -> list[Any]:
+        """Each one's result. Each has random numbers of its own, so the threads change nothing."""
+        own = [partial(work, replace(self, rng=np.random.default_rng(self.rng.integers(2**63)))) for work in works]
+        return side_by_side(own, self.engine.threads)
 
     def stack_fields(self, rows: Rows, history: History | None = None) -> dict[str, Any]:
         """Those that every kind of stack takes from the rows and the request."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parzen import progress
-from parzen.bandwidth import learned, learned_targets
+from parzen.bandwidth import learned_targets
 from parzen.bandwidth.learned_targets import learned_average
 from parzen.bandwidth.narrowing import narrowed_learned
 from parzen.engine import Floats
@@ -18,10 +18,10 @@ from parzen.experts.interface import HeldOut
 from parzen.experts.kernel_units import KernelUnits
 from parzen.experts.stacks import TargetStack
 from parzen.experts.target_network import TargetNetwork
-from parzen.experts.warp import warped
+from parzen.experts.warp import Warp, warped
 from parzen.experts.windows import Windows
 from parzen.fitting import network
-from parzen.fitting.kernel_units import robust_scaling
+from parzen.fitting.kernel_units import Kernels, kernel_units, robust_scaling
 from parzen.fitting.request import Request
 from parzen.fitting.rules import by_rule
 from parzen.fitting.stacking import least_squares_share
@@ -53,27 +53,33 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
 def _with_network(training: Training, request: Request, advance: Callable[[], None]) -> TargetStack:
     given_rows, observations = training.rows, training.observations
     warps, tamed = target_scales(training, request.engine)
-    on_scale = warped(warps, tamed)
-    means = observations.means(given_rows, on_scale)
+    means = observations.means(given_rows, warped(warps, tamed))
     training = training.with_targets(tamed).with_level_means(means, request.rng)
     variables = training.variables
-    variances = (observations.means(given_rows, on_scale**2) - means**2).sum(axis=1)
-    fitted = network.least_squares_network(
-        variables, observations, means, training.scatter(variances, len(warps)), request, advance
+    kernels = kernel_units(variables, means, request, advance, with_local=True)
+    windows = _weighted_windows(variables, kernels.matern, training.has_separate_observations)
+    (expert, of_network), (average, of_average) = request.side_by_side(
+        lambda request: _network(training, warps, kernels, request),
+        lambda request: _average(training, windows, request, advance),
     )
-
-    expert = TargetNetwork(fitted.network, warps, _limits(training.rows))
-    outputs, leverage = expert.held_out_outputs(fitted.posterior, training.holdout)
-    residuals, counts, _ = training.with_targets(on_scale).holdout.residuals(outputs, leverage, _RESIDUALS, request.rng)
-    expert = replace(
-        expert, warps=tuple(warp.smeared(each, counts) for warp, each in zip(warps, residuals.T, strict=True))
-    )
-    of_network = HeldOut(expert.answers(outputs), leverage)
-
-    windows = _weighted_windows(variables, fitted.network.kernels[1], training.has_separate_observations)
-    average, of_average = _average(training, windows, request, advance)
     share = _share_of_first(of_average, of_network, training, average.scaling.spread)
     return _stack((average, expert), np.array([share, 1 - share]), training.rows, given_rows, request)
+
+
+def _network(
+    training: Training, warps: tuple[Warp, ...], kernels: Kernels, request: Request
+) -> tuple[TargetNetwork, HeldOut]:
+    rows, observations = training.rows, training.observations
+    on_scale = warped(warps, rows.given_targets)
+    means = observations.means(rows, on_scale)
+    scatter = training.scatter((observations.means(rows, on_scale**2) - means**2).sum(axis=1), len(warps))
+    fitted = network.least_squares_network(training.variables, observations, means, scatter, kernels, request.engine)
+    expert = TargetNetwork(fitted.network, warps, _limits(rows))
+    outputs, leverage = expert.held_out_outputs(fitted.posterior, training.holdout)
+    residuals, counts, _ = training.with_targets(on_scale).holdout.residuals(outputs, leverage, _RESIDUALS, request.rng)
+    smeared = tuple(warp.smeared(each, counts) for warp, each in zip(warps, residuals.T, strict=True))
+    expert = replace(expert, warps=smeared)
+    return expert, HeldOut(expert.answers(outputs), leverage)
 
 
 def _stack(experts: tuple, weights: Floats, rows: Rows, given_rows: Rows, request: Request) -> TargetStack:
@@ -121,10 +127,9 @@ def _weighted_windows(variables: Variables, smooth: KernelUnits, needs_matches: 
 def _average(
     training: Training, start: Windows, request: Request, advance: Callable[[], None]
 ) -> tuple[TargetAverage, HeldOut]:
-    rows, learning = training.rows, training.holdout.fewer(learned.QUERIES, request.rng)
-    average = learned_average(
-        replace(TargetAverage.of(start, rows), limits=_limits(rows)), learning, request.engine, advance
-    )
+    rows = training.rows
+    average = replace(TargetAverage.of(start, rows), limits=_limits(rows))
+    average = learned_average(average, training.holdout, request.engine, request.rng, advance)
     held_out = average.held_out(request.engine, training.holdout)
     if request.population is not None:
         average = replace(average, windows=narrowed_learned(average.windows, rows, request.population.growth(rows)))

@@ -21,13 +21,13 @@ from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
 
 _CHECKED_FOR_NEAR_COPIES = 50_000
-_STACKING_QUERIES = 6000
+_FEWEST_QUERIES, _ROWS_PER_QUERY = 6000, 12
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     rows: Rows  # as the model will keep them
-    holdout: Holdout  # for weighing the experts
+    holdout: Holdout  # for tuning and weighing the experts
     observations: Observations
 
     @classmethod
@@ -36,7 +36,8 @@ class Training:
         schema = Schema(rows.schema.columns, cycles=tuple(each for at in dates for each in cycles_in(rows.points, at)))
         rows = replace(rows, schema=schema, points=schema.with_derived(rows.points))
         holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, request.rng, request.engine)
-        training = cls(rows, holdout.fewer(_STACKING_QUERIES, request.rng), Observations.of(holdout))
+        n_queries = max(_FEWEST_QUERIES, len(rows.points) // _ROWS_PER_QUERY)
+        training = cls(rows, holdout.fewer(n_queries, request.rng), Observations.of(holdout))
         groups = training.variables.groups
         return training if groups is None else training._discounted(request.engine, groups)
 

@@ -80,7 +80,8 @@ class Variables:
 
     def _distinct(self, is_wanted: np.ndarray) -> Indices:
         selected = np.flatnonzero(is_wanted[self.encoding.sources])
-        values = self.values(selected)
-        varies = ~statistics.is_constant(values.min(axis=0), values.max(axis=0))
-        firsts = {hash(values[:, at].tobytes()): selected[at] for at in np.flatnonzero(varies)[::-1]}
-        return np.sort(np.array(list(firsts.values()), np.intp))
+        firsts: dict[int, int] = {}
+        for part, values in self.encoding.in_blocks(self.points, selected):
+            for at in np.flatnonzero(~statistics.is_constant(values.min(axis=0), values.max(axis=0))):
+                firsts.setdefault(hash(values[:, at].tobytes()), part[at])
+        return np.array(list(firsts.values()), np.intp)

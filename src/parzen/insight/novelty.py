@@ -5,6 +5,7 @@ judged by the sum in which it ranks lowest, and that rank is itself ranked among
 using several sums raises no more false alarms than using one.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ def _calibration(stack: Stack, engine: Engine) -> tuple[list[_Judge], _Ranking, 
     rows = stack.rows
     sums = [each for expert in stack.experts for each in expert.kernel_sums(rows)]
     if not isinstance(stack, DensityStack):
-        even = _even_windows(rows)
+        even = replace(_even_windows(rows), reach=sums[0][0].reach)
         sums.append((even, even.mixture(rows)))
     holdout = Holdout.of(rows, _QUERIES, stack.rng(), engine)
     judges, ranks = [], []

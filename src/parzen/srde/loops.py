@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats
 from parzen.engine.jit import apart, inner
-from parzen.engine.mixture import Floats
 
 LEAST_ALPHA = 1e-7
 """Where the path towards no penalty ends. The fit is then within about 1e-6 of the unpenalised one."""

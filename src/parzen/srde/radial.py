@@ -10,8 +10,8 @@ import numpy as np
 
 from parzen import progress
 from parzen.engine import Floats
+from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
-from parzen.engine.mixture import contiguous
 from parzen.engine.threads import map_slices
 from parzen.errors import InputError
 from parzen.srde.loops import Scratch, fit_intensities, fit_shares

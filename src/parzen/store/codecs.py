@@ -8,6 +8,9 @@ import numpy as np
 
 from parzen.checks import require
 
+_NARROWER = {"f": (np.float16, np.float32), "i": (np.int8, np.int16, np.int32)}
+_FEW_VALUES, _MOST_SEPARATE_COLUMNS = 1000, 200
+
 
 class Codec(Protocol):
     def dump(self, value: Any) -> Any:
@@ -51,14 +54,35 @@ class Array:
     allows_infinity: bool = False
 
     def dump(self, value: np.ndarray) -> np.ndarray:
-        return np.asarray(value, self.dtype)
+        """In the narrowest type that loses nothing."""
+        value = np.asarray(value, self.dtype)
+        with np.errstate(all="ignore"):
+            narrower = (value.astype(dtype) for dtype in _NARROWER[value.dtype.kind] if value.size > _FEW_VALUES)
+            return next((each for each in narrower if np.array_equal(each, value, equal_nan=True)), value)
 
     def load(self, saved: Any) -> np.ndarray:
         require(isinstance(saved, np.ndarray), f"expected an array, found {type(saved).__name__}")
-        array = saved.astype(self.dtype, casting="equiv", copy=False)
+        require(saved.dtype.kind == np.dtype(self.dtype).kind, "an array has the wrong type")
+        array = saved.astype(self.dtype, casting="safe", copy=False)
         require(self.allows_nan or not np.isnan(array).any(), "an array holds NaN")
         require(self.allows_infinity or not np.isinf(array).any(), "an array is not finite")
         return array
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A table as a list of its columns if it is long, so that each has a type of its own."""
+
+    array: Array
+
+    def dump(self, value: np.ndarray) -> Any:
+        is_long = len(value) > _FEW_VALUES and 0 < value.shape[1] <= _MOST_SEPARATE_COLUMNS
+        return list(map(self.array.dump, value.T)) if is_long else self.array.dump(value)
+
+    def load(self, saved: Any) -> np.ndarray:
+        return (
+            np.stack(list(map(self.array.load, saved)), axis=1) if isinstance(saved, list) else self.array.load(saved)
+        )
 
 
 @dataclass(frozen=True)
@@ -148,5 +172,6 @@ class Plain:
 BOOLEAN, INTEGER, NUMBER, TEXT = Scalar(bool), Scalar(int), Scalar(float), Scalar(str)
 FLOATS, INDICES = Array(float), Array(np.intp)
 FLOATS_WITH_GAPS = Array(float, allows_nan=True)
+POINTS = Columns(FLOATS_WITH_GAPS)
 ANY_FLOATS = Array(float, allows_nan=True, allows_infinity=True)
 PLAIN = Plain()

@@ -32,9 +32,11 @@ from parzen.store.codecs import (
     INDICES,
     INTEGER,
     NUMBER,
+    POINTS,
     TEXT,
     Choice,
     Codec,
+    Columns,
     Many,
     Maybe,
     OneOf,
@@ -74,7 +76,7 @@ SCHEMA = Record(
         "numbers_only": BOOLEAN,
         "cycles": Many(CYCLE),
         "level_tables": Many(LEVEL_TABLE),
-        "known_points": Maybe(Record(KnownPoints, {"points": FLOATS_WITH_GAPS, "values": FLOATS})),
+        "known_points": Maybe(Record(KnownPoints, {"points": POINTS, "values": FLOATS})),
     },
 )
 
@@ -109,6 +111,7 @@ WINDOWS = Record(
         "scales": FLOATS,
         "sharpness": FLOATS,
         "offsets": FLOATS,
+        "reach": INTEGER,
     },
 )
 
@@ -124,7 +127,8 @@ COLUMN_UNITS = Record(
     },
 )
 BASIS = Record(
-    Basis, {"centres": FLOATS, "weights": FLOATS, "n_numbers": INTEGER, "kernel": Choice(("laplace", "matern"))}
+    Basis,
+    {"centres": Columns(FLOATS), "weights": FLOATS, "n_numbers": INTEGER, "kernel": Choice(("laplace", "matern"))},
 )
 KERNEL_UNITS = Record(
     KernelUnits, {"features": Record(Features, {"numbers": COORDINATES, "codes": ENCODING}), "basis": BASIS}
@@ -206,7 +210,7 @@ def grouping(estimator: str) -> Maybe:
 
 def rows(schema: Schema) -> Record:
     keys: dict[str, Codec] = {
-        "points": FLOATS_WITH_GAPS,
+        "points": POINTS,
         "starts": INDICES,
         "point_ids": INDICES,
         "merged_into": INDICES,
@@ -255,7 +259,7 @@ def _search_index(schema: Schema) -> Record:
         "origins": FLOATS,
         "spans": FLOATS,
         "scales": FLOATS,
-        "points": FLOATS_WITH_GAPS,
+        "points": POINTS,
         "counts": FLOATS,
         "starts": INDICES,
     }

@@ -76,7 +76,7 @@ def _expert(view: Contents, schema: Schema) -> Contents:
         "is_softened": False,
     }
     scaling = {"centre": view["target_centre"], "spread": view["target_spread"]}
-    return view | {"windows": view | {"coordinates": coordinates}, "scaling": scaling, "limits": None}
+    return view | {"windows": view | {"coordinates": coordinates, "reach": 0}, "scaling": scaling, "limits": None}
 
 
 def _rows(rows: Contents, schema: Schema) -> Contents:

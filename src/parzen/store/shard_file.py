@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,8 @@ def read_shard(path: Path, head: Stack) -> Rows:
 
 def _name(arrays: dict[str, Any]) -> str:
     digest = hashlib.sha256()
-    for array in (each for each in arrays.values() if isinstance(each, np.ndarray)):
+    listed = chain.from_iterable(each if isinstance(each, list) else [each] for each in arrays.values())
+    for array in (each for each in listed if isinstance(each, np.ndarray)):
         digest.update(repr(array.shape).encode())
         digest.update(np.ravel(array).data)
     return f"rows-{digest.hexdigest()[:32]}.parzen"

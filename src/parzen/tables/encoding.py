@@ -1,7 +1,7 @@
 """From stored points, with their codes and gaps, to numbers that have distances."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,12 +10,14 @@ import numpy as np
 
 from parzen.checks import require, require_places, require_shape
 from parzen.engine import Floats, Indices
+from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
-from parzen.engine.mixture import contiguous
 from parzen.tables.columns import SHORT_CODE, Column
 
 AS_IT_IS = -1
 """In place of a table's size, for a coordinate that is its column's own number."""
+
+_VALUES_IN_A_BLOCK = 2_000_000
 
 
 class Part(NamedTuple):
@@ -77,23 +79,37 @@ class Encoding:
         return bool((self.sizes == AS_IT_IS).all()) and np.array_equal(self.sources, np.arange(self.width))
 
     def keeping(self, selected: Indices) -> "Encoding":
-        def part(at: int) -> Part:
-            first, size = self.firsts[at], self.sizes[at]
-            table = None if size == AS_IT_IS else self.tables[first : first + size]
-            return Part(self.sources[at], [table], [self.for_gaps[at]], [self.for_others[at]])
-
-        return Encoding.of(list(map(part, selected.tolist())))
+        sizes = self.sizes[selected]
+        lengths = np.maximum(sizes, 0)
+        firsts = np.cumsum(lengths) - lengths
+        tables = self.tables[np.repeat(self.firsts[selected] - firsts, lengths) + np.arange(lengths.sum())]
+        return Encoding(
+            self.sources[selected], sizes, firsts, self.for_gaps[selected], self.for_others[selected], tables
+        )
 
     def __call__(self, points: Floats, selected: Indices | None = None) -> Floats:
         """The `selected` coordinates in a new array; or all of them, perhaps in the points' own."""
+        if selected is not None:
+            return self.keeping(selected).encoded(points)
         if self._is_plain_numbers and points.shape[1] == self.width and not np.isnan(points).any():
-            return points if selected is None else points.take(selected, axis=1)
-        selected = np.arange(self.width) if selected is None else selected
-        result = np.empty((len(points), len(selected)))
-        by_coordinate = self.sources, self.sizes, self.firsts, self.for_gaps, self.for_others
-        chosen = (each[selected] for each in by_coordinate)
-        compiled(_encode)(contiguous(points), *chosen, contiguous(self.tables), result)
+            return points
+        return self.encoded(points)
+
+    def in_blocks(self, points: Floats, selected: Indices) -> Iterator[tuple[Indices, Floats]]:
+        """A few of the selected coordinates at a time, and their values, each of which is contiguous."""
+        for part in np.array_split(selected, len(points) * len(selected) // _VALUES_IN_A_BLOCK + 1):
+            yield part, np.asfortranarray(self(points, part))
+
+    def encoded(self, points: Floats) -> Floats:
+        """In a new array."""
+        result = np.empty((len(points), self.width))
+        compiled(_encode)(contiguous(points), *self._arrays, result)
         return result
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        arrays = self.sources, self.sizes, self.firsts, self.for_gaps, self.for_others, self.tables
+        return tuple(np.require(each, requirements=["C", "W"]) for each in arrays)
 
 
 def plain_part(source: int, column: Column) -> Part:

@@ -1,5 +1,6 @@
 """The mean target of each level of some categories, or for each pair of levels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +18,8 @@ _CODES = 2**24  # more than any column has
 class LevelTable:
     """For each level, reliability * (its mean target - the overall mean) @ directions; zeros for an unknown one.
 
-    An *entry* is one category or one pair. Several entries are followed by their mean.
+    An *entry* is one category or one pair. Several entries are followed by their mean, and only a schema's last
+    table has several.
     """
 
     sources: Indices  # (entries, 2): stored columns; the same one twice for a single category
@@ -40,14 +42,15 @@ class LevelTable:
     def width(self) -> int:
         return (len(self.sources) + (len(self.sources) > 1)) * self.values.shape[1]
 
-    def __call__(self, points: Floats) -> Floats:
+    def by_entry(self, points: Floats) -> Floats:
+        """(points, entries, values)"""
         places, is_known = self.places(points)
-        return with_their_mean(self.values[places] * is_known[:, :, None])
+        return self.values[places] * is_known[:, :, None]
 
     def places(self, points: Floats) -> tuple[Indices, NDArray[np.bool_]]:
         """(points, entries): where the points' levels are among the keys, and whether they are there."""
         keys = level_keys(points, self.sources)
-        places: Indices = np.searchsorted(self.keys[:-1], keys)
+        places: Indices = self.keys[:-1].searchsorted(keys)
         return places, self.keys[places] == keys
 
 
@@ -76,18 +79,21 @@ class KnownPoints:
         points[places >= 0, -self.values.shape[1] :] = self.values[places[places >= 0]]
 
 
-def with_their_mean(by_entry: Floats) -> Floats:
-    """(points, width) from (points, entries, values).
+def joined(tables: Sequence[LevelTable]) -> LevelTable:
+    """One table with the entries of all, so that one search serves them."""
+    firsts = np.cumsum([0, *(len(table.sources) for table in tables)])
+    keys = np.concatenate([table.keys + first * _CODES**2 for table, first in zip(tables, firsts, strict=False)])
+    sources, values = np.vstack([table.sources for table in tables]), np.vstack([table.values for table in tables])
+    return LevelTable(sources, keys, values, np.empty(0), np.empty((0, 0)))
 
-    They are rounded, or ranks could read a row's own target from the rounding error in a cross-fitted mean.
-    """
-    if by_entry.shape[1] > 1:
-        by_entry = np.concatenate([by_entry, by_entry.mean(axis=1, keepdims=True)], axis=1)
-    return by_entry.reshape(len(by_entry), by_entry.shape[1] * by_entry.shape[2]).round(6)
+
+def with_their_mean(by_entry: Floats, count: int) -> Floats:
+    """(points, width) from (points, entries, values), with the mean of the last `count` entries if they are several."""
+    flat = by_entry.reshape(len(by_entry), by_entry.shape[1] * by_entry.shape[2])
+    return np.concatenate([flat, by_entry[:, -count:].sum(axis=1) / count], axis=1) if count > 1 else flat
 
 
 def level_keys(points: Floats, sources: Indices) -> Indices:
     """(points, entries): one number for the entry and its two codes. A gap counts as a level."""
-    stored = points[:, sources]
-    codes = np.where(np.isnan(stored), 0, np.clip(stored + 2, 1, _CODES - 1)).astype(np.intp)
+    codes = np.fmax(np.minimum(np.maximum(points.take(sources, axis=1) + 2, 1), _CODES - 1), 0).astype(np.intp)
     return (np.arange(len(sources)) * _CODES + codes[:, :, 0]) * _CODES + codes[:, :, 1]

@@ -6,7 +6,7 @@ So an integer weight is the same as repeating a row, and the order of the user's
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,17 +61,18 @@ class Rows:
         """Without a schema, the points are plain numbers."""
         schema = schema or Schema.of_numbers(points.shape[1])
         weights = np.ones(len(points)) if weights is None else weights
-        order, ids = _sorted_points(points, schema.used, np.flatnonzero(weights))
+        order, ids = _sorted_points(points, schema.used, np.flatnonzero(weights != 0))
         sorted_labels = np.zeros(len(order), np.intp) if labels is None else labels[order]
         if n_classes > 1:
             by_label = np.argsort(sorted_labels.astype(np.min_scalar_type(n_classes)), kind="stable")
             order, ids, sorted_labels = order[by_label], ids[by_label], sorted_labels[by_label]
-        is_new = (np.diff(ids, prepend=-1) != 0) | (np.diff(sorted_labels, prepend=-1) != 0)
+        is_new = np.ones(len(ids), bool)
+        is_new[1:] = (ids[1:] != ids[:-1]) | (sorted_labels[1:] != sorted_labels[:-1])
         merged_into = np.full(len(points), -1)
         merged_into[order] = np.cumsum(is_new) - 1
         starts = np.searchsorted(sorted_labels[is_new], np.arange(n_classes + 1))
         targets = np.empty((len(points), 0)) if targets is None else np.array(targets)
-        distinct = np.ascontiguousarray(points[order[is_new]])
+        distinct = np.ascontiguousarray(points.take(order[is_new], axis=0))
         return cls(schema, distinct, starts, ids[is_new], merged_into, np.array(weights), targets)
 
     @classmethod
@@ -219,18 +220,20 @@ def _sorted_points(points: Floats, columns: Sequence[Column], order: Indices) ->
     """
     is_first = np.zeros(len(order) + 1, bool)
     is_first[[0, -1]] = True
-    tied = np.arange(len(order))
+    tied: Any = slice(0, len(order))  # at first all of them, which a slice takes without copying
     for at, column in enumerate(columns):
-        if not len(tied):
+        rows = order[tied]
+        if not len(rows):
             break
-        keys = column.sort_keys(points[order[tied], at])
+        keys = column.sort_keys(points[:, at][rows])
         if at == 0 and len(keys) == 1:
             by_value = np.argsort(keys[0])
         else:
             by_value = np.lexsort((*reversed(keys), np.cumsum(is_first[tied])))
-        order[tied] = order[tied[by_value]]
+        order[tied], firsts = rows[by_value], is_first[tied]
         for key in keys:
             values = key[by_value]
-            is_first[tied[1:]] |= values[1:] != values[:-1]
-        tied = tied[~(is_first[tied] & is_first[tied + 1])]
+            firsts[1:] |= values[1:] != values[:-1]
+        is_first[tied] = firsts
+        tied = np.flatnonzero(~(is_first[:-1] & is_first[1:]))
     return order, np.cumsum(is_first[:-1]) - 1

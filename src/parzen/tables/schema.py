@@ -14,7 +14,7 @@ from parzen.errors import InputError, quoted
 from parzen.tables.calendar import Cycle
 from parzen.tables.columns import OTHER, Column, digest, digest_name
 from parzen.tables.encoding import Encoding, plain_part
-from parzen.tables.level_tables import KnownPoints, LevelTable
+from parzen.tables.level_tables import KnownPoints, LevelTable, joined, with_their_mean
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
 from parzen.tables.table import Table
 
@@ -65,6 +65,7 @@ class Schema:
         require_places(np.array([cycle.source for cycle in self.cycles], np.intp), len(self.used), "a cycle's column")
         for table in self.level_tables:
             table.check_columns(len(self.used))
+            require(len(table.sources) == 1 or table is self.level_tables[-1], "the tables of levels are out of order")
         if self.known_points is not None:
             self.known_points.check_sizes(len(self.used), sum(table.width for table in self.level_tables))
 
@@ -76,14 +77,14 @@ class Schema:
                 codes = np.arange(OTHER, len(column.levels) + len(column.later_levels))
                 require(np.isin(values[~np.isnan(values)], codes), "a level of the training rows is unknown")
 
-    @property
-    def _derivations(self) -> list[Cycle | LevelTable]:
-        return [*self.cycles, *self.level_tables]
+    @cached_property
+    def _all_levels(self) -> LevelTable:
+        return joined(self.level_tables)
 
     @cached_property
     def width(self) -> int:
         """Of a point."""
-        return len(self.used) + sum(each.width for each in self._derivations)
+        return len(self.used) + sum(each.width for each in self.cycles) + sum(each.width for each in self.level_tables)
 
     @property
     def table_starts(self) -> list[int]:
@@ -129,7 +130,9 @@ class Schema:
         if not table.levels and table.kinds == self._kinds:
             points = table.values
         else:
-            points = np.array([self.columns[at].stored(table, at) for at in self.places]).T
+            points = np.empty((len(table.values), len(self.used)))
+            for column, at, values in zip(self.used, self.places.tolist(), points.T, strict=True):
+                values[:] = column.stored(table, at)
         if self.numbers_only and np.isnan(points).any():
             at, row = np.argwhere(np.isnan(points.T))[0]
             cause = f"a gap (NaN) at position {table.first + row}, and a density needs every value"
@@ -140,8 +143,10 @@ class Schema:
         """The points, with what follows from their columns in use made anew."""
         if self.width == len(self.used):
             return points
-        derived = (each(points) for each in self._derivations)
-        points = np.hstack([points[:, : len(self.used)], *derived])
+        parts = [points[:, : len(self.used)], *(cycle(points) for cycle in self.cycles)]
+        if self.level_tables:
+            parts.append(with_their_mean(self._all_levels.by_entry(points), len(self.level_tables[-1].sources)))
+        points = np.concatenate(parts, axis=1)
         if self.known_points is not None:
             self.known_points.apply(points)
         return points

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from parzen.engine import Floats
 
+_NARROW = 16  # columns
 _ROUNDING = 16 * np.finfo(float).eps
 
 
@@ -16,11 +17,18 @@ def mean(points: Floats, weights: Floats) -> Floats:
 
 def std(points: Floats, weights: Floats, ddof: int = 0) -> Floats:
     """Exactly zero for a constant column, and safe from overflow."""
-    low, span = points.min(axis=0), np.ptp(points, axis=0)
-    scaled = (points - low) / np.where(span > 0, span, 1)
+    scaled = _by_column(points)
+    low = scaled.min(axis=0)
+    span, scaled = scaled.max(axis=0) - low, scaled - low
+    scaled /= np.where(span > 0, span, 1)
     scaled -= mean(scaled, weights)
     squares = np.einsum("r,ri,ri->i", weights, scaled, scaled)
     return span * np.sqrt(squares / max(weights.sum() - ddof, 1e-300))
+
+
+def _by_column(points: Floats) -> Floats:
+    """NumPy reduces a long table of short rows slowly."""
+    return np.asfortranarray(points) if points.shape[1] < _NARROW else points
 
 
 def quantiles(values: Floats, weights: Floats, shares: ArrayLike) -> Floats:
@@ -42,6 +50,7 @@ class Standard(NamedTuple):
 
 
 def standard(points: Floats, weights: Floats) -> Standard:
+    points = _by_column(points)
     low, high = points.min(axis=0), points.max(axis=0)
     is_two_valued = ((points == low) | (points == high)).all(axis=0)
     centre = np.where(is_two_valued, low, mean(points, weights))

@@ -3,7 +3,7 @@
 import datetime
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -22,6 +22,8 @@ Kind = Literal["number", "date", "category"]
 MOST_COLUMNS = 50_000
 BOOLEAN_LEVELS = ("false", "true")
 _SECOND, _EPOCH = np.timedelta64(1, "s"), np.datetime64(0, "s")
+_PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32)
+_SHORT = 2000  # rows, up to which Python hashes text as quickly
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -65,11 +67,13 @@ def hashed_rows(columns: Iterable[np.ndarray]) -> np.ndarray:
 
 def looked_up(places: Floats, meanings: list) -> Floats:
     """The meaning at each place. Gaps stay gaps."""
-    return np.array([*meanings, np.nan])[np.where(np.isnan(places), -1, places).astype(int)]
+    if len(places) == 1:  # NumPy's calls would be much of a single prediction
+        return np.array([meanings[int(places[0])] if places[0] >= 0 else np.nan], float)
+    return np.array([*meanings, np.nan])[np.fmax(places, -1).astype(np.intp)]
 
 
 def read_training_table(data: Any) -> Table:
-    return with_dates(read_table(data))
+    return with_dates(_without_infinity(_from_any(data)))
 
 
 def with_dates(table: Table) -> Table:
@@ -91,10 +95,23 @@ def _are_dates(levels: list[str]) -> bool:
 
 
 def read_table(data: Any) -> Table:
+    """A frame's one row is read as plain values, since taking out a column costs as much as a prediction's sums."""
+    frame = nw.to_native(data, pass_through=True)
+    is_pandas = nw.dependencies.is_pandas_dataframe(frame)
+    if (is_pandas or nw.dependencies.is_polars_dataframe(frame)) and len(frame) == 1:
+        names = list(map(str, frame.columns.tolist())) if is_pandas else frame.columns
+        if 0 < len(names) <= MOST_COLUMNS:
+            return _without_infinity(_from_row(frame.iloc[0].tolist() if is_pandas else frame.row(0), names))
+    return _without_infinity(_from_any(data))
+
+
+def _from_any(data: Any) -> Table:
     frame = data if isinstance(data, np.ndarray) else nw.from_native(data, eager_only=True, pass_through=True)
-    table = _from_frame(frame) if isinstance(frame, nw.DataFrame) else _from_array(data)
-    infinite = np.isinf(table.values)
-    if infinite.any():
+    return _from_frame(frame) if isinstance(frame, nw.DataFrame) else _from_array(data)
+
+
+def _without_infinity(table: Table) -> Table:
+    if (infinite := np.isinf(table.values)).any():
         row, column = np.argwhere(infinite)[0]
         raise table.error(column, f"infinity at position {row}", "Correct the value or leave it empty")
     return table
@@ -121,12 +138,26 @@ def _from_frame(frame: nw.DataFrame) -> Table:
         raise InputError(f"the table is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")
     _check_width(frame.shape[1])
     names, types = [str(name) for name in frame.columns], list(frame.schema.values())
+    declared = frozenset(index for index, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
     if all(dtype.is_float() or dtype.is_integer() for dtype in types):
         values = frame.to_numpy()
         if values.dtype != object:
             return Table(np.asarray(values, dtype=float), names, ["number"] * len(names), {})
-    declared = frozenset(index for index, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
     return _assemble([_read_series(frame.get_column(name)) for name in frame.columns], names, declared)
+
+
+def _from_row(row: Sequence[Any], names: list[str]) -> Table:
+    kinds: list[Kind] = ["number"] * len(row)
+    values, levels = [0.0] * len(row), {}
+    for at, value in enumerate(row):
+        if type(value) is str and value.strip():
+            kinds[at], levels[at] = "category", [value]
+        elif isinstance(value, _PLAIN_NUMBERS) and type(value) is not bool:
+            values[at] = float(value)
+        else:
+            kinds[at], (values[at],), found = _read_column(np.fromiter([value], object))
+            levels |= {at: found} if kinds[at] == "category" else {}
+    return Table(np.array([values], float), names, kinds, levels)
 
 
 def _check_width(columns: int) -> None:
@@ -150,9 +181,21 @@ def _read_series(series: nw.Series) -> _Column:
     if dtype == nw.Datetime:
         in_utc = series.dt.convert_time_zone("UTC") if getattr(dtype, "time_zone", None) else series
         return ("date", in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6, [])
-    values = np.fromiter(series.to_list(), dtype=object, count=len(series))
-    values[series.is_null().to_numpy()] = None
-    return _read_column(values, categorical=dtype in (nw.Categorical, nw.Enum))
+    is_categorical = dtype in (nw.Categorical, nw.Enum)
+    distinct, places = _distinct_values(series, is_text=is_categorical or dtype == nw.String)
+    kind, values, levels = _read_column(np.fromiter(distinct, object, len(distinct)), categorical=is_categorical)
+    return kind, values[places], levels
+
+
+def _distinct_values(series: nw.Series, is_text: bool) -> tuple[list[Any], Indices]:
+    """And each row's place among them, by the frame's own hashing where that can be had. The last is a gap."""
+    if is_text and series.implementation.is_pandas():
+        places, distinct = series.to_native().factorize()
+        return [*distinct.tolist(), None], places
+    if is_text and len(series) > _SHORT and len(distinct := series.unique().drop_nulls().to_list()):
+        places = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64).fill_null(-1)
+        return [*distinct, None], places.to_numpy()
+    return [*series.to_list(), None], np.where(series.is_null().to_numpy(), -1, np.arange(len(series)))
 
 
 def _read_column(values: np.ndarray, categorical: bool = False, untyped: bool = False) -> _Column:

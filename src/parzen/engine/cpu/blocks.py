@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, PANEL_BYTES, aligned
 from parzen.engine.cpu.units import Units
 from parzen.engine.jit import apart, inner
-from parzen.engine.mixture import Floats
 
 _SLOTS = tuple(range(BATCH))
 _FLOAT64_PANEL = PANEL_BYTES // 8

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from threading import get_ident
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from parzen.engine.arrays import Floats, Indices, contiguous
 from parzen.engine.base import Engine
 from parzen.engine.basis import Basis
 from parzen.engine.cpu import blocks
 from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, SHAPE, TILE, aligned
 from parzen.engine.cpu.gradient import KernelGradient
+from parzen.engine.cpu.grid_sums import log_sums_on_grids
 from parzen.engine.cpu.left_out import find_left_out
+from parzen.engine.cpu.near_sums import NearSums
 from parzen.engine.cpu.nearest import SPARE_CANDIDATES, Nearest
 from parzen.engine.cpu.pack import packed
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, LogSums, WeightedMoments
@@ -21,7 +25,7 @@ from parzen.engine.cpu.tile import DIFFERENCE, EXACT, PRODUCT, scratch_for
 from parzen.engine.cpu.units import packed_units
 from parzen.engine.cpu.walk import Job, find_homes, sweep
 from parzen.engine.jit import compiled
-from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, Neighbours, contiguous
+from parzen.engine.mixture import Gradient, Mixture, Moments, Neighbours
 from parzen.engine.threads import map_slices
 
 Result = TypeVar("Result")
@@ -33,7 +37,19 @@ _TASKS = 32
 
 
 class CpuEngine(Engine):
+    def _summing(self, mixture: Mixture) -> Any:
+        return self if mixture.tiling is None else NearSums(self.dtype, self.threads)
+
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
+        def row_by_row(mixture: Mixture, queries: Floats, is_exact: bool = False) -> Floats:
+            engine = replace(self, dtype="float64") if is_exact else self
+            return engine._log_sums_by_tiles(mixture, queries, np.full(len(queries), -1))
+
+        may_use_grids = self.dtype == "float32" and not (leave_out >= 0).any()
+        on_grids = log_sums_on_grids(mixture, queries, row_by_row) if may_use_grids else None
+        return self._log_sums_by_tiles(mixture, queries, leave_out) if on_grids is None else on_grids
+
+    def _log_sums_by_tiles(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
         result = np.empty((len(queries), mixture.n_classes))
 
         def work(rows: Indices) -> None:

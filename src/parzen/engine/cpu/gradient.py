@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, TILE
 from parzen.engine.cpu.left_out import left_out_run
@@ -13,7 +14,6 @@ from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, set_cutoff
 from parzen.engine.cpu.tile import Scratch, batch_slots, coordinates, log_sum_error, panel_rows, radial
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import apart
-from parzen.engine.mixture import Floats
 
 
 class KernelGradient(NamedTuple):

@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from parzen.engine.arrays import Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.tree import Tree
 from parzen.engine.jit import apart, inner
-from parzen.engine.mixture import Indices, Mixture
+from parzen.engine.mixture import Mixture
 
 
 class LeftOut(NamedTuple):

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import TILE
 from parzen.engine.cpu.left_out import left_out_run
 from parzen.engine.cpu.tile import EXACT, distance_error, panel_rows
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import inner
-from parzen.engine.mixture import FARTHEST, Floats, Indices
+from parzen.engine.mixture import FARTHEST
 
 SPARE_CANDIDATES = 3
 _BISECTIONS = 6

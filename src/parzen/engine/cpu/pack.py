@@ -7,9 +7,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from parzen.engine.arrays import Floats
 from parzen.engine.cpu.geometry import PANEL_BYTES, aligned
 from parzen.engine.cpu.tree import Tree, build_tree
-from parzen.engine.mixture import Floats, Mixture
+from parzen.engine.mixture import Mixture
 
 _ROWS_AT_ONCE = 4096
 

@@ -77,6 +77,16 @@ def zero_below(_: Any, x: Any, bound: Any) -> Any:
 
 
 @intrinsic
+def where_equal(_: Any, keys: Any, key: Any, x: Any) -> Any:
+    """x where the keys equal `key`, and otherwise 0."""
+
+    def emit(e: Emitter, each: Any, wanted: Any, value: Any) -> Any:
+        return e.builder.select(e.builder.fcmp_ordered("==", each, wanted), value, e.constant(0))
+
+    return _lanewise(emit, keys, key, x)
+
+
+@intrinsic
 def sqrt(_: Any, x: Any) -> Any:
     return _lanewise(lambda e, x: e.call("sqrt", x), x)
 

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import TILE
 from parzen.engine.cpu.left_out import left_out_run
 from parzen.engine.cpu.tile import coordinates, log_sum_error, panel_rows, radial, squared_distance_at
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import inner
-from parzen.engine.mixture import FARTHEST, Floats
+from parzen.engine.mixture import FARTHEST
 
 # The accuracy contract, less what pruning and the exponential take of it.
 ABSOLUTE_ERROR, RELATIVE_ERROR = 9e-4, 9e-6

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, RUN, TILE, aligned
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.jit import apart, inner
-from parzen.engine.mixture import SOFTENING, Floats, Indices
+from parzen.engine.mixture import SOFTENING
 
 # The forms of the squared distance, fastest first.
 PRODUCT = 0  # |q|^2 + |x|^2 - 2 q.x in float32

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu.geometry import BOX_FEATURES, PANEL_BYTES, TILE
-from parzen.engine.mixture import Floats, Indices, Mixture
+from parzen.engine.mixture import Mixture
 
 _SPREAD_SAMPLE = 64
 

@@ -1,13 +1,13 @@
 """A basis laid out for the block loops, made once and kept as long as the basis lives."""
 
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen.engine.arrays import Floats
 from parzen.engine.basis import Basis, smallest_kernel
 from parzen.engine.cpu.geometry import PANEL_BYTES, aligned
-from parzen.engine.mixture import Floats
+from parzen.memo import once_per_key
 
 
 class Units(NamedTuple):
@@ -22,17 +22,8 @@ class Units(NamedTuple):
     smallest_kernel: float
 
 
-_cache: WeakKeyDictionary[Basis, dict[str, Units]] = WeakKeyDictionary()
-
-
-def packed_units(basis: Basis, dtype: str) -> Units:
-    made = _cache.setdefault(basis, {})
-    if dtype not in made:
-        made[dtype] = _pack(basis, np.dtype(dtype).type)
-    return made[dtype]
-
-
-def _pack(basis: Basis, dtype: type) -> Units:
+@once_per_key
+def packed_units(basis: Basis, dtype: Any) -> Units:
     matern, n_numbers = bool(basis.kernel == "matern"), int(basis.n_numbers)
     scales = np.ones(basis.n_features)
     weights: np.ndarray = basis.weights.astype(dtype)

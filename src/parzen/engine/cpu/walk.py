@@ -12,14 +12,14 @@ from numba import types
 from numba.extending import overload_method
 from numpy.typing import NDArray
 
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, BLOCK
 from parzen.engine.cpu.left_out import LeftOut
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.tile import Scratch, batch_slots, run_tile
 from parzen.engine.cpu.tree import Tree
-from parzen.engine.jit import INNER_OPTIONS, inner
-from parzen.engine.mixture import Floats, Indices
+from parzen.engine.jit import INNER_OPTIONS, inner, pasted
 
 _SLACK = 1 + 1e-12  # a box and its rows round differently
 
@@ -64,17 +64,12 @@ for _method in (Reduction.begin_query, Reduction.absorb_tile, Reduction.finish_q
     _expose(_method)
 
 
-def sweep(job: Job, reduction: Reduction) -> None:
-    _sweep(job, reduction)
-
-
 def find_homes(tree: Tree, label: int, queries: Floats, homes: Indices) -> None:
     for query in range(len(queries)):
         homes[query] = _home(tree, label, queries, query)
 
 
-@inner
-def _sweep(job: Job, reduction: Reduction) -> None:
+def sweep(job: Job, reduction: Reduction) -> None:
     queries, classes = job.pending.shape
     for label in range(classes):
         query = 0
@@ -117,7 +112,7 @@ def _seat(job: Job, label: int, query: int, slot: int) -> None:
     scratch.references[slot] = scratch.cutoffs[slot] = np.inf
 
 
-@inner
+@pasted
 def _walk(job: Job, reduction: Reduction, label: int, size: int) -> None:
     tree, scratch = job.tree, job.scratch
     root, end = tree.roots[label], tree.roots[label + 1]
@@ -172,7 +167,7 @@ def _within_reach(job: Job, label: int, node: int, size: int) -> int:
     return count
 
 
-@inner
+@pasted
 def _visit(job: Job, reduction: Reduction, label: int, leaf: int, count: int) -> None:
     pack, scratch, first, rows = job.pack, job.scratch, job.tree.first[leaf], job.tree.size[leaf]
     for spare in range(count, count + BATCH):

@@ -1,6 +1,7 @@
 """The back end for NVIDIA cards. PyTorch and Triton are imported only once it is asked for."""
 
 import os
+import shutil
 from importlib.util import find_spec
 from typing import Literal
 
@@ -35,3 +36,6 @@ def _require_card() -> None:
             f"device 'cuda' needs compute capability 8.0 or later, unlike {torch.cuda.get_device_name()}",
             "Use device 'cpu'",
         )
+    # Triton builds its launcher with the first of these that is set or found.
+    if not any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"])):
+        raise InputError("device 'cuda' needs a C compiler, for Triton", "Install gcc, or set CC to one")

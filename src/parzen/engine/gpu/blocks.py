@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from parzen.engine.arrays import Floats
 from parzen.engine.basis import Basis, smallest_kernel
 from parzen.engine.gpu import launch
 from parzen.engine.gpu.launch import upload
-from parzen.engine.mixture import Floats
 
 _BYTES_PER_PAIR = 64  # a distance, and the temporaries made from it
 

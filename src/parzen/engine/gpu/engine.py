@@ -1,28 +1,53 @@
 """Sends queries to the card a chunk at a time, and turns its sums into each operation's result."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import suppress
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.base import Engine
 from parzen.engine.basis import Basis
+from parzen.engine.cpu.near_sums import NearSums
 from parzen.engine.gpu import blocks, launch, nearest
 from parzen.engine.gpu.launch import upload
 from parzen.engine.gpu.resident import Resident, resident
 from parzen.engine.gpu.sums import GRADIENT, MOMENTS, SUMS, Task, reduce
-from parzen.engine.mixture import Floats, Gradient, Indices, Mixture, Moments, Neighbours
+from parzen.engine.mixture import Gradient, Mixture, Moments, Neighbours
+from parzen.engine.threads import usable_cores
+from parzen.errors import InputError
+
+Operation = TypeVar("Operation", bound=Callable[..., Any])
+
+
+def _within_memory(operation: Operation) -> Operation:
+    @wraps(operation)
+    def guarded(*arguments: Any) -> Any:
+        with suppress(torch.OutOfMemoryError):  # whose traceback would keep the card's tensors alive
+            return operation(*arguments)
+        remedy = "Stop other work on the card, fit fewer rows, or use device 'cpu'"
+        raise InputError("device 'cuda' ran out of memory", remedy)
+
+    return cast(Operation, guarded)
 
 
 class GpuEngine(Engine):
+    def _summing(self, mixture: Mixture) -> Any:
+        """A bounded neighbourhood is a few microseconds' work, and stays on the host."""
+        return self if mixture.tiling is None else NearSums(self.dtype, usable_cores())
+
+    @_within_memory
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
         result, task = np.full((len(queries), mixture.n_classes), -np.inf), Task(SUMS, self.dtype)
         for model, part, points, ids in _chunks(mixture, queries, leave_out, task.bytes_per_query):
             result[part] = reduce(model, task, points, ids)[0].T.cpu().numpy()
         return result
 
+    @_within_memory
     def _moments(self, mixture: Mixture, queries: Floats, leave_out: Indices, leading: int) -> Moments:
         height, targets = 1 + leading, mixture.values.shape[1]
         result = Moments(np.full(len(queries), -np.inf), np.zeros((len(queries), height, height + targets)))
@@ -35,6 +60,7 @@ class GpuEngine(Engine):
             result.log_sums[part], result.means[part] = log_sums[0].cpu().numpy(), means.cpu().numpy()
         return result
 
+    @_within_memory
     def _gradient(
         self,
         mixture: Mixture,
@@ -59,6 +85,7 @@ class GpuEngine(Engine):
         by_radial, by_square = (-0.5, -1.0) if mixture.kernel == "gaussian" else (-2.0, -2.0)
         return Gradient(by_square * mixture.sharpness @ sums[:, 1:], by_radial * mixture.sharpness * sums[:, 0])
 
+    @_within_memory
     def _nearest(self, mixture: Mixture, queries: Floats, leave_out: Indices, k: int) -> Neighbours:
         shape = (len(queries), mixture.n_classes, k)
         result = Neighbours(np.full(shape, np.inf), np.full(shape, -1))
@@ -68,18 +95,21 @@ class GpuEngine(Engine):
                     out[part, labels] = found.cpu().numpy()
         return result
 
+    @_within_memory
     def _kernel_block(self, basis: Basis, queries: Floats) -> np.ndarray:
         block = np.empty((len(queries), basis.n_units), self.dtype)
         for part, points, centres in blocks.chunks(basis, queries, self.dtype):
             block[part] = blocks.kernels(basis, points, centres).cpu().numpy()
         return block
 
+    @_within_memory
     def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
         sums, on_card = np.empty((len(queries), coefficients.shape[1])), upload(coefficients)
         for part, points, centres in blocks.chunks(basis, queries, self.dtype, sums.shape[1]):
             sums[part] = (blocks.kernels(basis, points, centres).double() @ on_card).cpu().numpy()
         return sums
 
+    @_within_memory
     def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
         gradient = np.zeros(basis.n_features)
         for part, points, centres in blocks.chunks(basis, queries, self.dtype):

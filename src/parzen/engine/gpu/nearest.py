@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from parzen.engine.arrays import Indices
 from parzen.engine.gpu import launch, loops
 from parzen.engine.gpu.launch import EXACT, TILE_ROWS, round_up, upload
 from parzen.engine.gpu.resident import Resident
-from parzen.engine.mixture import Indices
 
 _BYTES_PER_PAIR = 48  # a distance, and the copies and keys that select among them
 _NARROWEST_SLAB = 4096

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from parzen.engine.arrays import Floats
 from parzen.engine.gpu import launch, loops
 from parzen.engine.gpu.launch import EXACT, PRODUCT, RUN, STRIDE, TILE_ROWS, by_query, round_up, upload
-from parzen.engine.mixture import Floats, Mixture
+from parzen.engine.mixture import Mixture
 
 LARGEST = 1e15  # coordinates beyond it are left to float64, since their squares could overflow
 

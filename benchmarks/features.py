@@ -1,0 +1,107 @@
+"""Every public feature's time, in Python and on the command line, on a short and a long mixed table."""
+
+import argparse
+import copy
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import parzen
+from benchmarks.cli import PARZEN, run
+from benchmarks.common import print_table, timed
+
+QUERIES = 1000
+
+
+def table(rows, seed):
+    """Eight numbers, one of them skewed and one with gaps; a short and a long list of levels; and two targets."""
+    rng = np.random.default_rng(seed)
+    numbers, site = rng.normal(size=(rows, 8)), rng.zipf(1.3, rows) % 300
+    amount = np.sin(2 * numbers[:, 0]) + numbers[:, 1] * numbers[:, 2] + np.cos(site) + 0.3 * rng.normal(size=rows)
+    numbers[:, 3], numbers[rng.random(rows) < 0.05, 1] = np.exp(numbers[:, 3]), np.nan
+    return pl.DataFrame(numbers.round(3), nan_to_null=True).with_columns(
+        colour=rng.choice(["red", "green", "blue"], rows),
+        site=np.char.add("site ", site.astype(str)),
+        amount=amount.round(3),
+        grade=np.array(["low", "middle", "high"])[np.digitize(amount, [-0.5, 0.5])],
+    )
+
+
+def in_python(train, new):
+    X, Q = (each.drop("amount", "grade") for each in (train, new))
+    classifier, regressor, srde = parzen.PNNClassifier(), parzen.GRNNRegressor(), parzen.SRDEClassifier()
+    density = parzen.ParzenDensity()
+    numbers, new_numbers = (each[:, 2:8] for each in (X, Q))
+    return {
+        "`PNNClassifier.fit`": lambda: classifier.fit(X, train["grade"]),
+        "`predict_proba`": lambda: classifier.predict_proba(Q),
+        "one row": lambda: classifier.predict_proba(Q[:1]),
+        "`explain`": lambda: classifier.explain(Q),
+        "`novelty`": lambda: classifier.novelty(Q),
+        "`feature_importances_`": lambda: classifier.feature_importances_,
+        "`partial_fit` of 100 rows, and `predict`": lambda: (
+            copy.copy(classifier).partial_fit(Q[:100], new["grade"][:100]).predict(Q)
+        ),
+        "`save`": lambda: parzen.save(classifier, "saved.parzen"),
+        "`load` and `predict`": lambda: parzen.load("saved.parzen").predict(Q),
+        "`GRNNRegressor.fit`": lambda: regressor.fit(X, train["amount"]),
+        "`predict`": lambda: regressor.predict(Q),
+        "`predict_quantiles`": lambda: regressor.predict_quantiles(Q, [0.1, 0.9]),
+        "`ParzenDensity.fit`": lambda: density.fit(numbers),
+        "`score_samples`": lambda: density.score_samples(new_numbers),
+        "`SRDEClassifier.fit`": lambda: srde.fit(X, train["grade"]),
+        "its `predict`": lambda: srde.predict(Q),
+    }
+
+
+def on_the_command_line(train, new):
+    train.drop("amount").write_csv("train.csv")
+    new.drop("amount").write_csv("new.csv")
+    commands = {
+        "fit": "fit train.csv --target grade -o model.parzen",
+        "predict": "predict model.parzen new.csv -o out.csv",
+        "predict --explain 3 --novelty": "predict model.parzen new.csv -o out.csv --explain 3 --novelty",
+        "evaluate --report": "evaluate model.parzen new.csv --report report.html",
+        "inspect": "inspect model.parzen",
+        "compare": "compare train.csv --target grade",
+    }
+    return {f"`parzen {name}`": partial(run, [*PARZEN, *words.split()]) for name, words in commands.items()}
+
+
+def column(rows):
+    """A method's first call may prepare something, so a second is timed too."""
+    train, new, times = table(rows, 0), table(QUERIES, 1), {}
+    for name, work in (in_python(train, new) | on_the_command_line(train, new)).items():
+        times[name] = [timed(work)[0] for _ in range(1 if name.endswith(".fit`") or "parzen " in name else 2)]
+    return {name: [f"{each:.2g}" if each < 10 else f"{each:.0f}" for each in own] + [""] for name, own in times.items()}
+
+
+def features():
+    for work in in_python(table(5000, 2), table(QUERIES, 3)).values():  # loads the compiled loops
+        work()
+    short, long = column(1000), column(200_000)
+    header = ["Seconds, for 1,000 queries", "1,000 rows", "again", "200,000 rows", "again"]
+    print_table("All cores", header, [[name, *short[name][:2], *long[name][:2]] for name in short])
+
+
+def compiling():
+    rows = []
+    for count in 1000, 5000:
+        command = on_the_command_line(table(count, 0), table(QUERIES, 1))["`parzen fit`"]
+        os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
+        rows.append([f"{count:,}", *(f"{timed(command)[0]:.1f}" for _ in range(2))])
+    print_table("parzen fit", ["rows", "first run, s", "second run, s"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (features, compiling)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in parser.parse_args().only:
+            parts[name]()

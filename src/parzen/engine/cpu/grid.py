@@ -1,0 +1,113 @@
+"""Sums of wide Gaussians in up to three features, by way of a grid, with a bound on the error in the tails too.
+
+A Gaussian is the convolution of three. The first spreads each row over the nearest nodes, the second blurs the grid,
+and the third gathers at the query. Every term is positive, so unlike an FFT's the error is relative: along each axis,
+the kernel is within RELATIVE_ERROR of itself plus ABSOLUTE_ERROR of its peak.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import correlate1d
+
+from parzen.engine.arrays import Floats, Indices, contiguous
+from parzen.engine.jit import compiled, inner
+
+MOST_FEATURES = 3
+RELATIVE_ERROR, ABSOLUTE_ERROR = 1e-4, 1e-22
+
+# In nodes.
+_BANDWIDTH, _SPREAD, _STENCIL, _BLUR_RADIUS = 3.0, 0.78, 10, 30
+_BLUR = math.sqrt(_BANDWIDTH**2 - 2 * _SPREAD**2)
+_MARGIN = 26
+
+_PLACES = 512  # between two nodes, at which the stencil is tabulated
+_OFFSETS = np.linspace(0, 1, _PLACES + 1)[:, None] - (np.arange(_STENCIL) - (_STENCIL // 2 - 1))
+_STENCILS = np.exp(-((_OFFSETS / _SPREAD) ** 2) / 2)
+
+
+class Frame(NamedTuple):
+    """Node i of an axis lies at corner + i / density."""
+
+    corner: Floats
+    densities: Floats
+    shape: Indices  # (3,): 1 for the leading axes that no feature has
+
+    @classmethod
+    def around(cls, low: Floats, high: Floats, scales: Floats, most_nodes: float) -> "Frame | None":
+        densities = _BANDWIDTH * scales
+        with np.errstate(over="ignore"):
+            sizes = np.ceil((high - low) * densities) + 2 * _MARGIN
+            if not np.prod(sizes) <= most_nodes:
+                return None
+        shape = np.r_[np.ones(MOST_FEATURES - len(sizes)), sizes].astype(np.intp)
+        return cls(low - _MARGIN / densities, densities, shape)
+
+
+def blurred(frame: Frame, centres: Floats, weights: Floats) -> tuple[Floats, np.ndarray]:
+    """The flat grid, and which of the centres lie outside it and are left out."""
+    grid, is_outside = np.zeros(frame.shape), np.zeros(len(centres), bool)
+    compiled(_spread)(frame, _STENCILS, np.ones((3, _STENCIL)), contiguous(centres), weights, grid.ravel(), is_outside)
+    taps = np.exp(-((np.arange(-_BLUR_RADIUS, _BLUR_RADIUS + 1) / _BLUR) ** 2) / 2)
+    taps *= _BANDWIDTH / (2 * math.pi * _SPREAD**2 * _BLUR)
+    for axis in np.flatnonzero(frame.shape > 1):
+        correlate1d(grid, taps, axis, output=grid, mode="constant")
+    return grid.ravel(), is_outside
+
+
+def gathered(frame: Frame, grid: Floats, queries: Floats) -> Floats:
+    """sum_r weight_r K(q, x_r) for each query; NaN outside the grid."""
+    sums = np.empty(len(queries))
+    compiled(_gather)(frame, _STENCILS, np.ones((3, _STENCIL)), queries, grid, sums)
+    return sums
+
+
+def _spread(
+    frame: Frame, table: Floats, stencil: Floats, centres: Floats, weights: Floats, grid: Floats, is_outside: np.ndarray
+) -> None:
+    shape = frame.shape
+    for row in range(len(centres)):
+        first = _place(frame, table, stencil, centres, row)
+        if first < 0:
+            is_outside[row] = True
+            continue
+        for plane in range(min(shape[0], _STENCIL)):
+            for line in range(min(shape[1], _STENCIL)):
+                nodes = grid[first + (plane * shape[1] + line) * shape[2] :]
+                weight = weights[row] * stencil[0, plane] * stencil[1, line]
+                for node in range(_STENCIL):
+                    nodes[node] += weight * stencil[2, node]
+
+
+def _gather(frame: Frame, table: Floats, stencil: Floats, queries: Floats, grid: Floats, sums: Floats) -> None:
+    shape = frame.shape
+    for query in range(len(queries)):
+        first, total = _place(frame, table, stencil, queries, query), 0.0
+        if first < 0:
+            sums[query] = np.nan
+            continue
+        for plane in range(min(shape[0], _STENCIL)):
+            for line in range(min(shape[1], _STENCIL)):
+                nodes, along = grid[first + (plane * shape[1] + line) * shape[2] :], 0.0
+                for node in range(_STENCIL):
+                    along += nodes[node] * stencil[2, node]
+                total += along * (stencil[0, plane] * stencil[1, line])
+        sums[query] = total
+
+
+@inner
+def _place(frame: Frame, table: Floats, stencil: Floats, points: Floats, row: int) -> int:
+    """Fills in the point's weight on the nodes along each axis. Returns its first node, or -1 outside the grid."""
+    first = 0
+    for feature in range(points.shape[1]):
+        axis = feature + MOST_FEATURES - points.shape[1]
+        position = (points[row, feature] - frame.corner[feature]) * frame.densities[feature] - (_STENCIL // 2 - 1)
+        if not 0 <= position < frame.shape[axis] - _STENCIL:
+            return -1
+        steps = int(position * _PLACES)
+        first, rest = first * frame.shape[axis] + steps // _PLACES, position * _PLACES - steps
+        before, after = table[steps % _PLACES], table[steps % _PLACES + 1]
+        for node in range(_STENCIL):
+            stencil[axis, node] = before[node] + rest * (after[node] - before[node])
+    return first
