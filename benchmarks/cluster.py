@@ -5,16 +5,19 @@ import logging
 import os
 import sys
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 from distributed import Client, LocalCluster
 from scipy.special import logsumexp, softmax
 from sklearn.metrics import log_loss
 
 import parzen.dask
-from benchmarks.common import best_times, print_table, timed
+from benchmarks.common import best_times, print_table, sets, timed
+from benchmarks.rivals import Fold
 from parzen import GRNNRegressor, ParzenDensity, PNNClassifier
 
 
@@ -143,10 +146,28 @@ def widths():
     print_table(f"{rows:,} rows, widths from {sample:,}", header, table)
 
 
+def real_tables(data):
+    """The default on four shards, in the file's order, against one process."""
+    table = []
+    with local_cluster(2) as cluster, Client(cluster):
+        for name, X, y in sets(data, "large"):
+            fold = Fold(X, y)
+            _, predict, test = fold.ours(cores=2)
+            train, kind = dd.from_pandas(X.loc[fold.train].assign(target=fold.y), 4), type(predict.__self__)
+            sharded = parzen.dask.fit(kind(), train[list(X)], train["target"])
+            found = getattr(parzen.dask, predict.__name__)(sharded, dd.from_pandas(test, 2)).compute().to_numpy()
+            table.append([name, f"{fold.loss(found) / fold.loss(predict(test)):.3f}"])
+    print_table("Four shards", ["set", "loss over one process's"], table)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, memory, widths)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=parts, help="by default, all")
-    chosen = parser.parse_args().part
-    for name in [chosen] if chosen else ["memory", "speed", "widths"]:  # memory first: its peak is the process's
-        parts[name]()
+    parser.add_argument("part", nargs="?", choices=["memory", "speed", "widths"], help="by default, all")
+    parser.add_argument("--data", type=Path, help="in their place, compare with one process on this folder's tables")
+    arguments = parser.parse_args()
+    if arguments.data:
+        real_tables(arguments.data)
+    else:
+        for part in memory, speed, widths:  # memory first: its peak is the process's
+            if arguments.part in (None, part.__name__):
+                part()

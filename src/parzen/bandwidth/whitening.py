@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
-from sklearn.covariance import ledoit_wolf_shrinkage
 
 from parzen.bandwidth.spaces import SAMPLE
 from parzen.engine import Floats, Indices
@@ -54,6 +53,8 @@ def _by_class(points: Floats, labels: Indices, weights: Floats, n_classes: int) 
 
 def _within_covariance(classes: _Classes) -> Floats:
     """(1 - s) W + (s trace(W) / D + 0.001) I, for the pooled covariance W and Ledoit and Wolf's shrinkage s."""
+    from sklearn.covariance import ledoit_wolf_shrinkage  # slow to import, and a prediction does not need it
+
     count, width = classes.residuals.shape
     weighted = classes.residuals * np.sqrt(count * classes.shares)[:, None]
     pooled = weighted.T @ weighted / count

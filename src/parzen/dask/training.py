@@ -28,7 +28,7 @@ from parzen.tables.schema import Schema
 
 
 def fit(
-    estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, *, sample_rows: int = 100_000
+    estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, *, sample_rows: int = 300_000
 ) -> ShardedModel:
     """A model with one shard for each partition of X. `estimator` gives the settings, and is left as it is.
 

@@ -11,12 +11,14 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from threading import Event
 from typing import TypeVar
 
 from parzen import progress
 
 Result = TypeVar("Result")
 
+_PATIENCE = 0.1  # seconds between looks at whether the work is abandoned
 _errors: ContextVar[list[BaseException]] = ContextVar("errors")  # of all the threads that work for one call
 
 
@@ -59,6 +61,20 @@ def side_by_side(works: Sequence[Callable[[], Result]], threads: int) -> list[Re
         raise errors[0]
     progress.report(1.0)
     return [results[index] for index in range(len(works))]
+
+
+def in_turn(works: Sequence[Callable[[], Result]], take: Callable[[Result], None], threads: int) -> None:
+    """The works run side by side, and `take` gets their results in order, so that only a few are in hand at a time."""
+    are_taken = [Event() for _ in works]
+
+    def work_and_wait(index: int) -> None:
+        result = works[index]()
+        while index and not _unless_abandoned(partial(are_taken[index - 1].wait, _PATIENCE)):
+            pass
+        take(result)
+        are_taken[index].set()
+
+    side_by_side([partial(work_and_wait, index) for index in range(len(works))], threads)
 
 
 def _unless_abandoned(work: Callable[[], Result]) -> Result:

@@ -47,7 +47,7 @@ class KernelAverage(Expert):
         return self._near_size(rows) if self.windows.is_bounded_on(len(rows.points)) else 0
 
     def _near_size(self, rows: Rows) -> int:
-        return self.windows.n_met(len(rows.points)) * (self.windows.coordinates.width + 8)
+        return self.windows.n_met(len(rows.points)) * (2 * self.windows.coordinates.width + 16)
 
     def _near_shares(self, engine: Engine, rows: Rows, queries: Floats) -> tuple[Mixture, Indices, Floats]:
         """The distinct rows that each query meets, padded with -1, and each one's share of its class's sum."""

@@ -1,15 +1,15 @@
 """The network's units at its training points, a chunk at a time, as the solves need them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from parzen.engine import Engine, Floats, Indices
-from parzen.engine.threads import map_slices
+from parzen.engine.threads import in_turn, map_slices, side_by_side
 from parzen.engine.triangles import inverted, root_of, times_transposed
 from parzen.experts.column_units import ColumnUnits
 from parzen.experts.kernel_units import KernelUnits, LocalUnits, weighted_units
@@ -114,16 +114,22 @@ class Design:
             starts = self.local.starts[np.searchsorted(self.local.starts, starts)]
         return [slice(*ends) for ends in pairwise(starts.tolist())]
 
-    def map(self, work: Callable[[slice], Result]) -> Iterator[Result]:
-        """`work(chunk)` for each chunk, in order, with only a few results in hand at a time."""
-        at_once, _ = self.engine.threads, self._means  # made before the threads ask for it
-        for first in range(0, len(self.chunks), at_once):
-            chunks = self.chunks[first : first + at_once]
+    def map(self, work: Callable[[slice], Result]) -> list[Result]:
+        """`work(chunk)` for each chunk."""
+        return side_by_side(self._for_each_chunk(work), self.engine.threads)
 
-            def on_one(at: slice, chunks: list[slice] = chunks) -> Result:
-                return work(chunks[at.start])
+    def add_up(self, work: Callable[[slice], Sequence[Any]], *totals: Floats) -> None:
+        """Adds each of the results of `work(chunk)` to its total, in an order that the threads do not change."""
 
-            yield from map_slices(on_one, len(chunks), 1, self.engine.threads)
+        def add(parts: Sequence[Any]) -> None:
+            for total, part in zip(totals, parts, strict=True):
+                total += part
+
+        in_turn(self._for_each_chunk(work), add, self.engine.threads)
+
+    def _for_each_chunk(self, work: Callable[[slice], Result]) -> list[Callable[[], Result]]:
+        _ = self._means  # made before the threads ask for it
+        return [partial(work, chunk) for chunk in self.chunks]
 
     def times(self, coefficients: Floats, wanted: Indices | slice = slice(None)) -> Floats:
         """Some rows of design @ coefficients."""

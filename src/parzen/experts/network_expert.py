@@ -8,7 +8,7 @@ import numpy as np
 
 from parzen.engine import Engine, Floats, Indices
 from parzen.experts.interface import Expert, HeldOut, Influence
-from parzen.experts.level_weights import level_weights
+from parzen.experts.level_weights import add_level_weights
 from parzen.experts.network import Network
 from parzen.experts.ridge import NormalEquations, Posterior
 from parzen.experts.row_weights import RowWeights
@@ -87,17 +87,23 @@ class NetworkExpert(Expert):
         """d expected(query) / d (a row's target), with the penalties held still. Later rows have none."""
         posterior, observations = self._for_explaining(engine, rows), self.network.observations
         by_point = posterior.point_weights(queries)
-        by_point *= observations.counts / posterior.equations.precisions
-        by_point *= self.slopes(self.network.outputs(engine, queries))[:, None]
+        by_point *= (observations.counts / posterior.equations.precisions).astype(by_point.dtype)
+        by_point *= self.slopes(self.network.outputs(engine, queries))[:, None].astype(by_point.dtype)
         if rows.schema.level_tables:
 
             def expected(points: Floats) -> Floats:
                 return self.expected(self.network.outputs(engine, points))
 
-            points = observations.points(rows)
-            by_point += level_weights(expected, rows.schema, queries, points, observations.counts, by_point)
-        weights, given = np.zeros((len(queries), len(rows.merged_into))), observations.given
-        weights[:, given] = by_point[:, observations.point_of_given[given]] * observations.shares(rows)
+            points = posterior.equations.design.points
+            add_level_weights(expected, rows.schema, queries, points, observations.counts, by_point)
+        points_of_given, shares = (
+            np.zeros(len(rows.merged_into), np.intp),
+            np.zeros(len(rows.merged_into), by_point.dtype),
+        )
+        points_of_given[observations.given] = observations.point_of_given[observations.given]
+        shares[observations.given] = observations.shares(rows)
+        weights = by_point.take(points_of_given, axis=1)
+        weights *= shares
         return RowWeights.of(rows, weights, factors)
 
     @property

@@ -80,12 +80,9 @@ class NormalEquations:
             return triangles.lower_gram(units), units.T @ values.astype(units.dtype), float((values**2).sum())
 
         count = design.ends[-1]
-        gram, moments, squares = np.zeros((count, count)), np.zeros((count, targets.shape[1])), 0.0
-        for part in design.map(of_chunk):
-            gram += part[0]
-            moments += part[1]
-            squares += part[2]
-        return cls(design, precisions, targets, gram, moments, squares)
+        gram, moments, squares = np.zeros((count, count)), np.zeros((count, targets.shape[1])), np.zeros(1)
+        design.add_up(of_chunk, gram, moments, squares)
+        return cls(design, precisions, targets, gram, moments, squares.item())
 
     def with_pulls(self, coefficients: Floats, outputs: Floats, pulls: Floats) -> Self:
         """For the targets outputs + pulls / precisions, at a small part of the cost. There are no local units."""
@@ -133,7 +130,9 @@ class Posterior:
         return max(equations.squares - explained, 0.0)
 
     def local_coefficients(self, variance: float) -> Floats:
-        return variance * self._solved(self._residuals)
+        residuals = self._residuals
+        parts = self.equations.design.map(lambda chunk: self._whitener(chunk).solved(residuals[chunk]))
+        return variance * np.vstack(parts)
 
     def left_out(self, points: Indices, groups: Indices | None = None) -> LeftOut:
         """`groups` numbers every point's group, if those are to leave whole. There must be no local units then."""
@@ -177,27 +176,32 @@ class Posterior:
         means, variances = zip(*design.map(of_chunk), strict=True)
         return LeftOut(np.vstack(means)[places], np.concatenate(variances)[places])
 
-    def point_weights(self, queries: Floats) -> Floats:
-        """(queries, points): k' M^-1 + (u - U' M^-1 k)' A^-1 U' M^-1, for a query's units u and local kernels k."""
+    def point_weights(self, queries: Floats) -> np.ndarray:
+        """(queries, points): k' M^-1 + (u - U' M^-1 k)' A^-1 U' M^-1, for a query's units u and local kernels k.
+
+        They are in the engine's precision.
+        """
         design, inverse_root = self.equations.design, self._inverse_root
-        units, weights = design.at(queries), np.zeros((len(queries), len(design.points)))
+        plain = design.plain_at(queries)
+        weights = np.zeros((len(queries), len(design.points)), plain.dtype)
         if (local := design.local) is not None:
             features = local.kernels.features(queries)
             for at, visitors in local.visits(features):
                 tile, kernels = local.tiles[at], design.engine.kernel_block(local.bases[at], features[visitors])
                 weights[visitors, tile] = local.variance * self._whitener(tile).solved(kernels.T).T
-                units[visitors] -= weights[visitors, tile] @ design.at(design.points[tile])
-        directions = inverse_root.T @ (inverse_root @ units.T)
-        weights += self._solved(design.times(directions.astype(float))).T
+                plain[visitors] -= weights[visitors, tile] @ design.plain_at(design.points[tile])
+        directions = inverse_root.T @ (inverse_root @ design.from_plain(plain).T)
+        directions = design.plain_coefficients(directions.astype(float)).astype(plain.dtype)
+
+        def add_chunk(chunk: slice) -> None:
+            weights[:, chunk] += self._whitener(chunk).solved(design.plain_at(design.points[chunk]) @ directions).T
+
+        design.map(add_chunk)
         return weights
 
     @cached_property
     def _residuals(self) -> Floats:
         return self.equations.targets - self.equations.design.times(self.coefficients)
-
-    def _solved(self, values: Floats) -> Floats:
-        """M^-1 values"""
-        return np.vstack(list(self.equations.design.map(lambda chunk: self._whitener(chunk).solved(values[chunk]))))
 
     def _whitener(self, chunk: slice) -> _Whitener:
         return _Whitener(self.equations.design, self.equations.precisions, chunk)

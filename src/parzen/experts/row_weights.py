@@ -1,6 +1,6 @@
 """An influence that is known for every row at once, as that of a linear smoother is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,25 +11,30 @@ from parzen.tables.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class RowWeights:
-    weights: Floats  # (queries, given rows), of either sign
-    is_present: np.ndarray  # (given rows,): whether each has a sample weight
+    weights: np.ndarray  # (queries, given rows), of either sign
+    queries: Indices  # those that are asked about
+    present: Indices  # the given rows that have a sample weight
+    factors: Floats  # (queries, classes): they multiply the weights of each class's rows
+    labels: Indices  # (given rows,)
 
     @classmethod
-    def of(cls, rows: Rows, weights: Floats, factors: Floats) -> Self:
-        """`factors`, of shape (queries, classes), multiply the weights of each class's rows."""
-        weights *= factors if rows.n_classes == 1 else factors[:, rows.labels[rows.merged_into]]
-        return cls(weights, rows.merged_into >= 0)
+    def of(cls, rows: Rows, weights: np.ndarray, factors: Floats) -> Self:
+        return cls(weights, np.arange(len(weights)), np.flatnonzero(rows.merged_into >= 0), factors, rows.given_labels)
 
     def leading(self, count: int) -> tuple[Indices, Floats]:
-        present = np.flatnonzero(self.is_present)
-        if count >= len(present):
-            return np.tile(present, (len(self.weights), 1)), np.zeros(len(self.weights))
-        weights = np.where(self.is_present, self.weights, -np.inf)
-        order = np.argpartition(weights, -count - 1, axis=1)[:, -count - 1 :]
-        return order[:, 1:], np.take_along_axis(weights, order[:, :1], axis=1)[:, 0]
+        if count >= len(self.present):
+            return np.tile(self.present, (len(self.queries), 1)), np.zeros(len(self.queries))
+        positions, bounds = np.empty((len(self.queries), count), np.intp), np.empty(len(self.queries))
+        labels = self.labels[self.present]
+        for at, query in enumerate(self.queries):  # one at a time, to stay in the cache
+            weights = self.weights[query].take(self.present) * self.factors[query].take(labels)
+            order = np.argpartition(weights, -count - 1)[-count - 1 :]
+            positions[at], bounds[at] = self.present[order[1:]], weights[order[0]]
+        return positions, bounds
 
     def of_rows(self, positions: Indices) -> Floats:
-        return np.take_along_axis(self.weights, positions, axis=1) * (positions >= 0)
+        queries = self.queries[:, None]
+        return self.weights[queries, positions] * self.factors[queries, self.labels[positions]] * (positions >= 0)
 
-    def only(self, queries: Indices) -> "RowWeights":
-        return RowWeights(self.weights[queries], self.is_present)
+    def only(self, queries: Indices) -> Self:
+        return replace(self, queries=self.queries[queries])

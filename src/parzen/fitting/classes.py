@@ -55,9 +55,9 @@ def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> Class
         training = training.with_level_means(shares, request.rng)
     variables = training.variables
     works: list[Callable[[Request], Any]] = [lambda request: _averages(training, variables, request, advance)]
-    if has_network:
-        works.append(lambda request: [_network(training, variables, shares, request, advance)])
-    experts, answers = map(list, zip(*chain(*request.side_by_side(*works)), strict=True))
+    if has_network:  # first, so that its peak of memory is over before the averages pack their rows
+        works.insert(0, lambda request: [_network(training, variables, shares, request, advance)])
+    experts, answers = map(list, zip(*chain(*reversed(request.side_by_side(*works))), strict=True))
     start = np.array([(1 - _NETWORK_SHARE) / 2] * 2 + [_NETWORK_SHARE] if has_network else [0.5, 0.5])
     padding = float(rows.totals.sum() / training.counts.sum())
     weights, product = _pooling(answers, start, training.holdout, padding)

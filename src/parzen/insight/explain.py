@@ -9,7 +9,7 @@ from parzen.experts.interface import Influence
 from parzen.experts.stack import Stack
 
 _VALUES_AT_ONCE = 4_000_000
-_WEIGHTS_AT_ONCE = 16_000_000  # more, since the network passes over all its rows for each batch
+_WEIGHTS_AT_ONCE = 40_000_000  # more, since the network passes over all its rows for each batch
 _ROUNDING = 2e-3  # of the kernel sums, which must not keep ties from settling
 
 
@@ -48,7 +48,7 @@ def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, p
     The search widens until the k-th share reaches the sum of those bounds.
     """
     result = Explanation(np.empty((n_queries, k), np.intp), np.empty((n_queries, k)))
-    unsettled, reach = np.arange(n_queries), 2 * k
+    unsettled, reach = np.arange(n_queries), 8 * k
     while len(unsettled):
         settled = []
         for batch in _batches(unsettled, reach * per_candidate, _VALUES_AT_ONCE):

@@ -110,7 +110,8 @@ class Rows:
             return replace(self, groups=groups, leaves_groups=leave_whole)
         keys = np.column_stack([self.point_ids[self.merged_into], groups])
         split = self.of(keys, self.given_weights, self.given_labels, self.n_classes, self.given_targets)
-        points = self.points[split.by_distinct(self.merged_into)]
+        places = split.by_distinct(self.merged_into)
+        points = self.points if np.array_equal(places, np.arange(len(self.points))) else self.points[places]
         return replace(
             split, schema=self.schema, points=points, digests=self.digests, groups=groups, leaves_groups=leave_whole
         )
