@@ -129,7 +129,7 @@ def test_several_targets(parzen, plants):
 
 
 def test_a_failure_leaves_the_old_output(parzen, refusal, plants):
-    parzen(f"fit plants.csv -o m {NUMBERS}")
+    parzen(f"fit plants.csv -o m {NUMBERS} --bandwidth scott")
     Path("out.csv").write_text("old")
     Path("new.csv").write_text("height,width\n1.5,2.5\n1.5,\n")
     assert "new.csv, row 3, column 'width': has no value" in refusal("predict m new.csv -o out.csv")

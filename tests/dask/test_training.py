@@ -125,7 +125,7 @@ def test_mistakes_are_named(client, table, uneven):
         ((PNNClassifier(), X, parts.target), "y is continuous"),
         ((PNNClassifier(), X, parts.label, parts.weight * 0), "every sample weight is zero"),
         ((ParzenDensity(), infinite), "partition 4, column 'acid': infinity at position 5"),
-        ((ParzenDensity(), parts[["depth", "damp"]]), r"partition \d, column 'damp': a gap"),
+        ((ParzenDensity("scott"), parts[["depth", "damp"]]), r"partition \d, column 'damp': a gap"),
         ((ParzenDensity(), X[X.depth > 99]), "the table is empty"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):

@@ -122,9 +122,9 @@ def test_ten_thousand_levels_cost_nothing(model):
     assert scores[1] > scores[0] - 0.01
 
 
-@each(DENSITIES)
+@each([ParzenDensity("scott"), SRDEDensity()])
 @pytest.mark.parametrize(("cells", "cause"), [(["x", "y", "x"], "text"), ([1.0, None, 2.0], "gap")])
-def test_densities_refuse_text_and_gaps(model, cells, cause):
+def test_densities_that_are_not_learned_refuse_text_and_gaps(model, cells, cause):
     with pytest.raises(ValueError, match=f"'bad'.*{cause}"):
         clone(model).fit(pd.DataFrame({"good": [1, 2, 3], "bad": cells}))
 

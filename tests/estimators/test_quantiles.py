@@ -28,9 +28,10 @@ def test_they_follow_a_spread_that_the_mean_does_not_show(bandwidth):
 
 def test_they_follow_the_skew_of_prices():
     rng = np.random.default_rng(0)
-    x, new = rng.uniform(0, 4, (4000, 1)), np.array([[0.4], [2], [3.6]])
+    x, new = rng.uniform(0, 4, (4000, 1)), np.linspace(0.2, 3.8, 50)[:, None]
     model = GRNNRegressor().fit(x, np.exp(x[:, 0] + 0.6 * rng.normal(size=4000)))
-    assert_allclose(model.predict_quantiles(new, LEVELS), np.exp(new) * lognorm.ppf(LEVELS, 0.6), rtol=0.3)
+    errors = model.predict_quantiles(new, LEVELS) / (np.exp(new) * lognorm.ppf(LEVELS, 0.6)) - 1
+    assert (np.abs(errors).mean(axis=0) < [0.25, 0.1, 0.1, 0.1, 0.1]).all()
 
 
 def test_they_never_cross_nor_go_below_a_target_that_is_never_negative():

@@ -164,8 +164,8 @@ def test_ties_and_flat_columns_have_a_finite_density(rows):
     assert np.isfinite(SRDEDensity().fit(rows).score_samples(rows)).all()
 
 
-def test_an_atom_has_infinite_density():
-    assert SRDEDensity(3).fit(column(1, 1, 1, 2, 5)).score_samples([[1]]) == np.inf
+def test_an_atom_has_its_share_over_the_step():
+    assert SRDEDensity(3).fit(column(1, 1, 1, 2, 5)).score_samples([[1]]) == pytest.approx(np.log(3 / 5))
 
 
 @every_kind

@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from parzen.engine import make_engine
-from parzen.experts.averages import ClassAverage, DensityAverage, TargetAverage
+from parzen.experts.averages import ClassAverage, TargetAverage
+from parzen.experts.density.average import DensityAverage
 from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
+from parzen import ParzenDensity
 from parzen.report import plots
 
 
@@ -52,3 +54,22 @@ def test_levels_are_shares_of_their_class(ax):
 def test_residuals(ax):
     plots.plot_residuals([1, 5], [2, 3], ax)
     assert sorted(ax.collections[0].get_offsets().tolist()) == [[2, -1], [3, 2]]
+
+
+def test_a_positive_measurements_curve_stops_at_zero(ax):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"wait": rng.exponential(size=500), "x": rng.normal(size=500), "k": rng.choice(["a", "$b"], 500)}
+    )
+    density = ParzenDensity().fit(frame)
+    plots.plot_class_densities(frame["wait"], frame["k"], "wait", plots.plot_density(density, "wait", ax))
+    for line in ax.lines:
+        x, heights = line.get_data()
+        assert x.min() == 0
+        assert np.trapezoid(heights, x) == pytest.approx(1, abs=0.03)
+    assert len(plots.plot_density(density, ["x", "k"], Figure().add_subplot()).lines) == 2
+    assert plots.plot_density(density, [0, 1], Figure().add_subplot()).collections[0].get_array().shape == (160, 160)
+    bars = plots.plot_density(density, ["k"], Figure().add_subplot()).patches
+    assert_allclose([bar.get_height() for bar in bars], 0.5, atol=0.06)
+    with pytest.raises(ValueError, match="one or two"):
+        plots.plot_density(density, ax=ax)

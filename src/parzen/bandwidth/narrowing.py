@@ -2,10 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from parzen.bandwidth.spread import typical_spreads
-from parzen.engine import Floats
 from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
 
@@ -20,11 +16,3 @@ def narrowed_learned(windows: Windows, sample: Rows, growth: float) -> Windows:
     spreads = windows.scales[0] * windows.coordinates(sample.points).std(axis=0)
     dimension = spreads.sum() ** 2 / max((spreads**2).sum(), 1e-300)
     return replace(windows, scales=windows.scales * narrowing(growth, dimension))
-
-
-def narrowed_gaussians(windows: Windows, sample: Rows, growth: float) -> Windows:
-    """A density's: never below half the step that a column was rounded to."""
-    widths: Floats = 1 / windows.scales[0]
-    varies, steps = np.ptp(sample.points, axis=0) > 0, typical_spreads(sample, widths, np.random.default_rng(0)).steps
-    narrowed = np.maximum(widths / narrowing(growth, int(varies.sum())), np.minimum(steps / 2, widths))
-    return Windows.gaussian(windows.coordinates, np.where(varies, narrowed, widths)[None])

@@ -8,20 +8,11 @@ from parzen.engine import Floats
 from parzen.experts.coordinates import Coordinates
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
-from parzen.validation.sampling import stratified_sample
-
-_SAMPLE = 20_000
-_NORMAL_QUARTILES = 1.349  # how many standard deviations apart they are
 
 
 class Spreads(NamedTuple):
     coordinates: Coordinates
     by_class: Floats  # (classes, coordinates): standard deviations
-
-
-class Typical(NamedTuple):
-    spreads: Floats  # unmoved by outliers
-    steps: Floats  # that each feature was rounded to; 0 if it is constant
 
 
 def class_spreads(rows: Rows, keep_constant: bool = False) -> Spreads:
@@ -40,20 +31,6 @@ def class_spreads(rows: Rows, keep_constant: bool = False) -> Spreads:
             members = rows.members(label)
             spreads[label] = statistics.std(encoded[members], rows.weights[members], ddof=1)
     return Spreads(Coordinates(rows.schema.plain, selected), np.where(spreads > 0, spreads, overall)[:, selected])
-
-
-def typical_spreads(rows: Rows, spreads: Floats, rng: np.random.Generator) -> Typical:
-    """Of a table of numbers: the lesser of `spreads` and what the quartiles suggest, and the rounding steps."""
-    sample, _ = stratified_sample(rows.starts, _SAMPLE, rng)
-    found = Typical(spreads.copy(), np.zeros(len(spreads)))
-    for at, column in enumerate(rows.points[sample].T):
-        between = np.ptp(statistics.quantiles(column, rows.weights[sample], [0.25, 0.75])) / _NORMAL_QUARTILES
-        if between > 0:
-            found.spreads[at] = min(spreads[at], between)
-        steps = np.diff(np.unique(column))
-        if len(steps):
-            found.steps[at] = np.quantile(steps, 0.1, method="lower")
-    return found
 
 
 def scott_factor(count: float, features: int) -> float:

@@ -71,7 +71,7 @@ def predict(
     model: options.Model,
     data: options.Data,
     reading: ReadOptions,
-    output: Annotated[str, Option("--output", "-o", help=".csv, .tsv, .csv.gz or .parquet.")] = "-",
+    output: options.Output = "-",
     keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")] = None,
     novelty: Annotated[bool, Option("--novelty", help="Add a p-value: small means unlike the training rows.")] = False,
     explain: Annotated[
@@ -151,6 +151,24 @@ def compare(
 
     roles = Roles(target, task, weight, group, ignore or [], categorical or [])
     compare(data, reading, roles, rows, Machine(device, jobs), as_json)
+
+
+@app.command()
+def sample(
+    model: options.Model,
+    rows: Annotated[int, typer.Argument(min=1, max=10**9, help="How many rows to draw.")],
+    given: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Draw only rows with this value. Repeatable.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="Makes the draws repeat.")] = None,
+    output: options.Output = "-",
+    as_json: options.Json = False,
+) -> None:
+    """Draw made-up rows from a density. They are not anonymous."""
+    from parzen.cli.models import Machine, SavedModel
+    from parzen.cli.sample import sample
+
+    sample(SavedModel.load(model, Machine()), rows, given or [], seed, output, as_json)
 
 
 @app.command()

@@ -70,6 +70,8 @@ def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machi
         say("With --weight, only the Parzen estimators are compared.")
     elif folds.task == "density":
         say("SRDE is left out: its density is not normalised, so its likelihood cannot be compared.")
+        if len(ranked[0][1]) == 1:
+            say("Only the default takes categories and gaps.")
 
 
 def _ranked(
@@ -106,6 +108,9 @@ def _candidates(folds: Folds, test: Test, machine: Machine) -> dict[str, Any]:
         f"--bandwidth {rule}" + " (default)" * (rule == "auto"): make_estimator(task, "pnn", rule, machine)
         for rule in make_estimator(task, "pnn", None, machine).bandwidth_rules
     }
+    is_complete = not any(each.has_nulls() or each.dtype == pl.Categorical for each in folds.features)
+    if task == "density" and not is_complete:
+        return dict([next(iter(candidates.items()))])
     if task == "density" or folds.weights is not None:
         return candidates
     if task == "classify":

@@ -124,7 +124,7 @@ class Folds:
 def _rows(features: pl.DataFrame, y: np.ndarray, task: Task, given: pl.Series | None) -> tuple[Rows, list[str]]:
     """Unweighted and in their groups, with the columns that name those."""
     table = read_table(features)
-    schema = Schema.fit(table, np.ones(len(y)), "numbers" if task == "density" else "every level")
+    schema = Schema.fit(table, np.ones(len(y)), "every level")
     labels = y.astype(np.intp) if task == "classify" else np.zeros(len(y), np.intp)
     rows = Rows.of(schema.encode(table), labels=labels, n_classes=labels.max() + 1, schema=schema)
     if given is not None:

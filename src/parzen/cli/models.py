@@ -70,7 +70,7 @@ def features_for(model: Any, frame: pl.DataFrame) -> pl.DataFrame:
 def refuse_gaps(frame: pl.DataFrame, rows: pl.Series, file: str, remedy: str) -> None:
     for column in frame:
         for at in column.is_null().arg_true().head(1):
-            cause = "has no value, and a density needs every one"
+            cause = "has no value, and this density needs every one"
             raise InputError(cause, remedy, file=file, row=rows[at], column=column.name)
 
 
@@ -125,7 +125,7 @@ class SavedModel:
         for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed):
             for line in batch.notes:
                 on_note(line)
-            if self.task == "density":
+            if self.estimator.schema_.numbers_only:
                 refuse_gaps(batch.frame, batch.rows, batch.file, "Fill it in, or delete the row")
             surprises.add(batch)
             yield batch

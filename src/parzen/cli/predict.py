@@ -50,19 +50,23 @@ def predict(predictor: Predictor, data: str, output: str, as_json: bool) -> None
     inputs = [predictor.saved.file, data]
     check_output(output, inputs)
 
-    def results() -> Iterator[pl.DataFrame]:
+    write_results(predictor.results(data, note), "Predicted", output, inputs, as_json)
+
+
+def write_results(frames: Iterable[pl.DataFrame], verb: str, output: str, inputs: list[str], as_json: bool) -> None:
+    def counted_frames() -> Iterator[pl.DataFrame]:
         done = 0
-        for frame in predictor.results(data, note):
+        for frame in frames:
             done += len(frame)
-            retitle(f"Predicted {done:,} rows")
+            retitle(f"{verb} {done:,} rows")
             yield frame
 
     # A bar would be drawn over rows that go to the same screen.
-    with working("Predicting", bar=output != "-" or not sys.stdout.isatty()) as retitle, progress.listening(None):
+    with working("Working", bar=output != "-" or not sys.stdout.isatty()) as retitle, progress.listening(None):
         if as_json and output == "-":
-            _write_json_lines(results())
+            _write_json_lines(counted_frames())
             return
-        rows = write_table(results(), output, inputs)
+        rows = write_table(counted_frames(), output, inputs)
     _report(rows, output, as_json)
 
 

@@ -85,14 +85,12 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
             raise InputError("has no values", "Fill it in, or name another", file=table.file, column=target)
         note_missing_targets(int((~present).sum()), rows.filter(~present).head(5).to_list())
         frame, rows = frame.filter(present), rows.filter(present)
-    # The group's column stays a feature, so that a known group is recognised; but a density takes only numbers.
+    # The group's column stays a feature, so that a known group is recognised; but a density is of new groups too.
     left_out = [target, weight, group] if roles.group in roles.ignore or not target else [target, weight]
     features = pl.DataFrame({each.name: each for each in frame if each.name not in left_out})
     if not features.width:
         raise InputError("has no column to learn from", "Check --ignore and --separator", file=table.file)
     task = roles.task or (_guess_task(frame[target], table.file) if target else "density")
-    if task == "density":
-        _require_numbers(features, rows, table.file)
     y = None if not target else _labels(frame[target], table.file) if task == "classify" else frame[target]
     return Training(
         table,
@@ -171,10 +169,12 @@ def _groups(frame: pl.DataFrame, name: str, rows: pl.Series, file: str) -> pl.Se
     return frame[name]
 
 
-def _require_numbers(features: pl.DataFrame, rows: pl.Series, file: str) -> None:
-    for column in features.select(pl.col(pl.String)):
+def require_numbers(training: Training) -> None:
+    """For a density that is not the learned one."""
+    features, rows, file = training.features, pl.Series(training.rows), training.table.file
+    for column in features.select(pl.col(pl.Categorical)):
         for at in column.is_not_null().arg_true().head(1):
-            cause = f"{quoted(column[at])} is a category, and a density needs numbers or dates"
-            remedy = "Leave the column out with --ignore, or give a --target to predict"
+            cause = f"{quoted(column[at])} is a category, and this density needs numbers or dates"
+            remedy = "Leave the column out with --ignore, or use the default --method and --bandwidth"
             raise InputError(cause, remedy, file=file, row=rows[at], column=column.name)
-    refuse_gaps(features, rows, file, "Fill it in, or leave the column out with --ignore")
+    refuse_gaps(features, rows, file, "Fill it in, or use the default --method and --bandwidth")

@@ -12,13 +12,13 @@ from sklearn.utils import Tags
 from parzen import progress
 from parzen.engine import Engine, Floats
 from parzen.engine.threads import map_slices
-from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_target
+from parzen.estimators.state import engine_of, fitted_of, is_learned, on_a_snapshot, query_table, require_target
 from parzen.fitting.grouping import Grouping, concatenated, routed
 from parzen.tables.schema import Schema
 from parzen.tables.table import Table, read_training_table
 
 _VALUES_AT_ONCE = 4_000_000
-_FEWEST_IN_A_BATCH, _BATCHES = 2000, 16
+_FEWEST_IN_A_BATCH, _BATCHES = 4000, 16
 
 
 class TableEstimator(BaseEstimator):
@@ -35,7 +35,7 @@ class TableEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = not isinstance(self, DensityMixin)
+        tags.input_tags.allow_nan = is_learned(self) or not isinstance(self, DensityMixin)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -4,29 +4,42 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import DensityMixin
+from sklearn.base import DensityMixin, clone
 
 from parzen.bandwidth.paper import RULES
 from parzen.bandwidth.spread import RULES_OF_THUMB
 from parzen.engine import Floats
 from parzen.errors import InputError
+from parzen.estimators.columns import given_point, place_of, stated_of, stored_place_of, stored_values
 from parzen.estimators.state import adopt, fitted_of, on_a_snapshot, one_at_a_time, query_table, require_fitted, update
 from parzen.estimators.windows import WindowEstimator
 from parzen.experts.stacks import DensityStack
 from parzen.fitting.densities import fit_density
+from parzen.fitting.density.spaces import check_bounds
+from parzen.fitting.grouping import Fitted
 from parzen.fitting.growing import Batch
+from parzen.insight.distribution import cdf, marginal
+from parzen.insight.sampling import sample_points
 from parzen.tables.labels import read_groups
+from parzen.tables.looks import Look
+from parzen.tables.table import BOOLEAN_LEVELS
 
 
 class ParzenDensity(DensityMixin, WindowEstimator):
-    """The mean of a Gaussian on each training row, with one width for each column.
+    """The density of a table's rows.
 
     Parameters
     ----------
     bandwidth : "auto", "scott", "silverman", "std", "grid", "spacing", "spacing-search", number or array
-        "auto" maximises the leave-one-out likelihood. "scott" and "silverman" are rules of thumb, and the
-        next four are Zhong et al.'s options, searched by likelihood. A number, or an array for each column,
-        is the standard deviation in the data's own units.
+        "auto" stacks Gaussian mixtures and kernels on warped columns, and takes categories and gaps. The others put
+        one Gaussian on each row of a table of numbers. "scott" and "silverman" are rules of thumb, and the next four
+        are Zhong et al.'s options, searched by likelihood. A number, or an array for each column, is the standard
+        deviation in the data's own units.
+    bounds : dict, optional
+        (low, high) by column name or position; None leaves a side open. Otherwise a column that is never negative
+        has an edge at zero.
+    periods : dict, optional
+        The length of each circular column's period, such as 360.
     dtype, n_jobs, random_state, device, verbose
         Shared by all estimators: see docs/api.md.
     """
@@ -35,26 +48,48 @@ class ParzenDensity(DensityMixin, WindowEstimator):
     recipe = fit_density
 
     model_: DensityStack
+    look_: Look
+
+    def __init__(
+        self,
+        bandwidth: Any = "auto",
+        *,
+        bounds: Any = None,
+        periods: Any = None,
+        dtype: str = "float32",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            bandwidth, dtype=dtype, n_jobs=n_jobs, random_state=random_state, device=device, verbose=verbose
+        )
+        self.bounds = bounds
+        self.periods = periods
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Weights are counts. `groups` labels related rows, which are also recognised unaided. `y` is ignored."""
         table = self._training_table(X, y)
         batch = Batch(table, groups=read_groups(groups, len(table.values)))
-        adopt(self, X, self._fitted(*self._first_rows(batch, sample_weight), batch.groups))
+        fitted = self._fitted(*self._first_rows(batch, sample_weight), batch.groups)
+        adopt(self, X, fitted, look_=Look.of(X, fitted.model.schema))
         return self
 
     @one_at_a_time
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Add rows. The first call is `fit`, and learned widths are learned again as the rows grow."""
+        """Add rows. The first call is `fit`, and a learned density is fitted afresh as the rows grow."""
         if not hasattr(self, "model_"):
-            return self.fit(X, y, sample_weight, groups=groups)
+            self.fit(X, y, sample_weight, groups=groups)._remember_identifiers(X)
+            return self
         table = query_table(self, X)
         batch = Batch(table, groups=read_groups(groups, len(table.values)))
+        check_bounds(self.schema_.encode(table), self.schema_, stated_of(self, self.schema_))
         update(self, self._extended(fitted_of(self), batch, sample_weight))
         return self
 
     def score_samples(self, X: Any) -> Floats:
-        """The log density at each row."""
+        """The log of each row's density, times the chance of its levels. A gap is integrated out."""
         return self._answers(X)[:, 0]
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -62,11 +97,69 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         return float(self.score_samples(X).sum())
 
     @on_a_snapshot
+    def marginal(self, columns: Any) -> Self:
+        """The fitted density of some columns, by name or position, in that order."""
+        require_fitted(self)
+        schema, keys = self.schema_, [columns] if isinstance(columns, str | Integral) else list(columns)
+        stored = np.array([stored_place_of(key, schema) for key in keys], np.intp)
+        if not 0 < len(stored) == len(set(stored.tolist())):
+            raise InputError("a marginal needs at least one column, and each only once")
+        places, result = schema.places[stored].tolist(), clone(self)
+        for name in "bounds", "periods":
+            by_place = {place_of(key, schema): value for key, value in (getattr(self, name) or {}).items()}
+            setattr(result, name, {schema.columns[at].name: by_place[at] for at in places if at in by_place} or None)
+        if np.ndim(self.bandwidth):
+            result.bandwidth = np.asarray(self.bandwidth)[..., places]
+        named = {"feature_names_in_": self.feature_names_in_[places]} if hasattr(self, "feature_names_in_") else {}
+        fitted = Fitted(marginal(self.model_, stored), None)
+        update(result, fitted, look_=self.look_.keeping(places), n_features_in_=len(places), **named)
+        return result
+
+    @on_a_snapshot
+    def cdf(self, X: Any) -> Floats:
+        """The chance of a value at or below each of these, in a density of one column of numbers or dates."""
+        require_fitted(self)
+        column, *others = self.schema_.columns
+        if others or column.kind == "category":
+            raise InputError("cdf needs a density of one column of numbers or dates", "Call marginal([column]) first")
+        if np.ndim(X) == 2:
+            return cdf(self.model_, self.schema_.encode(query_table(self, X))[:, 0])
+        values = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X)
+        if values.dtype.kind not in "fiu" or column.kind == "date":
+            values = stored_values(column, values).reshape(values.shape)
+        return cdf(self.model_, values.astype(float).ravel()).reshape(values.shape)[()]
+
+    @on_a_snapshot
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
-        """Draws from the density, with dates as seconds since 1970. Without a seed, each call differs."""
+        """Unrounded draws from a density of numbers, with dates as seconds since 1970. Without a seed, calls differ."""
+        rng = self._generator(n_samples, random_state)
+        if self.model_.has_fixed_widths:
+            rows = self.model_.rows
+            chosen = rng.choice(len(rows.points), n_samples, p=rows.weights / rows.weights.sum())
+            return rng.normal(rows.points[chosen], self.bandwidth_)
+        table = np.full((n_samples, self.n_features_in_), np.nan)
+        for column in self.schema_.used:
+            if column.kind == "category" and not set(column.levels) <= set(BOOLEAN_LEVELS):
+                raise InputError(
+                    "is a category, which an array of numbers cannot hold", "Use sample_table", column=column.name
+                )
+        table[:, self.schema_.places] = sample_points(
+            self.model_, n_samples, given_point(None, self.schema_), rng, False
+        )
+        return table
+
+    @on_a_snapshot
+    def sample_table(self, n_samples: int = 1, given: Any = None, random_state: Any = None) -> Any:
+        """Made-up rows, in a table like the one that was fitted. They are not anonymous.
+
+        `given` fixes the values of some columns, by name or position. Without a seed, each call differs.
+        """
+        rng = self._generator(n_samples, random_state)
+        points = sample_points(self.model_, n_samples, given_point(given, self.schema_), rng, as_rows=True)
+        return self.look_.table(points, self.schema_)
+
+    def _generator(self, n_samples: Any, random_state: Any) -> np.random.Generator:
         require_fitted(self)
         if not isinstance(n_samples, Integral) or n_samples < 0:
             raise InputError(f"n_samples must be a whole number from 0 up, not {n_samples!r}")
-        rng, rows = np.random.default_rng(random_state), self.model_.rows
-        chosen = rng.choice(len(rows.points), n_samples, p=rows.weights / rows.weights.sum())
-        return rng.normal(rows.points[chosen], self.bandwidth_)
+        return np.random.default_rng(random_state)

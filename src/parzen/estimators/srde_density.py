@@ -69,7 +69,7 @@ class SRDEDensity(DensityMixin, RadialEstimator):
         return self
 
     def score_samples(self, X: Any) -> Floats:
-        """The log density at each row: +inf where `n_neighbors_` training rows equal it."""
+        """The log density at each row."""
         return self._answers(X)[:, 0]
 
     def score(self, X: Any, y: Any = None) -> float:

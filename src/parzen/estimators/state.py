@@ -36,11 +36,15 @@ def takes_numbers_only(estimator: Any) -> bool:
     return not get_tags(estimator).input_tags.allow_nan
 
 
+def is_learned(estimator: Any) -> bool:
+    bandwidth = getattr(estimator, "bandwidth", None)
+    return isinstance(bandwidth, str) and bandwidth == "auto"
+
+
 def reading_of(estimator: Any) -> Reading:
     if takes_numbers_only(estimator):
         return "numbers"
-    bandwidth = getattr(estimator, "bandwidth", None)
-    return "every level" if isinstance(bandwidth, str) and bandwidth == "auto" else "flags"
+    return "every level" if is_learned(estimator) else "flags"
 
 
 def require_target(estimator: Any, y: Any) -> None:

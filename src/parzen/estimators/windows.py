@@ -8,11 +8,13 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import DensityMixin
 from threadpoolctl import ThreadpoolController
 
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
+from parzen.estimators.columns import stated_of
 from parzen.estimators.state import engine_of, on_a_snapshot, query_table, reading_of, require_fitted, rng_of
 from parzen.experts.stack import Stack
 from parzen.fitting.grouping import Fitted, fit_for_groups
@@ -127,15 +129,19 @@ def fit_stacks(estimator: WindowEstimator, rows: Rows, unit: float, groups: Floa
     is_tuned = isinstance(estimator.bandwidth, str) and estimator.bandwidth in _TUNED and not extra.get("validation")
     if not is_tuned and groups is None:
         return Fitted(fit_stack(estimator, rows, unit, **extra), None)
-    return fit_for_groups(rows, groups, lambda rows: fit_stack(estimator, rows, unit, **extra))
+    return fit_for_groups(
+        rows, groups, lambda rows: fit_stack(estimator, rows, unit, **extra), isinstance(estimator, DensityMixin)
+    )
 
 
 def fit_stack(
     estimator: WindowEstimator, rows: Rows, unit: float, population: Population | None = None, **extra: Any
 ) -> Stack:
     """The estimator's recipe, under its settings. The estimator itself is left as it is."""
-    rng = rng_of(estimator)
-    request = Request(estimator.bandwidth, engine_of(estimator), rng, int(rng.integers(2**31)), unit, population)
+    rng, stated = rng_of(estimator), stated_of(estimator, rows.schema)
+    request = Request(
+        estimator.bandwidth, engine_of(estimator), rng, int(rng.integers(2**31)), unit, population, stated
+    )
     # The matrices here are small, and BLAS's idle threads would spin on the engine's cores.
     with _thread_pools().limit(limits=1, user_api="blas"):
         return type(estimator).recipe(rows, request, **extra)

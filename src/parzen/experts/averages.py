@@ -1,4 +1,4 @@
-"""The experts that sum a kernel over the training rows: for classes, for targets and for a density."""
+"""The experts that sum a kernel over the training rows: for classes and for targets."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -117,18 +117,6 @@ def log_joints(log_sums: Floats, priors: Floats, contrast: float) -> Floats:
     So the priors need not add up to 1.
     """
     return contrast * log_sums + (1 - contrast) * np.log(priors + (priors == 0))
-
-
-@dataclass(frozen=True, eq=False)
-class DensityAverage(KernelAverage):
-    """The weighted mean of normalised kernels."""
-
-    def finish(self, engine: Engine, whole: LogSums, queries: Floats, totals: Floats) -> Floats:
-        return whole.log_sums - np.log(totals.sum())
-
-    def held_out(self, engine: Engine, holdout: Holdout) -> HeldOut:
-        log_sums, _ = held_out_log_sums(engine, self.mixture(holdout.rows), holdout)
-        return HeldOut(log_sums - np.log(holdout.staying)[:, None], np.zeros(len(log_sums)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,13 @@ class Partial(Protocol):
         """The result for both shards."""
 
 
+class Nothing(NamedTuple):
+    """The partial result of an expert that needs no rows to answer."""
+
+    def merged(self, other: "Nothing") -> "Nothing":
+        return self
+
+
 class HeldOut(NamedTuple):
     answers: Floats
     leverage: Floats  # (queries,): the share of the answer that one more observation at the query's point would have
@@ -64,7 +71,7 @@ class Expert(ABC):
         """The answer for each of the holdout's queries, had that observation not been among the rows."""
 
     @abstractmethod
-    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence:
+    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence | None:
         """Weights that add up to 1, before `factors` of shape (queries, classes) multiply each class's rows'."""
 
     @abstractmethod

@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from parzen.engine import Engine, Floats, Indices
-from parzen.experts.interface import Expert, HeldOut, Influence
+from parzen.experts.interface import Expert, HeldOut, Influence, Nothing
 from parzen.experts.level_weights import add_level_weights
 from parzen.experts.network import Network
 from parzen.experts.ridge import NormalEquations, Posterior
@@ -15,13 +15,6 @@ from parzen.experts.row_weights import RowWeights
 from parzen.memo import once_per_model
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
-
-
-class Nothing(NamedTuple):
-    """A network needs no rows to answer."""
-
-    def merged(self, other: "Nothing") -> "Nothing":
-        return self
 
 
 def linearised(

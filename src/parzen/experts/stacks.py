@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
+from parzen.experts.density.interface import DensityExpert
 from parzen.experts.interface import ClassExpert, Expert, Partial
 from parzen.experts.stack import Stack
 from parzen.experts.sums import normalised
@@ -149,10 +150,14 @@ class TargetStack(Stack[Expert]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DensityStack(Stack[Expert]):
+class DensityStack(Stack[DensityExpert]):
     @property
     def n_outputs(self) -> int:
         return 1
+
+    @property
+    def has_fixed_widths(self) -> bool:
+        return self.history is None and len(self.experts) == 1
 
     def combined(self, answers: list[Floats]) -> Floats:
         """log(sum_e weight_e p_e)"""

@@ -56,7 +56,7 @@ class Fitted(NamedTuple):
     grouping: Grouping | None
 
 
-def fit_for_groups(rows: Rows, given: Floats | None, fit: Callable[[Rows], Any]) -> Fitted:
+def fit_for_groups(rows: Rows, given: Floats | None, fit: Callable[[Rows], Any], is_density: bool = False) -> Fitted:
     """`given` has a number for each given row's group. A density has one model, so that it integrates to 1."""
     key = recognised_key(rows) if given is None else key_of(rows, given)
     if given is None and not len(key):
@@ -65,7 +65,7 @@ def fit_for_groups(rows: Rows, given: Floats | None, fit: Callable[[Rows], Any])
     grouping = Grouping(key, given is not None, np.empty(0), key[:0], None)
     if np.ptp(groups[rows.merged_into >= 0]) == 0:  # as in the first batch of a stream
         return Fitted(fit(rows.in_groups(groups, leave_whole=False)), grouping)
-    if not len(key) or rows.schema.numbers_only:
+    if not len(key) or is_density:
         return Fitted(fit(rows.in_groups(groups, leave_whole=True)), grouping)
     known = np.unique(key_digests(rows.points, key))
     grouping = replace(grouping, known=known, hidden=_names(rows, key, len(known)))

@@ -72,7 +72,7 @@ def _afresh(stack: Stack, history: History, table: Table) -> tuple[Rows, float]:
     weights, targets = old.given_weights * (stack.weight_unit / unit), old.given_targets.copy()
     if len(history.wild_rows):
         targets[history.wild_rows] = history.wild_targets
-    schema = Schema.fit(table, weights, "numbers" if old.schema.numbers_only else "every level")
+    schema = Schema.fit(table, weights, "every level")
     rows = Rows.of(schema.encode(table), weights, old.given_labels, old.n_classes, targets, schema)
     were_hashed = [column.is_hashed or column.is_identifier for column in old.schema.columns]
     columns = tuple(replace(new, is_hashed=was) for new, was in zip(schema.columns, were_hashed, strict=True))

@@ -1,9 +1,9 @@
 """What every recipe is given besides the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from parzen.fitting.population import Population
 from parzen.tables.rows import Rows
 
 
+class Stated(NamedTuple):
+    """What the user says of a density's stored columns."""
+
+    bounds: dict[int, tuple[float, float]]
+    periods: dict[int, float]
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     bandwidth: Any  # the user's: the name of a rule, or widths
@@ -22,6 +29,7 @@ class Request:
     seed: int
     weight_unit: float = 1.0
     population: Population | None = None  # if the rows are only a sample
+    stated: Stated = field(default_factory=lambda: Stated({}, {}))
 
     @property
     def rule(self) -> str:

@@ -8,6 +8,7 @@ from parzen.engine import Floats, Indices
 
 _BIAS_PULL = 3.0
 _SHARE_PULL = 2.0
+_MIXING_ROUNDS, _MEMBER_PULL = 200, 0.1
 
 
 def softmax_weights(
@@ -43,3 +44,12 @@ def least_squares_share(first: Floats, second: Floats, counts: Floats) -> float:
     squares = shares**2 * both[0] + 2 * shares * (1 - shares) * cross + (1 - shares) ** 2 * both[1]
     losses = counts.sum() / 2 * np.log(np.maximum(squares, 1e-300)) - _SHARE_PULL * np.log(shares * (1 - shares))
     return float(shares[losses.argmin()])
+
+
+def mixing_weights(logs: Floats, counts: Floats) -> Floats:
+    """The weights that make the mixture of these (members, queries) log densities likeliest, by EM. None is zero."""
+    ratios, weights = np.exp(logs - logs.max(axis=0)), np.full(len(logs), 1 / len(logs))
+    for _ in range(_MIXING_ROUNDS):
+        weights = weights * (ratios @ (counts / (weights @ ratios))) + _MEMBER_PULL
+        weights /= weights.sum()
+    return weights

@@ -36,10 +36,11 @@ def explain(stack: Stack, engine: Engine, queries: Floats, k: int, log_factors: 
 def _influences(stack: Stack, engine: Engine, queries: Floats, log_factors: Floats) -> list[Influence]:
     partials = stack.partials(engine, queries)
     factors = stack.factors(queries, stack.by_expert(engine, partials, queries), log_factors)
-    return [
+    found = (
         expert.influence(engine, stack.rows, queries, whole, each)
         for expert, whole, each in zip(stack.experts, partials, factors, strict=True)
-    ]
+    )
+    return [each for each in found if each is not None]
 
 
 def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, per_candidate: int) -> Explanation:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from parzen.engine import Engine, Floats, Mixture
+from parzen.engine import Engine, Floats, Indices, Mixture
 from parzen.experts.coordinates import Coordinates, Scaling
 from parzen.experts.stack import Stack
 from parzen.experts.stacks import DensityStack
 from parzen.experts.sums import held_out_log_sums
-from parzen.experts.windows import Windows
+from parzen.experts.windows import REACH, Windows
 from parzen.memo import once_per_model
 from parzen.tables import statistics
 from parzen.tables.point_index import PointIndex
@@ -41,12 +41,17 @@ class _Ranking(NamedTuple):
         return self.counts_below[np.searchsorted(self.scores, scores, side="right")]
 
 
-class _Judge(NamedTuple):
-    """One kernel sum, and the training rows' held-out densities under it."""
-
+class _Sum(NamedTuple):
     coordinates: Coordinates
     mixture: Mixture
-    ranking: _Ranking
+
+
+class _Calibration(NamedTuple):
+    sums: list[_Sum]
+    rankings: list[_Ranking]  # of the training rows' held-out densities: under each sum, and then any mixtures
+    overall: _Ranking  # of their lowest ranks
+    training: PointIndex
+    given: Indices  # one given row of each distinct row, and then -1
 
 
 def p_values(stack: Stack, engine: Engine, queries: Floats) -> Floats:
@@ -54,36 +59,60 @@ def p_values(stack: Stack, engine: Engine, queries: Floats) -> Floats:
 
     A query at a training row is taken for that row, and judged with it left out.
     """
-    judges, overall, training = _calibration(stack, engine)
+    sums, rankings, overall, training, given = _calibration(stack, engine)
     places = training.places(queries[:, : len(stack.schema.used)])
-    is_training, ranks = places >= 0, []
+    is_training = places >= 0
     leave_out = np.where(is_training, stack.rows.leave_ids[places], -1) if is_training.any() else None
     queries = np.where(is_training[:, None], stack.rows.points[places], queries)
-    for coordinates, mixture, ranking in judges:
-        log_densities = _log_densities(engine.log_sums(mixture, coordinates(queries), leave_out), stack.totals.sum())
-        ranks.append(ranking.at_or_below(log_densities + _TIE))
-    below, added = overall.at_or_below(np.min(ranks, axis=0)), ~is_training
+    scores = [
+        _log_densities(engine.log_sums(mixture, coordinates(queries), leave_out), stack.totals.sum())
+        for coordinates, mixture in sums
+    ]
+    below, added = (
+        overall.at_or_below(_lowest_ranks(rankings, scores + _of_mixtures(stack, queries, given[places]))),
+        ~is_training,
+    )
     return np.maximum(added + below, 1).clip(max=added + overall.counts_below[-1]) / (added + overall.counts_below[-1])
 
 
 @once_per_model
-def _calibration(stack: Stack, engine: Engine) -> tuple[list[_Judge], _Ranking, PointIndex]:
+def _calibration(stack: Stack, engine: Engine) -> _Calibration:
     rows = stack.rows
     sums = [each for expert in stack.experts for each in expert.kernel_sums(rows)]
-    if not isinstance(stack, DensityStack):
-        even = replace(_even_windows(rows), reach=sums[0][0].reach)
+    if not stack.schema.numbers_only:
+        even = replace(_even_windows(rows), reach=sums[0][0].reach if sums else REACH)
         sums.append((even, even.mixture(rows)))
-    holdout = Holdout.of(rows, _QUERIES, stack.rng(), engine)
-    judges, ranks = [], []
+    holdout, scores = Holdout.of(rows, _QUERIES, stack.rng(), engine), []
     for windows, mixture in sums:
         held_out = mixture if holdout.rows is rows else windows.mixture(holdout.rows)
-        scores = _log_densities(held_out_log_sums(engine, held_out, holdout)[0], holdout.staying)
-        judges.append(_Judge(windows.coordinates, mixture, _Ranking.of(scores, holdout.counts)))
-        ranks.append(judges[-1].ranking.at_or_below(scores + _TIE))
+        scores.append(_log_densities(held_out_log_sums(engine, held_out, holdout)[0], holdout.staying))
+    positions = np.arange(len(rows.merged_into))
+    scores += _of_mixtures(stack, holdout.points, holdout.rows.by_distinct(positions)[holdout.queries])
+    rankings = [_Ranking.of(each, holdout.counts) for each in scores]
     # Where chance explains a match, the query is as likely a new observation, and nothing is left out.
     telling = np.flatnonzero(own_weights(rows) == 0)
-    training = PointIndex.of(rows.points[telling, : len(rows.schema.used)], telling)
-    return judges, _Ranking.of(np.min(ranks, axis=0), holdout.counts), training
+    return _Calibration(
+        [_Sum(windows.coordinates, mixture) for windows, mixture in sums],
+        rankings,
+        _Ranking.of(_lowest_ranks(rankings, scores), holdout.counts),
+        PointIndex.of(rows.points[telling, : len(rows.schema.used)], telling),
+        np.append(rows.by_distinct(positions), -1),
+    )
+
+
+def _lowest_ranks(rankings: list[_Ranking], scores: list[Floats]) -> Floats:
+    return np.min([ranking.at_or_below(each + _TIE) for ranking, each in zip(rankings, scores, strict=True)], axis=0)
+
+
+def _of_mixtures(stack: Stack, points: Floats, given: Indices) -> list[Floats]:
+    """A learned density's own verdict; none for another model."""
+    if not isinstance(stack, DensityStack):
+        return []
+    pairs = (
+        (weight, expert.unusualness(points, given)) for weight, expert in zip(stack.weights, stack.experts, strict=True)
+    )
+    logs = [np.log(weight) + each for weight, each in pairs if each is not None]
+    return [logsumexp(logs, axis=0)] if logs else []
 
 
 def _log_densities(log_sums: Floats, total: Floats | float) -> Floats:

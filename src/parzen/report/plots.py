@@ -7,9 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
-from scipy.stats import gaussian_kde
 
-from parzen.errors import printable
+from parzen.errors import InputError, printable
+from parzen.estimators.density import ParzenDensity
+from parzen.estimators.state import engine_of
+from parzen.tables.columns import Column
 
 MOST_CLASSES = 30
 MOST_CURVES = 8
@@ -18,6 +20,8 @@ MOST_POINTS = 3000
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#444444", "#b8a800")
+_STEPS = 160
+_LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 _GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 1, "linestyle": "--"}
 
 
@@ -98,7 +102,7 @@ def plot_class_densities(
         groups = [values[present & (classes == kind)] for kind in kinds]
         marks = (_bars if is_text else _curves)(ax, values[present], groups)
         if labels is not None:
-            ax.legend(marks, map(_label, kinds), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+            ax.legend(marks, map(_label, kinds), **_LEGEND)
     ax.set_xlabel(_label(name, 60))
     return ax
 
@@ -130,31 +134,83 @@ def plot_log_densities(log_densities: ArrayLike, ax: Axes | None = None) -> Axes
     return ax
 
 
-def _curves(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
-    is_date = values.dtype.kind == "M"
+def plot_density(density: ParzenDensity, columns: Any = None, ax: Axes | None = None) -> Axes:
+    """One or two of a fitted density's columns, by name or position, as curves, bars or a map."""
+    density = density if columns is None else density.marginal(columns)
+    if len(used := density.schema_.used) > 2:
+        raise InputError(f"a plot has room for one or two columns, not {len(used)}", "Name them in `columns`")
+    ax, grids = _axes(ax), [_grid(density, at) for at in range(len(used))]
+    heights, names = _heights(density, grids), [_label(column.name, 60) for column in used]
+    shown = [_as_shown(column, grid) for column, grid in zip(used, grids, strict=True)]
+    are_levels = [column.kind == "category" for column in used]
+    if are_levels == [True]:
+        ax.bar(range(len(heights)), heights, color=_COLOURS[0])
+        _name_levels(ax, shown[0])
+        ax.set(xlabel=names[0], ylabel="Share of the rows")
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    elif are_levels == [False]:
+        _curve(ax, shown[0], heights, _COLOURS[0]).axes.set_xlabel(names[0])
+    elif are_levels[0] == are_levels[1]:
+        ax.pcolormesh(*shown, heights.T, cmap="Blues", shading="nearest", rasterized=True)
+        ax.set(xlabel=names[0], ylabel=names[1])
+    else:
+        along, by_level = (1, heights) if are_levels[0] else (0, heights.T)
+        marks = [_curve(ax, shown[along], each, colour) for each, colour in zip(by_level, _COLOURS, strict=False)]
+        ax.legend(marks, shown[1 - along], title=names[1 - along], **_LEGEND)
+        ax.set_xlabel(names[along])
+    return ax
 
-    def numbers(each: np.ndarray) -> np.ndarray:
-        return (each.astype("datetime64[ms]") if is_date else each).astype(float)
 
-    low, high = _usual_range(numbers(values))
-    steps = np.linspace(-0.05, 1.05, 200)
-    grid, marks = low + steps * (high - low), []
-    for group, colour in zip(groups, _COLOURS, strict=False):
-        places = (numbers(group) - low) / (high - low)
-        near = places[np.abs(places - 0.5) < 1]  # a far outlier would flatten the whole curve
-        heights = np.zeros(len(grid))
-        if len(near):
-            # The nudge gives a class of one value a narrow peak.
-            curve = gaussian_kde(np.concatenate([near - 0.01, near + 0.01]), len(near) ** -0.2)
-            heights = curve(steps) * len(near) / len(places) / (high - low)
-        across = grid.astype("datetime64[ms]") if is_date else grid
-        marks += ax.plot(across, heights, color=colour)
-        ax.fill_between(across, heights, color=colour, alpha=0.12, linewidth=0)
-    ax.set(ylabel="Density", yticks=[], ylim=(0, None))
-    if is_date:
+def _grid(density: ParzenDensity, at: int) -> np.ndarray:
+    """Stored values: the commonest levels, or numbers across the usual range, within any edge."""
+    rows = density.model_.rows
+    is_present = ~np.isnan(rows.points[:, at])
+    values = rows.points[is_present, at]
+    if rows.schema.used[at].kind == "category":
+        counts = np.bincount(values.astype(np.intp).clip(0), rows.weights[is_present] * (values >= 0))
+        return np.sort(np.argsort(-counts, kind="stable")[:MOST_CURVES]).astype(float)
+    space = density.model_.experts[-1].spelled(rows).space
+    axis, (low, high) = space.axes[space.sources.tolist().index(at)], _usual_range(values)
+    margin = 0 if axis.period else max(0.05 * (high - low), axis.step / 2)
+    return np.linspace(max(low - margin, axis.bounds[0]), min(high + margin, axis.bounds[1]), _STEPS)
+
+
+def _heights(density: ParzenDensity, grids: list[np.ndarray]) -> np.ndarray:
+    points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
+    return np.exp(density.model_.answers(engine_of(density), points.reshape(-1, len(grids)))).reshape(points.shape[:-1])
+
+
+def _as_shown(column: Column, grid: np.ndarray) -> Any:
+    if column.kind == "category":
+        return [_label((column.levels + column.later_levels)[int(code)]) for code in grid]
+    return (1000 * grid).astype("datetime64[ms]") if column.kind == "date" else grid
+
+
+def _curve(ax: Axes, across: np.ndarray, heights: np.ndarray, colour: str) -> Any:
+    (mark,) = ax.plot(across, heights, color=colour)
+    ax.fill_between(across, heights, color=colour, alpha=0.12, linewidth=0).sticky_edges.y.append(0)
+    ax.set(ylabel="Density", yticks=[])
+    if across.dtype.kind == "M":
         ax.tick_params("x", labelrotation=30)
     else:
         ax.locator_params("x", nbins=5)
+    return mark
+
+
+def _name_levels(ax: Axes, names: list[str]) -> None:
+    ax.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
+
+
+def _curves(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
+    """The groups share the edge and the range of all the values."""
+    whole = ParzenDensity().fit(values[:: len(values) // MOST_POINTS + 1, None])
+    grid, column, marks = _grid(whole, 0), whole.schema_.used[0], []
+    bounds = {0: (0 if column.kind == "number" and values.min() >= 0 else None, None)}
+    for group, colour in zip(groups, _COLOURS, strict=False):
+        heights = np.zeros(len(grid))
+        if len(group):
+            heights = _heights(ParzenDensity(bounds=bounds).fit(group[:: len(group) // MOST_POINTS + 1, None]), [grid])
+        marks.append(_curve(ax, _as_shown(column, grid), heights, colour))
     return marks
 
 
@@ -165,7 +221,7 @@ def _bars(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
     for at, group in enumerate(groups):
         shares = (group.astype(str)[:, None] == levels).sum(axis=0) / max(len(group), 1)
         marks.append(ax.bar(np.arange(len(levels)) - 0.4 + at * width, shares, width, align="edge", color=_COLOURS[at]))
-    ax.set_xticks(range(len(levels)), list(map(_label, levels)), rotation=30, ha="right", rotation_mode="anchor")
+    _name_levels(ax, list(map(_label, levels)))
     ax.set_ylabel("Share of the class")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return marks

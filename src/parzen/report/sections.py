@@ -88,7 +88,14 @@ def density_sections(
     order = np.lexsort(list(figures.values()))[:_LISTED_ROWS]
     lowest = [[str(rows[at]), *(f"{each[at]:,.4g}" for each in figures.values())] for at in order]
     first = f" Only the first {_DENSITY_COLUMNS} are drawn." * (X.width > _DENSITY_COLUMNS)
-    caveat = "" if hasattr(model, "sample") else " This density is not normalised, so they are no likelihoods."
+    is_normalised = hasattr(model, "marginal")
+    caveat = "" if is_normalised else " This density is not normalised, so they are no likelihoods."
+
+    def of_column(name: str) -> Plot:
+        if not is_normalised:
+            return _distribution(X[name], None)
+        return Plot(f"Distribution of {name}", partial(plots.plot_density, model, name), (3.2, 2.0))
+
     return [
         Section("Scores", f"Higher is better.{caveat} {_ERRORS}", density_scores(logs)),
         Section(
@@ -100,8 +107,8 @@ def density_sections(
         ),
         Section(
             "Columns",
-            f"Each column's distribution in these rows.{first}",
-            plots=[_distribution(column, None) for column in X.get_columns()[:_DENSITY_COLUMNS]],
+            f"Each column's distribution, {'by the model' if is_normalised else 'in these rows'}.{first}",
+            plots=[of_column(column.name) for column in model.schema_.used[:_DENSITY_COLUMNS]],
         ),
     ]
 

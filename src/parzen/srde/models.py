@@ -8,8 +8,10 @@ import numpy as np
 from parzen.checks import require
 from parzen.engine import Engine, Floats
 from parzen.errors import InputError
+from parzen.memo import once_per_model
 from parzen.srde.index import Balls, SearchIndex
 from parzen.srde.radial import Radial, log_ball_volume
+from parzen.tables import statistics
 from parzen.tables.schema import Schema
 
 # Both keep log posteriors finite. Where every class's fit vanishes, the first leaves the radii to decide.
@@ -42,14 +44,29 @@ class RadialModel:
 @dataclass(frozen=True, eq=False)
 class DensityModel(RadialModel):
     def answers(self, engine: Engine, queries: Floats) -> Floats:
-        """log(intensity / (n V)) in the data's own units, where V is the volume of the unit ball."""
+        """log(intensity / (n V)) in the data's own units, where V is the volume of the unit ball.
+
+        Where k rows tie in the query's own cell of the rounding, it is their share over the cell's volume.
+        """
         index, radial = self.index, self.radial
 
         def fit(balls: Balls) -> Floats:
-            return radial.log_intensities(balls.squared, balls.counts, index.dimension, engine.threads)
+            logs = radial.log_intensities(balls.squared, balls.counts, index.dimension, engine.threads)
+            logs -= log_ball_volume(index.dimension)
+            ties, squared = balls.counts[:, :, 0], balls.squared[:, :, 0]
+            if not (is_tied := ties >= min(radial.n_neighbors, index.totals[0])).any():
+                return logs
+            steps = _rounding_steps(index)
+            return np.where(is_tied & (squared <= steps @ steps / 4), np.log(ties) - np.log(steps).sum(), logs)
 
         logs = np.concatenate(index.around(engine, queries, radial.n_neighbors, fit))
-        return logs - np.log(index.totals[0]) - log_ball_volume(index.dimension) + index.log_jacobian
+        return logs - np.log(index.totals[0]) + index.log_jacobian
+
+
+@once_per_model
+def _rounding_steps(index: SearchIndex) -> Floats:
+    """In the units of its distances. A constant column's is 1."""
+    return index.scales * [statistics.rounding_step(each) or 1.0 for each in index.positions(index.points).T]
 
 
 @dataclass(frozen=True, eq=False)

@@ -150,6 +150,8 @@ class Plain:
             return [self.dump(item) for item in value]
         if isinstance(value, np.generic):
             value = value.item()
+        if isinstance(value, float) and math.isinf(value):
+            return {"number": [str(value)]}
         if value is None or isinstance(value, bool | int | float | str):
             return value
         array = np.asarray(value)
@@ -166,6 +168,8 @@ class Plain:
             return saved
         ((tag, content),) = saved.items()
         items = self.load(list(content))
+        if tag == "number":
+            return float(*items)
         return dict(items) if tag == "mapping" else np.fromiter(items, object, len(items))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from parzen.engine import Basis
-from parzen.experts.averages import ClassAverage, DensityAverage, TargetAverage
+from parzen.experts.averages import ClassAverage, TargetAverage
 from parzen.experts.class_networks import IndicatorNetwork, LogisticNetwork
 from parzen.experts.column_units import ColumnUnits
 from parzen.experts.coordinates import Coordinates, Scaling
@@ -32,6 +32,7 @@ from parzen.store.codecs import (
     INDICES,
     INTEGER,
     NUMBER,
+    PLAIN,
     POINTS,
     TEXT,
     Choice,
@@ -42,10 +43,12 @@ from parzen.store.codecs import (
     OneOf,
     Record,
 )
+from parzen.store.density_layout import density_expert
 from parzen.tables.calendar import Cycle
 from parzen.tables.columns import Column
 from parzen.tables.encoding import Encoding
 from parzen.tables.level_tables import KnownPoints, LevelTable
+from parzen.tables.looks import Look, Type
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.validation.later import Timeline
@@ -170,7 +173,11 @@ TARGET_EXPERT = OneOf(
         "target-network": Record(TargetNetwork, {"network": NETWORK, "warps": Many(WARP), "limits": FLOATS}),
     }
 )
-DENSITY_EXPERT = OneOf({"density-average": Record(DensityAverage, {"windows": WINDOWS})})
+DENSITY_EXPERT = density_expert(ENCODING, WINDOWS)
+TYPE = Record(Type, {"name": TEXT, "zone": TEXT, "categories": PLAIN, "is_ordered": BOOLEAN})
+LOOK = Maybe(
+    Record(Look, {"library": Choice(("numpy", "pandas", "polars", "pyarrow")), "labels": PLAIN, "types": Many(TYPE)})
+)
 
 HISTORY = Record(
     History,

@@ -29,6 +29,7 @@ def current_model(contents: Contents) -> Contents:
         "target_shape": fitted.get("target_shape_"),
         "schema": saved_schema,
         "grouping": None,
+        "look": None,
         "model": _radial(model, schema) if "cloud" in model else _stack(model, schema, contents["estimator"]),
     }
 

@@ -15,12 +15,15 @@ from parzen.checks import require
 from parzen.engine import Indices
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.decision import DecisionRule
-from parzen.estimators.state import engine_of, on_a_snapshot, takes_numbers_only, update
+from parzen.estimators.state import engine_of, on_a_snapshot, update
+from parzen.experts.stacks import DensityStack
 from parzen.fitting.grouping import Fitted
+from parzen.srde.models import DensityModel
 from parzen.store import layout
 from parzen.store.archive import reading, write_archive
 from parzen.store.codecs import BOOLEAN, INDICES, INTEGER, PLAIN, TEXT, Choice, Many, Maybe, Record
 from parzen.store.migrations import current_model
+from parzen.tables.looks import Look
 
 ESTIMATORS = ("PNNClassifier", "GRNNRegressor", "ParzenDensity", "SRDEClassifier", "SRDERegressor", "SRDEDensity")
 
@@ -73,6 +76,7 @@ def dump_estimator(estimator: Any) -> dict[str, Any]:
         "classes": PLAIN.dump(getattr(estimator, "classes_", None)),
         "target_shape": Maybe(_SHAPE).dump(getattr(estimator, "target_shape_", None)),
         **layout.WithSchema(name).dump(estimator.model_),
+        "look": layout.LOOK.dump(getattr(estimator, "look_", None)),
         "grouping": layout.grouping(name).dump(estimator.grouping_),
     }
 
@@ -86,7 +90,8 @@ def load_estimator(contents: dict[str, Any]) -> Any:
     engine_of(estimator)  # refuses a wrong dtype or n_jobs
     model, grouping = layout.WithSchema(name).load(contents), layout.grouping(name).load(contents["grouping"])
     schema, models = model.schema, [model]
-    require(schema.numbers_only == takes_numbers_only(estimator), "the columns do not match the estimator")
+    is_fixed_density = isinstance(model, DensityModel) or (isinstance(model, DensityStack) and model.has_fixed_widths)
+    require(schema.numbers_only == is_fixed_density, "the columns do not match the estimator")
     if grouping is not None:
         grouping.check_against(schema)
         models += filter(None, [grouping.for_new_groups])
@@ -94,6 +99,10 @@ def load_estimator(contents: dict[str, Any]) -> Any:
     estimator.n_features_in_ = len(schema.columns)
     if BOOLEAN.load(contents["named_columns"]):
         estimator.feature_names_in_ = np.array([column.name for column in schema.columns], dtype=object)
+    if isinstance(model, DensityStack):
+        library = "polars" if hasattr(estimator, "feature_names_in_") else "numpy"
+        estimator.look_ = layout.LOOK.load(contents["look"]) or Look.plain(schema, library)
+        estimator.look_.check_against(schema)
     if is_classifier(estimator):
         estimator.classes_ = np.asarray(PLAIN.load(contents["classes"]))
         require(

@@ -29,7 +29,7 @@ class Schema:
     """A point holds the columns in use, and then the numbers that `cycles` and `level_tables` derive from them."""
 
     columns: tuple[Column, ...]
-    numbers_only: bool = False  # the densities': no text, no gaps, and nothing ignored
+    numbers_only: bool = False  # for a density that is not learned: no text, no gaps, and nothing ignored
     cycles: tuple[Cycle, ...] = ()
     level_tables: tuple[LevelTable, ...] = ()
     known_points: KnownPoints | None = None
@@ -135,8 +135,8 @@ class Schema:
                 values[:] = column.stored(table, at)
         if self.numbers_only and np.isnan(points).any():
             at, row = np.argwhere(np.isnan(points.T))[0]
-            cause = f"a gap (NaN) at position {table.first + row}, and a density needs every value"
-            raise table.error(at, cause, "Fill the gaps or drop those rows")
+            cause = f"a gap (NaN) at position {table.first + row}, and this density needs every value"
+            raise table.error(at, cause, "Fill the gaps, or use the default ParzenDensity")
         return self.with_derived(points)
 
     def with_derived(self, points: Floats) -> Floats:

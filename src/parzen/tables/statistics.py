@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from parzen.engine import Floats
 
+_MOST_DECIMALS = 6
 _NARROW = 16  # columns
 _ROUNDING = 16 * np.finfo(float).eps
 
@@ -61,3 +62,33 @@ def standard(points: Floats, weights: Floats) -> Standard:
 def is_constant(low: Floats, high: Floats) -> NDArray[np.bool_]:
     """Whether each range is no more than rounding, as between 0.3 and 0.1 + 0.2."""
     return high - low <= _ROUNDING * np.abs(low)
+
+
+def rounding_step(values: Floats) -> float:
+    """A small one among the gaps between different values; 0 if there are none."""
+    gaps = np.diff(distinct := np.unique(values))
+    gaps = gaps[gaps > _ROUNDING * np.abs(distinct[1:])]
+    return float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 0.0
+
+
+class Lattice(NamedTuple):
+    """The values (origin + k step) / 10^decimals."""
+
+    origin: float
+    step: float
+    decimals: int
+
+    def nearest(self, values: Floats, low: float, high: float) -> Floats:
+        scale = 10.0**self.decimals
+        places, first, last = ((each * scale - self.origin) / self.step for each in (values, low, high))
+        return (self.origin + self.step * np.rint(places).clip(np.ceil(first - 1e-6), np.floor(last + 1e-6))) / scale
+
+
+def lattice(distinct: Floats) -> Lattice | None:
+    """The coarsest that holds these values, which differ, if they have few decimals."""
+    for decimals in range(_MOST_DECIMALS + 1):
+        scaled = distinct * 10.0**decimals
+        if np.abs(scaled).max() < 2**53 and np.allclose(scaled, np.rint(scaled), rtol=_ROUNDING, atol=0):
+            step = np.gcd.reduce(np.diff(np.rint(scaled)).astype(np.int64))
+            return Lattice(float(np.rint(scaled[0])), float(step), decimals) if step else None
+    return None

@@ -1,0 +1,54 @@
+"""`parzen sample`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from parzen.cli.models import SavedModel
+from parzen.cli.predict import write_results
+from parzen.cli.training import blaming
+from parzen.errors import InputError, quoted
+from parzen.io.atomic import check_output
+from parzen.tables.looks import Type
+
+_VALUES_AT_ONCE = 2_000_000
+_DAY = 86_400
+
+
+def sample(saved: SavedModel, count: int, settings: list[str], seed: int | None, output: str, as_json: bool) -> None:
+    model = saved.estimator
+    if not hasattr(model, "sample_table"):
+        raise InputError(
+            f"a {type(model).__name__} cannot be sampled", "Fit without --target or --method", file=saved.file
+        )
+    check_output(output, [saved.file])
+    given, rng = dict(map(_setting, settings)), np.random.default_rng(seed)
+    model.look_ = replace(model.look_, library="polars", labels=list(model.feature_names_in_), types=_types(model))
+    used, step = [column.name for column in model.schema_.used], max(_VALUES_AT_ONCE // model.n_features_in_, 1)
+
+    def frames() -> Iterator[pl.DataFrame]:
+        with blaming(saved.file):
+            for first in range(0, count, step):
+                yield model.sample_table(min(step, count - first), given, rng)[used]
+
+    write_results(frames(), "Drew", output, [saved.file], as_json)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise InputError(f"--given {quoted(text)} has no '='", "Write it like soil=clay")
+    return name.strip(), value.strip()
+
+
+def _types(model: Any) -> tuple[Type, ...]:
+    """A file has no types of its own, so whole numbers and whole days are told by their values."""
+    types = [Type("")] * model.n_features_in_
+    for place, column, values in zip(model.schema_.places, model.schema_.used, model.model_.rows.points.T, strict=True):
+        unit, name = (_DAY, "Date") if column.kind == "date" else (1, "Int64")
+        is_whole = not np.nan_to_num(values % unit).any() and np.nanmax(np.abs(values), initial=0) < 2**53
+        types[place] = Type("String" if column.kind == "category" else name if is_whole else "")
+    return tuple(types)

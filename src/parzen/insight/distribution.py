@@ -1,0 +1,64 @@
+"""A density's marginals, and the distribution function of one column."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from parzen.engine import Floats, Indices
+from parzen.experts.density.interface import Spelled
+from parzen.experts.history import History
+from parzen.experts.stacks import DensityStack
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+
+_MOST_EXACT, _NODES = 2000, 64  # beyond so many centres, they are shared between this many nodes in each width
+_VALUES_AT_ONCE = 1_000_000
+_REACH = 8.5  # standard deviations, beyond which a Gaussian's distribution function is 0 or 1
+
+
+def marginal(stack: DensityStack, columns: Indices) -> DensityStack:
+    """Of these stored columns, in this order."""
+    whole, schema = stack.rows, Schema(tuple(stack.schema.used[at] for at in columns), stack.schema.numbers_only)
+    rows = Rows.of(whole.points[:, columns][whole.merged_into], whole.given_weights, schema=schema)
+    rows = rows if whole.groups is None else rows.in_groups(whole.groups, whole.leaves_groups)
+    experts = tuple(expert.marginal(whole, columns, rows) for expert in stack.experts)
+    return replace(stack, experts=experts, schema=schema, shards=(rows,), history=stack.history and History.of(rows))
+
+
+def cdf(stack: DensityStack, values: Floats) -> Floats:
+    """The stack has one column, of numbers. On a circle it counts from the start of a period, at zero."""
+    total = np.zeros(len(values))
+    for weight, expert in zip(stack.weights, stack.experts, strict=True):
+        spelled = expert.spelled(stack.rows)
+        if period := spelled.space.axes[0].period:
+            for turn in period * np.arange(-2, 3):
+                total += weight * (_below(spelled, values % period + turn) - _below(spelled, np.array([turn])))
+            total += weight * ((values != 0) & (values % period == 0))
+        else:
+            total += weight * _below(spelled, values)
+    return np.where(np.isnan(values), np.nan, total.clip(0, 1))
+
+
+def _below(spelled: Spelled, values: Floats) -> Floats:
+    (space, parts, centres), total = spelled, np.zeros(len(values))
+    order = np.argsort(values)
+    scores, spreads = space.axes[0](values[order])[0], np.sqrt(parts.variances[:, 0])
+    for part in np.unique(centres.parts):
+        is_own = centres.parts == part
+        means, weights = _few(centres.scores[is_own, 0] / spreads[part], centres.weights[is_own])
+        below, step = np.r_[0, np.cumsum(weights)], max(_VALUES_AT_ONCE // len(means), 256)
+        for first in range(0, len(values), step):
+            some = scores[first : first + step] / spreads[part]
+            low, high = np.searchsorted(means, [some[0] - _REACH, some[-1] + _REACH])
+            total[order[first : first + step]] += below[low] + ndtr(some[:, None] - means[low:high]) @ weights[low:high]
+    return total / centres.weights.sum()
+
+
+def _few(means: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """In order. Sharing each between its two nodes moves a distribution function by under 1e-5."""
+    if len(means) > _MOST_EXACT:
+        nodes, rest = np.divmod(means * _NODES, 1)
+        means, weights = np.r_[nodes, nodes + 1] / _NODES, np.r_[weights * (1 - rest), weights * rest]
+    distinct, places = np.unique(means, return_inverse=True)
+    return distinct, np.bincount(places, weights).astype(float)

@@ -1,0 +1,117 @@
+"""Draws stored points from a density, perhaps with some of their values given."""
+
+import numpy as np
+
+from parzen.engine import Floats, Indices
+from parzen.experts.density.axis import Axis
+from parzen.experts.density.interface import Spelled
+from parzen.experts.density.parts import Parts, log_total
+from parzen.experts.density.space import Levels, Seen
+from parzen.experts.stacks import DensityStack
+from parzen.tables import statistics
+
+_REDRAWS = 20
+_DRAWS_AT_ONCE = 50_000
+
+
+def sample_points(stack: DensityStack, count: int, given: Floats, rng: np.random.Generator, as_rows: bool) -> Floats:
+    """`given` is a point, with NaN for each value that is to be drawn.
+
+    Those drawn `as_rows` are rounded as the training rows were, and have gaps as often.
+    """
+    spelled = [expert.spelled(stack.rows) for expert in stack.experts]
+    choices = [(each, seen) for each in spelled for seen in each.space.images(given[None])]
+    logs = [_log_chances(*choice) for choice in choices]
+    totals = np.log(np.repeat(stack.weights, len(choices) // len(spelled))) + [
+        log_total(each[:, None])[0] for each in logs
+    ]
+    points, waiting, space = np.empty((count, len(given))), np.arange(count), spelled[0].space
+    bounds = np.tile([-np.inf, np.inf], (len(given), 1))
+    bounds[space.sources] = np.reshape([axis.bounds for axis in space.axes], (-1, 2))
+    has_gap, is_free = np.zeros(points.shape, bool), np.isnan(given)
+    for _ in range(_REDRAWS):  # a little of the density lies beyond a bound
+        chosen = _drawn(totals, len(waiting), rng)
+        for at in np.unique(chosen):
+            own = waiting[chosen == at]
+            for some in np.array_split(own, len(own) // _DRAWS_AT_ONCE + 1):
+                points[some], has_gap[some] = _points(choices[at], _drawn(logs[at], len(some), rng), len(given), rng)
+        waiting = np.flatnonzero((((points < bounds[:, 0]) | (points > bounds[:, 1])) & is_free).any(axis=1))
+    for axis, source in zip(space.axes, space.sources, strict=True):
+        points[:, source] = _like_training(points[:, source], stack.rows.points[:, source], axis, as_rows)
+    return np.where(is_free, np.where(has_gap & as_rows, np.nan, points), given)
+
+
+def _drawn(logs: Floats, count: int, rng: np.random.Generator) -> Indices:
+    below = np.cumsum(np.exp(logs - logs.max()))
+    return np.searchsorted(below[:-1], rng.random(count) * below[-1], side="right")
+
+
+def _log_chances(spelled: Spelled, given: Seen) -> Floats:
+    """Of each centre, together with the given values."""
+    (_, parts, centres), present = spelled, np.flatnonzero(~np.isnan(given.scores[0]))
+    logs = np.log(centres.weights / centres.weights.sum()) + given.log_factors
+    logs += parts.log_chances_of(given.slots)[centres.parts, 0]
+    offsets = given.scores[:, present] - centres.scores[:, present]
+    for block in parts.keeping(present, np.empty(0, np.intp)).blocks:
+        for part in np.unique(centres.parts):
+            whitened = offsets[centres.parts == part][:, block.columns] @ block.whiteners[part].T
+            logs[centres.parts == part] += block.log_peaks[part] - (whitened**2).sum(axis=1) / 2
+    return logs
+
+
+def _points(
+    choice: tuple[Spelled, Seen], chosen: Indices, width: int, rng: np.random.Generator
+) -> tuple[Floats, np.ndarray]:
+    """From these centres, and where they have gaps."""
+    (space, parts, centres), given = choice
+    present = ~np.isnan(given.scores[0])
+    own, scores = centres.parts[chosen], centres.scores[chosen]
+    for part in np.unique(own):
+        scores[own == part] = _around(parts, part, scores[own == part], given.scores[0], present, rng)
+    points, has_gap = np.zeros((len(chosen), width)), np.zeros((len(chosen), width), bool)
+    for axis, source, each in zip(space.axes, space.sources, scores.T, strict=True):
+        points[:, source] = axis.inverse(each)
+    levels = space.levels
+    for variable, source in enumerate(levels.slots.sources):
+        for part in np.unique(own):
+            chances = parts.chances[part, levels.starts[variable] : levels.starts[variable + 1]]
+            if variable < levels.n_categories:
+                points[own == part, source] = _drawn(_by_level(levels, variable, chances), (own == part).sum(), rng)
+            else:
+                has_gap[own == part, source] = rng.random((own == part).sum()) < chances[1]
+    return points, has_gap
+
+
+def _around(
+    parts: Parts, part: int, centres: Floats, given: Floats, present: np.ndarray, rng: np.random.Generator
+) -> Floats:
+    """Matheron's rule: a free draw x, plus C_(all, given) C_(given, given)^-1 (given - x)."""
+    for block in parts.blocks:
+        covariance, known = block.covariances[part], present[block.columns]
+        free = (
+            centres[:, block.columns] + rng.normal(size=(len(centres), len(known))) @ np.linalg.cholesky(covariance).T
+        )
+        slopes = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known])
+        centres[:, block.columns] = free + (given[block.columns] - free)[:, known] @ slopes
+    return centres
+
+
+def _by_level(levels: Levels, variable: int, chances: Floats) -> Floats:
+    """The log chance of each known level."""
+    slots, shares = (each.keeping(np.array([variable])).tables for each in (levels.slots, levels.log_shares))
+    return np.log(chances[slots.astype(np.intp).clip(0, len(chances) - 1)]) + shares
+
+
+def _like_training(values: Floats, training: Floats, axis: Axis, is_rounded: bool) -> Floats:
+    """Within the bounds and the period. A column of one or two values keeps to them."""
+    training, (low, high) = training[~np.isnan(training)], axis.bounds
+    if not len(training):
+        return values.clip(low, high)
+    if is_rounded and len(distinct := np.unique(training)) <= 2:
+        return distinct[(values > distinct.mean()) * (len(distinct) - 1)]
+    if is_rounded and (lattice := statistics.lattice(distinct)):
+        values = lattice.nearest(values, low, high)
+    if axis.period:
+        start = 0.0 if training.min() >= 0 else -axis.period / 2
+        return values - axis.period * np.floor((values - start) / axis.period)
+    return values.clip(low, high)

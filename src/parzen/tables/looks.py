@@ -1,0 +1,141 @@
+"""What kind of frame a table came in, so that drawn rows can be given back in the same."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Literal, NamedTuple, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from parzen.checks import require
+from parzen.engine import Floats
+from parzen.tables.columns import Column
+from parzen.tables.schema import Schema
+from parzen.tables.table import BOOLEAN_LEVELS, level_text
+
+_POLARS_TYPES = ["Boolean", "Categorical", "Date", "Datetime", "Duration", "Enum", "Float32", "Float64", "String"]
+_POLARS_TYPES += [f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)]
+
+
+class Type(NamedTuple):
+    name: str  # pandas' own, or narwhals' for other frames
+    zone: str = ""
+    categories: Any = None  # a list, if the type fixes them
+    is_ordered: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    library: Literal["numpy", "pandas", "polars", "pyarrow"]
+    labels: Any  # of the columns, which in pandas need not be text
+    types: tuple[Type, ...]
+
+    @classmethod
+    def of(cls, data: Any, schema: Schema) -> Self:
+        frame = nw.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            return cls.plain(schema, "numpy")
+        if frame.implementation.is_pandas():
+            native = frame.to_native()
+            labels = [each if isinstance(each, int | float | str) else str(each) for each in native.columns.tolist()]
+            return cls("pandas", labels, tuple(map(_pandas_type, native.dtypes)))
+        library: Any = "pyarrow" if frame.implementation.is_pyarrow() else "polars"
+        return cls(library, list(frame.columns), tuple(map(_other_type, frame.schema.values())))
+
+    @classmethod
+    def plain(cls, schema: Schema, library: Any) -> Self:
+        """For a table of which only the schema is known."""
+        return cls(library, [column.name for column in schema.columns], (Type(""),) * len(schema.columns))
+
+    def check_against(self, schema: Schema) -> None:
+        require(len(self.labels) == len(self.types) == len(schema.columns), "the types do not match the columns")
+
+    def keeping(self, places: list[int]) -> Self:
+        return type(self)(self.library, [self.labels[at] for at in places], tuple(self.types[at] for at in places))
+
+    def table(self, points: Floats, schema: Schema) -> Any:
+        """A column that the model ignores is all gaps."""
+        stored = np.full((len(points), len(schema.columns)), np.nan)
+        stored[:, schema.places] = points
+        columns = list(map(_values, schema.columns, stored.T, self.types))
+        if self.library == "numpy":
+            is_plain = all(each.dtype == columns[0].dtype for each in columns)
+            return np.column_stack(columns if is_plain else [each.astype(object) for each in columns])
+        if self.library == "pandas":
+            pandas = import_module("pandas")
+            series = [_pandas_series(pandas, *each) for each in zip(columns, self.types, strict=True)]
+            return pandas.concat(series, axis=1).set_axis(self.labels, axis=1)
+        polars = import_module("polars")
+        frame = polars.DataFrame(
+            [_polars_series(polars, *each) for each in zip(self.labels, columns, self.types, strict=True)]
+        )
+        return frame.to_arrow() if self.library == "pyarrow" else frame
+
+
+def _pandas_type(dtype: Any) -> Type:
+    if (categories := getattr(dtype, "categories", None)) is None:
+        return Type(str(dtype), str(getattr(dtype, "tz", None) or ""))
+    plain = [each if isinstance(each, int | float | str) else level_text(each) for each in categories.tolist()]
+    return Type("category", categories=plain, is_ordered=bool(dtype.ordered))
+
+
+def _other_type(dtype: Any) -> Type:
+    categories = list(dtype.categories) if dtype == nw.Enum else None
+    return Type(type(dtype).__name__, getattr(dtype, "time_zone", None) or "", categories)
+
+
+def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
+    """Numbers as floats, dates as datetime64, and anything else as objects, with None for a gap."""
+    name, is_gap = kind.name.lower(), np.isnan(stored)
+    if column.kind == "category":
+        meanings: dict[str, Any] = {level_text(each): each for each in kind.categories or ()}
+        if set(column.levels) <= set(BOOLEAN_LEVELS) and name.startswith(("bool", "object")):
+            meanings = dict(zip(BOOLEAN_LEVELS, (False, True), strict=True))
+        levels = [meanings.get(level, level) for level in column.levels + column.later_levels]
+        return np.array([*levels, None], object)[np.where(is_gap, -1, stored).astype(np.intp)]
+    if column.kind != "date" and not name.startswith(("timedelta", "duration")):
+        return stored
+    spans = np.rint(np.clip(stored * 1e6, -9e18, 9e18)).astype("timedelta64[us]")
+    if column.kind != "date":
+        return spans
+    dates = np.datetime64(0, "us") + spans
+    if name.startswith("str"):
+        texts = np.datetime_as_string(dates, "auto").astype(object)
+        texts[is_gap] = None
+        return texts
+    return dates
+
+
+def _pandas_series(pandas: Any, values: np.ndarray, kind: Type) -> Any:
+    series = pandas.Series(values, dtype=object if values.dtype == object else None)
+    if kind.name == "category":
+        categories = list(dict.fromkeys([*kind.categories, *series.dropna().unique()]))
+        return series.astype(pandas.CategoricalDtype(categories, kind.is_ordered))
+    if kind.zone:
+        return series.dt.tz_localize("UTC").dt.tz_convert(kind.zone).astype(kind.name)
+    if kind.name.lower().startswith(("int", "uint")) and values.dtype == float:
+        series = series.round().clip(*_whole_limits(kind.name))
+    cannot_hold_gaps = kind.name.startswith(("int", "uint")) or kind.name == "bool"
+    return series if cannot_hold_gaps and series.hasnans else series.astype(kind.name)
+
+
+def _polars_series(polars: Any, name: str, values: np.ndarray, kind: Type) -> Any:
+    series = polars.Series(name, values.tolist() if values.dtype == object else values, nan_to_null=True)
+    if kind.name not in _POLARS_TYPES:
+        return series
+    if kind.zone:
+        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(kind.zone)
+    if "Int" in kind.name and values.dtype == float:
+        series = series.round().clip(*_whole_limits(kind.name))
+    if kind.name == "Enum":
+        return series.cast(polars.Enum(list(dict.fromkeys([*kind.categories, *series.drop_nulls().unique()]))))
+    return (
+        series.cast(polars.String).cast(polars.Categorical)
+        if kind.name == "Categorical"
+        else series.cast(getattr(polars, kind.name))
+    )
+
+
+def _whole_limits(name: str) -> tuple[float, float]:
+    limits = np.iinfo(name.lower().partition("[")[0])
+    return float(limits.min), float(np.nextafter(limits.max + 1.0, 0) // 1)
