@@ -4,15 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sklearn.utils.validation import has_fit_parameter
-
 from parzen import SRDEDensity, progress
 from parzen.cli.folds import Folds, Test, grouping_note
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
 from parzen.cli.terminal import MOST_LINES, counted, listed_rows, note, say, show_json, show_table, working
-from parzen.cli.training import Roles, Training, blaming, fit_options, read_training, require_numbers
+from parzen.cli.training import Roles, Training, fit_model, read_training
 from parzen.errors import InputError, quoted
-from parzen.estimators.state import takes_numbers_only
 from parzen.io.atomic import check_output
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
@@ -40,12 +37,8 @@ def fit(
     with working("Reading") as retitle:
         training = read_training(data, reading, roles)
         model = make_estimator(training.task, method, bandwidth, machine)
-        if takes_numbers_only(model):
-            require_numbers(training)
         retitle("Fitting")
-        groups = training.groups if has_fit_parameter(model, "groups") else None
-        with blaming(training.table.file):
-            model.fit(training.features, training.y, **fit_options(training.weights, groups))
+        fit_model(model, training)
         origin = Origin(Path(training.table.file).name, training.target, training.rows)
         save(model, output, origin=origin, inputs=[data])
         retitle("Scoring on held-out rows")

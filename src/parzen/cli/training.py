@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.utils.validation import has_fit_parameter
 
 from parzen.cli.models import Task, refuse_gaps
 from parzen.cli.terminal import counted, listed_rows, note
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
+from parzen.estimators.state import takes_numbers_only
 from parzen.io.grid import as_text
 from parzen.io.options import ReadOptions
 from parzen.io.table import Table, read_table
@@ -107,6 +109,14 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
     )
 
 
+def fit_model(model: Any, training: Training) -> None:
+    if takes_numbers_only(model):
+        _require_numbers(training)
+    groups = training.groups if has_fit_parameter(model, "groups") else None
+    with blaming(training.table.file):
+        model.fit(training.features, training.y, **fit_options(training.weights, groups))
+
+
 def note_missing_targets(count: int, first_rows: list[int]) -> None:
     if count:
         note(f"Left out {counted(count, 'row')} without a target: {listed_rows(first_rows, 5, count)}.")
@@ -169,7 +179,7 @@ def _groups(frame: pl.DataFrame, name: str, rows: pl.Series, file: str) -> pl.Se
     return frame[name]
 
 
-def require_numbers(training: Training) -> None:
+def _require_numbers(training: Training) -> None:
     """For a density that is not the learned one."""
     features, rows, file = training.features, pl.Series(training.rows), training.table.file
     for column in features.select(pl.col(pl.Categorical)):
