@@ -1,6 +1,7 @@
 """The columns that `parzen predict` writes for a batch of rows."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from parzen.cli.models import SavedModel, class_names, features_for
 from parzen.errors import InputError
+from parzen.report.reasons import reasons_for, training_targets
 from parzen.store.model_file import Origin
 from parzen.tables.table import parse_number
 
@@ -19,12 +21,14 @@ class Extras:
     explain: int = 0
     coverage: float | None = None
     quantiles: tuple[float, ...] = ()
+    reasons: int = 0
 
     def check(self, saved: SavedModel) -> None:
         name = type(saved.estimator).__name__
         for option, asked, method, remedy in [
             ("--novelty", self.novelty, "novelty", "Fit with --method pnn"),
             ("--explain", self.explain, "explain", "Fit with --method pnn"),
+            ("--reasons", self.reasons, "contributions", "Fit with --method pnn and a --target"),
             ("--coverage", self.coverage is not None, "predict_interval", "It needs a GRNNRegressor"),
             ("--quantiles", self.quantiles, "predict_quantiles", "It needs a GRNNRegressor"),
         ]:
@@ -45,11 +49,11 @@ def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | No
     """One row for each of `frame`, which holds the model's columns."""
     if frame.is_empty():  # estimators refuse an empty table, so a made-up row gives the columns
         return answers(model, _made_up_row(model), extras, origin).clear()
-    X = features_for(model, frame)
+    X, classes = features_for(model, frame), None
     if is_classifier(model):
         logs = model.predict_log_proba(X)
         labels = model.decide(logs)
-        columns = {"prediction": pl.Series(labels.tolist()) if labels.dtype == object else labels}
+        columns, classes = {"prediction": _as_column(labels)}, np.searchsorted(model.classes_, labels)
         columns |= {f"probability_{name}": each for name, each in zip(class_names(model), np.exp(logs.T), strict=True)}
     elif is_regressor(model):
         columns = _by_target("prediction", model.predict(X))
@@ -57,19 +61,27 @@ def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | No
             lower, upper = model.predict_interval(X, extras.coverage)
             columns |= _by_target("lower", lower) | _by_target("upper", upper)
         if extras.quantiles:
-            found = model.predict_quantiles(X, extras.quantiles)
+            bounds = model.predict_quantiles(X, extras.quantiles)
             for at, level in enumerate(extras.quantiles):
-                columns |= _by_target(f"quantile_{level}", found[..., at])
+                columns |= _by_target(f"quantile_{level}", bounds[..., at])
     else:
         columns = {"log_density": model.score_samples(X)}
     if extras.novelty:
         columns["novelty"] = model.novelty(X)
+    if extras.reasons:
+        by_target = reasons_for(model, X, extras.reasons, classes)
+        for (number, found), at in product(enumerate(by_target, 1), range(by_target[0].effects.shape[1])):
+            suffix = f"{at + 1}" if len(by_target) == 1 else f"{at + 1}_{number}"
+            names, values = (pl.Series(each[:, at].tolist(), dtype=pl.String) for each in found[:2])
+            columns |= {f"reason_{suffix}": names, f"value_{suffix}": values, f"effect_{suffix}": found.effects[:, at]}
     if extras.explain:
         positions, shares = model.explain(X, extras.explain)
         # Without a file to refer to, these are Python's positions, and are named so.
         name, rows = ("row", origin.rows[positions]) if origin else ("position", positions)
+        targets = training_targets(model, positions) if is_classifier(model) or is_regressor(model) else None
         for at in range(rows.shape[1]):
             columns |= {f"training_{name}_{at + 1}": rows[:, at], f"share_{at + 1}": shares[:, at]}
+            columns |= {} if targets is None else _by_target(f"training_target_{at + 1}", targets[:, at])
     return pl.DataFrame(columns)
 
 
@@ -87,8 +99,12 @@ def beside(kept: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 
 def _by_target(name: str, values: np.ndarray) -> dict[str, Any]:
-    values = values.reshape(len(values), -1).T
-    return {name: values[0]} if len(values) == 1 else {f"{name}_{at}": each for at, each in enumerate(values, 1)}
+    columns = list(map(_as_column, values.reshape(len(values), -1).T))
+    return {name: columns[0]} if len(columns) == 1 else {f"{name}_{at}": each for at, each in enumerate(columns, 1)}
+
+
+def _as_column(values: np.ndarray) -> Any:
+    return pl.Series(values.tolist()) if values.dtype == object else values
 
 
 def _made_up_row(model: Any) -> pl.DataFrame:

@@ -9,6 +9,14 @@ from parzen.cli import options
 from parzen.cli.options import reads_a_table
 from parzen.io.options import ReadOptions
 
+Priors = Annotated[
+    str | None, Option(help="How common to take the classes to be: uniform, training, or shares like good=1,bad=3.")
+]
+Costs = Annotated[
+    str | None,
+    Option(metavar="FILE", help="A table of costs: a row for each true class, a column for each prediction."),
+]
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -52,6 +60,9 @@ def fit(
     group: options.Group = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    priors: Priors = None,
+    costs: Costs = None,
+    report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page, from held-out rows.")] = None,
     as_json: options.Json = False,
     device: options.Device = "cpu",
     jobs: options.Jobs = None,
@@ -59,10 +70,11 @@ def fit(
     """Fit a model, and estimate how well it does on new rows."""
     from parzen.cli.fit import fit
     from parzen.cli.models import Machine
+    from parzen.cli.rule import Rule
     from parzen.cli.training import Roles
 
     roles = Roles(target, task, weight, group, ignore or [], categorical or [])
-    fit(data, reading, roles, method, bandwidth, output, Machine(device, jobs), as_json)
+    fit(data, reading, roles, method, bandwidth, Rule(priors, costs), output, report, Machine(device, jobs), as_json)
 
 
 @app.command()
@@ -75,7 +87,10 @@ def predict(
     keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")] = None,
     novelty: Annotated[bool, Option("--novelty", help="Add a p-value: small means unlike the training rows.")] = False,
     explain: Annotated[
-        int, Option(min=0, max=1000, metavar="K", help="Add the K training rows that counted most.")
+        int, Option(min=0, max=1000, metavar="K", help="Add the K training rows that counted most, with their targets.")
+    ] = 0,
+    reasons: Annotated[
+        int, Option(min=0, max=1000, metavar="K", help="Add the K columns that moved the prediction most.")
     ] = 0,
     coverage: Annotated[
         float | None, Option(help="Add bounds that hold a numeric target with this probability, such as 0.9.")
@@ -83,6 +98,8 @@ def predict(
     quantiles: Annotated[
         str | None, Option(metavar="LEVELS", help="Add these quantiles of a numeric target, such as 0.1,0.5,0.9.")
     ] = None,
+    priors: Priors = None,
+    costs: Costs = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Use a Dask cluster. The data and output are then folders.")
     ] = None,
@@ -94,11 +111,10 @@ def predict(
     from parzen.cli.answers import Extras, quantile_levels
     from parzen.cli.models import Machine, SavedModel
     from parzen.cli.predict import Predictor, predict, predict_on_cluster
+    from parzen.cli.rule import Rule
 
-    saved, extras = (
-        SavedModel.load(model, Machine(device, jobs)),
-        Extras(novelty, explain, coverage, quantile_levels(quantiles)),
-    )
+    saved = Rule(priors, costs).applied_to(SavedModel.load(model, Machine(device, jobs)))
+    extras = Extras(novelty, explain, coverage, quantile_levels(quantiles), reasons)
     extras.check(saved)
     predictor = Predictor(saved, reading, keep or [], extras)
     if scheduler:
@@ -116,6 +132,8 @@ def evaluate(
     target: Annotated[
         list[str] | None, Option("--target", "-t", help="The column of true values, if it is not named as in training.")
     ] = None,
+    priors: Priors = None,
+    costs: Costs = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page with plots.")] = None,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -124,8 +142,10 @@ def evaluate(
     """Score a model on rows whose answers are known."""
     from parzen.cli.evaluate import evaluate
     from parzen.cli.models import Machine, SavedModel
+    from parzen.cli.rule import Rule
 
-    evaluate(SavedModel.load(model, Machine(device, jobs)), data, reading, target or [], report, as_json)
+    saved = Rule(priors, costs).applied_to(SavedModel.load(model, Machine(device, jobs)))
+    evaluate(saved, data, reading, target or [], report, as_json)
 
 
 @app.command()
@@ -139,6 +159,8 @@ def compare(
     group: options.Group = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    priors: Priors = None,
+    costs: Costs = None,
     rows: Annotated[int, Option(min=20, help="A longer table is sampled down to this many rows.")] = 20_000,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -147,10 +169,11 @@ def compare(
     """Cross-validate every method, beside scikit-learn's kNN and boosting."""
     from parzen.cli.compare import compare
     from parzen.cli.models import Machine
+    from parzen.cli.rule import Rule
     from parzen.cli.training import Roles
 
     roles = Roles(target, task, weight, group, ignore or [], categorical or [])
-    compare(data, reading, roles, rows, Machine(device, jobs), as_json)
+    compare(data, reading, roles, Rule(priors, costs), rows, Machine(device, jobs), as_json)
 
 
 @app.command()

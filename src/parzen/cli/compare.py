@@ -16,9 +16,10 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from parzen import progress
-from parzen.cli.folds import FOLDS, Folds, Test, grouping_note
+from parzen.cli.folds import FOLDS, Folds, Test, grouping_note, scores_of
 from parzen.cli.models import Machine, make_estimator
-from parzen.cli.terminal import note, say, show_json, show_table, timed, working
+from parzen.cli.rule import Rule
+from parzen.cli.terminal import note, say, show_json, show_table, show_warnings, timed, working
 from parzen.cli.training import Roles, blaming, read_training
 from parzen.engine import Floats, Indices
 from parzen.errors import listed
@@ -38,13 +39,16 @@ class _Result(NamedTuple):
     method: str
     scores: list[Score]
     seconds: float  # a fold
+    warnings: list[str]
 
 
-def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machine: Machine, as_json: bool) -> None:
+def compare(
+    data: str, reading: ReadOptions, roles: Roles, rule: Rule, most_rows: int, machine: Machine, as_json: bool
+) -> None:
     with working("Reading") as retitle, threadpool_limits(machine.n_jobs):
         training = read_training(data, reading, roles)
         with blaming(training.table.file):
-            folds = Folds.of(training, most_rows, machine.n_jobs)
+            folds = Folds.of(training, most_rows, rule.for_training(training), machine.n_jobs)
             used = {training.target, training.weight, training.group, *folds.features.columns}
             if unused := set(training.table.column_notes) - used:
                 note(f"Ignored: {listed(sorted(unused))}.")
@@ -58,8 +62,9 @@ def compare(data: str, reading: ReadOptions, roles: Roles, most_rows: int, machi
             facts |= {score.key + test.suffix: asdict(score) for score in baselines}
             facts["methods" + test.suffix] = [
                 {"method": name, **{score.key: asdict(score) for score in scores}, "seconds": seconds}
-                for name, scores, seconds in results
+                for name, scores, seconds, _ in results
             ]
+            facts["warnings" + test.suffix] = results[0].warnings
         show_json(facts | {"group_columns": folds.grouped_by})
         return
     sample = f", sampled from {len(training.rows):,}" if folds.sampled else ""
@@ -83,22 +88,30 @@ def _ranked(
         retitle(name)
         with progress.steps("Folds", count) as advance, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            answers, seconds = timed(partial(folds.held_out, estimator, test, advance))
-        scores = folds.scores(answers, test)
+            (found, _), seconds = timed(partial(folds.held_out, estimator, test, advance))
+        scores = scores_of(found, test)
         baselines = [score for score in scores if score.key.startswith("baseline")]
-        results.append(_Result(name, scores[: len(scores) - len(baselines)], seconds / count))
-    return sorted(results, key=lambda result: result.scores[0].value, reverse=folds.task != "regress"), baselines
+        own = [score for score in scores if not score.key.startswith("baseline")]
+        results.append(_Result(name, own, seconds / count, found.warnings()))
+    return sorted(results, key=_shortfall), baselines
+
+
+def _shortfall(result: _Result) -> float:
+    """By the first score that is not one class's recall."""
+    score = next(score for score in result.scores if not score.key.startswith("recall"))
+    return score.value if score.key in ("rmse", "mean_cost") else -score.value
 
 
 def _show(results: list[_Result], baselines: list[Score], heading: str | None) -> None:
     say()
     if heading:
         say(heading)
-    lines = [[name, *map(str, scores), f"{seconds:.2f}"] for name, scores, seconds in results]
+    lines = [[name, *map(str, scores), f"{seconds:.2f}"] for name, scores, seconds, _ in results]
     show_table(["Method", *(score.name for score in results[0].scores), "Seconds a fold"], lines)
     say()
     for score in baselines:
         say(f"{score.name}: {score}")
+    show_warnings([f"Of the best method: {line}" for line in results[0].warnings])
 
 
 def _candidates(folds: Folds, test: Test, machine: Machine) -> dict[str, Any]:
@@ -114,7 +127,10 @@ def _candidates(folds: Folds, test: Test, machine: Machine) -> dict[str, Any]:
     if task == "density" or folds.weights is not None:
         return candidates
     if task == "classify":
-        roomy = all(np.bincount(folds.y[fitted]).min() >= _LEAST_FOR_EARLY_STOPPING for fitted, _ in test.splits)
+        roomy = all(
+            np.unique(folds.y[fitted], return_counts=True)[1].min() >= _LEAST_FOR_EARLY_STOPPING
+            for fitted, _ in test.splits
+        )
         boosting = HistGradientBoostingClassifier(early_stopping="auto" if roomy else False, random_state=0)
         neighbours, scoring = KNeighborsClassifier(), "accuracy"
     else:

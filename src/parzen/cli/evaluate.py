@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,13 @@ import numpy as np
 
 from parzen import progress
 from parzen.cli.evaluation import Evaluation, run_through
-from parzen.cli.models import SavedModel, features_for
-from parzen.cli.terminal import counted, note, say, show_json, show_table, working
+from parzen.cli.models import SavedModel
+from parzen.cli.reporting import check_report, write_report
+from parzen.cli.terminal import counted, note, say, show_json, show_table, show_warnings, working
 from parzen.errors import InputError, listed, quoted
-from parzen.io.atomic import atomic_output, check_output
 from parzen.io.options import ReadOptions
-from parzen.report.metrics import Classified, Score, density_scores, regression_scores
+from parzen.report.classified import Classified
+from parzen.report.metrics import Score, density_scores, regression_scores
 
 _MATRIX_CLASSES = 12  # more would not fit a terminal
 _COMMONEST_MISTAKES = 15
@@ -26,28 +26,28 @@ def evaluate(
 ) -> None:
     targets, inputs = _targets(saved, given), [saved.file, data]
     if report is not None:
-        _check_report(report, inputs)
+        check_report(report, inputs)
     with working("Scoring") as retitle:
         with progress.listening(None):
-            found = run_through(saved, data, reading, targets, retitle, for_report=report is not None)
+            evaluation = run_through(saved, data, reading, targets, retitle, for_report=report is not None)
+        found = evaluation.found
         if report is not None:
             retitle("Drawing the report")
-            page = _page(saved, found, targets)
-            with atomic_output(report, inputs) as stream:
-                stream.write(page.encode())
-    for line in _caveats(saved, found):
+            write_report(report, inputs, _about(saved, evaluation), evaluation.subject, found)
+    for line in _caveats(saved, evaluation):
         note(line)
 
-    facts: dict[str, Any] = {"task": saved.task, "rows": len(found.rows), "rows_without_target": found.without_target}
+    facts: dict[str, Any] = {"task": saved.task, "rows": len(found.rows), "warnings": found.warnings()}
+    facts["rows_without_target"] = evaluation.without_target
     if saved.task == "classify":
-        classified = Classified(found.classes, *found.outcomes)
+        classified = found.classified
         scores = {targets[0]: classified.scores()}
         facts |= {"classes": found.classes, "confusion": classified.confusion, "by_class": classified.by_class}
     elif saved.task == "regress":
-        truth, predicted = found.outcomes
+        truth, predicted = found.arrays[:2]
         scores = {name: regression_scores(truth[:, at], predicted[:, at]) for at, name in enumerate(targets)}
     else:
-        scores = {"": density_scores(found.outcomes[0])}
+        scores = {"": density_scores(found.arrays[0])}
 
     if as_json:
         keyed = {name: {score.key: asdict(score) for score in each} for name, each in scores.items()}
@@ -56,6 +56,7 @@ def evaluate(
         _show_scores(scores, len(found.rows))
         if saved.task == "classify":
             _show_classes(classified)
+        show_warnings(facts["warnings"])
     if report is not None:
         note(f"Wrote {report}.")
 
@@ -70,40 +71,20 @@ def _targets(saved: SavedModel, given: list[str]) -> list[str]:
     return targets
 
 
-def _check_report(report: str, inputs: list[str]) -> None:
-    if absent := [name for name in ("matplotlib", "jinja2") if find_spec(name) is None]:
-        raise InputError(f"--report needs {' and '.join(absent)}", "Install 'parzen[plot]'")
-    check_output(report, inputs)
-    if not report.lower().endswith((".html", ".htm")):  # it may be a table that was meant as the data
-        raise InputError("--report names the web page to write", "Use a name like report.html", file=report)
-
-
-def _caveats(saved: SavedModel, found: Evaluation) -> Iterator[str]:
-    if saved.origin and Path(found.file).name == saved.origin.file and np.array_equal(found.rows, saved.origin.rows):
+def _caveats(saved: SavedModel, evaluation: Evaluation) -> Iterator[str]:
+    origin, found = saved.origin, evaluation.found
+    if origin and Path(evaluation.file).name == origin.file and np.array_equal(found.rows, origin.rows):
         yield "This looks like the training file. Scores on rows that the model has seen are too good."
     if unknown := found.classes[len(getattr(saved.estimator, "classes_", ())) :]:
         yield f"The model was not trained on {listed(unknown)}, so those rows count as wrong."
 
 
-def _page(saved: SavedModel, found: Evaluation, targets: list[str]) -> str:
-    from parzen.report.page import render
-    from parzen.report.sections import class_sections, density_sections, regression_sections
-
-    model, X = saved.estimator, features_for(saved.estimator, found.sample)
-    if saved.task == "classify":
-        classified = Classified(found.classes, *found.outcomes)
-        sections = class_sections(model, classified, X, found.sample[targets[0]])
-    elif saved.task == "regress":
-        truth, predicted = found.outcomes
-        sections = regression_sections(model, targets, truth, predicted, found.rows, X)
-    else:
-        sections = density_sections(model, found.rows, X, *found.outcomes)
-    title = f"Predicting {', '.join(targets)}" if targets else "Density"
-    about = f"{type(model).__name__} from {Path(saved.file).name}, on {counted(len(found.rows), 'row')}"
-    about += f" of {Path(found.file).name}."
-    if found.without_target:
-        about += f" Left out {counted(found.without_target, 'row')} without a target."
-    return render(title, " ".join([about, *_caveats(saved, found)]), sections)
+def _about(saved: SavedModel, evaluation: Evaluation) -> str:
+    rows, model = counted(len(evaluation.found.rows), "row"), type(saved.estimator).__name__
+    about = f"{model} from {Path(saved.file).name}, on {rows} of {Path(evaluation.file).name}."
+    if evaluation.without_target:
+        about += f" Left out {counted(evaluation.without_target, 'row')} without a target."
+    return " ".join([about, *_caveats(saved, evaluation)])
 
 
 def _show_scores(scores: dict[str, list[Score]], rows: int) -> None:

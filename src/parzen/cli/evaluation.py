@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from parzen.cli.models import SavedModel, class_names, features_for
+from parzen.cli.models import SavedModel, Task, class_names, features_for
+from parzen.cli.reporting import Outcomes
 from parzen.cli.training import note_missing_targets
 from parzen.engine import Indices
 from parzen.errors import InputError
+from parzen.estimators.decision import DecisionRule
 from parzen.io.options import ReadOptions
+from parzen.report.classified import class_outcomes
+from parzen.report.subject import Subject
+from parzen.report.verdict import COVERAGES
 from parzen.tables.labels import MOST_CLASSES
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 5_000_000
@@ -21,13 +26,28 @@ _VALUES_AT_ONCE = 2_000_000
 @dataclass(frozen=True)
 class Evaluation:
     file: str
-    classes: list[str]  # the model's, then any that only the file has
-    # For classes, the arrays of `Classified`; for amounts, the truth and predictions; else the log densities,
-    # and for a report the novelty.
-    outcomes: list[np.ndarray]
-    rows: Indices  # each row's number in the file
+    found: Outcomes
     without_target: int
-    sample: pl.DataFrame  # some rows at random, with their targets, for the plots
+    subject: Subject  # with some of the rows, drawn at random
+
+
+def outcomes_of(model: Any, task: Task, X: pl.DataFrame, truth: np.ndarray, for_report: bool) -> list[np.ndarray]:
+    """For classes, the arrays of `Classified`. For amounts, the truth and the predictions. Else the log densities.
+
+    A report also gets the novelty of a density's rows, and whether intervals held each amount, and their widths.
+    """
+    if task == "classify":
+        logs = model.predict_log_proba(X)
+        return class_outcomes(logs, np.searchsorted(model.classes_, model.decide(logs)), truth)
+    if task == "density":
+        return [model.score_samples(X), *([model.novelty(X)] if for_report and hasattr(model, "novelty") else [])]
+    truth = truth.reshape(len(X), -1)
+    outcomes = [truth, model.predict(X).reshape(truth.shape)]
+    if for_report and hasattr(model, "predict_quantiles"):
+        levels = (1 + np.outer([-1, 1], COVERAGES)) / 2
+        lower, upper = np.split(model.predict_quantiles(X, levels.ravel()).reshape(*truth.shape, -1), 2, axis=2)
+        outcomes += [(lower <= truth[:, :, None]) & (truth[:, :, None] <= upper), (upper - lower).astype(np.float32)]
+    return outcomes
 
 
 def run_through(
@@ -41,7 +61,7 @@ def run_through(
     model, rng = saved.estimator, np.random.default_rng(0)
     codes = {name: code for code, name in enumerate(class_names(model))} if saved.task == "classify" else {}
     step, parts, done, missing, first_missing = _VALUES_AT_ONCE // (len(codes) + 1), [], 0, 0, list[int]()
-    sample, lots = pl.DataFrame(), np.empty(0)
+    sample, numbers, lots = pl.DataFrame(), np.empty(0, np.intp), np.empty(0)
     for batch in saved.batches(data, reading, targets=targets):
         present = np.ones(len(batch.rows), bool)
         for target in targets:
@@ -50,27 +70,28 @@ def run_through(
         missing, first_missing = missing + int((~present).sum()), [*first_missing, *rows[~present][:5]][:5]
         for first in range(0, len(frame), step):
             part = frame.slice(first, step)
-            X = features_for(model, part)
-            if saved.task == "classify":
-                outcomes = _classified(model, X, _coded(part[targets[0]], codes, batch.file))
-            elif saved.task == "regress":
-                outcomes = [part[targets].to_numpy(), model.predict(X).reshape(len(X), -1)]
-            else:
-                outcomes = [model.score_samples(X)]
-                if for_report and hasattr(model, "novelty"):
-                    outcomes.append(model.novelty(X))
+            truth = part[targets].to_numpy() if saved.task == "regress" else np.empty(0)
+            truth = _coded(part[targets[0]], codes, batch.file) if saved.task == "classify" else truth
+            outcomes = outcomes_of(model, saved.task, features_for(model, part), truth, for_report)
             parts.append([rows[present][first : first + step], *outcomes])
             done += len(part)
             retitle(f"Scored {done:,} rows")
         # The rows that drew the lowest lots are a uniform sample of all so far.
         lots = np.concatenate([lots, rng.random(len(frame))])
         drawn = np.argsort(lots)[: min(_SAMPLE_ROWS, _SAMPLE_VALUES // frame.width)]
-        sample, lots = sample.vstack(frame)[drawn], lots[drawn]
+        sample, numbers, lots = sample.vstack(frame)[drawn], np.r_[numbers, rows[present]][drawn], lots[drawn]
     if not parts:
         raise InputError("has no row to score" + ", since none has a target" * bool(missing), file=batch.file)
     note_missing_targets(missing, first_missing)
     rows, *outcomes = map(np.concatenate, zip(*parts, strict=True))
-    return Evaluation(batch.file, list(codes), outcomes, rows, missing, sample)
+    settings = {"priors": model.priors, "costs": DecisionRule.of_fitted(model).costs} if codes else {}
+    truth = sample[targets[0]].to_numpy() if codes else sample[targets].to_numpy()
+    subject = Subject(
+        model, features_for(model, sample), truth, numbers, None if saved.origin is None else saved.origin.rows
+    )
+    return Evaluation(
+        batch.file, Outcomes(saved.task, targets, list(codes), outcomes, rows, settings), missing, subject
+    )
 
 
 def _coded(labels: pl.Series, codes: dict[str, int], file: str) -> Indices:
@@ -81,11 +102,3 @@ def _coded(labels: pl.Series, codes: dict[str, int], file: str) -> Indices:
         cause = f"has over {MOST_CLASSES:,} classes that the model does not know"
         raise InputError(cause, "Check --target", file=file, column=labels.name)
     return labels.replace_strict(codes, return_dtype=pl.Int64).to_numpy()
-
-
-def _classified(model: Any, X: pl.DataFrame, truth: Indices) -> list[np.ndarray]:
-    logs = model.predict_log_proba(X)
-    predicted = np.searchsorted(model.classes_, model.decide(logs))
-    probabilities, each, known = np.exp(logs), np.arange(len(X)), truth < logs.shape[1]
-    likelihood = probabilities[each, truth * known] * known
-    return [truth, predicted, probabilities[each, predicted], likelihood, (probabilities**2).sum(axis=1)]

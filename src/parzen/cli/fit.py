@@ -5,18 +5,34 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parzen import SRDEDensity, progress
-from parzen.cli.folds import Folds, Test, grouping_note
+from parzen.cli.folds import Folds, Test, grouping_note, scores_of
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
-from parzen.cli.terminal import MOST_LINES, counted, listed_rows, note, say, show_json, show_table, working
+from parzen.cli.reporting import Outcomes, check_report, write_report
+from parzen.cli.rule import Rule
+from parzen.cli.terminal import (
+    MOST_LINES,
+    counted,
+    listed_rows,
+    note,
+    say,
+    show_json,
+    show_table,
+    show_warnings,
+    working,
+)
 from parzen.cli.training import Roles, Training, fit_model, read_training
 from parzen.errors import InputError, quoted
 from parzen.io.atomic import check_output
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
+from parzen.report.subject import Subject
+from parzen.report.verdict import NO_BETTER
 from parzen.store.model_file import Origin, save
 
 _ESTIMATE_ROWS = 50_000  # the estimate costs the same on any longer table
 _HELD_OUT_ROWS = 500  # enough for a standard error of about 2 points at worst; `compare` runs every fold
+_REPORTED_ROWS = 5000
+_FROM_A_FOLD = "What is shown of the model itself is from the last of those folds."
 
 
 def fit(
@@ -25,24 +41,41 @@ def fit(
     roles: Roles,
     method: str,
     bandwidth: str | None,
+    rule: Rule,
     output: str,
+    report: str | None,
     machine: Machine,
     as_json: bool,
 ) -> None:
     if method == "srde" and (bandwidth is not None or roles.weight is not None):
         raise InputError("--method srde takes neither --bandwidth nor --weight", "Use --method pnn for those")
-    check_output(output, [data])
+    check_output(output, [data, *filter(None, [rule.costs])])
     if output == "-" or output.lower().endswith(TABLE_SUFFIXES):
         raise InputError("-o names the model file, not a table", "Use a name like model.parzen", file=output)
+    inputs = [data, *filter(None, [rule.costs])]
+    if report is not None:
+        check_report(report, [*inputs, output])
+        if Path(report).resolve() == Path(output).resolve() or (method == "srde" and roles.target is None):
+            raise InputError("--report needs a name of its own, and a model that has a held-out score", file=report)
     with working("Reading") as retitle:
         training = read_training(data, reading, roles)
-        model = make_estimator(training.task, method, bandwidth, machine)
+        settings = rule.for_training(training)
+        model = make_estimator(training.task, method, bandwidth, machine).set_params(**settings)
         retitle("Fitting")
         fit_model(model, training)
         origin = Origin(Path(training.table.file).name, training.target, training.rows)
-        save(model, output, origin=origin, inputs=[data])
+        save(model, output, origin=origin, inputs=inputs)
         retitle("Scoring on held-out rows")
-        estimates = _estimates(model, training)
+        estimates = _estimates(model, training, settings, for_report=report is not None)
+        first, *others = estimates
+        if report is not None and first.held_out is not None:
+            retitle("Drawing the report")
+            about = f"{_summary(model, training)} The figures are from {first.source}. {_FROM_A_FOLD}"
+            found, subject = first.held_out
+            write_report(report, inputs, about, subject, found, [(each.basis, each.scores) for each in others])
+    warnings = _warnings(estimates)
+    if report is not None:
+        note(f"Wrote {report}." if first.held_out else f"Did not write {report}. {first.basis}")
 
     columns, wild_rows = _columns(model, training), training.rows[getattr(model, "wild_rows_", [])].tolist()
     if wild_rows:
@@ -57,6 +90,7 @@ def fit(
                 "rows": len(training.rows),
                 "rows_without_target": training.without_target,
                 "wild_rows": wild_rows,
+                "warnings": warnings,
                 "columns": [dict(zip(("name", "role", "note"), each, strict=True)) for each in columns],
                 "group_columns": [training.group] if training.group else model.group_columns_,
                 **{f"estimate{each.suffix}": {s.key: asdict(s) for s in each.scores} for each in estimates},
@@ -69,10 +103,11 @@ def fit(
     show_table(["Column", "Role", "Read as"], columns, left=range(3))
     say()
     say(_summary(model, training))
-    for _, scores, basis in estimates:
-        say(basis)
-        for score in scores:
+    for estimate in estimates:
+        say(estimate.basis)
+        for score in estimate.scores:
             say(f"  {score.name}: {score}")
+    show_warnings(warnings)
     note(f"Saved {output}. It contains the training rows.")
 
 
@@ -80,29 +115,44 @@ class _Estimate(NamedTuple):
     suffix: str  # for its keys in JSON
     scores: list[Score]
     basis: str  # a sentence on where they come from
+    source: str = ""
+    subject: str = ""  # as in "expected on ..."
+    held_out: tuple[Outcomes, Subject] | None = None
 
 
-def _estimates(model: Any, training: Training) -> list[_Estimate]:
-    """Scores on rows that neither the fit nor its tuning saw."""
+def _estimates(model: Any, training: Training, settings: dict[str, Any], for_report: bool) -> list[_Estimate]:
+    """Scores on rows that neither the fit nor its tuning saw. The report is of the first."""
     if isinstance(model, SRDEDensity):
         return [_Estimate("", [], "No estimate on new rows: this density is not normalised, so it has no likelihood.")]
     try:
-        folds = Folds.of(training, _ESTIMATE_ROWS, model.n_jobs)
+        folds = Folds.of(training, _ESTIMATE_ROWS, settings, model.n_jobs)
         if folds.grouped_by:
             note(grouping_note(folds))
-        return [_estimate(model, folds, test) for test in folds.tests]
+        return [_estimate(model, folds, test, for_report and not test.suffix) for test in folds.tests]
     except InputError as error:
         return [_Estimate("", [], f"No estimate on new rows: {error.cause}.")]
 
 
-def _estimate(model: Any, folds: Folds, whole: Test) -> _Estimate:
-    test = whole.enough_for(_HELD_OUT_ROWS)
+def _estimate(model: Any, folds: Folds, whole: Test, for_report: bool) -> _Estimate:
+    test = whole.enough_for(_REPORTED_ROWS if for_report else _HELD_OUT_ROWS, folds.is_rare)
     with progress.steps("Folds", len(test.splits)) as advance:
-        scores = folds.scores(folds.held_out(model, test, advance), test)
+        found, subject = folds.held_out(model, test, advance, for_report)
     how = f"{len(test.held):,} held-out rows, in {len(test.splits)} of {len(whole.splits)} folds"
     if folds.sampled:
         how += f" of a sample of {_ESTIMATE_ROWS:,}"
-    return _Estimate(test.suffix, scores, f"Expected on {test.subject}, with standard errors ({how}):")
+    basis = f"Expected on {test.subject}, with standard errors ({how}):"
+    return _Estimate(test.suffix, scores_of(found, test), basis, how, test.subject, (found, subject))
+
+
+def _warnings(estimates: list[_Estimate]) -> list[str]:
+    """All the first estimate's; and of the others, only that the model is of no use there."""
+    warnings = []
+    for estimate in estimates:
+        lines = [] if estimate.held_out is None else estimate.held_out[0].warnings()
+        if estimate.suffix:
+            lines = [f"On {estimate.subject}: {line}" for line in lines if line.startswith(NO_BETTER)]
+        warnings += lines
+    return warnings
 
 
 def _columns(model: Any, training: Training) -> list[tuple[str, str, str]]:

@@ -30,7 +30,8 @@ class Predictor:
     def results(self, data: str, on_note: Callable[[str], None]) -> Iterator[pl.DataFrame]:
         model = self.saved.estimator
         # A narrow file comes in long batches, and its results may be thousands of columns wide.
-        step = _VALUES_AT_ONCE // (len(getattr(model, "classes_", ())) + 2 * self.extras.explain + 1)
+        outputs, for_reasons = len(getattr(model, "classes_", ())) + 1, bool(self.extras.reasons) * model.n_features_in_
+        step = max(_VALUES_AT_ONCE // (outputs * (1 + for_reasons) + 3 * self.extras.explain), 1)
         for batch in self.saved.batches(data, self.reading, self.keep, on_note=on_note):
             for first in range(0, len(batch.frame) or 1, step):
                 try:

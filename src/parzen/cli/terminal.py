@@ -30,6 +30,12 @@ def note(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
+def show_warnings(lines: list[str]) -> None:
+    """They are results, so they go to standard output, and stand apart."""
+    for line in ["", *lines] if lines else []:
+        say(line)
+
+
 def listed_rows(rows: list[int], most: int, count: int = 0) -> str:
     """Such as "rows 3, 8 and others". `count` is needed if `rows` are only the first."""
     count = max(count, len(rows))

@@ -8,7 +8,8 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from parzen.engine import Engine, Floats, Indices
 from parzen.errors import InputError
 from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, require_fitted, update
-from parzen.estimators.windows import WindowEstimator, fit_stack
+from parzen.estimators.supervised import SupervisedWindowEstimator
+from parzen.estimators.windows import fit_stack
 from parzen.experts.stacks import TargetStack
 from parzen.fitting.growing import Batch
 from parzen.fitting.targets import fit_targets
@@ -21,7 +22,7 @@ class Interval(NamedTuple):
     upper: Floats
 
 
-class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
+class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator):
     """Kernel regression, for one target or several.
 
     Parameters
@@ -64,7 +65,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
 
     def predict(self, X: Any) -> Floats:
         """One value for each row, or one for each row and target."""
-        return self._answers(X).reshape(-1, *self.target_shape_)
+        return self._as_predicted(self._answers(X))
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
         """For each row, the values that its target falls below with these probabilities. They never cross.
@@ -95,7 +96,5 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, WindowEstimator):
         history = self.model_.history
         return np.empty(0, np.intp) if history is None else history.wild_rows.copy()
 
-    @property
-    def feature_importances_(self) -> Floats:
-        """How far predictions move when each column is shuffled, as shares. Computed on first use."""
-        return self._importances()
+    def _as_predicted(self, answers: Floats) -> Floats:
+        return answers.reshape(-1, *self.target_shape_)

@@ -13,7 +13,7 @@ from parzen.errors import InputError
 from parzen.estimators.classifier import BayesClassifier
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, update
-from parzen.estimators.windows import WindowEstimator
+from parzen.estimators.supervised import SupervisedWindowEstimator
 from parzen.experts.stacks import ClassStack, Spacings
 from parzen.fitting.classes import fit_classes
 from parzen.fitting.grouping import Fitted
@@ -23,7 +23,7 @@ from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
 
 
-class PNNClassifier(BayesClassifier, WindowEstimator):
+class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
     """Bayes' rule on a sum of kernels over each class's training rows.
 
     Parameters
@@ -95,11 +95,6 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
         return self
 
     @property
-    def feature_importances_(self) -> Floats:
-        """How far predictions move when each column is shuffled, as shares. Computed on first use."""
-        return self._importances()
-
-    @property
     def spacing_(self) -> Floats:
         """Each class's typical distance between rows, in standard deviations, from the spacing rules."""
         return self._spacings().distances
@@ -131,6 +126,9 @@ class PNNClassifier(BayesClassifier, WindowEstimator):
             validation = _validation(X_val, y_val, rows.schema, classes)
         adopt(self, X, self._fitted(rows, unit, batch.groups, validation=validation), classes_=classes)
         return self
+
+    def _as_predicted(self, answers: Floats) -> Floats:
+        return np.exp(DecisionRule.of_fitted(self).log_posteriors(answers))
 
     def _class_log_factors(self) -> Floats:
         return DecisionRule.of_fitted(self).log_factors

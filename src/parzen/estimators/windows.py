@@ -23,7 +23,6 @@ from parzen.fitting.population import Population
 from parzen.fitting.request import Request
 from parzen.insight import novelty
 from parzen.insight.explain import Explanation, explain
-from parzen.insight.importances import importances
 from parzen.tables.restoring import digests_of
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -84,11 +83,6 @@ class WindowEstimator(TableEstimator):
         """
         require_fitted(self)
         return named_widths(self, self.model_.widths(self.model_.shards[0]))
-
-    def _importances(self) -> Floats:
-        require_fitted(self)
-        with self._reporting():
-            return importances(self.model_, engine_of(self)).copy()
 
     def _class_log_factors(self) -> Floats:
         return np.zeros(1)

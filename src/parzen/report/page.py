@@ -37,6 +37,7 @@ class Section:
     plots: Sequence[Plot] = ()
     table: Sequence[Sequence[str]] = ()  # the first row is the header
     text_columns: int = 1  # the table's other columns are figures
+    lead: Sequence[str] = ()  # sentences that are set large
 
 
 def render(title: str, about: str, sections: Sequence[Section]) -> str:

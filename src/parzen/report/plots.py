@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
-from parzen.errors import InputError, printable
+from parzen.errors import InputError
 from parzen.estimators.density import ParzenDensity
 from parzen.estimators.state import engine_of
+from parzen.report.style import COLOURS, GUIDE, LEGEND, axes_for, label, name_levels, tidy_ticks, wilson_interval
 from parzen.tables.columns import Column
 
 MOST_CLASSES = 30
@@ -18,11 +19,7 @@ MOST_CURVES = 8
 MOST_BARS = 20
 MOST_POINTS = 3000
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#444444", "#b8a800")
 _STEPS = 160
-_LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-_GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 1, "linestyle": "--"}
 
 
 def plot_confusion(matrix: ArrayLike, classes: Sequence[Any], ax: Axes | None = None) -> Axes:
@@ -30,7 +27,7 @@ def plot_confusion(matrix: ArrayLike, classes: Sequence[Any], ax: Axes | None = 
 
     Beyond 30 classes, the rarest are pooled.
     """
-    ax, counts, names = _axes(ax), np.asarray(matrix), list(map(_label, classes))
+    ax, counts, names = axes_for(ax), np.asarray(matrix), list(map(label, classes))
     if len(names) > MOST_CLASSES:
         shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[: MOST_CLASSES - 1])
         pool = np.zeros((len(names), MOST_CLASSES), counts.dtype)
@@ -55,17 +52,13 @@ def plot_confusion(matrix: ArrayLike, classes: Sequence[Any], ax: Axes | None = 
 
 def plot_reliability(confidence: ArrayLike, right: ArrayLike, ax: Axes | None = None) -> Axes:
     """How often the prediction was right against the probability that it was given, in bins of 0.1."""
-    ax, stated = _axes(ax), np.asarray(confidence, float)
+    ax, stated = axes_for(ax), np.asarray(confidence, float)
     bins = np.unique(np.minimum(stated * 10, 9).astype(int), return_inverse=True)[1]
     counts = np.bincount(bins)
     said, happened = np.bincount(bins, stated) / counts, np.bincount(bins, np.asarray(right, float)) / counts
-    # Wilson's 95% interval, which stays wide for a bin of few rows that all agree.
-    pad = 1.96**2 / counts
-    centre = (happened + pad / 2) / (1 + pad)
-    reach = np.sqrt(pad * happened * (1 - happened) + pad**2 / 4) / (1 + pad)
-    ax.plot(said, happened, "o-", color=_COLOURS[0])
-    ax.vlines(said, centre - reach, centre + reach, color=_COLOURS[0], alpha=0.35)
-    ax.axline((0, 0), slope=1, **_GUIDE)
+    ax.plot(said, happened, "o-", color=COLOURS[0])
+    ax.vlines(said, *wilson_interval(happened, counts), color=COLOURS[0], alpha=0.35)
+    ax.axline((0, 0), slope=1, **GUIDE)
     ax.set(xlabel="Probability given to the prediction", ylabel="Share that was right")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -75,10 +68,10 @@ def plot_reliability(confidence: ArrayLike, right: ArrayLike, ax: Axes | None = 
 
 def plot_relevance(shares: ArrayLike, names: Sequence[Any], ax: Axes | None = None) -> Axes:
     """The 20 largest of `shares`, such as a model's `feature_importances_`."""
-    ax, shares = _axes(ax), np.asarray(shares, float)
+    ax, shares = axes_for(ax), np.asarray(shares, float)
     order = np.argsort(-shares, kind="stable")[:MOST_BARS][::-1]
-    ax.barh(range(len(order)), shares[order], color=_COLOURS[0])
-    ax.set_yticks(range(len(order)), [_label(names[at]) for at in order])
+    ax.barh(range(len(order)), shares[order], color=COLOURS[0])
+    ax.set_yticks(range(len(order)), [label(names[at]) for at in order])
     ax.set(xlabel="Share of the movement in predictions", xlim=(0, None))
     ax.locator_params("x", nbins=5)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -92,7 +85,7 @@ def plot_class_densities(
 
     Gaps (NaN, NaT and None) are left out.
     """
-    ax, values = _axes(ax), np.asarray(values)
+    ax, values = axes_for(ax), np.asarray(values)
     is_text = values.dtype.kind not in "fiuM"
     present = np.array([value is not None and value == value for value in values.tolist()], bool)
     classes = np.zeros(len(values), int) if labels is None else np.asarray(labels).astype(str)
@@ -102,34 +95,34 @@ def plot_class_densities(
         groups = [values[present & (classes == kind)] for kind in kinds]
         marks = (_bars if is_text else _curves)(ax, values[present], groups)
         if labels is not None:
-            ax.legend(marks, map(_label, kinds), **_LEGEND)
-    ax.set_xlabel(_label(name, 60))
+            ax.legend(marks, map(label, kinds), **LEGEND)
+    ax.set_xlabel(label(name, 60))
     return ax
 
 
 def plot_predictions(truth: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
     """True values against predictions, with the line on which they agree."""
-    ax, middle = _scatter(_axes(ax), predicted, truth), float(np.median(np.asarray(predicted, float)))
-    ax.axline((middle, middle), slope=1, **_GUIDE)
+    ax, middle = _scatter(axes_for(ax), predicted, truth), float(np.median(np.asarray(predicted, float)))
+    ax.axline((middle, middle), slope=1, **GUIDE)
     ax.set(xlabel="Predicted", ylabel="True")
     return ax
 
 
 def plot_residuals(truth: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axes:
     """What each prediction missed by, against the prediction."""
-    ax = _scatter(_axes(ax), predicted, np.asarray(truth, float) - np.asarray(predicted, float))
-    ax.axhline(0, **_GUIDE)
-    ax.set(xlabel="Predicted", ylabel="True less predicted")
+    ax = _scatter(axes_for(ax), predicted, np.asarray(predicted, float) - np.asarray(truth, float))
+    ax.axhline(0, **GUIDE)
+    ax.set(xlabel="Predicted", ylabel="Error: predicted less true")
     return ax
 
 
 def plot_log_densities(log_densities: ArrayLike, ax: Axes | None = None) -> Axes:
     """A histogram. Rows far below the rest join the lowest bar."""
-    ax, logs = _axes(ax), np.asarray(log_densities, float)
+    ax, logs = axes_for(ax), np.asarray(log_densities, float)
     logs = logs[np.isfinite(logs)]
     if len(logs):
         low, high = _usual_range(logs)
-        ax.hist(np.clip(logs, low, high), bins=40, range=(low, high), color=_COLOURS[0])
+        ax.hist(np.clip(logs, low, high), bins=40, range=(low, high), color=COLOURS[0])
     ax.set(xlabel="Log density", ylabel="Rows")
     return ax
 
@@ -139,24 +132,24 @@ def plot_density(density: ParzenDensity, columns: Any = None, ax: Axes | None = 
     density = density if columns is None else density.marginal(columns)
     if len(used := density.schema_.used) > 2:
         raise InputError(f"a plot has room for one or two columns, not {len(used)}", "Name them in `columns`")
-    ax, grids = _axes(ax), [_grid(density, at) for at in range(len(used))]
-    heights, names = _heights(density, grids), [_label(column.name, 60) for column in used]
+    ax, grids = axes_for(ax), [_grid(density, at) for at in range(len(used))]
+    heights, names = _heights(density, grids), [label(column.name, 60) for column in used]
     shown = [_as_shown(column, grid) for column, grid in zip(used, grids, strict=True)]
     are_levels = [column.kind == "category" for column in used]
     if are_levels == [True]:
-        ax.bar(range(len(heights)), heights, color=_COLOURS[0])
-        _name_levels(ax, shown[0])
+        ax.bar(range(len(heights)), heights, color=COLOURS[0])
+        name_levels(ax, shown[0])
         ax.set(xlabel=names[0], ylabel="Share of the rows")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     elif are_levels == [False]:
-        _curve(ax, shown[0], heights, _COLOURS[0]).axes.set_xlabel(names[0])
+        _curve(ax, shown[0], heights, COLOURS[0]).axes.set_xlabel(names[0])
     elif are_levels[0] == are_levels[1]:
         ax.pcolormesh(*shown, heights.T, cmap="Blues", shading="nearest", rasterized=True)
         ax.set(xlabel=names[0], ylabel=names[1])
     else:
         along, by_level = (1, heights) if are_levels[0] else (0, heights.T)
-        marks = [_curve(ax, shown[along], each, colour) for each, colour in zip(by_level, _COLOURS, strict=False)]
-        ax.legend(marks, shown[1 - along], title=names[1 - along], **_LEGEND)
+        marks = [_curve(ax, shown[along], each, colour) for each, colour in zip(by_level, COLOURS, strict=False)]
+        ax.legend(marks, shown[1 - along], title=names[1 - along], **LEGEND)
         ax.set_xlabel(names[along])
     return ax
 
@@ -182,7 +175,7 @@ def _heights(density: ParzenDensity, grids: list[np.ndarray]) -> np.ndarray:
 
 def _as_shown(column: Column, grid: np.ndarray) -> Any:
     if column.kind == "category":
-        return [_label((column.levels + column.later_levels)[int(code)]) for code in grid]
+        return [label((column.levels + column.later_levels)[int(code)]) for code in grid]
     return (1000 * grid).astype("datetime64[ms]") if column.kind == "date" else grid
 
 
@@ -190,15 +183,8 @@ def _curve(ax: Axes, across: np.ndarray, heights: np.ndarray, colour: str) -> An
     (mark,) = ax.plot(across, heights, color=colour)
     ax.fill_between(across, heights, color=colour, alpha=0.12, linewidth=0).sticky_edges.y.append(0)
     ax.set(ylabel="Density", yticks=[])
-    if across.dtype.kind == "M":
-        ax.tick_params("x", labelrotation=30)
-    else:
-        ax.locator_params("x", nbins=5)
+    tidy_ticks(ax, across)
     return mark
-
-
-def _name_levels(ax: Axes, names: list[str]) -> None:
-    ax.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
 
 
 def _curves(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
@@ -206,7 +192,7 @@ def _curves(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]
     whole = ParzenDensity().fit(values[:: len(values) // MOST_POINTS + 1, None])
     grid, column, marks = _grid(whole, 0), whole.schema_.used[0], []
     bounds = {0: (0 if column.kind == "number" and values.min() >= 0 else None, None)}
-    for group, colour in zip(groups, _COLOURS, strict=False):
+    for group, colour in zip(groups, COLOURS, strict=False):
         heights = np.zeros(len(grid))
         if len(group):
             heights = _heights(ParzenDensity(bounds=bounds).fit(group[:: len(group) // MOST_POINTS + 1, None]), [grid])
@@ -220,8 +206,8 @@ def _bars(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
     marks = []
     for at, group in enumerate(groups):
         shares = (group.astype(str)[:, None] == levels).sum(axis=0) / max(len(group), 1)
-        marks.append(ax.bar(np.arange(len(levels)) - 0.4 + at * width, shares, width, align="edge", color=_COLOURS[at]))
-    _name_levels(ax, list(map(_label, levels)))
+        marks.append(ax.bar(np.arange(len(levels)) - 0.4 + at * width, shares, width, align="edge", color=COLOURS[at]))
+    name_levels(ax, list(map(label, levels)))
     ax.set_ylabel("Share of the class")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return marks
@@ -230,7 +216,7 @@ def _bars(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:
 def _scatter(ax: Axes, x: ArrayLike, y: ArrayLike) -> Axes:
     x, y = np.asarray(x, float), np.asarray(y, float)
     shown = np.random.default_rng(0).permutation(len(x))[:MOST_POINTS]
-    ax.scatter(x[shown], y[shown], s=12, alpha=0.5, color=_COLOURS[0], linewidths=0)
+    ax.scatter(x[shown], y[shown], s=12, alpha=0.5, color=COLOURS[0], linewidths=0)
     ax.locator_params("x", nbins=5)
     return ax
 
@@ -242,19 +228,3 @@ def _usual_range(values: np.ndarray) -> tuple[float, float]:
     low, high = max(values.min(), first - reach), min(values.max(), last + reach)
     pad = 0 if high - low > 1e-12 * abs(low) else max(0.5, 1e-6 * abs(low))
     return float(low - pad), float(high + pad)
-
-
-def _label(value: Any, longest: int = 28) -> str:
-    """A user's text as matplotlib will show it: short, and never a formula."""
-    text = printable(str(value))
-    if len(text) > longest:  # names often differ only at their ends
-        text = f"{text[: longest - 9]}…{text[-8:]}"
-    return text.replace("$", r"\$")
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.gca()

@@ -7,10 +7,22 @@ import numpy as np
 import polars as pl
 
 from parzen.engine import Floats, Indices
+from parzen.errors import listed
 from parzen.report import plots
-from parzen.report.metrics import Classified, density_scores, regression_scores
+from parzen.report.classified import Classified
+from parzen.report.decision_sections import (
+    coverage_section,
+    effect_section,
+    ranking_sections,
+    worked_amounts,
+    worked_classes,
+)
+from parzen.report.metrics import density_scores, regression_scores
 from parzen.report.page import Plot, Section
 from parzen.report.relevance import relevance
+from parzen.report.subject import Subject
+from parzen.report.verdict import Verdict, coverage_finding
+from parzen.tables.table import level_text
 
 _LEADING_FEATURES = 4
 _DENSITY_COLUMNS = 12
@@ -18,16 +30,37 @@ _LISTED_ROWS = 10
 _ERRORS = "Figures after ± are standard errors."
 
 
-def class_sections(model: Any, classified: Classified, X: pl.DataFrame, labels: pl.Series) -> list[Section]:
-    """`X` and `labels` are a sample of the classified rows."""
-    count, shares = len(classified.classes), relevance(model, X)
-    side = float(np.clip(0.5 * count, 2.4, 8.5))
+def _verdict_section(findings: list[str], verdict: Verdict, which: str = "") -> Section:
+    """That the model is of no use comes before all else."""
+    sentences = [*verdict.warnings, *findings] if verdict.is_no_better else [*findings, *verdict.warnings]
+    return Section(f"Verdict{which}", lead=sentences)
+
+
+def _leading(subject: Subject, shares: Floats) -> list[int]:
+    used = [at for at in np.argsort(-shares, kind="stable").tolist() if at in subject.model.schema_.places]
+    return used[:_LEADING_FEATURES]
+
+
+def _leans_on(subject: Subject, shares: Floats) -> list[str]:
+    names = [subject.X.columns[at] for at in _leading(subject, shares)[:3] if shares[at] >= 0.05]
+    return [f"It leans most on {listed(names)}."] if names else []
+
+
+def class_sections(subject: Subject, classified: Classified, verdict: Verdict, priors: Any) -> list[Section]:
+    (model, X, labels, *_), count = subject, len(classified.classes)
+    shares, side = relevance(model, X), float(np.clip(0.5 * count, 2.4, 8.5))
     confusion = partial(plots.plot_confusion, classified.confusion, classified.classes)
     reliability = partial(plots.plot_reliability, classified.confidence, classified.truth == classified.predicted)
-    used = [at for at in np.argsort(-shares, kind="stable") if model.schema_.columns[at].kind != "ignored"]
     largest = f" Only the {plots.MOST_CURVES} largest classes are drawn." * (count > plots.MOST_CURVES)
     pooled = " The last corner includes mistakes among the pooled classes." * (count > plots.MOST_CLASSES)
+    moved = " The priors have moved the probabilities off that line on purpose." * (priors is not None)
+    names = list(map(level_text, model.classes_.tolist()))
+    known = [names.index(name) for at in classified.rarest_first if (name := classified.classes[at]) in names] or [0]
+    drawn = (
+        {known[0]: f"Probability of {names[known[0]]}"} if len(names) == 2 else {at: names[at] for at in known[::-1]}
+    )
     return [
+        _verdict_section([*verdict.findings, *_leans_on(subject, shares)], verdict),
         Section("Scores", f"Lower is better for the log loss and the Brier score. {_ERRORS}", classified.scores()),
         Section(
             "Confusion matrix",
@@ -41,32 +74,47 @@ def class_sections(model: Any, classified: Classified, X: pl.DataFrame, labels: 
             "Precision: how often this prediction is right. Recall: how much of this class was found.",
             table=[["Class", "Rows", "Precision", "Recall", "F1"], *classified.class_lines()],
         ),
+        *ranking_sections(classified),
         Section(
             "Reliability",
             "On the dashed line, a prediction given 80% is right 80% of the time. Below it, the model is too "
-            "sure. Bars are 95% intervals.",
+            f"sure.{moved} Bars are 95% intervals.",
             plots=[Plot("Reliability curve", reliability, (4, 3.4))],
         ),
         _relevance_section(shares, X),
+        effect_section(subject, _leading(subject, shares), drawn),
         Section(
             "Class densities",
             f"The leading features in these rows, by true class.{largest}",
-            plots=[_distribution(X[:, int(at)], labels.to_numpy()) for at in used[:_LEADING_FEATURES]],
+            plots=[_distribution(X[:, at], labels) for at in _leading(subject, shares)],
         ),
+        *worked_classes(subject, known[0]),
     ]
 
 
 def regression_sections(
-    model: Any, targets: list[str], truth: Floats, predicted: Floats, rows: Indices, X: pl.DataFrame
+    subject: Subject,
+    targets: list[str],
+    verdicts: list[Verdict],
+    rows: Indices,
+    weights: Floats | None,
+    groups: Indices | None,
+    truth: Floats,
+    predicted: Floats,
+    covered: np.ndarray | None = None,
+    widths: Floats | None = None,
 ) -> list[Section]:
-    """`truth` and `predicted` have a column for each target. `X` is a sample of the rows."""
-    sections, sample = ([], f" {plots.MOST_POINTS:,} rows are drawn, at random." * (len(rows) > plots.MOST_POINTS))
-    for name, true, said in zip(targets, truth.T, predicted.T, strict=True):
-        which = f": {name}" * (len(targets) > 1)
-        worst = np.argsort(-np.abs(true - said), kind="stable")[:_LISTED_ROWS]
-        lines = [[str(rows[at]), f"{true[at]:,.10g}", f"{said[at]:,.6g}"] for at in worst]
+    """The arrays have a column for each target, and the last two an axis for the intervals."""
+    sample = f" {plots.MOST_POINTS:,} rows are drawn, at random." * (len(rows) > plots.MOST_POINTS)
+    sections, shares = [], relevance(subject.model, subject.X)
+    for at, (name, true, said) in enumerate(zip(targets, truth.T, predicted.T, strict=True)):
+        which, worst = f": {name}" * (len(targets) > 1), np.argsort(-np.abs(true - said), kind="stable")[:_LISTED_ROWS]
+        lines = [[str(rows[row]), f"{true[row]:,.10g}", f"{said[row]:,.6g}"] for row in worst]
+        of_intervals = [] if covered is None else [coverage_finding(covered[:, at])]
+        units = f"Errors are the prediction less the truth, in the target's units. {_ERRORS}"
         sections += [
-            Section(f"Scores{which}", f"Errors are in the target's units. {_ERRORS}", regression_scores(true, said)),
+            _verdict_section([*verdicts[at].findings, *of_intervals, *_leans_on(subject, shares)], verdicts[at], which),
+            Section(f"Scores{which}", units, regression_scores(true, said, weights, groups)),
             Section(
                 f"Residuals{which}",
                 f"Perfect predictions lie on the dashed lines. A curve is a pattern missed.{sample}",
@@ -76,14 +124,19 @@ def regression_sections(
                 ],
             ),
             Section(f"Largest errors{which}", table=[["Row", "True", "Predicted"], *lines], text_columns=0),
+            *([] if covered is None or widths is None else [coverage_section(covered[:, at], widths[:, at], which)]),
+            *([_relevance_section(shares, subject.X)] if at == 0 else []),
+            effect_section(subject, _leading(subject, shares), {at: f"Mean {name}"}),
+            *worked_amounts(subject, at),
         ]
-    return [*sections, _relevance_section(relevance(model, X), X)]
+    return sections
 
 
 def density_sections(
-    model: Any, rows: Indices, X: pl.DataFrame, logs: Floats, novelty: Floats | None = None
+    subject: Subject, verdict: Verdict, rows: Indices, logs: Floats, novelty: Floats | None = None
 ) -> list[Section]:
-    """`X` is a sample of the rows. Novelty ranks first, since a training row's own kernel props up its density."""
+    """Novelty ranks first, since a training row's own kernel props up its density."""
+    model, X = subject.model, subject.X
     figures = {"Log density": logs} | ({} if novelty is None else {"Novelty": novelty})
     order = np.lexsort(list(figures.values()))[:_LISTED_ROWS]
     lowest = [[str(rows[at]), *(f"{each[at]:,.4g}" for each in figures.values())] for at in order]
@@ -97,6 +150,7 @@ def density_sections(
         return Plot(f"Distribution of {name}", partial(plots.plot_density, model, name), (3.2, 2.0))
 
     return [
+        _verdict_section(verdict.findings, verdict),
         Section("Scores", f"Higher is better.{caveat} {_ERRORS}", density_scores(logs)),
         Section(
             "Unusual rows",

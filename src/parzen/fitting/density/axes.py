@@ -16,7 +16,7 @@ _POINTS = 256  # quantiles that stand for the column while its bend is chosen
 _KNEES = np.geomspace(2e-3, 20, 13)  # in spreads of the central half
 _CENTRES = np.array([0, 0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98, 1])
 _FIRST_SCORES = np.array([-2.6, -1.8, -1.0, -0.33, 0.33, 1.0, 1.8, 2.6])
-_FEWEST_BEYOND, _SURPRISE, _REFINEMENTS = 4, 1.4, 6
+_FEWEST_BEYOND, _SURPRISE, _REFINEMENTS = 4, 1.6, 6
 _LEAK, _SLOPE_BEYOND_A_BOUND = 2e-5, 3.0  # the share beyond a bound, which keeps logs finite there
 
 
@@ -68,7 +68,7 @@ def as_normal_scores(axis: Axis, values: Floats, counts: Floats) -> Axis:
     inner = np.searchsorted(ranks, wanted[(wanted > margins[0]) & (1 - wanted > margins[1])]).clip(max=len(ranks) - 1)
     chosen = np.union1d(inner, np.array([0, len(points) - 1])[~crowd]).astype(np.intp)
     for _ in range(_REFINEMENTS):
-        scores = _through(points[chosen], ranks[chosen], edges, has_edge)
+        scores = _through(points[chosen], ranks[chosen], plain, has_edge)
         if not len(added := _worst_misses(scores, points, ranks, total)):
             break
         chosen = np.union1d(chosen, added)
@@ -80,15 +80,20 @@ def edges_of(axis: Axis) -> np.ndarray:
     return np.zeros(2, bool) if axis.scores is None else axis.scores.outer_slopes == _SLOPE_BEYOND_A_BOUND
 
 
-def _through(knots: Floats, shares: Floats, edges: Floats, has_edge: np.ndarray) -> NormalScores:
-    """The slope at a knot is the harmonic mean of its two pieces', which keeps the spline increasing."""
+def _through(knots: Floats, shares: Floats, axis: Axis, has_edge: np.ndarray) -> NormalScores:
+    """The slope at a knot is the harmonic mean of its two pieces', which keeps the spline increasing.
+
+    At an edge, the density in the data's own units is the mean over the first piece.
+    """
+    edges, log_slopes = axis(axis.bounds)
     is_inside = (knots > edges[0]) & (knots < edges[1])
     is_inside &= ~(has_edge[0] & (shares < 2 * _LEAK)) & ~(has_edge[1] & (shares > 1 - 2 * _LEAK))
     knots = np.r_[edges[:1][has_edge[:1]], knots[is_inside], edges[1:][has_edge[1:]]]
     shares = np.r_[[_LEAK] * int(has_edge[0]), shares[is_inside], [1 - _LEAK] * int(has_edge[1])]
     secants, scores = np.diff(shares) / np.diff(knots), ndtri(shares)
     outer = (np.diff(scores) / np.diff(knots))[[0, -1]]
-    ends = np.where(has_edge, secants[[0, -1]], np.exp(log_normal(scores[[0, -1]])) * outer)
+    at_edges = (np.diff(shares) / np.maximum(np.diff(axis.inverse(knots)), 1e-300))[[0, -1]] / np.exp(log_slopes)
+    ends = np.where(has_edge, at_edges, np.exp(log_normal(scores[[0, -1]])) * outer)
     ends = np.minimum(ends, 2 * secants[[0, -1]])
     densities = np.r_[ends[0], 2 / (1 / secants[:-1] + 1 / secants[1:]), ends[1]]
     return NormalScores(knots, shares, densities, np.where(has_edge, _SLOPE_BEYOND_A_BOUND, outer))

@@ -1,0 +1,46 @@
+"""Why a model gave some answers: the leading columns, and the targets of the training rows that counted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier
+
+from parzen.engine import Floats, Indices
+
+
+class Reasons(NamedTuple):
+    """Each is (rows, reasons), with the largest effect of either sign first."""
+
+    columns: np.ndarray
+    values: np.ndarray  # as text; None for a gap
+    effects: Floats
+
+
+def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None = None) -> list[Reasons]:
+    """For each target, or for the probability of each row's class among `classes`."""
+    parts, used = model.contributions(X).parts.reshape(len(X), X.width, -1), model.schema_.places
+    parts = parts if classes is None else np.take_along_axis(parts, classes[:, None, None], axis=2)
+    names, texts, found = np.array(X.columns, object), np.column_stack([_as_text(each) for each in X]), []
+    for effects in parts.transpose(2, 0, 1):
+        order = used[np.argsort(-np.abs(effects[:, used]), axis=1, kind="stable")[:, :count]]
+        found.append(Reasons(names[order], *(np.take_along_axis(each, order, axis=1) for each in (texts, effects))))
+    return found
+
+
+def _as_text(column: pl.Series) -> np.ndarray:
+    text = column.cast(pl.String)
+    if column.dtype.is_float() or column.dtype.is_temporal():
+        text = text.str.replace(r"\.0+$", "").str.strip_suffix(" 00:00:00")
+    return text.to_numpy()
+
+
+def training_targets(model: Any, positions: Indices) -> np.ndarray:
+    """The class of each of these training rows; or its targets as they were given, on one more axis."""
+    stack = model.model_
+    if is_classifier(model):
+        return model.classes_[stack.rows.given_labels[positions]]
+    targets = stack.rows.given_targets.copy()
+    if stack.history is not None and len(stack.history.wild_rows):
+        targets[stack.history.wild_rows] = stack.history.wild_targets
+    return targets[positions]
