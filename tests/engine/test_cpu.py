@@ -1,5 +1,6 @@
 """What the CPU back end promises beyond conformance."""
 
+import errno
 import gc
 import multiprocessing
 import os
@@ -16,7 +17,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from parzen.engine import Mixture, make_engine
+from parzen.engine.cpu import geometry
 from parzen.engine.cpu.pack import packed
+from parzen.engine.jit import compiled
 from parzen.engine.reference import ReferenceEngine
 from parzen.engine.threads import map_slices, side_by_side, usable_cores
 
@@ -134,3 +137,20 @@ def test_compiled_code_is_cached_and_works_with_nowhere_to_write(tmp_path):
     assert run(HOME=blocked, XDG_CACHE_HOME=blocked) == ["8", "0"]
     (tmp_path / "__pycache__").unlink()
     assert [run(), run()] == [["8", "0"], ["8", "1"]]
+
+
+def test_a_full_disk_leaves_a_loop_uncached(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def thrice(x):
+        return 3 * x
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", full)
+    assert compiled(thrice)(4) == 12
+
+
+def test_arm_gets_its_tile_though_no_features_are_listed(monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "arm64")
+    monkeypatch.setattr(geometry, "cpu_features", lambda: "")
+    assert geometry._host_shape() == "neon"

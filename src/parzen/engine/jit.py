@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import register_jitable
 
@@ -42,6 +43,14 @@ def apart(function: Function) -> Function:
     return register_jitable(**{**INNER_OPTIONS, "forceinline": False})(function)
 
 
+class _OptionalCache(FunctionCache):
+    """On a full disk the loop still runs, and the next process compiles it again."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
 @cache
 def compiled(function: Any, variant: str = "") -> Any:
     """A GIL-free entry point for one set of argument types, compiled at its first call.
@@ -53,7 +62,7 @@ def compiled(function: Any, variant: str = "") -> Any:
     entry.__qualname__ = f"{function.__name__}_{variant}_{_digest(Path(function.__code__.co_filename).parent)}"
     loop = numba.njit(nogil=True, **OPTIONS)(entry)
     with suppress(RuntimeError):  # nowhere is writable: each process compiles for itself
-        loop.enable_caching()
+        loop._cache = _OptionalCache(entry)
     return loop
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import platform
 
 import numpy as np
 
@@ -13,8 +14,10 @@ _SHAPES = {"avx512": (64, 4), "avx2": (32, 2), "neon": (16, 4), "sse": (16, 2)}
 
 
 def _host_shape() -> str:
+    if platform.machine().lower() in ("arm64", "aarch64"):  # all have NEON, and LLVM lists no features on a Mac
+        return "neon"
     features = cpu_features().split(",")
-    by_feature = {"+avx512f": "avx512", "+avx2": "avx2", "+neon": "neon"}
+    by_feature = {"+avx512f": "avx512", "+avx2": "avx2"}
     return next((shape for feature, shape in by_feature.items() if feature in features), "sse")
 
 

@@ -65,7 +65,7 @@ def _to_powers(job: Job, label: int, leaf: int, out: int, slot: int, total: floa
         return 0.0, shrink
     moved = lowest < reference
     if moved:
-        scratch.references[slot], shrink, reference = lowest, math.exp2(lowest - reference), lowest
+        scratch.references[slot], shrink, reference = lowest, 2.0 ** (lowest - reference), lowest
     sums = simd.filled(scratch.distances, (0,), 0.0)
     for at in range(out * TILE, out * TILE + job.tree.size[leaf], panel_rows(job.pack)):
         powers = simd.exp2(simd.subtract(reference, simd.load(scratch.distances, at)))
