@@ -39,3 +39,12 @@ def test_no_input_is_replaced(run, tmp_path):
         with pytest.raises(InputError, match="input"):
             run(output)
     assert inputs() == before
+
+
+def test_a_url_is_no_local_folder(client, table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+    table.to_parquet("in/a.parquet")
+    with pytest.raises(InputError, match="is a URL"):
+        map_files(max, "in", "s3://bucket/out", client)
+    assert list(Path().iterdir()) == [Path("in")]

@@ -136,3 +136,16 @@ def test_a_column_of_two_types_is_refused(client):
     cells = pd.DataFrame({"x": [1.5, 2.5, "low", "high"]}).to_numpy()
     with pytest.raises(InputError, match="holds text in some partitions and numbers in others"):
         pdask.fit(PNNClassifier(), da.from_array(cells, (2, 1)), np.array([0, 1, 0, 1]))
+
+
+def test_an_array_and_a_series_from_one_parquet_folder(client, table, tmp_path):
+    dd.from_pandas(table, npartitions=12).to_parquet(tmp_path)
+    frame, columns = dd.read_parquet(tmp_path), ["depth", "acid"]
+    X = frame[columns].values
+    assert X.npartitions != frame.npartitions
+    sharded = pdask.fit(PNNClassifier(0.5, dtype="float64"), X, frame.label, frame.weight)
+    local = PNNClassifier(0.5, dtype="float64").fit(table[columns].values, table.label, table.weight)
+    queries = table[columns].values[::20]
+    assert_allclose(
+        pdask.predict_proba(sharded, da.from_array(queries)).compute(), local.predict_proba(queries), **EXACT
+    )

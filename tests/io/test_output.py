@@ -72,3 +72,10 @@ def test_links_and_permissions_survive(saved, tmp_path):
 def test_impossible_outputs(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         write_table([FRAME], tmp_path / name)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_parquet_on_a_full_disk(tmp_path):
+    (path := tmp_path / "full.parquet").symlink_to("/dev/full")
+    with pytest.raises(InputError, match=r"cannot be written \(.*No space left"):
+        write_table([pl.DataFrame({"x": range(100_000)})], path)

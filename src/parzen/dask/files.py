@@ -8,7 +8,7 @@ from distributed import Client
 
 from parzen.dask.tasks import shipped, submit
 from parzen.errors import InputError
-from parzen.io.atomic import PathName, check_output
+from parzen.io.atomic import PathName, check_output, local_path
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,7 @@ def map_files(
     The target has that same path within `output`. The workers must see both folders where the caller does.
     Each fetches `function` once, so it may hold a model.
     """
-    folder, output = Path(folder).resolve(), Path(output).resolve()
+    folder, output = local_path(folder), local_path(output)
     sources = _parquet_files(folder, output)
     names = [source.relative_to(folder) for source in sources]
     _prepare(sources, [output / name for name in names])

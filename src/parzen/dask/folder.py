@@ -17,7 +17,7 @@ from parzen.dask.tasks import await_all, current_client, shipped, submit
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.windows import WindowEstimator
-from parzen.io.atomic import PathName
+from parzen.io.atomic import PathName, local_path
 from parzen.store.archive import reading, write_archive
 from parzen.store.codecs import ANY_FLOATS, TEXT, Many
 from parzen.store.model_file import dump_estimator, load_estimator
@@ -32,7 +32,7 @@ def save(model: ShardedModel, folder: PathName) -> None:
     """Each worker writes its own shards. Other files in the folder are left alone."""
     if not isinstance(model, ShardedModel):
         raise TypeError(f"A {type(model).__name__} is not sharded. Save it with parzen.save.")
-    client, folder = current_client(), Path(folder).resolve()
+    client, folder = current_client(), local_path(folder)
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:
@@ -53,7 +53,7 @@ def save(model: ShardedModel, folder: PathName) -> None:
 
 def load(folder: PathName) -> ShardedModel:
     """The workers read and check the shards, and read a shard again if its worker dies."""
-    client, folder = current_client(), Path(folder).resolve()
+    client, folder = current_client(), local_path(folder)
     if not (folder / HEAD).is_file():
         raise InputError(f"is not a folder with a {HEAD}", "Use parzen.load for a model file", file=folder)
     with reading(folder / HEAD) as contents:

@@ -2,13 +2,16 @@
 
 import sys
 import zlib
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from distributed import Client, Future
 
 from parzen.dask.tasks import in_partition, submit
@@ -129,10 +132,32 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     if not is_frame and not isinstance(values, da.Array):
         raise TypeError(f"{name} must be a Dask collection, partitioned like X, not a {type(values).__name__}.")
     parts = _partitions(values)
+    if len(parts) != X.npartitions and isinstance(X, da.Array):
+        return _cut_like(_partitions(X), parts, name)  # `.values` joins a frame's files, by how many columns it reads
     if len(parts) != X.npartitions:
         cause = f"X has {X.npartitions:,} partitions and {name} has {len(parts):,}"
         raise InputError(cause, "Take both from the same DataFrame")
     return parts
+
+
+def _cut_like(X_parts: list[Any], parts: list[Any], name: str) -> list[Any]:
+    """The rows of `parts`, in order, cut where those of X are."""
+    lengths = dask.compute(*([dask.delayed(len)(part) for part in each] for each in (X_parts, parts)))
+    wanted, given = (np.cumsum([0, *each]).tolist() for each in lengths)
+    if wanted[-1] != given[-1]:
+        raise InputError(f"X has {wanted[-1]:,} rows and {name} has {given[-1]:,}")
+    cut = []
+    for start, stop in pairwise(wanted):
+        first = min(bisect_right(given, start), len(parts)) - 1
+        overlapping = parts[first : max(bisect_left(given, stop), first + 1)]
+        cut.append(dask.delayed(_joined_rows)(overlapping, start - given[first], stop - given[first]))
+    return cut
+
+
+def _joined_rows(parts: list[Any], start: int, stop: int) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)[start:stop]
+    return pd.concat(parts).iloc[start:stop]
 
 
 def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, classify: bool) -> Partition | None:

@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -10,9 +11,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 from parzen.errors import InputError
-from parzen.io.scratch import scratch
+from parzen.io.scratch import scratch_file
 
 PathName = str | os.PathLike[str]
+
+
+def local_path(path: PathName) -> Path:
+    """Resolved. A URL is refused, since it would pass for a folder called "s3:"."""
+    if re.match(r"[A-Za-z][\w+.-]+:[/\\]", os.fspath(path)):
+        raise InputError("is a URL", "Name a path on this computer, or on a mounted drive", file=os.fspath(path))
+    return Path(os.path.realpath(path))
 
 
 def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
@@ -24,7 +32,7 @@ def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
             raise InputError("is also an input, and would be lost", "Choose another name for the output", file=file)
     if os.fspath(path) == "-":
         return
-    target = Path(os.path.realpath(path))
+    target = local_path(path)
     if os.path.isdir(target):
         raise InputError("is a folder", "Name a file in it", file=file)
     if os.path.exists(path) and not os.access(path, os.W_OK):
@@ -42,20 +50,20 @@ def atomic_output(path: PathName, inputs: Iterable[PathName] = ()) -> Iterator[B
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    target = Path(os.path.realpath(path))  # a link keeps pointing at the result
-    partial = target.with_name(f".parzen-{secrets.token_hex(6)}.partial")
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device must not be replaced
             with open(path, "wb") as stream:
                 yield stream
             return
-        with scratch(partial):
-            with partial.open("xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, partial)
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+        target = local_path(path)  # a link keeps pointing at the result
+        partial = target.with_name(f".parzen-{secrets.token_hex(6)}.partial")
+        with scratch_file(partial) as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
             partial.replace(target)
     except BrokenPipeError:
         raise

@@ -1,8 +1,8 @@
 """Writes results batch by batch, as CSV, TSV or Parquet."""
 
 import gzip
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -63,11 +63,22 @@ def _write_parquet(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> int:
     with scratch_folder() as folder:
         for number, batch in enumerate(batches):
             parts.append(folder / f"{number}.parquet")
-            batch.write_parquet(parts[-1], compression="lz4", statistics=False)
+            with _as_os_error():
+                batch.write_parquet(parts[-1], compression="lz4", statistics=False)
             rows += len(batch)
         # A scan of all the parts would read far ahead; this source hands over one at a time.
         source = register_io_source(
             lambda *_: (pl.read_parquet(part, glob=False) for part in parts), schema=batch.schema
         )
-        source.sink_parquet(stream, row_group_size=max(1000, GROUP_CELLS // batch.width))
+        with _as_os_error():
+            source.sink_parquet(stream, row_group_size=max(1000, GROUP_CELLS // batch.width))
     return rows
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """polars has its own exception for a full disk."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).partition("\n")[0].rpartition("error: ")[2]) from error

@@ -1,12 +1,15 @@
 """Temporary files and folders that go even when the process is stopped in the middle of its work."""
 
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 _present: set[Path] = set()
+_open: dict[Path, BinaryIO] = {}
 
 
 @contextmanager
@@ -25,6 +28,13 @@ def scratch_folder() -> Iterator[Path]:
         yield folder
 
 
+@contextmanager
+def scratch_file(path: Path) -> Iterator[BinaryIO]:
+    """A new file, open for writing."""
+    with scratch(path), path.open("xb") as _open[path]:
+        yield _open[path]
+
+
 def discard_all() -> None:
     """For a process that is about to end without leaving its blocks."""
     for path in list(_present):
@@ -33,6 +43,9 @@ def discard_all() -> None:
 
 def _remove(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
+    stream = _open.pop(path, None)
     with suppress(OSError):
+        if stream is not None and sys.platform == "win32":  # where an open file cannot be removed
+            stream.close()
         path.unlink()
     _present.discard(path)
