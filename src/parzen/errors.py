@@ -25,6 +25,10 @@ class InputError(ValueError):
         super().__init__(printable(f"{message}. {remedy}." if remedy else message))
 
 
+class IgnoredColumnWarning(UserWarning):
+    """A fit left out a column, such as an identifier."""
+
+
 def printable(text: str) -> str:
     """Spell out line breaks and terminal control codes."""
     return "".join(char if char.isprintable() or char in _JOINERS else ascii(char)[1:-1] for char in text)

@@ -31,7 +31,9 @@ def test_version(parzen):
 
 
 @posix
-def test_ctrl_c_while_compiling_leaves_nothing(parzen, plants, tmp_path):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_a_signal_while_compiling_leaves_nothing(parzen, plants, tmp_path, name):
+    stop = signal.Signals[name]
     parzen("fit plants.csv -t kind -o m")
     Path("out.parquet").write_text("old")
     Path("temporary").mkdir()
@@ -42,17 +44,35 @@ def test_ctrl_c_while_compiling_leaves_nothing(parzen, plants, tmp_path):
             [*COMMAND, "predict", "m", "-", "-o", "out.parquet"],
             env=os.environ | cold,
             stdin=rows,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
             **PIPES,
         ) as process,
     ):
         assert process.stderr.readline().startswith(b"Compiling")
         assert list(Path().glob(".parzen-*"))
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert process.communicate() == (b"", b"")
-    assert process.returncode == -signal.SIGINT
+    assert process.returncode == -stop
     assert Path("out.parquet").read_text() == "old"
     assert not [*Path().glob(".parzen-*"), *Path("temporary").iterdir()]
+
+
+@posix
+@pytest.mark.parametrize("output", ["out.parquet", "out.csv"])
+def test_a_full_disk_is_one_line(parzen, plants, output):
+    import resource
+
+    parzen("fit plants.csv -t kind -o m --bandwidth 1")
+    result = subprocess.run(
+        [*COMMAND, "predict", "m", "plants.csv", "-o", output],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        text=True,
+        **PIPES,
+    )
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith(f"parzen: {output}: cannot be written (File too large")
+    assert "Traceback" not in result.stderr
+    assert not [*Path().glob(".parzen-*"), *Path().glob("out.*")]
 
 
 def test_a_closed_pipe_is_quiet(parzen, plants):

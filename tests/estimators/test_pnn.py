@@ -156,3 +156,11 @@ def test_a_chessboard_among_noise():
     model = PNNClassifier().fit(X[:1500], y[:1500])
     assert model.score(X[1500:], y[1500:]) > 0.92
     assert model.feature_importances_[:2].sum() > 0.95
+
+
+def test_partial_fit_takes_classes_third_as_scikit_learn_does():
+    model = PNNClassifier(1).partial_fit([[0], [1], [2]], [0, 0, 1], [0, 1, 2])
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert model.predict([[0]]).tolist() == [0]
+    with pytest.raises(ValueError, match="sample_weight="):
+        model.partial_fit([[0], [1], [2]], [0, 0, 1], [1, 1, 3])

@@ -116,13 +116,16 @@ class SavedModel:
         kinds: dict[str, Kind] = {c.name: "category" if c.kind == "ignored" else c.kind for c in columns}
         levels = {column.name: list(column.levels) for column in columns}
         unnamed = [] if self.named else list(kinds)
+        spellings = {spelling.column: spelling for spelling in self.estimator.schema_.spellings}
         for target in targets:
             if target in kinds:
                 raise InputError("is one of the model's inputs", "Give another --target", column=target)
             kinds[target] = "category" if self.task == "classify" else "number"
             levels[target] = class_names(self.estimator) if self.task == "classify" else []
+            if self.origin and self.origin.target in spellings:
+                spellings[target] = spellings[self.origin.target]
         surprises = _Surprises(used_columns(self.estimator))
-        for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed):
+        for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed, spellings=spellings):
             for line in batch.notes:
                 on_note(line)
             if self.estimator.schema_.numbers_only:

@@ -38,6 +38,7 @@ _READING = {
     "encoding": Annotated[str | None, _reading(help="If it is not UTF-8, UTF-16 or Windows-1252.")],
     "decimal": Annotated[str | None, _reading(help="The decimal mark: '.' or ','.")],
     "date_order": Annotated[str | None, _reading(help="dmy, mdy or ymd.")],
+    "last_year": Annotated[int | None, _reading(help="The latest year that two digits can mean.")],
     "not_missing": Annotated[
         list[str] | None, _reading(metavar="WORD", help="A word, such as NA, that is a category. Repeatable.")
     ],

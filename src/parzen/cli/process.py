@@ -6,19 +6,23 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from types import FrameType
+from typing import Any
 
-from parzen.errors import InputError, printable
+from parzen.errors import IgnoredColumnWarning, InputError, printable
 from parzen.io.scratch import discard_all
 
+_STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all four
 _SHOW_CURSOR = b"\x1b[?25h\n"
 
 
 def main() -> None:
     """The work runs on a second thread, since Python handles no signal while its first is in a compiler."""
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(stop) != signal.SIG_IGN:
+    for stop in signal.Signals:
+        if stop.name in _STOPS and signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -37,9 +41,12 @@ def run(arguments: Sequence[str]) -> int:
 
     from parzen.cli.app import app
 
+    usage_error: Any = typer.BadParameter.__base__  # Typer gives it no public name
     try:
-        return app(list(arguments) or ["--help"], "parzen", standalone_mode=False) or 0
-    except typer.TyperException as error:
+        # The commands list a model's ignored columns themselves, and not once for each fold.
+        with warnings.catch_warnings(action="ignore", category=IgnoredColumnWarning):
+            return app(list(arguments) or ["--help"], "parzen", standalone_mode=False) or 0
+    except usage_error as error:
         message = error.format_message()
         return _fail(f"{message}{'.' * (message[-1] not in '.?')} See --help.", error.exit_code)
     except InputError as error:
@@ -58,7 +65,8 @@ def _fail(message: str, code: int = 1) -> int:
 def _stop(number: int, _: FrameType | None) -> None:
     discard_all()
     if os.isatty(2):  # not sys.stderr, which a progress bar takes over
-        os.write(2, _SHOW_CURSOR)
+        with suppress(OSError):  # the terminal may be what went away
+            os.write(2, _SHOW_CURSOR)
     # Dying of the signal itself waits for no thread, and stops a shell's loop too.
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)

@@ -13,7 +13,7 @@ from parzen.cli.models import Task, refuse_gaps
 from parzen.cli.terminal import counted, listed_rows, note
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
-from parzen.estimators.state import takes_numbers_only
+from parzen.estimators.state import takes_numbers_only, with_spellings
 from parzen.io.grid import as_text
 from parzen.io.options import ReadOptions
 from parzen.io.table import Table, read_table
@@ -115,6 +115,7 @@ def fit_model(model: Any, training: Training) -> None:
     groups = training.groups if has_fit_parameter(model, "groups") else None
     with blaming(training.table.file):
         model.fit(training.features, training.y, **fit_options(training.weights, groups))
+    model.model_ = with_spellings(model.model_, tuple(training.table.spellings.values()))
 
 
 def note_missing_targets(count: int, first_rows: list[int]) -> None:

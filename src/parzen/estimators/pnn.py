@@ -74,12 +74,14 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
 
     @one_at_a_time
     def partial_fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, classes: Any = None
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, groups: Any = None
     ) -> Self:
         """Add rows and new classes. The first call is `fit`, and a learned model is fitted afresh as the rows grow.
 
         `classes` may announce classes that have no rows yet; it is never needed.
         """
+        if classes is not None and len(np.unique(classes)) < len(classes):
+            raise InputError("classes names a class twice", "If these are weights, pass them as sample_weight=")
         if not hasattr(self, "model_"):
             self._fit(X, y, sample_weight, groups, classes)._remember_identifiers(X)
             return self

@@ -1,6 +1,8 @@
 """An estimator's settings and fitted state, for its own methods, for Dask and for the model file."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from numbers import Integral
 from threading import Lock
@@ -12,13 +14,16 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen.engine import Engine, make_engine
-from parzen.errors import InputError
+from parzen.errors import IgnoredColumnWarning, InputError, quoted
+from parzen.experts.stack import Stack
 from parzen.fitting.grouping import Fitted
 from parzen.tables.schema import Reading
-from parzen.tables.table import Table, read_table
+from parzen.tables.spelling import Spelling
+from parzen.tables.table import Table, in_memory, read_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
+_MOST_NAMED = 8
 _locks: WeakKeyDictionary[Any, Lock] = WeakKeyDictionary()
 
 
@@ -59,13 +64,26 @@ def require_fitted(estimator: Any) -> None:
 
 def adopt(estimator: Any, X: Any, fitted: Fitted, **attributes: Any) -> None:
     """The last step of a fit, so that one that fails leaves the estimator as it was. Only X's header is read."""
-    validate_data(estimator, X, skip_check_array=True)
-    update(estimator, fitted, **attributes)
+    if ignored := [f"{quoted(c.name)} ({c.note})" for c in fitted.model.schema.columns if c.kind == "ignored"]:
+        more = f" and {len(ignored) - _MOST_NAMED:,} more" if len(ignored) > _MOST_NAMED else ""
+        warnings.warn(f"The model ignores {', '.join(ignored[:_MOST_NAMED])}{more}.", IgnoredColumnWarning, 3)
+    validate_data(estimator, in_memory(X), skip_check_array=True)
+    vars(estimator).update(attributes | {"model_": fitted.model, "grouping_": fitted.grouping})
 
 
 def update(estimator: Any, fitted: Fitted, **attributes: Any) -> None:
-    """In one step, so that a snapshot has all of the change or none."""
-    vars(estimator).update(attributes | {"model_": fitted.model, "grouping_": fitted.grouping})
+    """In one step, so that a snapshot has all of the change or none. The spellings outlast a fresh schema."""
+    model = fitted.model
+    if hasattr(estimator, "model_") and (spellings := estimator.schema_.spellings) and not model.schema.spellings:
+        model = with_spellings(model, spellings)
+    vars(estimator).update(attributes | {"model_": model, "grouping_": fitted.grouping})
+
+
+def with_spellings(model: Any, spellings: tuple[Spelling, ...]) -> Any:
+    schema = replace(model.schema, spellings=spellings)
+    if isinstance(model, Stack):
+        return replace(model, schema=schema, shards=tuple(replace(rows, schema=schema) for rows in model.shards))
+    return replace(model, index=replace(model.index, schema=schema))
 
 
 def fitted_of(estimator: Any) -> Fitted:
@@ -98,6 +116,7 @@ def one_at_a_time(method: Method) -> Method:
 def query_table(estimator: Any, X: Any) -> Table:
     """X, once its columns are known to be the fitted ones."""
     require_fitted(estimator)
+    X = in_memory(X)
     table, is_frame, columns = read_table(X), hasattr(X, "columns"), estimator.schema_.columns
     if is_frame and hasattr(estimator, "feature_names_in_") and table.names == estimator.feature_names_in_.tolist():
         return table  # scikit-learn's check is slow beside a single prediction

@@ -1,8 +1,11 @@
 """Dates and times as people write them, read under one order of day, month and year."""
 
+from datetime import date
+
 import polars as pl
 
 DATETIME = pl.Datetime("us")
+YEARS_AHEAD = 10  # so many coming years could as well be a century back; later ones are taken to be
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: str(number) for number, name in enumerate(_NAMES.split(), 1) for size in (3, 4, 9)}
@@ -38,8 +41,11 @@ def plain_dates(cells: pl.Series, orders: tuple[str, ...]) -> tuple[pl.Series, t
     return None
 
 
-def read_dates(cells: pl.Series, order: str) -> pl.Series:
-    """UTC times, null where a cell is no date. A month's name or a full year first overrules `order`."""
+def read_dates(cells: pl.Series, order: str, last_year: int | None = None) -> pl.Series:
+    """UTC times, null where a cell is no date. A month's name or a full year first overrules `order`.
+
+    `last_year` is the latest that two digits can mean.
+    """
     text = cells.cast(pl.String)
     distinct = text.drop_nulls().unique()
     spelled = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
@@ -48,11 +54,20 @@ def read_dates(cells: pl.Series, order: str) -> pl.Series:
     parts = spelled.str.extract_groups(_PATTERN).struct.unnest()
     if parts["a"].null_count() == len(parts):
         return pl.Series(cells.name, dtype=DATETIME).extend_constant(None, len(cells))
-    values = parts.select(_day(order) + _time()).to_series().cast(DATETIME)
+    values = (
+        parts.select(_day(order, last_year or date.today().year + YEARS_AHEAD) + _time()).to_series().cast(DATETIME)
+    )
     return text.replace_strict(distinct, values, default=None, return_dtype=DATETIME)
 
 
-def _day(order: str) -> pl.Expr:
+def in_either_century(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Where two digits gave one of the coming years: a date of expiry, or of birth a century before."""
+    this_year = date.today().year
+    is_coming = values.dt.year().is_between(this_year + 1, this_year + YEARS_AHEAD)
+    return is_coming & ~cells.cast(pl.String).str.normalize("NFKC").str.contains("2[01][0-9]{2}")
+
+
+def _day(order: str, last_year: int) -> pl.Expr:
     a, b, c, gap = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("gap")
     padded = (a.str.len_bytes() == 2) & (b.str.len_bytes() == 2)
     numeric = {"dmy": [c, b, a], "mdy": [c, a, b], "ymd": [a, b, c]}[order]
@@ -62,8 +77,9 @@ def _day(order: str) -> pl.Expr:
         possible &= padded & (c.str.len_bytes() == 2)
 
     def written(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
-        century = pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "69").then(pl.lit("20"))
-        return pl.concat_str(century.otherwise(pl.lit("19")) + year, month.replace(_MONTHS), day, separator="-")
+        latest = last_year - (last_year - year.cast(pl.Int32, strict=False)) % 100
+        in_full = pl.when(year.str.len_bytes() == 2).then(latest.cast(pl.String)).otherwise(year)
+        return pl.concat_str(in_full, month.replace(_MONTHS), day, separator="-")
 
     day = (
         pl.when(a.is_in(list(_MONTHS)))

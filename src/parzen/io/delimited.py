@@ -18,8 +18,8 @@ import polars as pl
 
 from parzen.errors import InputError
 from parzen.io import limits
-from parzen.io.grid import Grid
-from parzen.io.layout import JOIN, SAMPLE_ROWS, tabulate
+from parzen.io.grid import JOIN, Grid
+from parzen.io.layout import SAMPLE_ROWS, tabulate
 from parzen.io.options import ReadOptions
 
 BATCH_CHARS = 2**21

@@ -1,5 +1,6 @@
 """A file's cells under their column names, before any typing: what every format is reduced to."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,11 +8,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from parzen.errors import InputError, listed
+from parzen.errors import InputError, listed, quoted
 
 # Starts the text of a number that a workbook stores as a number, so that no decimal mark is in doubt.
 STORED = "\x01"
 
+JOIN = "\0"  # a record is one row's cells joined by this; an empty line is null
+
+_FIGURE = re.compile(r"\W*\d[\d\W]*([eT][\d\W]+)?")
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
 
 
@@ -48,6 +52,11 @@ class Grid:
                 raise InputError(f"could be any of {listed(columns)}", "Rename one", file=self.file, column=name)
         return {name: columns[0] for name, columns in found.items()}
 
+    def note(self, line: str) -> None:
+        """Once, however often the batches are read."""
+        if line not in self.notes:
+            self.notes.append(line)
+
     def require_distinct(self, columns: Iterable[str]) -> None:
         for name in sorted(set(columns) & set(self.copies.values())):
             raise InputError("several columns have this name", "Rename them", file=self.file, column=name)
@@ -57,6 +66,11 @@ def tidy(text: str) -> str:
     """One spelling for text that looks the same: composed accents, single spaces, nothing invisible."""
     visible = text if text.isprintable() else text.translate(_INVISIBLE)
     return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
+def is_figure(cell: str) -> bool:
+    """Whether it looks like a number, date or time."""
+    return bool(_FIGURE.fullmatch(cell))
 
 
 def name_key(name: str) -> str:
@@ -78,4 +92,11 @@ def as_text(cells: pl.Series) -> pl.Series:
     """Cells as a spreadsheet shows them: a stored 1.0 is "1"."""
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Duration:
+        return as_text(cells.dt.total_microseconds() / 1e6)
     return cells.cast(pl.String).str.strip_prefix(STORED)
+
+
+def cell_error(file: str, cells: pl.Series, rows: pl.Series, at: int, cause: str, remedy: str) -> InputError:
+    value = quoted(as_text(cells.slice(at, 1))[0])
+    return InputError(f"{value} {cause}", remedy, file=file, row=rows[at], column=cells.name)

@@ -1,6 +1,5 @@
 """Finds the table among a text file's or a sheet's records: its header and its rows."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
@@ -10,16 +9,14 @@ import polars as pl
 
 from parzen.errors import InputError
 from parzen.io import limits
-from parzen.io.grid import STORED, Cells, Grid, literal_name, name_key, tidy
+from parzen.io.footer import Footer
+from parzen.io.grid import JOIN, STORED, Cells, Grid, is_figure, literal_name, name_key, tidy
 from parzen.io.missing import NO_VALUE
 from parzen.io.options import ReadOptions
 
-JOIN = "\0"  # a record is one row's cells joined by this; an empty line is null
 SAMPLE_ROWS = 200
 
 Records = Callable[[], Iterator[pl.Series]]
-
-_FIGURE = re.compile(r"\W*\d[\d\W]*([eT][\d\W]+)?")  # a number, date or time
 
 
 def tabulate(records: Records, file: str, options: ReadOptions, names: Collection[str], whole: bool) -> Grid:
@@ -54,12 +51,19 @@ def tabulate(records: Records, file: str, options: ReadOptions, names: Collectio
         if columns[-1] != name:
             copies[columns[-1]] = name
 
+    notes = [f"The header is row {top}; the text above it is skipped."] if top > min(sample) else []
+    body = [(row, cells) for row, cells in sample.items() if row > top]
+    footer = Footer(needed, [cells for at, (row, cells) in enumerate(body) if row == body[0][0] + at])
+
+    def note_footer(row: int) -> None:
+        grid.note(f"The notes below the table, from row {row}, are skipped.")
+
     def batches(wanted: Sequence[str]) -> Iterator[Cells]:
-        for rows in _filled_rows(records, file, top, width):
+        for rows in footer.cut(_filled_rows(records, file, top, width), top, note_footer):
             yield Cells(_split(rows, file, columns, needed, ruled).select(pl.selectors.by_name(wanted)), rows["row"])
 
-    notes = [f"The header is row {top}; the text above it is skipped."] if top > min(sample) else []
-    return Grid(file, columns, batches, notes, copies)
+    grid = Grid(file, columns, batches, notes, copies)
+    return grid
 
 
 def _sample(records: Records, file: str, first: int) -> dict[int, list[str]]:
@@ -105,10 +109,6 @@ def _header_row(sample: dict[int, list[str]], file: str, named: int | None) -> i
         remedy = f"Add a row of column names, or give --header-row {top} if these are the names"
         raise InputError("the first row holds values, not column names", remedy, file=file, row=top)
     return top
-
-
-def is_figure(cell: str) -> bool:
-    return bool(_FIGURE.fullmatch(cell))
 
 
 def _is_series(names: list[str]) -> bool:

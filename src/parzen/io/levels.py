@@ -11,6 +11,7 @@ import polars as pl
 from parzen.errors import listed, quoted
 from parzen.io.grid import as_text, tidy
 from parzen.io.missing import NEVER_A_LEVEL, NO_VALUE
+from parzen.tables.spelling import parse_clock
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _FLAGS = {"y", "n", "no", "m", "f", "t"}
@@ -89,6 +90,8 @@ def _folded(spelling: str) -> str:
 def _value(spelling: str) -> float | str:
     """A workbook turns 007 into 7 and 1.50 into 1.5, and TRUE is 1. Longer codes would not survive as floats."""
     text = tidy(spelling)
+    if (seconds := parse_clock(text)) is not None:
+        return f"{seconds} seconds"
     is_number = _NUMBER.fullmatch(text) and len(text) < 16 and not re.search(r",\d{3}$", text)
     return float(text.replace(",", ".")) if is_number else _BOOLEANS.get(text.lower(), text)
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from parzen.io.grid import STORED
 from parzen.io.missing import NO_VALUE
+from parzen.tables.spelling import parse_clock
 
 CURRENCY = r"(?:R|US|CA|AU|NZ|HK|MX)?\p{Sc}|kr\.?|zł|Kč|Ft|CHF|EUR|USD|GBP"
 
@@ -16,6 +17,8 @@ _CLEAR = {mark: re.compile(rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))([
 
 def plain_numbers(cells: pl.Series, marks: tuple[str, ...]) -> tuple[pl.Series, tuple[str, ...]] | None:
     """A shortcut for clean columns: their values and the marks that they leave possible."""
+    if cells.dtype in (pl.Duration, pl.Time):
+        return cells.cast(pl.Duration("us")).dt.total_microseconds() / 1e6, marks
     if cells.dtype.is_numeric():
         values = cells.cast(pl.Float64)
         return (values, marks) if _all_read(values, cells) else None
@@ -40,6 +43,8 @@ def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
     if len(rest) < 20 and all(cell.lower() in NO_VALUE for cell in rest):
         return values
     read = _finite(_dressed(rest, mark))
+    if len(times := rest.str.contains(r"^-?[0-9]+(?::| days?)").arg_true()):
+        read = read.scatter(times, pl.Series(map(parse_clock, rest.gather(times)), dtype=pl.Float64))
     return values.fill_null(text.replace_strict(rest, read, default=None, return_dtype=pl.Float64))
 
 

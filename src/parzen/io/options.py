@@ -10,6 +10,7 @@ Kind = Literal["number", "date", "category"]
 
 DECIMAL_MARKS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+CONVENTION_NAMES = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     not_missing: tuple[str, ...] = ()
+    last_year: int | None = None
 
     def __post_init__(self) -> None:
         for option, value, choices in [
@@ -33,6 +35,8 @@ class ReadOptions:
                 raise InputError(f"{option} cannot be {quoted(value)}", f"Use one of {listed(list(choices))}")
         if self.header_row is not None and self.header_row < 1:
             raise InputError("--header-row counts from 1")
+        if self.last_year is not None and not 1100 <= self.last_year <= 9999:
+            raise InputError("--last-year must be a year in full, such as 2050")
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

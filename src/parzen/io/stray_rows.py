@@ -7,40 +7,92 @@ import numpy as np
 import polars as pl
 
 from parzen.errors import InputError
-from parzen.io.grid import Cells, name_key
-from parzen.io.layout import is_figure
+from parzen.io.grid import Cells, is_figure, name_key
 
-FOOT_ROWS = 6  # totals may have averages and notes below them
+END_ROWS = 6  # at the top or the foot, where totals may have averages and notes beside them
+_SUBTOTAL_CELLS, _SUBTOTAL_ROWS = 1_000_000, 5000  # how far from either end the nearest subtotal is sought
 
-_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totaa?le?|average|mean")
+_SUBTOTAL = r"(?i)^\s*(sub[- ]?totals?|zwischensumme|sous-total|subtotaal|subtotale)\b"
+_TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|totaa?le?|average|avg|mean|mittelwert|moyenne|st(d\.? ?)?dev")
+_STATISTIC = re.compile(r"min(imum)?|max(imum)?|median|s\.?d|std|sem?|standard deviation|var(iance)?|count")
 
 
-def refuse_totals(cells: Cells, file: str, levels: Collection[str] = ()) -> None:
-    """Refuse one of the last rows if its only word is a "Total" that no other row has."""
-    foot = cells.frame.select(pl.col(pl.String)).tail(FOOT_ROWS)
-    for row, values in zip(cells.rows.tail(FOOT_ROWS), foot.iter_rows(named=True), strict=False):
-        words = [(column, cell) for column, cell in values.items() if cell and cell.strip() and not is_figure(cell)]
-        if len(words) != 1 or cells.frame.width == 1 or row < 4:
+def refuse_totals(
+    cells: Cells, file: str, levels: Collection[str] = (), *, is_top: bool = True, is_foot: bool = True
+) -> None:
+    """Refuse a subtotal anywhere, and a row at either end whose only word is a "Total" that no other row has."""
+    text = cells.frame.select(pl.col(pl.String))
+    if cells.frame.width == 1 or not text.width:
+        return
+    for column in text[:, :END_ROWS]:  # labels stand at the left
+        for at in column.str.contains(_SUBTOTAL).arg_true().head(1):
+            if not _is_level(column[at], levels) and len(_words(text, at)) == 1:
+                _refuse_if_rare(column, at, cells.rows, file)
+    count = len(text)
+    if is_top and count > END_ROWS:
+        _refuse_labels(text, range(END_ROWS), cells.rows, file, levels)
+    if is_foot:
+        foot = [at for at in range(max(count - END_ROWS, 0), count) if cells.rows[at] > 3]
+        _refuse_labels(text, foot, cells.rows, file, levels)
+
+
+def _refuse_if_rare(column: pl.Series, at: int, rows: pl.Series, file: str) -> None:
+    """A subtotal never follows another, as the "subtotal" that is a kind of operation would."""
+    is_alike = column == column[at]
+    if not (is_alike & is_alike.shift()).any():
+        raise _totals(file, rows[at])
+
+
+def _refuse_labels(
+    text: pl.DataFrame, places: Collection[int], rows: pl.Series, file: str, levels: Collection[str]
+) -> None:
+    statistics = []
+    for at in places:
+        if len(words := _words(text, at)) != 1:
             continue
-        column, word = words[0]
-        is_total = _TOTAL.fullmatch(name_key(word).rstrip(": ")) and name_key(word) not in map(name_key, levels)
-        if is_total and (cells.frame[column] == word).sum() == 1:
-            raise _totals(file, row)
+        ((column, word),) = words.items()
+        key = name_key(word).rstrip(":. ")
+        is_named = _TOTAL.fullmatch(key) or _STATISTIC.fullmatch(key)
+        if is_named and (text[column] == word).sum() == 1 and not _is_level(word, levels):
+            statistics.append(at)
+            if _TOTAL.fullmatch(key) or len(statistics) > 1:  # alone, Max is a name and SD a state
+                raise _totals(file, rows[statistics[0]])
+
+
+def _words(text: pl.DataFrame, at: int) -> dict[str, str]:
+    cells = text.row(at, named=True)
+    return {column: cell for column, cell in cells.items() if cell and cell.strip() and not is_figure(cell)}
+
+
+def _is_level(word: str, levels: Collection[str]) -> bool:
+    return name_key(word) in map(name_key, levels)
 
 
 def refuse_sums(typed: Cells, file: str) -> None:
-    """Refuse one of the last rows if most of its numbers are the sums of those above, whatever it is called."""
+    """Refuse a row if most of its numbers are the sums of all those above it, or below it, whatever it is called.
+
+    That finds subtotals too, by the one nearest an end. Chance is likelier there, so it takes two columns.
+    """
     numbers = typed.frame.select(pl.col(pl.Float64))
-    if len(numbers) < 2 * FOOT_ROWS:
+    if len(numbers) < 2 * END_ROWS:
         return
-    body, foot = numbers.head(-FOOT_ROWS), numbers.tail(FOOT_ROWS).to_numpy()
-    sums, largest = body.sum().to_numpy()[0], body.max().to_numpy()[0]
-    for row, values in zip(typed.rows.tail(FOOT_ROWS), foot, strict=True):
-        # A saved sum is rounded. Towering over its terms tells it from a zero, or from the next power of two.
-        summed = np.isclose(values, sums, rtol=1e-3, atol=0) & (values / 3 > np.abs(largest))
-        if 2 * summed.sum() > np.isfinite(values).sum():
-            raise _totals(file, row)
-        sums, largest = sums + np.nan_to_num(values), np.fmax(largest, values)
+    reach = min(_SUBTOTAL_ROWS, _SUBTOTAL_CELLS // numbers.width)
+    for frame, rows in (numbers, typed.rows), (numbers.reverse(), typed.rows.reverse()):
+        body, foot = frame.head(-END_ROWS), frame.tail(END_ROWS)
+        for at in _sums_among(foot, body, fewest_columns=1):
+            raise _totals(file, rows[len(body) + at])
+        for at in _sums_among(frame.slice(1, reach), frame.head(1), fewest_columns=2):
+            raise _totals(file, rows[1 + at])
+
+
+def _sums_among(later: pl.DataFrame, earlier: pl.DataFrame, fewest_columns: int) -> list[int]:
+    """The places of the later rows that sum all the rows before them."""
+    values = later.to_numpy()
+    sums = np.nancumsum(np.vstack([earlier.sum().to_numpy(), values[:-1]]), axis=0)
+    largest = np.fmax.accumulate(np.vstack([earlier.max().to_numpy(), values[:-1]]), axis=0)
+    # A saved sum is rounded. Towering over its terms tells it from a zero, or from the next power of two.
+    summed = (np.isclose(values, sums, rtol=1e-3, atol=0) & (values / 3 > np.abs(largest))).sum(axis=1)
+    return np.flatnonzero((summed >= fewest_columns) & (2 * summed > np.isfinite(values).sum(axis=1))).tolist()
 
 
 def refuse_second_header(cells: Cells, file: str) -> None:
@@ -53,4 +105,5 @@ def refuse_second_header(cells: Cells, file: str) -> None:
 
 
 def _totals(file: str, row: int) -> InputError:
-    return InputError("this is a row of totals, not a case", "Delete it, and any like it", file=file, row=row)
+    cause = "this is a row of totals or statistics, not a case"
+    return InputError(cause, "Delete it, and any like it", file=file, row=row)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from parzen.io.options import Kind, ReadOptions
 from parzen.io.source import Source, open_grid
 from parzen.io.stray_rows import refuse_totals
 from parzen.io.values import ValueReader
+from parzen.tables.spelling import Spelling
 
 _DTYPES: dict[str, pl.DataType] = {"number": pl.Float64(), "date": DATETIME, "category": pl.String()}
 
@@ -23,7 +25,7 @@ class Batch:
     frame: pl.DataFrame  # the expected columns, under the expected names and in their order
     rows: pl.Series  # each row's number in the file
     kept: pl.DataFrame  # the `keep` columns as untouched text, under the file's names
-    notes: list[str]  # about the file as a whole; in the first batch only
+    notes: list[str]  # about the file as a whole; each comes with one batch only
 
 
 def stream_table(
@@ -34,20 +36,23 @@ def stream_table(
     *,
     keep: Collection[str] = (),
     unnamed: Sequence[str] = (),
+    spellings: Mapping[str, Spelling] | None = None,
 ) -> Iterator[Batch]:
     """Every row of a file, or of standard input for "-", in order. Without rows, one empty batch.
 
     `unnamed` are made-up names in `kinds`. Unless the file has them, they take its other columns in order.
+    `spellings` are those of the training table, and settle what this file leaves open.
     """
     options = options or ReadOptions()
     known = {name: list((levels or {}).get(name, ())) for name, kind in kinds.items() if kind == "category"}
     matchers = {name: LevelMatcher(known[name], options.not_missing) for name in known}
     with open_grid(source, options, whole=False, names=list(kinds)) as grid:
         kept = list(dict.fromkeys(grid.find([name])[name] for name in keep))
-        columns, notes = _matched(grid, list(kinds), unnamed, kept)
+        columns = _matched(grid, list(kinds), unnamed, kept)
         grid.require_distinct([*columns.values(), *kept])
         valued = {columns[name]: kind for name, kind in kinds.items() if kind != "category"}
-        reader, surveyed = ValueReader(grid, options), False
+        fitted = {columns[name]: spelling for name, spelling in (spellings or {}).items() if name in columns}
+        reader, surveyed = ValueReader(grid, options, fitted), False
 
         def values(cells: pl.Series, kind: Kind, rows: pl.Series) -> pl.Series:
             nonlocal surveyed
@@ -61,7 +66,7 @@ def stream_table(
                 surveyed = True
             return reader.settle(readings, kind, rows)
 
-        empty = True
+        empty, told = True, 0
         every_level = [level for column in known.values() for level in column]
         for cells in _checked(grid, list(dict.fromkeys([*columns.values(), *kept])), every_level):
             text = trimmed(cells.frame.select(pl.selectors.by_name(columns.values())))
@@ -72,18 +77,18 @@ def stream_table(
                 for name, column in columns.items()
             }
             untouched = {column: as_text(cells.frame[column]).replace("", None) for column in kept}
-            yield Batch(grid.file, pl.DataFrame(typed), cells.rows, pl.DataFrame(untouched), notes)
-            notes, empty = [], False
+            yield Batch(grid.file, pl.DataFrame(typed), cells.rows, pl.DataFrame(untouched), grid.notes[told:])
+            empty, told = False, len(grid.notes)
         if empty:
             frame = pl.DataFrame(schema={name: _DTYPES[kind] for name, kind in kinds.items()})
             untyped = pl.DataFrame(schema=dict.fromkeys(kept, pl.String))
-            yield Batch(grid.file, frame, pl.Series(dtype=pl.Int64), untyped, notes)
+            yield Batch(grid.file, frame, pl.Series(dtype=pl.Int64), untyped, grid.notes)
 
 
-def _matched(grid: Grid, names: list[str], unnamed: Sequence[str], kept: list[str]) -> tuple[dict[str, str], list[str]]:
-    """The file's column for each name, and the notes on the file."""
+def _matched(grid: Grid, names: list[str], unnamed: Sequence[str], kept: list[str]) -> dict[str, str]:
+    """The file's column for each name."""
     if set(unnamed) <= set(grid.columns):
-        return grid.find(names), grid.notes
+        return grid.find(names)
     columns = grid.find(name for name in names if name not in unnamed)
     spare = [column for column in grid.columns if column not in columns.values()]
     if len(spare) > len(unnamed):
@@ -92,18 +97,15 @@ def _matched(grid: Grid, names: list[str], unnamed: Sequence[str], kept: list[st
         cause = f"has {len(spare):,} columns to read, and the model has {len(unnamed):,}, without names"
         raise InputError(cause, f"Remove any others, or name them {listed(list(unnamed))}", file=grid.file)
     columns |= dict(zip(unnamed, spare, strict=True))
-    note = f"The model has no column names, so these are taken in order: {listed(spare)}."
-    return {name: columns[name] for name in names}, [*grid.notes, note]
+    grid.notes.append(f"The model has no column names, so these are taken in order: {listed(spare)}.")
+    return {name: columns[name] for name in names}
 
 
 def _checked(grid: Grid, wanted: list[str], levels: list[str]) -> Iterator[Cells]:
     """The batches, each held back until it is known whether it is the last, which may end in totals."""
-    held = None
-    for cells in grid.batches(grid.columns if grid.typed_in else wanted):
-        if held is not None:
-            yield held
-        held = cells
-    if held is not None:
-        if grid.typed_in:
-            refuse_totals(held, grid.file, levels)
-        yield held
+    batches = grid.batches(grid.columns if grid.typed_in else wanted)
+    for number, (cells, following) in enumerate(pairwise(chain(batches, [None]))):
+        if cells is not None:
+            if grid.typed_in:
+                refuse_totals(cells, grid.file, levels, is_top=number == 0, is_foot=following is None)
+            yield cells

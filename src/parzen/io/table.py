@@ -11,15 +11,16 @@ from parzen.io import limits
 from parzen.io.grid import Cells, Grid, as_text, trimmed
 from parzen.io.levels import learn_levels
 from parzen.io.missing import NO_VALUE
-from parzen.io.options import Kind, ReadOptions
+from parzen.io.options import CONVENTION_NAMES, Kind, ReadOptions
 from parzen.io.source import Source, open_grid
-from parzen.io.stray_rows import FOOT_ROWS, refuse_second_header, refuse_sums, refuse_totals
+from parzen.io.stray_rows import END_ROWS, refuse_second_header, refuse_sums, refuse_totals
 from parzen.io.values import Readings, ValueReader
+from parzen.tables.spelling import CLOCK, PER_CENT, Spelling
 
 FEW_LEVELS = 12
 
 _BOUND = r"^[<>\u2264\u2265~\u2248]=? ?[-+]?[\d.,]+$"
-_CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_UNITS = {PER_CENT: "per cent, so 7% is 0.07", CLOCK: "a time, in seconds"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Table:
     names: dict[str, str]  # the file's column for each name that the caller gave
     column_notes: dict[str, str]  # how each of the file's columns was read, or why it was left out
     notes: list[str]  # about the file as a whole
+    spellings: dict[str, Spelling]  # of the numbers and dates
 
 
 def read_table(
@@ -84,8 +86,12 @@ def read_table(
         readings = guesses[name][1]
         if readings is not None and _is_two_labels(readings, options):
             guesses[name] = "category", None
+        elif readings is not None and guesses[name][0] == "number":
+            for at in as_text(readings.cells).str.contains(r"^0[0-9]+[.,][0-9]").arg_true().head(1):
+                cause, remedy = "could be a code or an amount", "Give --task classify or --task regress"
+                raise reader.error(readings.cells, cells.rows, at, cause, remedy)
 
-    typed = []
+    typed, spellings = [], {}
     for name, (kind, readings) in guesses.items():
         if readings is None:
             if name in needed and (count := cells.frame[name].n_unique()) > limits.LABEL_SPELLINGS:
@@ -96,8 +102,9 @@ def read_table(
             remarks.insert(0, f"{count:,} level" + "s" * (count != 1))
         else:
             values = reader.settle(readings, kind, cells.rows)
-            remarks = [remark for key, remark in _CONVENTIONS.items() if reader.chosen.get(name) == key]
-            remarks += ["per cent, so 7% is 0.07"] * reader.in_per_cent.get(name, False)
+            remarks = [remark for key, remark in CONVENTION_NAMES.items() if reader.chosen.get(name) == key]
+            spellings[name] = reader.spelling(values, kind)
+            remarks += [remark for unit, remark in _UNITS.items() if spellings[name].unit == unit]
         gaps = [f"{values.null_count():,} missing"] * values.has_nulls()
         notes[name] = "; ".join([kind, *remarks, *gaps])
         typed.append(values)
@@ -105,7 +112,7 @@ def read_table(
     frame = pl.DataFrame({values.name: values for values in typed})
     if grid.typed_in:
         refuse_sums(Cells(frame, cells.rows), grid.file)
-    return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes)
+    return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes, spellings)
 
 
 def _all_cells(grid: Grid, ignored: set[str]) -> Cells:
@@ -151,7 +158,8 @@ def _is_index(column: pl.Series) -> bool:
 def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: bool) -> tuple[Kind, Readings | None]:
     if not numeric and column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
         return "category", None
-    kinds: list[Kind] = ["number"] if numeric else ["date"] if column.dtype.is_temporal() else ["number", "date"]
+    is_dated = column.dtype in (pl.Date, pl.Datetime)
+    kinds: list[Kind] = ["number"] if numeric else ["date"] if is_dated else ["number", "date"]
     for kind in kinds:
         readings = reader.readings(column, kind)
         strays = readings.strays()
@@ -165,7 +173,7 @@ def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: boo
             remedy += ", or give --categorical or --ignore" * (not numeric)
             if strays.to_list() == [0]:
                 remedy += "; delete the row if it holds units, or give --header-row if it holds the names"
-            elif strays[0] >= max(FOOT_ROWS, len(column) - FOOT_ROWS):
+            elif strays[0] >= max(END_ROWS, len(column) - END_ROWS):
                 remedy += "; delete the row if it is a note below the table"
             raise reader.error(column, rows, strays[0], cause, remedy)
         reader.weigh(readings, kind, rows)
@@ -182,6 +190,8 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
     words = as_text(column.gather(strays))
     if kind == "date":  # among seasons such as 2014-15, 2010-11 is no month
         return readable < len(words) or words.str.contains(r"^[0-9]{4}-[0-9]{2}$").all()
+    if words.str.contains(r"^[0-9]+:[0-9]+$").all():  # among ratios such as 1:160, 1:40 is no time
+        return True
     bounds = int(words.str.contains(_BOUND).sum()) if readable else 0
     if readable + bounds < len(words) - bounds:
         # Many different numbers beside a word or two, such as "ND", are measurements however common the word.

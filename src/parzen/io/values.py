@@ -2,20 +2,24 @@
 
 A column is read under each convention. One that fails on a cell which another can read is ruled out
 for that column. If those left give the same values, nothing needs choosing. If not, the rest of the column
-decides, then the other columns; so a value never depends on its batch.
+decides, then the other columns, then the model; so a value never depends on its batch.
 """
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import polars as pl
 
 from parzen.errors import InputError, quoted
-from parzen.io.dates import plain_dates, read_dates
-from parzen.io.grid import STORED, Cells, Grid, as_text
+from parzen.io.dates import in_either_century, plain_dates, read_dates
+from parzen.io.grid import Cells, Grid, as_text, cell_error
 from parzen.io.missing import NO_VALUE
-from parzen.io.numbers import CURRENCY, plain_numbers, read_numbers
-from parzen.io.options import DECIMAL_MARKS, Kind, ReadOptions
+from parzen.io.numbers import plain_numbers, read_numbers
+from parzen.io.options import CONVENTION_NAMES, DATE_ORDERS, DECIMAL_MARKS, Kind, ReadOptions
+from parzen.io.units import ColumnUnit
+from parzen.tables.spelling import Spelling
 
 Conventions = tuple[str, ...]
 
@@ -25,12 +29,12 @@ class _Notation:
     option: str
     conventions: Conventions
     shortcut: Callable[[pl.Series, Conventions], tuple[pl.Series, Conventions] | None]
-    read: Callable[[pl.Series, str], pl.Series]
+    read: Callable[..., pl.Series]
 
 
 _NOTATIONS = {
     "number": _Notation("--decimal", DECIMAL_MARKS, plain_numbers, read_numbers),
-    "date": _Notation("--date-order", ("dmy", "mdy"), plain_dates, read_dates),
+    "date": _Notation("--date-order", DATE_ORDERS, plain_dates, read_dates),
 }
 
 
@@ -54,12 +58,13 @@ class Readings:
 class ValueReader:
     """Reads the trimmed columns of one file, remembering what each has ruled out."""
 
-    def __init__(self, grid: Grid, options: ReadOptions) -> None:
-        self._grid = grid
+    def __init__(self, grid: Grid, options: ReadOptions, fitted: Mapping[str, Spelling] | None = None) -> None:
+        """`fitted` is a model's spelling of the file's columns."""
+        self._grid, self._options, self._fitted = grid, options, fitted or {}
         self._given = {"number": options.decimal, "date": options.date_order}
         self._possible: dict[tuple[str, str], Conventions] = {}
-        self._currency: dict[str, str] = {}
-        self.in_per_cent: dict[str, bool] = {}
+        self._shared: dict[str, set[str]] = {}  # by kind: the conventions that every column allows
+        self._units: dict[str, ColumnUnit] = {}
         self.chosen: dict[str, str] = {}  # the convention of each column where it made a difference
 
     def readings(self, cells: pl.Series, kind: Kind) -> Readings:
@@ -68,10 +73,10 @@ class ValueReader:
         possible = self._possible.get((kind, cells.name), every)
         if plain := notation.shortcut(cells, possible):
             return Readings(cells, dict.fromkeys(plain[1], plain[0]), plain[0], plain=True)
-        values = {convention: notation.read(cells, convention) for convention in possible}
-        readings = _merge(cells, values)
+        read = partial(notation.read, last_year=self._last_year(cells.name)) if kind == "date" else notation.read
+        readings = _merge(cells, {convention: read(cells, convention) for convention in possible})
         if len(possible) < len(every) and len(readings.strays()):  # to tell a conflict from a stray
-            return _merge(cells, {convention: notation.read(cells, convention) for convention in every})
+            return _merge(cells, {convention: read(cells, convention) for convention in every})
         return readings
 
     def weigh(self, readings: Readings, kind: Kind, rows: pl.Series) -> None:
@@ -85,69 +90,94 @@ class ValueReader:
             cause = f"has another {style} than the rows above it"
             raise self.error(readings.cells, rows, at, cause, "Write the whole column one way")
         self._possible[kind, column] = left
-        if readings.plain or readings.cells.dtype != pl.String:
-            return
+        self._shared[kind] = self._shared.get(kind, set(left)) & set(left)
         if kind == "number":
-            self._check_currency(readings.cells, rows)
-            self._check_per_cent(readings, rows)
-        elif not self._given["date"]:
-            for at in readings.cells.str.contains(r"^\d\d-\d\d-\d\d\b").arg_true().head(1):
-                remedy = "Give --date-order dmy, mdy or ymd"
-                raise self.error(readings.cells, rows, at, "could have its year first or last", remedy)
+            self._unit(column).weigh(readings.cells, values[left[0]], rows, readings.plain)
 
     def survey(self, batches: Iterable[Cells], kinds: Mapping[str, Kind]) -> None:
         for cells in batches:
             for column, kind in kinds.items():
-                self.weigh(self.readings(cells.frame[column], kind), kind, cells.rows)
+                readings = self.readings(cells.frame[column], kind)
+                self.weigh(readings, kind, cells.rows)
+                if kind == "number":
+                    self._unit(column).tally(readings.values[self._possible[kind, column][0]])
 
     def in_doubt(self, readings: Readings, kind: Kind) -> bool:
-        return self._disagreement(readings, self._possible[kind, readings.cells.name]) is not None
+        column = readings.cells.name
+        if kind == "number" and self._unit(column).is_unlike_the_model(readings.merged):
+            return True
+        return _disagreement(readings, self._possible[kind, column]) is not None
 
     def settle(self, readings: Readings, kind: Kind, rows: pl.Series) -> pl.Series:
         """The values of a weighed column. If it is `in_doubt`, the whole file must have been weighed."""
-        column = readings.cells.name
-        left = self._possible[kind, column]
-        if self._disagreement(readings, left) is not None:
-            others = [set(possible) for (k, _), possible in self._possible.items() if k == kind]
-            shared = tuple(c for c in left if all(c in possible for possible in others))
-            usual = self._grid.usual_decimal
-            if kind == "number" and len(shared) > 1 and usual and not readings.cells.str.contains(",").any():
-                shared = (usual,)
-            left = shared or left
-            if (at := self._disagreement(readings, left)) is not None:
-                meanings = dict.fromkeys(str(readings.values[c][at]).removesuffix(" 00:00:00") for c in left)
-                remedy = "Give " + " or ".join(f"{_NOTATIONS[kind].option} {quoted(c)}" for c in left)
-                raise self.error(readings.cells, rows, at, f"could be {' or '.join(meanings)}", remedy)
+        cells = readings.cells
+        left = self._possible[kind, cells.name]
+        if _disagreement(readings, left) is not None:
+            left = self._in_the_file(kind, cells.name)
+        if (at := _disagreement(readings, left)) is not None:
+            left = (self._presumed(readings, kind, left, rows, at),)
         if len(left) == 1:
-            self.chosen[column] = left[0]
-        return readings.values[left[0]].alias(column)
+            self.chosen[cells.name] = left[0]
+        values = readings.values[left[0]].alias(cells.name)
+        if kind == "number":
+            return self._unit(cells.name).converted(cells, values, rows)
+        if not readings.plain and self._last_year(cells.name) is None:
+            for at in in_either_century(cells, values).arg_true().head(1):
+                cause = f"could be in {values[at].year - 100} or {values[at].year}"
+                raise self.error(cells, rows, at, cause, "Give --last-year, the latest year that is meant")
+        return values
+
+    def spelling(self, values: pl.Series, kind: Kind) -> Spelling:
+        """Of a settled column of a whole file."""
+        column = values.name
+        left = self._in_the_file(kind, column)
+        convention = self.chosen.get(column, left[0] if len(left) == 1 else "")
+        if kind == "date":
+            return Spelling(column, convention, last_year=self._options.last_year)
+        sizes = values.filter(values != 0).abs()
+        smallest, largest = cast(list[float], [sizes.min() or 0.0, sizes.max() or 0.0])
+        return Spelling(column, convention, self._unit(column).unit, smallest, largest)
 
     def error(self, cells: pl.Series, rows: pl.Series, at: int, cause: str, remedy: str) -> InputError:
-        value = quoted(as_text(cells.slice(at, 1))[0])
-        return InputError(f"{value} {cause}", remedy, file=self._grid.file, row=rows[at], column=cells.name)
+        return cell_error(self._grid.file, cells, rows, at, cause, remedy)
 
-    def _disagreement(self, readings: Readings, conventions: Conventions) -> int | None:
-        first, *others = (readings.values[convention] for convention in conventions)
-        differing = [(first != other).arg_true() for other in others if other is not first]
-        return min((positions[0] for positions in differing if len(positions)), default=None)
+    def _unit(self, column: str) -> ColumnUnit:
+        return self._units.setdefault(column, ColumnUnit(self._grid.file, self._fitted.get(column)))
 
-    def _check_currency(self, cells: pl.Series, rows: pl.Series) -> None:
-        signs = cells.str.extract(f"({CURRENCY})")
-        if signs.null_count() < len(signs):
-            first = self._currency.setdefault(cells.name, signs.drop_nulls()[0])
-            for at in (signs != first).arg_true().head(1):
-                raise self.error(cells, rows, at, f"is not in {first} like the rows above it", "Convert it")
+    def _last_year(self, column: str) -> int | None:
+        return self._options.last_year or self._fitted.get(column, Spelling(column)).last_year
 
-    def _check_per_cent(self, readings: Readings, rows: pl.Series) -> None:
-        """7 among percentages may be 7% or 700%. Zero is no riddle, nor is a fraction that a workbook stores."""
-        cells, size = readings.cells, readings.merged.abs()
-        telling = ((size > 0) & ~(cells.str.starts_with(STORED) & (size <= 1))).arg_true()
-        signed = cells.gather(telling).str.contains("%", literal=True)
-        if len(signed):
-            usual = self.in_per_cent.setdefault(cells.name, 2 * signed.sum() > len(signed))
-            for at in telling.filter(signed != usual).head(1):
-                cause = f"has {'no' if usual else 'a'} per cent sign, unlike other rows"
-                raise self.error(cells, rows, at, cause, "Write the whole column one way")
+    def _in_the_file(self, kind: Kind, column: str) -> Conventions:
+        """The column's conventions that the other columns allow too; all of them, if those disagree."""
+        left = self._possible[kind, column]
+        return tuple(c for c in left if c in self._shared[kind]) or left
+
+    def _presumed(self, readings: Readings, kind: Kind, left: Conventions, rows: pl.Series, at: int) -> str:
+        """For a file without evidence: the model's convention, or else the format's. The cell `at` needs one."""
+        cells, fitted = readings.cells, self._fitted.get(readings.cells.name)
+        presumed = fitted.convention if fitted else None
+        if not presumed and kind == "number" and self._shared[kind] and not cells.str.contains(",").any():
+            presumed = self._grid.usual_decimal
+        if presumed == "mdy" and cells.str.contains(r"^[0-9]+\.").any():
+            presumed = None  # 02.11.2023 does not come from where the month is first
+        if fitted and kind == "number" and presumed in left:
+            fits = {c: readings.values[c].abs().is_between(*fitted.plausible_sizes) for c in left}
+            (other,) = set(left) - {presumed}
+            for conflict in (fits[other] & ~fits[presumed]).arg_true().head(1):
+                presumed, at = None, conflict
+        if presumed in left:
+            if presumed in CONVENTION_NAMES:
+                self._grid.note(f"Column {quoted(cells.name)} is read as in training: {CONVENTION_NAMES[presumed]}.")
+            return presumed
+        meanings = dict.fromkeys(str(readings.values[c][at]).removesuffix(" 00:00:00") for c in left)
+        remedy = "Give " + " or ".join(f"{_NOTATIONS[kind].option} {quoted(c)}" for c in left)
+        raise self.error(cells, rows, at, f"could be {' or '.join(meanings)}", remedy)
+
+
+def _disagreement(readings: Readings, conventions: Conventions) -> int | None:
+    first, *others = (readings.values[convention] for convention in conventions)
+    differing = [(first != other).arg_true() for other in others if other is not first]
+    return min((positions[0] for positions in differing if len(positions)), default=None)
 
 
 def _merge(cells: pl.Series, values: dict[str, pl.Series]) -> Readings:

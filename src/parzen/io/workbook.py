@@ -1,37 +1,30 @@
 """A sheet of an xlsx workbook as batches of records."""
 
-import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import polars as pl
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from parzen.errors import InputError, listed, quoted
-from parzen.io import limits
-from parzen.io.grid import STORED, Grid, name_key
-from parzen.io.layout import JOIN, SAMPLE_ROWS, tabulate
+from parzen.io.grid import JOIN, STORED, Grid, name_key
+from parzen.io.layout import SAMPLE_ROWS, tabulate
 from parzen.io.options import ReadOptions
+from parzen.io.xlsx import repacked
 
 BATCH_CELLS = 500_000
-
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]*(?<!/)>""")
-_SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
-_UNCALCULATED = re.compile(rb'(?<!t="str")><f[^<>]*>[^<>]+</f>(?:<v ?/>|<v></v>)?</c>')
-_TEXT_END = re.compile(rb"</(?:\w+:)?si>")
 
 
 def workbook_grid(path: Path, file: str, options: ReadOptions, whole: bool, names: Collection[str]) -> Grid:
     try:
-        notes = _survey(path, file)
-        with path.open("rb") as stream:
-            workbook = CalamineWorkbook.from_filelike(stream)
+        packed, notes = repacked(path, file)
+        workbook = CalamineWorkbook.from_filelike(packed)
         sheet = _choose_sheet(workbook, file, options.sheet, names)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
         raise InputError(f"is not a readable workbook ({error})", "Save it as xlsx or CSV", file=file) from error
@@ -40,51 +33,6 @@ def workbook_grid(path: Path, file: str, options: ReadOptions, whole: bool, name
         notes.append(f"Read the sheet {quoted(sheet.name)}.")
     grid.notes[:0] = notes
     return grid
-
-
-def _survey(path: Path, file: str) -> list[str]:
-    """Check the limits, and return notes. calamine allocates a sheet's whole rectangle and copies each shared text."""
-    uncalculated = False
-    with zipfile.ZipFile(path) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise InputError("is a ZIP file but not an xlsx workbook", "Unpack it, or save it as xlsx", file=file)
-        parts = sorted(archive.infolist(), key=lambda part: "sharedstrings" not in part.filename.lower())
-        size = sum(part.file_size for part in parts)
-        limits.check(size, limits.WORKBOOK_BYTES, "bytes once expanded", file, "Save the table as CSV")
-        lengths: list[int] = []
-        for part in parts:
-            height = width = 0
-            with archive.open(part) as stream:
-                for xml in _xml_blocks(stream):
-                    if "sharedstrings" in part.filename.lower():
-                        lengths += map(len, _TEXT_END.split(xml)[:-1])
-                    elif cells := _FILLED_CELL.findall(xml):
-                        letters, rows = map(set, zip(*cells, strict=True))
-                        height = max(height, *map(int, rows))
-                        width = max(width, *map(_column_number, letters))
-                        size += sum(lengths[i] for i in map(int, _SHARED_TEXT.findall(xml)) if i < len(lengths))
-                        uncalculated = uncalculated or (b"</f>" in xml and bool(_UNCALCULATED.search(xml)))
-                    remedy = "Delete stray cells far from the table, or save it as CSV"
-                    limits.check(height * width, limits.SHEET_CELLS, "cells in a sheet", file, remedy)
-                    limits.check(size, limits.WORKBOOK_BYTES, "bytes once expanded", file, remedy)
-    return ["Some formulas have no saved result, so they are missing. Open the workbook and save it."] * uncalculated
-
-
-def _xml_blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    """The XML, cut between cells or shared texts."""
-    rest = b""
-    while block := stream.read(2**22):
-        xml = rest + block
-        end = max(xml.rfind(b"c>") + 2, xml.rfind(b"si>") + 3)
-        if len(xml) - end > len(block):
-            end = len(xml)
-        yield xml[:end]
-        rest = xml[end:]
-    yield rest
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
 def _choose_sheet(workbook: CalamineWorkbook, file: str, chosen: str | None, names: Collection[str]) -> CalamineSheet:
@@ -137,7 +85,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
         if column == right and 0 <= column - left < sheet.width:
             merges.setdefault(top, {})[column - left] = bottom
     merged: dict[int, tuple[str, int]] = {}
-    for number, cells in enumerate(sheet.iter_rows()):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for number, cells in enumerate(rows):
         row = list(map(_text, cells))
         for column, (value, bottom) in merged.items():
             if number <= bottom and any(row):
@@ -153,4 +102,9 @@ def _text(cell: object) -> str:
         return str(cell).lower()
     if isinstance(cell, int | float):
         return STORED + repr(cell).removesuffix(".0")
+    if isinstance(cell, CellError):
+        return "#N/A"
+    if isinstance(cell, timedelta) and cell.days:  # as the sheet shows it: 26:00:00, or -1:30:00
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' if cell.days < 0 else ''}{hours}{str(rest).removeprefix('0')}"
     return str(cell)

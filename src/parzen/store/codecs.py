@@ -1,7 +1,12 @@
 """How each kind of value is written to a model file and read back. Reading is led by `layout`, never by the file."""
 
+import datetime
 import math
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
@@ -141,19 +146,23 @@ class OneOf:
 
 
 class Plain:
-    """A parameter or a list of labels: plain values, lists, mappings and arrays."""
+    """A parameter or a list of labels: plain values, dates, intervals, lists, mappings and arrays."""
 
     def dump(self, value: Any) -> Any:
         if hasattr(value, "items"):  # a pandas series too
             return {"mapping": [self.dump(pair) for pair in value.items()]}
         if isinstance(value, list | tuple):
             return [self.dump(item) for item in value]
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "Mm":
+            return {"times": [str(value.dtype), np.asarray(value).astype(np.int64).tolist()]}
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, float) and math.isinf(value):
             return {"number": [str(value)]}
         if value is None or isinstance(value, bool | int | float | str):
             return value
+        if (parts := _label_parts(value)) is not None:
+            return {parts[0]: self.dump(parts[1:])}
         array = np.asarray(value)
         if array.dtype != object:
             return array
@@ -168,9 +177,50 @@ class Plain:
             return saved
         ((tag, content),) = saved.items()
         items = self.load(list(content))
-        if tag == "number":
-            return float(*items)
+        if tag in _FROM_PARTS:
+            return _FROM_PARTS[tag](*items)
         return dict(items) if tag == "mapping" else np.fromiter(items, object, len(items))
+
+
+def _label_parts(value: Any) -> tuple[Any, ...] | None:
+    """A tag of `_FROM_PARTS`, and its arguments."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(value, pandas.Interval):
+        return "interval", value.left, value.right, value.closed
+    if pandas and isinstance(value, pandas.Period):
+        return "period", value.ordinal, value.freqstr
+    if pandas and isinstance(value, pandas.Timestamp):
+        return "timestamp", value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return "duration", value.days, value.seconds, value.microseconds
+    for kind in (datetime.datetime, datetime.date, datetime.time):
+        if isinstance(value, kind):
+            return kind.__name__, str(value)
+    return None
+
+
+_FROM_PARTS: dict[str, Callable[..., Any]] = {
+    "number": float,
+    "date": datetime.date.fromisoformat,
+    "time": datetime.time.fromisoformat,
+    "datetime": datetime.datetime.fromisoformat,
+    "duration": datetime.timedelta,
+    "times": lambda dtype, ticks: np.array(ticks, np.int64).astype(_time_type(dtype))[()],
+    "timestamp": lambda text: _pandas().Timestamp(text),
+    "interval": lambda left, right, closed: _pandas().Interval(left, right, closed),
+    "period": lambda ordinal, frequency: _pandas().Period(ordinal=ordinal, freq=frequency),
+}
+
+
+def _time_type(name: str) -> np.dtype:
+    require(np.dtype(name).kind in "Mm", "expected a type of date or duration")
+    return np.dtype(name)
+
+
+def _pandas() -> Any:
+    if find_spec("pandas") is None:
+        raise ImportError("This model's labels are pandas objects. Install it with: pip install pandas")
+    return import_module("pandas")
 
 
 BOOLEAN, INTEGER, NUMBER, TEXT = Scalar(bool), Scalar(int), Scalar(float), Scalar(str)

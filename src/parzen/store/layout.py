@@ -51,6 +51,7 @@ from parzen.tables.level_tables import KnownPoints, LevelTable
 from parzen.tables.looks import Look, Type
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
+from parzen.tables.spelling import Spelling
 from parzen.validation.later import Timeline
 from parzen.validation.observations import Observations
 
@@ -72,6 +73,17 @@ CYCLE = Record(Cycle, {"source": INTEGER, "period": Choice(("day", "week", "year
 LEVEL_TABLE = Record(
     LevelTable, {"sources": INDICES, "keys": INDICES, "values": FLOATS, "reliabilities": FLOATS, "directions": FLOATS}
 )
+SPELLING = Record(
+    Spelling,
+    {
+        "column": TEXT,
+        "convention": Choice(("", ".", ",", "dmy", "mdy", "ymd")),
+        "unit": TEXT,
+        "smallest": NUMBER,
+        "largest": NUMBER,
+        "last_year": Maybe(INTEGER),
+    },
+)
 SCHEMA = Record(
     Schema,
     {
@@ -80,6 +92,7 @@ SCHEMA = Record(
         "cycles": Many(CYCLE),
         "level_tables": Many(LEVEL_TABLE),
         "known_points": Maybe(Record(KnownPoints, {"points": POINTS, "values": FLOATS})),
+        "spellings": Many(SPELLING),
     },
 )
 

@@ -47,6 +47,7 @@ def _schema(schema: Contents) -> Contents:
         "cycles": [],
         "level_tables": [],
         "known_points": None,
+        "spellings": [],
     }
 
 

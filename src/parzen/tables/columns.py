@@ -10,6 +10,7 @@ import numpy as np
 from parzen.checks import require
 from parzen.engine import Floats
 from parzen.errors import quoted
+from parzen.tables.spelling import parse_clock
 from parzen.tables.table import BOOLEAN_LEVELS, Table, level_text, looked_up, parse_date, parse_number
 
 OTHER = -1
@@ -97,7 +98,7 @@ class Column:
             return values
         if kind != "category":
             raise table.error(at, f"holds {kind}s, where the model was fitted on {self.kind}s")
-        numbers = list(map(parse_date if self.kind == "date" else _number_or_boolean, table.levels[at]))
+        numbers = list(map(parse_date if self.kind == "date" else _as_number, table.levels[at]))
         for text, number in zip(table.levels[at], numbers, strict=True):
             if number is None or np.isinf(number):
                 raise table.error(at, f"holds the text {quoted(text)}, where {self.kind}s are needed")
@@ -121,7 +122,9 @@ class Column:
         return code_of
 
 
-def _number_or_boolean(text: str) -> float | None:
+def _as_number(text: str) -> float | None:
+    if ":" in text:
+        return parse_clock(text)
     return BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text)
 
 

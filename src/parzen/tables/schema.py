@@ -15,6 +15,7 @@ from parzen.tables.calendar import Cycle
 from parzen.tables.columns import OTHER, Column, digest, digest_name
 from parzen.tables.encoding import Encoding, plain_part
 from parzen.tables.level_tables import KnownPoints, LevelTable, joined, with_their_mean
+from parzen.tables.spelling import Spelling
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
 from parzen.tables.table import Table
 
@@ -33,6 +34,7 @@ class Schema:
     cycles: tuple[Cycle, ...] = ()
     level_tables: tuple[LevelTable, ...] = ()
     known_points: KnownPoints | None = None
+    spellings: tuple[Spelling, ...] = ()  # of a training file's numbers and dates, the target among them
 
     @classmethod
     def fit(cls, table: Table, weights: Floats, reading: Reading = "flags") -> Self:

@@ -3,7 +3,7 @@
 import datetime
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -16,6 +16,7 @@ from sklearn.utils import check_array
 
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
+from parzen.tables.spelling import parse_clock
 
 Kind = Literal["number", "date", "category"]
 
@@ -23,6 +24,7 @@ MOST_COLUMNS = 50_000
 BOOLEAN_LEVELS = ("false", "true")
 _SECOND, _EPOCH = np.timedelta64(1, "s"), np.datetime64(0, "s")
 _PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32)
+_TOO_WIDE = (nw.Int128, nw.UInt128)  # for NumPy
 _SHORT = 2000  # rows, up to which Python hashes text as quickly
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -77,21 +79,29 @@ def read_training_table(data: Any) -> Table:
 
 
 def with_dates(table: Table) -> Table:
-    """Text that is all ISO dates becomes dates, unless its type is categorical.
+    """Text that is all ISO dates becomes dates, and times of day become seconds, unless the type is categorical.
 
-    In a table of queries it stays text, since only the model knows whether it wants a date or a level.
+    In a table of queries it stays text, since only the model knows whether it wants a value or a level.
     """
-    dated = [at for at, levels in table.levels.items() if at not in table.declared and _are_dates(levels)]
-    if not dated:
+    parsers: dict[Kind, Callable[[str], float | None]] = {"date": parse_date, "number": parse_clock}
+    found = [
+        (at, kind, parse)
+        for at, levels in table.levels.items()
+        for kind, parse in parsers.items()
+        if at not in table.declared and levels and all(parse(level) is not None for level in levels)
+    ]
+    if not found:
         return table
     values, kinds, levels = table.values.copy(), list(table.kinds), dict(table.levels)
-    for at in dated:
-        values[:, at], kinds[at] = looked_up(values[:, at], list(map(parse_date, levels.pop(at)))), "date"
+    for at, kind, parse in found:
+        values[:, at], kinds[at] = looked_up(values[:, at], list(map(parse, levels.pop(at)))), kind
     return replace(table, values=values, kinds=kinds, levels=levels)
 
 
-def _are_dates(levels: list[str]) -> bool:
-    return bool(levels) and all(parse_date(level) is not None for level in levels)
+def in_memory(data: Any) -> Any:
+    """As a kind of table that narwhals and scikit-learn both know by its column names."""
+    pyarrow = nw.dependencies.get_pyarrow()
+    return pyarrow.Table.from_batches([data]) if pyarrow and isinstance(data, pyarrow.RecordBatch) else data
 
 
 def read_table(data: Any) -> Table:
@@ -106,7 +116,9 @@ def read_table(data: Any) -> Table:
 
 
 def _from_any(data: Any) -> Table:
-    frame = data if isinstance(data, np.ndarray) else nw.from_native(data, eager_only=True, pass_through=True)
+    frame = data if isinstance(data, np.ndarray) else nw.from_native(in_memory(data), pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError("the table is lazy", "Call its collect() or compute() first, or use parzen.dask")
     return _from_frame(frame) if isinstance(frame, nw.DataFrame) else _from_array(data)
 
 
@@ -139,7 +151,7 @@ def _from_frame(frame: nw.DataFrame) -> Table:
     _check_width(frame.shape[1])
     names, types = [str(name) for name in frame.columns], list(frame.schema.values())
     declared = frozenset(index for index, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
-    if all(dtype.is_float() or dtype.is_integer() for dtype in types):
+    if all(dtype.is_float() or (dtype.is_integer() and dtype not in _TOO_WIDE) for dtype in types):
         values = frame.to_numpy()
         if values.dtype != object:
             return Table(np.asarray(values, dtype=float), names, ["number"] * len(names), {})
@@ -177,7 +189,8 @@ def _assemble(columns: list[_Column], names: list[str], declared: frozenset[int]
 def _read_series(series: nw.Series) -> _Column:
     dtype = series.dtype
     if dtype.is_numeric() and not dtype.is_decimal():
-        return "number", series.cast(nw.Float64).to_numpy(), []
+        # Arrow's own cast refuses to round a large integer.
+        return "number", np.asarray((series.cast(nw.Float64) if dtype in _TOO_WIDE else series).to_numpy(), float), []
     if dtype == nw.Datetime:
         in_utc = series.dt.convert_time_zone("UTC") if getattr(dtype, "time_zone", None) else series
         return ("date", in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6, [])

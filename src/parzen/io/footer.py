@@ -1,0 +1,57 @@
+"""Tells the notes below a table from its last rows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from parzen.io.grid import JOIN, is_figure, tidy
+from parzen.io.missing import NO_VALUE
+
+_MOST_NOTES = 50
+_WORD = re.compile(r"[^\W\d_]{3}")
+_PROSE = re.compile(r"^[#*]|[^\W\d]:(\s|$)|\w \w+ \w")
+
+
+@dataclass(frozen=True)
+class Footer:
+    """Notes come after an empty row, end the file, and could not be rows of the table."""
+
+    width: int
+    first_rows: list[list[str]]  # of the table
+
+    def cut(self, batches: Iterable[pl.DataFrame], top: int, on_notes: Callable[[int], None]) -> Iterator[pl.DataFrame]:
+        """The batches of numbered records without the notes, whose first row number goes to `on_notes`."""
+        held, last = None, top
+        for batch in batches:
+            rows = batch if held is None else pl.concat([held, batch])
+            end = len(rows)
+            for at in reversed(range(max(len(rows) - _MOST_NOTES, 0), len(rows))):
+                if not self._is_note(rows["record"][at]):
+                    break
+                above = rows["row"][at - 1] if at else last
+                if rows["row"][at] > above + 1 and above > top:
+                    end = at
+            held = rows[end:]
+            if end:
+                last = rows["row"][end - 1]
+                yield rows[:end]
+        if held is not None and len(held):
+            on_notes(held["row"][0])
+
+    def _is_note(self, record: str) -> bool:
+        cells = list(map(tidy, record.split(JOIN)))
+        filled = {at: cell for at, cell in enumerate(cells) if cell}
+        if self.width == 1 or not filled:
+            return False
+        if _PROSE.search(cells[0]) and not any(_PROSE.search(row[0]) for row in self.first_rows):
+            return len(filled) <= 2 or not any(map(is_figure, cells))
+        under_figures = [cell for at, cell in filled.items() if self._holds_figures(at)]
+        if len(filled) > 2 or any(map(is_figure, under_figures)):
+            return False
+        return len(cells) < self.width or any(_WORD.search(c) and c.lower() not in NO_VALUE for c in under_figures)
+
+    def _holds_figures(self, at: int) -> bool:
+        cells = [row[at] for row in self.first_rows if at < len(row) and row[at]]
+        return 2 * sum(map(is_figure, cells)) > len(cells)

@@ -1,0 +1,46 @@
+"""How a file wrote a column of numbers or dates, and the spelling of times that files and frames share."""
+
+import re
+from dataclasses import dataclass
+
+PER_CENT, CLOCK = "%", "hours and minutes"
+"""The units that are not currencies."""
+
+_CLOCK = re.compile(
+    r"(?:(?P<days>-?\d{1,9}) days?,? \+?)?(?P<minus>-)?(?:(?P<hours>\d{1,9}):)??"
+    r"(?P<first>\d{1,9}):(?P<second>[0-5]\d)(?P<fraction>[.,]\d+)?(?: ?(?P<half>[ap])\.?m\.?)?",
+    re.IGNORECASE,
+)
+_MARGIN = 2  # how many times larger or smaller than any in training a plausible number may be
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """It settles what a later file leaves open."""
+
+    column: str
+    convention: str = ""  # the decimal mark or the date order, if the file showed one
+    unit: str = ""  # PER_CENT, CLOCK or a currency
+    smallest: float = 0.0  # of the numbers' sizes, zero aside
+    largest: float = 0.0
+    last_year: int | None = None  # that two digits can mean, if the user gave it
+
+    @property
+    def plausible_sizes(self) -> tuple[float, float]:
+        return self.smallest / _MARGIN, self.largest * _MARGIN
+
+
+def parse_clock(text: str) -> float | None:
+    """The seconds in a time of day or a duration. 6:30 is hours and minutes, and 6:30.5 minutes and seconds."""
+    if (parts := _CLOCK.fullmatch(text.strip())) is None:
+        return None
+    hours, minutes, seconds = int(parts["first"]), int(parts["second"]), 0.0
+    if parts["hours"] or parts["fraction"]:
+        fraction = float((parts["fraction"] or "0").replace(",", "."))
+        hours, minutes, seconds = int(parts["hours"] or 0), hours, minutes + fraction
+    if parts["half"]:
+        if hours > 12:
+            return None
+        hours = hours % 12 + (12 if parts["half"].lower() == "p" else 0)
+    time = 3600 * hours + 60 * minutes + seconds
+    return 86_400 * int(parts["days"] or 0) + (-time if parts["minus"] else time)
