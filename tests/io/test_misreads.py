@@ -18,6 +18,8 @@ from parzen.io.table import read_table
 PLOTS = [(f"P{at}", round(5 + at % 7 * 0.45, 1), round(30 + at * 0.9, 1)) for at in range(21)]
 WELLS = "x,band,well\n" + "".join(f"{at}.5,low,A{at % 3}\n" for at in range(20))
 
+polars_2 = pytest.mark.skipif(pl.__version__.startswith("1."), reason="polars 1 does not show these types")
+
 
 def plots(rows):
     return "plot,ph,crop\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
@@ -190,11 +192,13 @@ def test_parquet_times_are_utc(parquet, capfd, unit, zone):
     assert not capfd.readouterr().err
 
 
+@polars_2
 def test_parquet_from_spark_may_hold_any_year(parquet):
     times = [datetime(1, 1, 1), datetime(9999, 12, 31), datetime(2020, 1, 1)]
     assert first_column(parquet(times, use_deprecated_int96_timestamps=True, store_schema=False)) == times
 
 
+@polars_2
 def test_parquet_extension_types_are_named(parquet, tmp_path):
     pd.DataFrame({"x": pd.period_range("2020-01", periods=2, freq="M"), "y": [1, 2]}).to_parquet(tmp_path / "p")
     for path, kind in [(tmp_path / "p", "pandas.period"), (parquet(["{}"], pa.json_()), "arrow.json")]:

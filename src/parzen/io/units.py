@@ -26,7 +26,9 @@ class ColumnUnit:
 
     def weigh(self, cells: pl.Series, values: pl.Series, rows: pl.Series, plain: bool) -> None:
         """Refuse a second unit. `plain` cells are known to be bare numbers."""
-        if plain and not self.unit and self._has_bare and self._has_typed:
+        if plain and not self.unit and not cells.dtype.is_temporal():
+            if values.max() or values.min():
+                self._has_bare = self._has_typed = True
             return
         units, sizes = _units(cells, plain), values.abs()
         is_stored = cells.str.starts_with(STORED) if cells.dtype == pl.String else pl.Series([False])

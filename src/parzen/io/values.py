@@ -8,8 +8,8 @@ decides, then the other columns, then the model; so a value never depends on its
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
+import numpy as np
 import polars as pl
 
 from parzen.errors import InputError, quoted
@@ -134,8 +134,9 @@ class ValueReader:
         convention = self.chosen.get(column, left[0] if len(left) == 1 else "")
         if kind == "date":
             return Spelling(column, convention, last_year=self._options.last_year)
-        sizes = values.filter(values != 0).abs()
-        smallest, largest = cast(list[float], [sizes.min() or 0.0, sizes.max() or 0.0])
+        sizes = np.abs(values.to_numpy())
+        sizes = sizes[sizes > 0]
+        smallest, largest = (float(sizes.min()), float(sizes.max())) if len(sizes) else (0.0, 0.0)
         return Spelling(column, convention, self._unit(column).unit, smallest, largest)
 
     def error(self, cells: pl.Series, rows: pl.Series, at: int, cause: str, remedy: str) -> InputError:
