@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint floors
 
 demo: $(VENV)/.base
 	$(BIN)/parzen demo
@@ -15,6 +15,17 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The core tests on the oldest versions that pyproject.toml allows, with the pandas of their day.
+floors: $(VENV)/floors/.test
+	NUMBA_CACHE_DIR=$(abspath $(VENV))/floors/cache $(VENV)/floors/bin/pytest --quiet -p no:cacheprovider \
+		tests/io tests/tables tests/estimators/test_cases.py tests/cli/test_predict.py tests/dask/test_columns.py
+
+$(VENV)/floors/.test: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv --clear $(@D)
+	grep -oE '"[^"]+>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(@D)/constraints.txt
+	$(@D)/bin/pip install --quiet --constraint $(@D)/constraints.txt --editable ".[test]" "pandas<3"
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
