@@ -61,6 +61,11 @@ def test_named_totals_get_no_prediction(saved, rows):
         list(stream_table(saved(plots(rows)), {"ph": "number"}))
 
 
+def test_a_label_and_one_column_make_a_subtotal(saved):
+    with pytest.raises(InputError, match="row 9: this is a row of totals"):
+        read_table(saved(plots(in_thirds("North total"))), ignore=["ph"])
+
+
 def test_cases_are_not_taken_for_totals(saved):
     assert len(read_table(saved(plots([*PLOTS, ("Max", 6, 40)]))).frame) == 22
     assert len(read_table(saved(plots([("subtotal", 6, 40)] * 2 + PLOTS))).frame) == 23
@@ -122,7 +127,8 @@ def test_times_are_seconds(saved, cells, expected):
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"), [("59:30\n1:02:10", "hours or minutes"), ("6:00\n7:00\n8", "'8' is not")]
+    ("cells", "message"),
+    [("59:30\n1:02:10", "hours or minutes"), ("6:00\n7:00\n8", "'8' is not"), ("6\n7\n8:1", "'8:1' is not")],
 )
 def test_times_are_written_one_way(saved, cells, message):
     with pytest.raises(InputError, match=message):

@@ -71,28 +71,33 @@ def _is_level(word: str, levels: Collection[str]) -> bool:
 def refuse_sums(typed: Cells, file: str) -> None:
     """Refuse a row if most of its numbers are the sums of all those above it, or below it, whatever it is called.
 
-    That finds subtotals too, by the one nearest an end. Chance is likelier there, so it takes two columns.
+    That finds subtotals too, by the one nearest an end. Chance is likelier there, so it takes two columns
+    or a label such as "North total".
     """
     numbers = typed.frame.select(pl.col(pl.Float64))
     if len(numbers) < 2 * END_ROWS:
         return
     reach = min(_SUBTOTAL_ROWS, _SUBTOTAL_CELLS // numbers.width)
-    for frame, rows in (numbers, typed.rows), (numbers.reverse(), typed.rows.reverse()):
+    labels = typed.frame.select(pl.col(pl.String))
+    places = range(len(numbers))
+    for frame, order in (numbers, places), (numbers.reverse(), places[::-1]):
         body, foot = frame.head(-END_ROWS), frame.tail(END_ROWS)
-        for at in _sums_among(foot, body, fewest_columns=1):
-            raise _totals(file, rows[len(body) + at])
-        for at in _sums_among(frame.slice(1, reach), frame.head(1), fewest_columns=2):
-            raise _totals(file, rows[1 + at])
+        for at in _sums_among(foot, body):
+            raise _totals(file, typed.rows[order[len(body) + at]])
+        for at, columns in _sums_among(frame.slice(1, reach), frame.head(1)).items():
+            place = order[1 + at]
+            if columns > 1 or any(_TOTAL.search(name_key(label[place] or "")) for label in labels):
+                raise _totals(file, typed.rows[place])
 
 
-def _sums_among(later: pl.DataFrame, earlier: pl.DataFrame, fewest_columns: int) -> list[int]:
-    """The places of the later rows that sum all the rows before them."""
+def _sums_among(later: pl.DataFrame, earlier: pl.DataFrame) -> dict[int, int]:
+    """The places of the later rows that sum all the rows before them, and in how many columns."""
     values = later.to_numpy()
     sums = np.nancumsum(np.vstack([earlier.sum().to_numpy(), values[:-1]]), axis=0)
     largest = np.fmax.accumulate(np.vstack([earlier.max().to_numpy(), values[:-1]]), axis=0)
     # A saved sum is rounded. Towering over its terms tells it from a zero, or from the next power of two.
     summed = (np.isclose(values, sums, rtol=1e-3, atol=0) & (values / 3 > np.abs(largest))).sum(axis=1)
-    return np.flatnonzero((summed >= fewest_columns) & (2 * summed > np.isfinite(values).sum(axis=1))).tolist()
+    return {int(at): int(summed[at]) for at in np.flatnonzero(2 * summed > np.isfinite(values).sum(axis=1))}
 
 
 def refuse_second_header(cells: Cells, file: str) -> None:

@@ -190,8 +190,8 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
     words = as_text(column.gather(strays))
     if kind == "date":  # among seasons such as 2014-15, 2010-11 is no month
         return readable < len(words) or words.str.contains(r"^[0-9]{4}-[0-9]{2}$").all()
-    if words.str.contains(r"^[0-9]+:[0-9]+$").all():  # among ratios such as 1:160, 1:40 is no time
-        return True
+    if 10 * len(words) > readable and words.str.contains(r"^[0-9]+:[0-9]+$").all():
+        return as_text(column.filter(values.is_not_null())).str.contains(":").all()  # beside 1:160, 1:40 is no time
     bounds = int(words.str.contains(_BOUND).sum()) if readable else 0
     if readable + bounds < len(words) - bounds:
         # Many different numbers beside a word or two, such as "ND", are measurements however common the word.

@@ -17,6 +17,7 @@ from parzen.io.grid import JOIN, STORED, Grid, name_key
 from parzen.io.layout import SAMPLE_ROWS, tabulate
 from parzen.io.options import ReadOptions
 from parzen.io.xlsx import repacked
+from parzen.tables.spelling import clock_text
 
 BATCH_CELLS = 500_000
 
@@ -104,7 +105,6 @@ def _text(cell: object) -> str:
         return STORED + repr(cell).removesuffix(".0")
     if isinstance(cell, CellError):
         return "#N/A"
-    if isinstance(cell, timedelta) and cell.days:  # as the sheet shows it: 26:00:00, or -1:30:00
-        hours, rest = divmod(abs(cell), timedelta(hours=1))
-        return f"{'-' if cell.days < 0 else ''}{hours}{str(rest).removeprefix('0')}"
+    if isinstance(cell, timedelta):
+        return clock_text(cell.total_seconds())
     return str(cell)

@@ -30,6 +30,13 @@ class Spelling:
         return self.smallest / _MARGIN, self.largest * _MARGIN
 
 
+def clock_text(seconds: float) -> str:
+    """As a spreadsheet shows a duration: 26:00:05, or -1:30:00."""
+    minutes, rest = divmod(round(abs(seconds), 6), 60)
+    text = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:09.6f}".rstrip("0").removesuffix(".")
+    return f"-{text}" if seconds < 0 else text
+
+
 def parse_clock(text: str) -> float | None:
     """The seconds in a time of day or a duration. 6:30 is hours and minutes, and 6:30.5 minutes and seconds."""
     if (parts := _CLOCK.fullmatch(text.strip())) is None:
