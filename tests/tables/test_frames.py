@@ -50,10 +50,13 @@ def test_times_are_seconds_as_in_a_file(library, cells):
     assert model.predict(library({"t": [time(21)]})) == pytest.approx([2])
 
 
-@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
-def test_a_density_of_times_can_be_sampled(library):
-    model = ParzenDensity().fit(library({"t": [time(6 + at % 12, at) for at in range(40)]}))
-    assert np.isfinite(model.score_samples(model.sample_table(5))).all()
+@pytest.mark.parametrize("library", [pl.DataFrame, pa.record_batch])
+@pytest.mark.parametrize("written", [time.fromisoformat, str])
+def test_a_density_of_times_is_sampled_as_times(library, written):
+    model = ParzenDensity().fit(library({"t": [written(f"{10 + at % 4}:{at:02}") for at in range(40)]}))
+    sample = read_training_table(model.sample_table(50))
+    assert np.median(sample.values) == pytest.approx(12 * 3600, abs=3600)
+    assert ":" in str(model.sample_table(1)["t"][0])
 
 
 def test_an_ignored_column_is_announced():

@@ -11,7 +11,8 @@ from parzen.checks import require
 from parzen.engine import Floats
 from parzen.tables.columns import Column
 from parzen.tables.schema import Schema
-from parzen.tables.table import BOOLEAN_LEVELS, level_text
+from parzen.tables.spelling import clock_text
+from parzen.tables.table import BOOLEAN_LEVELS, in_memory, level_text
 
 _POLARS_TYPES = ["Boolean", "Categorical", "Date", "Datetime", "Duration", "Enum", "Float32", "Float64", "String"]
 _POLARS_TYPES += [f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)]
@@ -32,7 +33,7 @@ class Look:
 
     @classmethod
     def of(cls, data: Any, schema: Schema) -> Self:
-        frame = nw.from_native(data, eager_only=True, pass_through=True)
+        frame = nw.from_native(in_memory(data), eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
             return cls.plain(schema, "numpy")
         if frame.implementation.is_pandas():
@@ -93,6 +94,9 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
             meanings = dict(zip(BOOLEAN_LEVELS, (False, True), strict=True))
         levels = [meanings.get(level, level) for level in column.levels + column.later_levels]
         return np.array([*levels, None], object)[np.where(is_gap, -1, stored).astype(np.intp)]
+    if column.kind == "number" and (name == "time" or name.startswith("str")):  # it was read by `parse_clock`
+        texts = [None if gap else clock_text(seconds) for seconds, gap in zip(stored.tolist(), is_gap, strict=True)]
+        return np.array(texts, object)
     if column.kind != "date" and not name.startswith(("timedelta", "duration")):
         return stored
     spans = np.rint(np.clip(stored * 1e6, -9e18, 9e18)).astype("timedelta64[us]")
