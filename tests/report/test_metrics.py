@@ -3,7 +3,8 @@ import pytest
 from scipy.stats import sem
 from sklearn import metrics
 
-from parzen.report.metrics import Classified, Score, mean_score, regression_scores, root_score
+from parzen.report.classified import Classified, class_outcomes
+from parzen.report.metrics import Score, mean_score, regression_scores, root_score
 
 RNG = np.random.default_rng(0)
 VALUES = RNG.normal(size=400)
@@ -30,8 +31,7 @@ def test_regression():
 def test_two_classes_have_an_area_under_the_curve():
     second = 1 / (1 + np.exp(-VALUES))
     truth, proba = (np.random.default_rng(2).random(400) < second) * 1, np.column_stack([1 - second, second])
-    likelihood = proba[np.arange(400), truth]
-    classified = Classified(["a", "b"], truth, proba.argmax(1), proba.max(1), likelihood, (proba**2).sum(1))
+    classified = Classified(["a", "b"], *class_outcomes(np.log(proba), proba.argmax(1), truth))
     scores = {score.key: score.value for score in classified.scores()}
     assert scores["roc_auc"] == pytest.approx(metrics.roc_auc_score(truth, second))
 

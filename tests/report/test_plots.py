@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 from parzen import ParzenDensity
-from parzen.report import plots
+from parzen.report import decision_plots, plots
 
 
 @pytest.fixture
@@ -51,9 +51,9 @@ def test_levels_are_shares_of_their_class(ax):
     assert_allclose([bar.get_height() for bar in ax.patches], [2 / 3, 1 / 3, 1, 0])
 
 
-def test_residuals(ax):
+def test_residuals_have_the_mean_errors_sign(ax):
     plots.plot_residuals([1, 5], [2, 3], ax)
-    assert sorted(ax.collections[0].get_offsets().tolist()) == [[2, -1], [3, 2]]
+    assert sorted(ax.collections[0].get_offsets().tolist()) == [[2, 1], [3, -2]]
 
 
 def test_a_positive_measurements_curve_stops_at_zero(ax):
@@ -73,3 +73,16 @@ def test_a_positive_measurements_curve_stops_at_zero(ax):
     assert_allclose([bar.get_height() for bar in bars], 0.5, atol=0.06)
     with pytest.raises(ValueError, match="one or two"):
         plots.plot_density(density, ax=ax)
+
+
+def test_ranking_curves_by_hand(ax):
+    are_own, scores = [True, False, True, False], [0.9, 0.8, 0.7, 0.1]
+    decision_plots.plot_roc(are_own, scores, ["bad"], ax)
+    assert ax.lines[0].get_xydata().tolist() == [[0, 0], [0, 0.5], [0.5, 0.5], [0.5, 1], [1, 1]]
+    decision_plots.plot_precision_recall(are_own, scores, ["bad"], ax)
+    assert_allclose(ax.lines[2].get_xydata(), [[1, 0.5], [1, 2 / 3], [0.5, 0.5], [0.5, 1]])
+
+
+def test_coverage_by_hand(ax):
+    decision_plots.plot_coverage([0.5, 0.9], [[True, True], [False, True], [False, True], [False, False]], ax)
+    assert ax.lines[0].get_xydata().tolist() == [[0.5, 0.25], [0.9, 0.75]]

@@ -112,10 +112,13 @@ def predict(
     from parzen.cli.models import Machine, SavedModel
     from parzen.cli.predict import Predictor, predict, predict_on_cluster
     from parzen.cli.rule import Rule
+    from parzen.cli.terminal import note
 
     saved = Rule(priors, costs).applied_to(SavedModel.load(model, Machine(device, jobs)))
     extras = Extras(novelty, explain, coverage, quantile_levels(quantiles), reasons)
     extras.check(saved)
+    for line in saved.caveats:
+        note(line)
     predictor = Predictor(saved, reading, keep or [], extras)
     if scheduler:
         predict_on_cluster(scheduler, predictor, data, output, as_json)

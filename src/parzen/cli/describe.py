@@ -3,7 +3,7 @@
 from typing import Any
 
 from parzen.cli.models import SavedModel, class_names
-from parzen.cli.terminal import counted, say, show_json, show_table
+from parzen.cli.terminal import counted, say, show_json, show_table, show_warnings
 from parzen.errors import listed, quoted
 
 _MACHINE_SETTINGS = ("device", "n_jobs", "verbose")
@@ -32,6 +32,7 @@ def describe(saved: SavedModel, as_json: bool) -> None:
     if facts["classes"]:
         say()
         show_table(["Class", "Share"], [[each["name"], f"{each['share']:.1%}"] for each in facts["classes"]])
+    show_warnings(facts["warnings"])
 
 
 def _facts(saved: SavedModel) -> dict[str, Any]:
@@ -52,6 +53,7 @@ def _facts(saved: SavedModel) -> dict[str, Any]:
             for column in model.schema_.columns
         ],
         "classes": classes,
+        "warnings": saved.caveats,
     }
 
 

@@ -1,6 +1,6 @@
 """`parzen fit`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,14 +49,14 @@ def fit(
 ) -> None:
     if method == "srde" and (bandwidth is not None or roles.weight is not None):
         raise InputError("--method srde takes neither --bandwidth nor --weight", "Use --method pnn for those")
-    check_output(output, [data, *filter(None, [rule.costs])])
+    inputs = [data, *filter(None, [rule.costs])]
+    check_output(output, inputs)
     if output == "-" or output.lower().endswith(TABLE_SUFFIXES):
         raise InputError("-o names the model file, not a table", "Use a name like model.parzen", file=output)
-    inputs = [data, *filter(None, [rule.costs])]
     if report is not None:
         check_report(report, [*inputs, output])
-        if Path(report).resolve() == Path(output).resolve() or (method == "srde" and roles.target is None):
-            raise InputError("--report needs a name of its own, and a model that has a held-out score", file=report)
+        if Path(report).resolve() == Path(output).resolve():
+            raise InputError("is also the model file", "Give --report another name", file=report)
     with working("Reading") as retitle:
         training = read_training(data, reading, roles)
         settings = rule.for_training(training)
@@ -67,13 +67,14 @@ def fit(
         save(model, output, origin=origin, inputs=inputs)
         retitle("Scoring on held-out rows")
         estimates = _estimates(model, training, settings, for_report=report is not None)
-        first, *others = estimates
+        (first, *others), warnings = estimates, _warnings(estimates)
+        if caveats := tuple(line for line in warnings if NO_BETTER in line):
+            save(model, output, origin=replace(origin, caveats=caveats), inputs=inputs)
         if report is not None and first.held_out is not None:
             retitle("Drawing the report")
             about = f"{_summary(model, training)} The figures are from {first.source}. {_FROM_A_FOLD}"
             found, subject = first.held_out
             write_report(report, inputs, about, subject, found, [(each.basis, each.scores) for each in others])
-    warnings = _warnings(estimates)
     if report is not None:
         note(f"Wrote {report}." if first.held_out else f"Did not write {report}. {first.basis}")
 

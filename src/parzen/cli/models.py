@@ -103,6 +103,10 @@ class SavedModel:
     def n_targets(self) -> int:
         return int(np.prod(getattr(self.estimator, "target_shape_", ()))) * (self.task != "density")
 
+    @property
+    def caveats(self) -> list[str]:
+        return list(self.origin.caveats) if self.origin else []
+
     def batches(
         self,
         data: str,

@@ -50,7 +50,6 @@ class Predictor:
 def predict(predictor: Predictor, data: str, output: str, as_json: bool) -> None:
     inputs = [predictor.saved.file, data]
     check_output(output, inputs)
-
     write_results(predictor.results(data, note), "Predicted", output, inputs, as_json)
 
 

@@ -24,6 +24,8 @@ def current_model(contents: Contents) -> Contents:
     saved_schema, model = _schema(fitted["schema_"]), fitted["model_"]
     schema = layout.SCHEMA.load(saved_schema)
     return contents | {
+        "version": 2,
+        "origin": contents.get("origin") and contents["origin"] | {"caveats": []},
         "named_columns": "feature_names_in_" in fitted,
         "classes": fitted.get("classes_"),
         "target_shape": fitted.get("target_shape_"),

@@ -35,9 +35,10 @@ class Origin:
     file: str
     target: str  # the column's name; empty for a density
     rows: Indices  # each training row's number in that file
+    caveats: tuple[str, ...] = ()  # from held-out rows: that the model is no better than guessing
 
 
-_ORIGIN = Maybe(Record(Origin, {"file": TEXT, "target": TEXT, "rows": INDICES}))
+_ORIGIN = Maybe(Record(Origin, {"file": TEXT, "target": TEXT, "rows": INDICES, "caveats": Many(TEXT)}))
 _SHAPE = Many(INTEGER)
 
 
@@ -56,6 +57,7 @@ def load(path: str | os.PathLike) -> Any:
 
 def load_with_origin(path: str | os.PathLike) -> tuple[Any, Origin | None]:
     with reading(path) as contents:
+        contents = current_model(contents)
         estimator, origin = load_estimator(contents), _ORIGIN.load(contents["origin"])
         given = estimator.model_.n_given
         require(given > 0, "it has no training rows")

@@ -1,0 +1,155 @@
+"""Reasons, rare classes, verdicts, and a report from one table."""
+
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+
+from parzen import PNNClassifier, load
+
+
+@pytest.fixture
+def loans():
+    """One in ten is bad, and those can be ranked but are seldom likelier than not."""
+    rng = np.random.default_rng(0)
+    debt, income = rng.normal(size=(2, 600)).round(2)
+    is_bad = rng.random(600) < 1 / (1 + np.exp(2.6 - 1.2 * debt))
+    frame = pl.DataFrame({"debt": debt, "income": income, "home": rng.choice(["own", "rent"], 600)})
+    frame = frame.with_columns(loan=np.where(is_bad, "bad", "good"), luck=rng.choice(["yes", "no"], 600))
+    frame.drop("luck").write_csv("loans.csv")
+    return frame
+
+
+def page_text(name):
+    return html.unescape(re.sub(r"<[^>]*>", " ", Path(name).read_text("utf-8")))
+
+
+def test_reasons_are_the_largest_contributions_with_the_rows_own_values(parzen, loans):
+    parzen("fit loans.csv -t loan -o m")
+    loans[:8].write_csv("new.csv")
+    written, X = parzen("predict m new.csv --reasons 9 --explain 2").table, loans[:8, :3]
+    parts = load("m").contributions(X).parts
+    assert "reason_4" not in written.columns
+    for at, row in enumerate(written.iter_rows(named=True)):
+        effects = parts[at, :, ["bad", "good"].index(row["prediction"])]
+        for place, column in enumerate(np.argsort(-np.abs(effects)).tolist(), 1):
+            assert (row[f"reason_{place}"], str(row[f"value_{place}"])) == (X.columns[column], str(X[at, column]))
+            assert row[f"effect_{place}"] == pytest.approx(effects[column])
+        assert row["training_target_2"] == loans["loan"][row["training_row_2"] - 2]
+
+
+def test_a_regressor_shows_its_examples_targets_and_srde_has_no_reasons(parzen, refusal, plants):
+    parzen("fit plants.csv -t age -o m")
+    written = parzen("predict m plants.csv --reasons 1 --explain 1").table
+    assert_allclose(written["training_target_1"], plants["age"][written["training_row_1"] - 2])
+    assert written["reason_1"].mode()[0] == "height"
+    parzen("fit plants.csv -t age -o m --method srde")
+    assert "has no --reasons" in refusal("predict m plants.csv --reasons 1")
+
+
+@pytest.mark.parametrize(
+    ("option", "settings"),
+    [
+        ("--priors uniform", {"priors": "uniform"}),
+        ("--priors Good=25%,bad=75%", {"priors": [3, 1]}),
+        ("--costs costs.csv", {"costs": [[0, 8.5], [1, 0]]}),
+    ],
+)
+def test_priors_and_costs_give_pythons_answers_whenever_they_are_given(parzen, loans, option, settings):
+    Path("costs.csv").write_text(";good;bad\nGood;;1\nbad;8,5;0\n")
+    model = PNNClassifier(**settings).fit(loans[:, :3], loans["loan"])
+    parzen(f"fit loans.csv -t loan -o with {option}")
+    parzen("fit loans.csv -t loan -o without")
+    for written in parzen("predict with loans.csv").table, parzen(f"predict without loans.csv {option}").table:
+        assert written["prediction"].to_list() == model.predict(loans[:, :3]).tolist()
+        assert_allclose(written[:, 1:], model.predict_proba(loans[:, :3]), atol=1e-6)
+    confusion = parzen(f"evaluate without loans.csv {option} --json").json["confusion"]
+    assert confusion == metrics.confusion_matrix(loans["loan"], written["prediction"]).tolist()
+    undone = parzen("predict with loans.csv --priors training --costs none")
+    assert undone.out == parzen("predict without loans.csv").out
+
+
+def test_costs_for_classes_that_are_numbers(parzen, loans):
+    loans.with_columns(loan=(pl.col("loan") == "bad").cast(int)).drop("luck").write_csv("loans.csv")
+    Path("costs.csv").write_text("true,0,1\n0,0,1\n1,9,0\n")
+    estimate = parzen("fit loans.csv -t loan -o m --costs costs.csv --json").json["estimate"]
+    assert load("m").costs.tolist() == [[0, 1], [9, 0]]
+    assert estimate["mean_cost"]["value"] < estimate["baseline_cost"]["value"]
+
+
+@pytest.mark.parametrize(
+    ("option", "costs", "cause"),
+    [
+        ("--priors even", "", "is not understood"),
+        ("--priors bad=1", "", "Name each class once"),
+        ("--priors bad=-1,good=2", "", "not negative"),
+        ("--costs c.csv", "true,good,poor\ngood,0,1\nbad,5,0\n", "the header names"),
+        ("--costs c.csv", "true,good,bad\ngood,0,1\n", "the first column names"),
+        ("--costs c.csv", "true,good,bad\ngood,0,\nbad,5,0\n", "row 2, column 'bad': has no cost"),
+        ("--costs c.csv", "true,good,bad\ngood,0,high\nbad,5,low\n", "holds text"),
+    ],
+)
+def test_a_bad_rule_is_refused_before_the_fit(refusal, loans, option, costs, cause):
+    Path("c.csv").write_text(costs)
+    assert cause in refusal(f"fit loans.csv -t loan -o m {option}")
+    assert not Path("m").exists()
+
+
+def test_a_regressor_takes_no_priors(refusal, plants):
+    assert "for a classifier" in refusal("fit plants.csv -t age -o m --priors uniform")
+
+
+def test_uneven_classes_lead_with_recall_and_say_what_to_try(parzen, loans):
+    plain, even = (parzen(f"fit loans.csv -t loan -o m --json {option}").json for option in ("", "--priors uniform"))
+    assert list(plain["estimate"])[:4] == ["recall_bad", "recall_good", "roc_auc", "average_precision"]
+    assert "--priors uniform" in plain["warnings"][-1]
+    assert plain["estimate"]["recall_bad"]["value"] < 0.3 < 0.6 < even["estimate"]["recall_bad"]["value"]
+    assert even["warnings"] == []
+    methods = parzen("compare loans.csv -t loan --priors uniform --json").json["methods"]
+    areas = [each["roc_auc"]["value"] for each in methods]
+    assert areas == sorted(areas, reverse=True)
+    assert next(each for each in methods if "kNN" in each["method"])["recall_bad"]["value"] > 0.3
+
+
+def test_ranking_scores_equal_scikit_learns(parzen, loans):
+    loans[:300].write_csv("t.csv")
+    loans[300:].write_csv("known.csv")
+    parzen("fit t.csv -t loan --ignore luck -o m")
+    found = parzen("evaluate m known.csv --json").json["metrics"]
+    pair = loans["loan"][300:] == "bad", load("m").predict_proba(loans[300:, :3])[:, 0]
+    assert found["roc_auc"]["value"] == pytest.approx(metrics.roc_auc_score(*pair), abs=1e-4)
+    assert found["average_precision"]["value"] == pytest.approx(metrics.average_precision_score(*pair), abs=1e-4)
+
+
+@pytest.mark.parametrize("target", ["luck", "income"])
+def test_every_command_says_when_a_model_is_no_better_than_guessing(parzen, loans, target):
+    loans[:150].write_csv("t.csv")
+    loans[150:].write_csv("known.csv")
+    lines = [f"fit t.csv -t {target} -o m", "predict m known.csv", "evaluate m known.csv", "inspect m"]
+    for result in map(parzen, [*lines, f"compare t.csv -t {target}"]):
+        assert "no better than guessing" in result.out + result.err
+
+
+@pytest.mark.parametrize(
+    ("command", "parts"),
+    [
+        ("loans.csv -t loan", ["Choosing a threshold", "Effects of the leading columns", "a sure mistake"]),
+        ("loans.csv -t loan --method srde", ["Choosing a threshold", "Effects of the leading columns"]),
+        ("plants.csv -t age", ["90% intervals hold", "Effects of the leading columns", "a large error"]),
+        ("plants.csv", ["Unusual rows", "Columns"]),
+    ],
+)
+def test_fit_writes_a_report_of_its_held_out_estimate(parzen, loans, plants, command, parts):
+    printed, text = parzen(f"fit {command} -o m --report r.html").out, page_text("r.html")
+    assert "model is no better" not in printed
+    assert re.search(r"  (?:Accuracy|RMS error|Mean log density): (.*)", printed)[1] in text
+    assert all(text.index("Verdict") < text.index(part) for part in parts)
+
+
+def test_a_report_never_takes_the_models_place(refusal, loans):
+    assert "is also the model file" in refusal("fit loans.csv -t loan -o m.html --report m.html")

@@ -1,0 +1,86 @@
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from parzen import GRNNRegressor, PNNClassifier, load, save
+from tests.samples import patients
+
+
+def table(rows, extra=0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.normal(size=rows), "b": rng.normal(size=rows), "soil": rng.choice(list("xyz"), rows)})
+    y = X.a * X.b + (X.soil == "x") * (1 + X.a) + 0.1 * rng.normal(size=rows)
+    X = X.assign(**{f"noise {at}": rng.normal(size=rows) for at in range(extra)})
+    return X.assign(b=X.b.mask(rng.random(rows) < 0.1)), y.to_numpy()
+
+
+def fitted(kind, X, y):
+    if kind == "classes":
+        return PNNClassifier(priors="uniform").fit(X, np.digitize(y, [-0.5, 1]))
+    if kind == "papers":
+        return PNNClassifier(bandwidth="std").fit(X, y > 0)
+    return GRNNRegressor().fit(X, np.column_stack([y, X.a]) if kind == "targets" else y)
+
+
+def predicted(model, X):
+    return model.predict_proba(X) if hasattr(model, "classes_") else model.predict(X)
+
+
+def over_every_order(model, row, background):
+    def worth(names):
+        return predicted(model, background.assign(**{name: row[name] for name in names})).mean(axis=0)
+
+    gains = [
+        [worth(order[: order.index(name) + 1]) - worth(order[: order.index(name)]) for name in background]
+        for order in permutations(background)
+    ]
+    return np.mean(gains, axis=0)
+
+
+@pytest.mark.parametrize("kind", ["classes", "papers", "target", "targets"])
+def test_few_columns_give_the_shapley_values(kind):
+    (X, y), (new, _) = table(200), table(30, seed=1)
+    model, new = fitted(kind, X, y), pd.concat([new[:2], new[new.b.isna()][:1]])
+    parts, baseline = model.contributions(new)
+    expected = [over_every_order(model, row, X.iloc[model.background_rows_]) for _, row in new.iterrows()]
+    assert_allclose(parts, expected, atol=1e-5)
+    assert_allclose(parts.sum(axis=1) + baseline, predicted(model, new), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["classes", "target"])
+def test_sampled_orders_come_near_the_exact_values_and_add_up(kind, monkeypatch):
+    (X, y), (new, _) = table(500, extra=5), table(6, extra=5, seed=1)
+    model = fitted(kind, X, y)
+    parts, baseline = model.contributions(new)
+    assert_allclose(parts.sum(axis=1) + baseline, predicted(model, new), atol=1e-9)
+    monkeypatch.setattr("parzen.insight.contributions.MOST_EXACT", 8)
+    exact = model.contributions(new).parts
+    assert 0 < np.std(parts - exact) < 0.06 * np.std(exact)
+
+
+def test_an_unused_column_gets_next_to_nothing():
+    (X, y), (new, _) = table(1500, extra=1), table(40, extra=1, seed=1)
+    X, new = (each.assign(same=1.0, empty=np.nan) for each in (X, new))
+    with pytest.warns(UserWarning, match="empty"):
+        sizes = np.abs(GRNNRegressor().fit(X, y).contributions(new).parts).mean(axis=0)
+    assert sizes[3] < 0.03 * sizes[:3].min()
+    assert_array_equal(sizes[4:], 0)
+
+
+def test_neither_the_batch_the_threads_nor_saving_changes_them(tmp_path):
+    (X, y), (new, _) = table(300, extra=6), table(40, extra=6, seed=1)
+    model = GRNNRegressor(n_jobs=2).fit(X, y)
+    parts = model.contributions(new).parts
+    save(model, tmp_path / "model")
+    assert_allclose(load(tmp_path / "model").set_params(n_jobs=1).contributions(new[35:]).parts, parts[35:], atol=1e-6)
+
+
+def test_they_add_up_for_known_and_new_groups():
+    frame, labels, _ = patients(30, 5)
+    X = frame[["patient", "site", "pulse"]]
+    model = PNNClassifier().fit(X[:120], labels[:120], groups=frame.patient[:120])
+    parts, baseline = model.contributions(X[115:125])
+    assert_allclose(parts.sum(axis=1) + baseline, model.predict_proba(X[115:125]), atol=1e-9)
