@@ -35,12 +35,12 @@ def in_python(train, new):
     X, Q = (each.drop("amount", "grade") for each in (train, new))
     classifier, regressor, srde = parzen.PNNClassifier(), parzen.GRNNRegressor(), parzen.SRDEClassifier()
     density = parzen.ParzenDensity()
-    numbers, new_numbers = (each[:, 2:8] for each in (X, Q))
     return {
         "`PNNClassifier.fit`": lambda: classifier.fit(X, train["grade"]),
         "`predict_proba`": lambda: classifier.predict_proba(Q),
         "one row": lambda: classifier.predict_proba(Q[:1]),
         "`explain`": lambda: classifier.explain(Q),
+        "`contributions`": lambda: classifier.contributions(Q),
         "`novelty`": lambda: classifier.novelty(Q),
         "`feature_importances_`": lambda: classifier.feature_importances_,
         "`partial_fit` of 100 rows, and `predict`": lambda: (
@@ -51,8 +51,9 @@ def in_python(train, new):
         "`GRNNRegressor.fit`": lambda: regressor.fit(X, train["amount"]),
         "`predict`": lambda: regressor.predict(Q),
         "`predict_quantiles`": lambda: regressor.predict_quantiles(Q, [0.1, 0.9]),
-        "`ParzenDensity.fit`": lambda: density.fit(numbers),
-        "`score_samples`": lambda: density.score_samples(new_numbers),
+        "`ParzenDensity.fit`": lambda: density.fit(X),
+        "`score_samples`": lambda: density.score_samples(Q),
+        "`sample_table`": lambda: density.sample_table(QUERIES),
         "`SRDEClassifier.fit`": lambda: srde.fit(X, train["grade"]),
         "its `predict`": lambda: srde.predict(Q),
     }
@@ -63,8 +64,10 @@ def on_the_command_line(train, new):
     new.drop("amount").write_csv("new.csv")
     commands = {
         "fit": "fit train.csv --target grade -o model.parzen",
+        "fit --report": "fit train.csv --target grade -o model.parzen --report report.html",
         "predict": "predict model.parzen new.csv -o out.csv",
         "predict --explain 3 --novelty": "predict model.parzen new.csv -o out.csv --explain 3 --novelty",
+        "predict --reasons 3": "predict model.parzen new.csv -o out.csv --reasons 3",
         "evaluate --report": "evaluate model.parzen new.csv --report report.html",
         "inspect": "inspect model.parzen",
         "compare": "compare train.csv --target grade",

@@ -36,10 +36,8 @@ class Kernels(NamedTuple):
 def kernel_units(
     variables: Variables, targets: Floats, request: Request, advance: Callable[[], None], with_local: bool
 ) -> Kernels:
-    selected, with_local = (
-        variables.for_kernels,
-        with_local and variables.groups is None,
-    )  # they would recognise a group
+    selected = variables.for_kernels
+    with_local = with_local and variables.groups is None  # they would only recognise a group
     codes = Encoding.of([Part(int(at), [None], [_GAP_CODE], [0.0]) for at in variables.categories])
     values, centred = variables.values(selected), targets - statistics.mean(targets, variables.counts)
     scaling, is_two_valued = robust_scaling(values)

@@ -33,11 +33,11 @@ def ranking_sections(classified: Classified) -> list[Section]:
     return [
         Section(
             "Choosing a threshold",
-            "To find more rows of a class, flag those above a lower probability. "
+            "To find more rows of a class, flag those whose probability passes a lower threshold. "
             f"The table is for {quoted(drawn[2][0])}. Dashed lines are what guessing gives.",
             plots=[Plot(name, partial(plot, *drawn), (3.4, 3.0)) for name, plot in curves],
             table=[
-                ["From probability", "Flagged", "Recall", "Precision", "False alarms"],
+                ["Threshold", "Flagged", "Recall", "Precision", "False alarms"],
                 *_thresholds(classified, labels[0]),
             ],
             text_columns=0,

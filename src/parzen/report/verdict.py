@@ -68,7 +68,7 @@ def regression_verdict(
     if usual.value and not (error.value < usual.value and _is_above(gains, 0)):
         return Verdict(findings, [_no_better(len(truth))])
     if usual.value:
-        findings.append(f"So it accounts for {1 - (error.value / usual.value) ** 2:.0%} of the variance.")
+        findings.append(f"It accounts for {1 - (error.value / usual.value) ** 2:.0%} of the variance.")
     return Verdict(findings, [])
 
 
