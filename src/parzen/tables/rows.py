@@ -69,11 +69,15 @@ class Rows:
         is_new = np.ones(len(ids), bool)
         is_new[1:] = (ids[1:] != ids[:-1]) | (sorted_labels[1:] != sorted_labels[:-1])
         merged_into = np.full(len(points), -1)
-        merged_into[order] = np.cumsum(is_new) - 1
-        starts = np.searchsorted(sorted_labels[is_new], np.arange(n_classes + 1))
+        if is_new.all():
+            merged_into[order] = np.arange(len(order))
+        else:
+            merged_into[order] = np.cumsum(is_new) - 1
+            order, ids, sorted_labels = order[is_new], ids[is_new], sorted_labels[is_new]
+        starts = np.searchsorted(sorted_labels, np.arange(n_classes + 1))
         targets = np.empty((len(points), 0)) if targets is None else np.array(targets)
-        distinct = np.ascontiguousarray(points.take(order[is_new], axis=0))
-        return cls(schema, distinct, starts, ids[is_new], merged_into, np.array(weights), targets)
+        distinct = np.ascontiguousarray(points.take(order, axis=0))
+        return cls(schema, distinct, starts, ids, merged_into, np.array(weights), targets)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -165,12 +169,14 @@ class Rows:
 
     @cached_property
     def weights(self) -> Floats:
+        if len(self.points) == len(self.given_weights) > 0 and np.ptp(self.given_weights) == 0:
+            return self.given_weights
         return self.merged_sum(self.given_weights)
 
     @cached_property
     def totals(self) -> Floats:
         """Each class's weight."""
-        return np.bincount(self.labels, self.weights, self.n_classes).astype(float)
+        return np.array([each.sum() for each in np.split(self.weights, self.starts[1:-1])])
 
     @property
     def priors(self) -> Floats:

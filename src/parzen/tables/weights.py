@@ -23,7 +23,8 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def are_whole(weights: Floats) -> bool:
     """Whether the weights can be counts, allowing for the rounding in dividing them by their unit."""
-    return bool(weights.max() < 2**53 and np.allclose(weights, np.round(weights), rtol=1e-12, atol=0))
+    inexact = weights[weights != np.rint(weights)]
+    return bool(weights.max() < 2**53 and np.allclose(inexact, np.rint(inexact), rtol=1e-12, atol=0))
 
 
 def effective_count(weights: Floats, unit: float) -> float:
@@ -37,4 +38,4 @@ def weight_unit(weights: Floats) -> float:
     """The weight that counts as one row: 1, or the smallest if that is less."""
     if not weights.any():
         raise InputError("every sample weight is zero", "Give at least one row a non-zero weight")
-    return max(min(float(weights[weights > 0].min()), 1.0), float(weights.max()) * 1e-250)
+    return max(float(weights.min(where=weights > 0, initial=1.0)), float(weights.max()) * 1e-250)
