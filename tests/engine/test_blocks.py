@@ -125,3 +125,15 @@ def test_centres_are_packed_once_and_freed_with_the_basis():
     del basis
     gc.collect()
     assert panels() is None
+
+
+@either_kernel
+@pytest.mark.parametrize("outputs", [1, 40])
+def test_a_query_meets_only_its_own_tile(engine, kernel, outputs):
+    (basis, queries), starts = problem(kernel, units=330, queries=30), np.array([0, 1, 70, 127, 200, 329, 330])
+    tiles, coefficients = np.random.default_rng(0).integers(6, size=30), normal(330, outputs)
+    is_met = np.repeat(np.arange(6), np.diff(starts)) == tiles[:, None]
+    expected = REFERENCE.kernel_block(basis, queries) * is_met @ coefficients
+    assert_allclose(engine.tile_sums(basis, starts, tiles, queries, coefficients), expected, atol=1e-5)
+    with pytest.raises(ValueError, match="tiles"):
+        engine.tile_sums(basis, starts, tiles + 1, queries, coefficients)

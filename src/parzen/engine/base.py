@@ -1,7 +1,7 @@
 """The operations that a back end provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -83,10 +83,18 @@ class Engine(ABC):
 
         K is as `kernel_block` gives it. The sums are in float64, so the coefficients may be large and cancel.
         """
-        coefficients = contiguous(coefficients)
-        if coefficients.shape[:-1] != (basis.n_units,):
-            raise ValueError(f"Expected coefficients of shape ({basis.n_units}, outputs), got {coefficients.shape}.")
-        return self._unit_sums(basis, _checked_queries(queries, basis.n_features), coefficients)
+        return self._unit_sums(basis, _checked_queries(queries, basis.n_features), _for_units(basis, coefficients))
+
+    def tile_sums(self, basis: Basis, starts: Indices, tiles: Indices, queries: Floats, coefficients: Floats) -> Floats:
+        """As `unit_sums`, but a query whose tile is t meets only the units from starts[t] up to starts[t + 1]."""
+        queries, starts, tiles = _checked_queries(queries, basis.n_features), *map(whole_numbers, (starts, tiles))
+        are_runs = (starts[0], starts[-1]) == (0, basis.n_units) and (starts[1:] > starts[:-1]).all()
+        if not (are_runs and tiles.shape == (len(queries),) and ((tiles >= 0) & (tiles < len(starts) - 1)).all()):
+            raise ValueError("The tiles do not match the units and the queries.")
+        order, coefficients = tiles.argsort(kind="stable"), _for_units(basis, coefficients)
+        sums = np.empty((len(queries), coefficients.shape[1]))
+        sums[order] = self._tile_sums(basis, starts, tiles[order], queries[order], coefficients)
+        return sums
 
     def block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
         """sum_qu factors[q, u] dK[q, u] / d log weights[i], of shape (features,): the chain rule for a loss of K."""
@@ -125,8 +133,25 @@ class Engine(ABC):
     @abstractmethod
     def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats: ...
 
+    def _tile_sums(
+        self, basis: Basis, starts: Indices, tiles: Indices, queries: Floats, coefficients: Floats
+    ) -> Floats:
+        """The tiles are in order."""
+        sums = np.empty((len(queries), coefficients.shape[1]))
+        for tile in np.unique(tiles):
+            own, units = slice(*tiles.searchsorted([tile, tile + 1])), slice(*starts[tile : tile + 2])
+            sums[own] = self._unit_sums(replace(basis, centres=basis.centres[units]), queries[own], coefficients[units])
+        return sums
+
     @abstractmethod
     def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats: ...
+
+
+def _for_units(basis: Basis, coefficients: Floats) -> Floats:
+    coefficients = contiguous(coefficients)
+    if coefficients.shape[:-1] != (basis.n_units,):
+        raise ValueError(f"Expected coefficients of shape ({basis.n_units}, outputs), got {coefficients.shape}.")
+    return coefficients
 
 
 def _checked_queries(queries: Floats, n_features: int) -> Floats:

@@ -15,7 +15,7 @@ from parzen.engine.halving import along_principal_axes
 TILE = 64
 """Rows in a tile, and also the children of each node above the tiles."""
 
-BEAM = 8
+BEAM = 4
 """The nodes of each level whose children are looked at."""
 
 FARTHEST_COORDINATE = 1e15

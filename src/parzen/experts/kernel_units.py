@@ -81,19 +81,20 @@ class LocalUnits:
     def bases(self) -> list[Basis]:
         return [replace(self.kernels.basis, centres=self.kernels.basis.centres[tile]) for tile in self.tiles]
 
-    def visits(self, features: Floats) -> list[tuple[int, Indices]]:
-        """Each tile that some of the queries fall in, with those queries."""
+    def tiles_of(self, features: Floats) -> Indices:
         tiles = np.empty(len(features), np.intp)
         compiled(_route)(contiguous(features), contiguous(self.directions), contiguous(self.thresholds), tiles)
-        order = tiles.argsort(kind="stable")
-        ends = np.bincount(tiles).cumsum().tolist()
+        return tiles
+
+    def visits(self, features: Floats) -> list[tuple[int, Indices]]:
+        """Each tile that some of the queries fall in, with those queries."""
+        tiles = self.tiles_of(features)
+        order, ends = tiles.argsort(kind="stable"), np.bincount(tiles).cumsum().tolist()
         return [(tile, order[first:end]) for tile, (first, end) in enumerate(pairwise([0, *ends])) if first < end]
 
     def sums(self, engine: Engine, points: Floats, coefficients: Floats) -> Floats:
-        features, result = self.kernels.features(points), np.empty((len(points), coefficients.shape[1]))
-        for tile, queries in self.visits(features):
-            result[queries] = engine.unit_sums(self.bases[tile], features[queries], coefficients[self.tiles[tile]])
-        return result
+        features = self.kernels.features(points)
+        return engine.tile_sums(self.kernels.basis, self.starts, self.tiles_of(features), features, coefficients)
 
 
 def weighted_units(

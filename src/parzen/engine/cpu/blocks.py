@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parzen.engine.arrays import Floats
+from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, PANEL_BYTES, aligned
 from parzen.engine.cpu.units import Units
@@ -27,13 +27,16 @@ class Strip(NamedTuple):
     points: np.ndarray  # (BATCH, features): the queries, in the panels' coordinates
     values: np.ndarray  # (BATCH, positions)
     widened: Floats  # (BATCH, positions): the values in float64
+    padding: np.ndarray  # (positions,): as in `Units`, for one tile
+    by_output: Floats  # (fewer outputs than fill a panel, positions): one tile's coefficients
 
 
 @lru_cache(maxsize=32)
 def strip_for(thread: int, features: int, positions: int, dtype: str) -> Strip:
     """Kept between calls, since allocating it would be much of a single query's time."""
     shape, scalar = (BATCH, positions), np.dtype(dtype).type
-    return Strip(aligned((BATCH, features), scalar), aligned(shape, scalar), aligned(shape, float))
+    of_a_tile = aligned((positions,), scalar), aligned((_FLOAT64_PANEL, positions), float)
+    return Strip(aligned((BATCH, features), scalar), aligned(shape, scalar), aligned(shape, float), *of_a_tile)
 
 
 def write_kernels(units: Units, strip: Strip, queries: Floats, block: np.ndarray) -> None:
@@ -43,27 +46,48 @@ def write_kernels(units: Units, strip: Strip, queries: Floats, block: np.ndarray
                 block[first + slot, unit] = strip.values[slot, unit]
 
 
-def laid_out(coefficients: Floats, positions: int) -> Floats:
-    """What `write_sums` reads: outputs run along the lanes if they fill a panel, and otherwise units do."""
+def write_sums(
+    units: Units, strip: Strip, starts: Indices, tiles: Indices, queries: Floats, coefficients: Floats, sums: Floats
+) -> None:
+    """Each query meets the units of its tile, through a window of whole panels that is as long as the strip."""
+    (n_panels, _, panel), positions, end = units.panels.shape, len(strip.padding), 0
+    while end < len(queries):
+        first, tile = end, tiles[end]
+        while end < len(queries) and tiles[end] == tile:
+            end += 1
+        first_panel = min(starts[tile] // panel, n_panels - positions // panel)
+        skipped, own = starts[tile] - first_panel * panel, coefficients[starts[tile] : starts[tile + 1]]
+        _lay_out(strip, skipped, own)
+        panels = units.panels[first_panel : first_panel + positions // panel]
+        window = Units(
+            panels, strip.padding, units.scales, units.weights, units.n_numbers, units.matern, units.smallest_kernel
+        )
+        _sum_tile(window, strip, skipped, own, queries[first:end], sums[first:end])
+
+
+@inner
+def _lay_out(strip: Strip, skipped: int, coefficients: Floats) -> None:
+    """Outputs run along the lanes if they fill a panel, and otherwise units do."""
     n_units, outputs = coefficients.shape
-    if outputs >= _FLOAT64_PANEL:
-        return coefficients
-    by_output = np.zeros((outputs, positions))
-    by_output[:, :n_units] = coefficients.T
-    return by_output
+    for position in range(len(strip.padding)):
+        is_own = 0 <= position - skipped < n_units
+        strip.padding[position] = 0.0 if is_own else np.inf
+        for output in range(outputs if outputs < _FLOAT64_PANEL else 0):
+            strip.by_output[output, position] = coefficients[position - skipped, output] if is_own else 0.0
 
 
-def write_sums(units: Units, strip: Strip, queries: Floats, coefficients: Floats, sums: Floats) -> None:
-    widened, outputs, positions = strip.widened, sums.shape[1], len(units.padding)
+@inner
+def _sum_tile(units: Units, strip: Strip, skipped: int, coefficients: Floats, queries: Floats, sums: Floats) -> None:
+    widened = strip.widened
     for first in range(0, len(queries), BATCH):
         size = _fill_strip(units, strip, queries, first, False)
         for slot in range(size):
-            for position in range(positions):
+            for position in range(len(units.padding)):
                 widened[slot, position] = strip.values[slot, position]
-        if outputs >= _FLOAT64_PANEL:
-            _sum_many_outputs(widened, coefficients, sums, first, size)
+        if sums.shape[1] >= _FLOAT64_PANEL:
+            _sum_many_outputs(widened, skipped, coefficients, sums, first, size)
         else:
-            _sum_few_outputs(widened, coefficients, sums, first, size)
+            _sum_few_outputs(widened, strip.by_output, sums, first, size)
 
 
 def add_gradient(units: Units, strip: Strip, queries: Floats, factors: np.ndarray, gradient: Floats) -> None:
@@ -154,13 +178,13 @@ def _sum_few_outputs(kernels: Floats, by_output: Floats, sums: Floats, first: in
 
 
 @inner
-def _sum_many_outputs(kernels: Floats, coefficients: Floats, sums: Floats, first: int, size: int) -> None:
+def _sum_many_outputs(kernels: Floats, skipped: int, coefficients: Floats, sums: Floats, first: int, size: int) -> None:
     positions, (n_units, outputs) = kernels.shape[1], coefficients.shape
     for start in range(0, outputs, _FLOAT64_PANEL):
         output = min(start, outputs - _FLOAT64_PANEL)  # the last panel overlaps the one before
         lanes, unit = simd.filled(kernels, _SLOTS, 0.0), 0
         while unit < n_units:
             row = simd.load(coefficients, unit * outputs + output)
-            lanes = simd.fma(simd.spread(kernels, _SLOTS, positions, unit), row, lanes)
+            lanes = simd.fma(simd.spread(kernels, _SLOTS, positions, skipped + unit), row, lanes)
             unit = simd.following(unit)
         simd.store_first(sums, first * outputs + output, outputs, lanes, size)

@@ -123,42 +123,51 @@ class CpuEngine(Engine):
         block = np.empty((len(queries), basis.n_units), self.dtype)
 
         def work(part: slice) -> None:
-            self._run_block_loop(blocks.write_kernels, basis, queries[part], block[part])
+            self._run_block_loop(blocks.write_kernels, basis, basis.n_units, queries[part], block[part])
 
-        self._in_slices(basis, queries, work)
+        self._in_slices(basis, basis.n_units, queries, work)
         return block
 
     def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
-        sums = np.empty((len(queries), coefficients.shape[1]))
-        coefficients = blocks.laid_out(coefficients, len(packed_units(basis, self.dtype).padding))
+        one_tile = np.array([0, basis.n_units]), np.zeros(len(queries), np.intp)
+        return self._tile_sums(basis, *one_tile, queries, coefficients)
+
+    def _tile_sums(
+        self, basis: Basis, starts: Indices, tiles: Indices, queries: Floats, coefficients: Floats
+    ) -> Floats:
+        sums, longest = np.empty((len(queries), coefficients.shape[1])), int((starts[1:] - starts[:-1]).max())
 
         def work(part: slice) -> None:
-            self._run_block_loop(blocks.write_sums, basis, queries[part], coefficients, sums[part])
+            arrays = starts, tiles[part], queries[part], coefficients, sums[part]
+            self._run_block_loop(blocks.write_sums, basis, longest, *arrays)
 
-        self._in_slices(basis, queries, work, extra=sums.shape[1])
+        self._in_slices(basis, longest, queries, work, extra=sums.shape[1])
         return sums
 
     def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
         def work(part: slice) -> Floats:
             gradient, own_factors = np.zeros(basis.n_features), np.require(factors[part], self.dtype, ["C", "A", "W"])
-            self._run_block_loop(blocks.add_gradient, basis, queries[part], own_factors, gradient)
+            self._run_block_loop(blocks.add_gradient, basis, basis.n_units, queries[part], own_factors, gradient)
             return gradient
 
-        return sum(self._in_slices(basis, queries, work, extra=basis.n_features), np.zeros(basis.n_features))
+        parts = self._in_slices(basis, basis.n_units, queries, work, extra=basis.n_features)
+        return sum(parts, np.zeros(basis.n_features))
 
     def _in_slices(
-        self, basis: Basis, queries: Floats, work: Callable[[slice], Result], extra: int = 0
+        self, basis: Basis, n_met: int, queries: Floats, work: Callable[[slice], Result], extra: int = 0
     ) -> list[Result]:
         """Run `work` on equal slices of the queries. The slices do not depend on the threads."""
         packed_units(basis, self.dtype)  # once, before the threads ask for it
-        total = len(queries) * basis.n_units * (basis.n_features + 8 + extra)
+        total = len(queries) * n_met * (basis.n_features + 8 + extra)
         tasks = max(min(total // _LEAST_WORK, _TASKS), total // _MOST_WORK + 1)
         step = BATCH * max(math.ceil(len(queries) / tasks / BATCH), 1)
         return map_slices(work, len(queries), step, self.threads)
 
-    def _run_block_loop(self, loop: Callable[..., None], basis: Basis, *arrays: np.ndarray) -> None:
+    def _run_block_loop(self, loop: Callable[..., None], basis: Basis, n_met: int, *arrays: np.ndarray) -> None:
         units = packed_units(basis, self.dtype)
-        strip = blocks.strip_for(get_ident(), basis.n_features, len(units.padding), self.dtype)
+        n_panels, _, panel = units.panels.shape
+        positions = min(math.ceil(n_met / panel) + 1, n_panels) * panel  # a tile may start within a panel
+        strip = blocks.strip_for(get_ident(), basis.n_features, positions, self.dtype)
         compiled(loop, f"{self.dtype}_{SHAPE}")(units, strip, *arrays)
 
     def _in_parts(
