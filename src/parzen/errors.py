@@ -36,7 +36,7 @@ def printable(text: str) -> str:
 
 def quoted(text: str, longest: int = 60) -> str:
     """A user's text, short and safe enough for a message."""
-    return f"'{printable(text[:longest])}{'...' * (len(text) > longest)}'"
+    return f"'{printable(text[:longest])}{('...' if len(text) > longest else '')}'"
 
 
 def listed(texts: list[str], most: int = 8) -> str:

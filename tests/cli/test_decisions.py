@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
-from parzen import PNNClassifier, load
+from parzen import PNNClassifier, load, save
 
 
 @pytest.fixture
@@ -153,3 +154,29 @@ def test_fit_writes_a_report_of_its_held_out_estimate(parzen, loans, plants, com
 
 def test_a_report_never_takes_the_models_place(refusal, loans):
     assert "is also the model file" in refusal("fit loans.csv -t loan -o m.html --report m.html")
+
+
+def test_one_wild_target_does_not_decide_the_verdict(parzen):
+    x, luck, noise = np.random.default_rng(0).normal(size=(3, 150)).round(2)
+    pl.DataFrame({"x": x, "luck": luck, "y": np.r_[99999, (3 * x + noise / 5)[1:]]}).write_csv("t.csv")
+    assert "extreme targets swamp" in parzen("fit t.csv -t y -o m").out
+    assert "no better than guessing" in parzen("fit t.csv -t y -o m --ignore x").out
+
+
+def test_a_stray_label_is_not_taken_for_a_rare_class(parzen):
+    x = np.random.default_rng(0).normal(size=100).round(2)
+    pl.DataFrame({"x": x, "y": ["yse", *np.where(x > 0, "yes", "no")[1:]]}).write_csv("t.csv")
+    facts = parzen("fit t.csv -t y -o m --json").json
+    assert (facts["warnings"], list(facts["estimate"])) == ([], ["accuracy", "baseline"])
+    pl.DataFrame({"x": x, "y": ["q", *"p" * 99]}).write_csv("t.csv")
+    assert len(parzen("compare t.csv -t y --json").json["methods"]) == 8
+
+
+@pytest.mark.parametrize("kind", ["intervals", "dates"])
+def test_labels_from_python_are_written_and_read_as_text(parzen, loans, kind):
+    is_high = loans["debt"].to_numpy() > 0
+    labels = pd.cut(loans["debt"], [-9, 0, 9]) if kind == "intervals" else np.array(is_high, int).astype("M8[D]")
+    save(PNNClassifier().fit(loans[:, :3], labels if kind == "intervals" else labels.astype("M8[ns]")), "m")
+    loans.with_columns(label=pl.Series(list(map(str, labels)))).write_csv("t.csv")
+    assert len(parzen("predict m t.csv --explain 1").table) == 600
+    assert parzen("evaluate m t.csv -t label --json").json["metrics"]["accuracy"]["value"] > 0.95

@@ -1,6 +1,7 @@
 """A model is fitted on one file and asked about another, which may be written differently."""
 
 from datetime import date, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -66,7 +67,6 @@ def test_the_training_files_decimal_mark_settles_a_new_one(parzen, fit, options)
         (EUROS, ["70", "70 EUR"], [70, 70]),
         (NUMBERS, ["€70"], [70]),
         (SHIFTS, ["10:00:00 PM", "6:00:30"], [79_200, 21_630]),
-        (SHIFTS, ["79200"], [79_200]),
     ],
 )
 def test_numbers_meet_the_models_spelling(fit, trained, new, expected):
@@ -235,3 +235,11 @@ def test_any_two_spellings_give_the_clean_answer_or_name_the_cause(parzen, fitte
     query.append((400, 0.1, date(2023, 11, 23), "b", 0))
     assert not wrong or predictions(wrong[0])[0] == pytest.approx(expected[0])
     assert all("Give --d" in line or "the model was fitted on numbers in" in line for line in refusals)
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("38:30", "minutes and seconds"), ("2310", "without a unit")])
+def test_a_time_that_is_written_otherwise_is_refused(parzen, refusal, cell, cause):
+    Path("t.csv").write_text("time,pace\n" + "".join(f"0:{at}:10,{'ab'[at > 45]}\n" for at in range(35, 59)))
+    Path("new.csv").write_text(f"time\n{cell}\n")
+    parzen("fit t.csv -t pace -o m")
+    assert cause in refusal("predict m new.csv")

@@ -67,7 +67,8 @@ def test_it_integrates_to_one_and_the_cdf_is_its_integral(table):
     model, grid = ParzenDensity().fit(values[:, None]), nodes(values, 40_001)
     below = np.r_[0, np.cumsum(np.exp(model.score_samples((grid[1:, None] + grid[:-1, None]) / 2)) * np.diff(grid))]
     assert_allclose(below[-1], 1, atol=3e-3)
-    assert_allclose(model.cdf(grid[::400]), below[::400], atol=3e-3)
+    at = np.arange(-0.5, 20) if table[0] == "rounded" else grid[::400]  # a shared value's step counts whole
+    assert_allclose(model.cdf(at), np.interp(at, grid, below), atol=3e-3)
 
 
 @few
@@ -87,8 +88,9 @@ def test_samples_follow_it(table):
     X = pair(*table)
     model = ParzenDensity(bounds={0: (None, None)}).fit(X)
     draws = model.sample(3000, random_state=0)
-    for at in range(2):
-        assert stats.kstest(draws[:, at], model.marginal([at]).cdf).pvalue > 1e-4
+    assert stats.kstest(draws[:, 1], model.marginal([1]).cdf).pvalue > 1e-4
+    at = np.arange(-0.5, 20) if table[0] == "rounded" else np.sort(draws[:, 0])[::30]
+    assert_allclose(model.marginal([0]).cdf(at), (draws[:, :1] <= at).mean(axis=0), atol=0.04)
 
 
 @few

@@ -211,3 +211,23 @@ def test_parquet_extension_types_are_named(parquet, tmp_path):
         with pytest.raises(InputError, match=f"column 'x': holds {kind}"):
             read_table(path)
         assert read_table(path, ignore=["x"]).frame.schema == {"y": pl.Float64}
+
+
+@pytest.mark.parametrize("last", ["Van der Berg,17.5\nJan de Wit,4\n", "#31,4.0\nRio de Janeiro,51\n"])
+def test_long_names_after_an_empty_row_are_rows(saved, last):
+    assert len(read_table(saved("name,v\nx,2.5\ny,3\n\n" + last)).frame) == 4
+
+
+def test_a_price_that_follows_a_quantity_makes_no_subtotal(saved):
+    rows = "".join(f"{count},{9.99 * count:.2f}\n" for count in [1, 1, 1, 1, 4, *[2, 1, 3] * 9])
+    assert len(read_table(saved("count,amount\n" + rows)).frame) == 32
+
+
+def test_a_subtotal_operation_is_a_case(saved):
+    assert len(read_table(saved(plots([*PLOTS[:9], ("Subtotal gastrectomy", 6, 40), *PLOTS[9:]]))).frame) == 22
+
+
+@pytest.mark.parametrize("last", ["Total (8 items),,32\n", "Average,-,15\n"])
+def test_totals_with_a_remark_or_a_dash_are_refused(saved, last):
+    with pytest.raises(InputError, match="row 10: this is a row of totals"):
+        read_table(saved("item,shelf,count\n" + "nut,a,4\n" * 8 + last))

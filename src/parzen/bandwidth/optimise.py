@@ -43,16 +43,3 @@ def minimise(
         with suppress(_BudgetSpentError):
             minimize(in_steps, np.zeros(free.sum()), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return best_loss, best
-
-
-def descend(loss: Callable[[float], float], start: float, step: float, most_steps: int) -> float:
-    """Walk from `start` in whichever direction lowers the loss, until it stops falling."""
-    best, best_loss = start, loss(start)
-    for direction in (step, -step):
-        for _ in range(most_steps):
-            if not (found := loss(best + direction)) < best_loss - 1e-5:
-                break
-            best, best_loss = best + direction, found
-        if best != start:
-            break
-    return best

@@ -12,7 +12,7 @@ from parzen.cli.models import SavedModel, class_names, features_for
 from parzen.errors import InputError
 from parzen.report.reasons import reasons_for, training_targets
 from parzen.store.model_file import Origin
-from parzen.tables.table import parse_number
+from parzen.tables.table import label_texts, parse_number
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,10 @@ def _by_target(name: str, values: np.ndarray) -> dict[str, Any]:
 
 
 def _as_column(values: np.ndarray) -> Any:
-    return pl.Series(values.tolist()) if values.dtype == object else values
+    if values.dtype != object:
+        return values
+    is_plain = all(isinstance(each, str | int | float) for each in values)
+    return pl.Series(values.tolist() if is_plain else label_texts(values))
 
 
 def _made_up_row(model: Any) -> pl.DataFrame:

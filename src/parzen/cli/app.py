@@ -117,13 +117,13 @@ def predict(
     saved = Rule(priors, costs).applied_to(SavedModel.load(model, Machine(device, jobs)))
     extras = Extras(novelty, explain, coverage, quantile_levels(quantiles), reasons)
     extras.check(saved)
-    for line in saved.caveats:
-        note(line)
     predictor = Predictor(saved, reading, keep or [], extras)
     if scheduler:
         predict_on_cluster(scheduler, predictor, data, output, as_json)
     else:
         predict(predictor, data, output, as_json)
+    for line in saved.caveats:
+        note(line)
 
 
 @app.command()

@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from parzen import progress
-from parzen.cli.folds import FOLDS, Folds, Test, grouping_note, scores_of
+from parzen.cli.folds import FOLDS, Folds, Test, grouping_note
+from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import Machine, make_estimator
 from parzen.cli.rule import Rule
 from parzen.cli.terminal import note, say, show_json, show_table, show_warnings, timed, working
@@ -88,7 +89,7 @@ def _ranked(
         retitle(name)
         with progress.steps("Folds", count) as advance, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            (found, _), seconds = timed(partial(folds.held_out, estimator, test, advance))
+            (found, _), seconds = timed(partial(held_out, folds, test, estimator, advance))
         scores = scores_of(found, test)
         baselines = [score for score in scores if score.key.startswith("baseline")]
         own = [score for score in scores if not score.key.startswith("baseline")]
@@ -118,7 +119,7 @@ def _candidates(folds: Folds, test: Test, machine: Machine) -> dict[str, Any]:
     """Ours are named by the options that make `parzen fit` use them."""
     task = folds.task
     candidates = {
-        f"--bandwidth {rule}" + " (default)" * (rule == "auto"): make_estimator(task, "pnn", rule, machine)
+        f"--bandwidth {rule}" + (" (default)" if rule == "auto" else ""): make_estimator(task, "pnn", rule, machine)
         for rule in make_estimator(task, "pnn", None, machine).bandwidth_rules
     }
     is_complete = not any(each.has_nulls() or each.dtype == pl.Categorical for each in folds.features)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from parzen.cli.models import SavedModel, class_names
 from parzen.cli.terminal import counted, say, show_json, show_table, show_warnings
 from parzen.errors import listed, quoted
@@ -61,5 +63,5 @@ def _brief(value: Any) -> str:
     if getattr(value, "size", 1) > 1:
         if value.size > 8:
             return f"{value.size:,} values, which --json lists"
-        return ", ".join(f"{each:.4g}" for each in value.ravel())
+        return "[" + "; ".join(", ".join(f"{each:.4g}" for each in row) for row in np.atleast_2d(value)) + "]"
     return f"{value:.4g}" if isinstance(value, float) else str(value)

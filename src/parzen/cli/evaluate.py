@@ -66,7 +66,7 @@ def _targets(saved: SavedModel, given: list[str]) -> list[str]:
     if saved.task == "density" and targets:
         raise InputError("a density has no target", "Leave out --target", file=saved.file)
     if len(set(targets)) != saved.n_targets or len(targets) != saved.n_targets:
-        remedy = "Name the column of true values with --target" + ", once for each" * (saved.n_targets > 1)
+        remedy = "Name the column of true values with --target" + (", once for each" if saved.n_targets > 1 else "")
         raise InputError(f"the model predicts {counted(saved.n_targets, 'column')}", remedy, file=saved.file)
     return targets
 

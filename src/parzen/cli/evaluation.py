@@ -81,7 +81,7 @@ def run_through(
         drawn = np.argsort(lots)[: min(_SAMPLE_ROWS, _SAMPLE_VALUES // frame.width)]
         sample, numbers, lots = sample.vstack(frame)[drawn], np.r_[numbers, rows[present]][drawn], lots[drawn]
     if not parts:
-        raise InputError("has no row to score" + ", since none has a target" * bool(missing), file=batch.file)
+        raise InputError("has no row to score" + (", since none has a target" if missing else ""), file=batch.file)
     note_missing_targets(missing, first_missing)
     rows, *outcomes = map(np.concatenate, zip(*parts, strict=True))
     settings = {"priors": model.priors, "costs": DecisionRule.of_fitted(model).costs} if codes else {}

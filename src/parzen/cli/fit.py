@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parzen import SRDEDensity, progress
-from parzen.cli.folds import Folds, Test, grouping_note, scores_of
+from parzen.cli.folds import Folds, Test, grouping_note
+from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
 from parzen.cli.reporting import Outcomes, check_report, write_report
 from parzen.cli.rule import Rule
@@ -137,7 +138,7 @@ def _estimates(model: Any, training: Training, settings: dict[str, Any], for_rep
 def _estimate(model: Any, folds: Folds, whole: Test, for_report: bool) -> _Estimate:
     test = whole.enough_for(_REPORTED_ROWS if for_report else _HELD_OUT_ROWS, folds.is_rare)
     with progress.steps("Folds", len(test.splits)) as advance:
-        found, subject = folds.held_out(model, test, advance, for_report)
+        found, subject = held_out(folds, test, model, advance, for_report)
     how = f"{len(test.held):,} held-out rows, in {len(test.splits)} of {len(whole.splits)} folds"
     if folds.sampled:
         how += f" of a sample of {_ESTIMATE_ROWS:,}"

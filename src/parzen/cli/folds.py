@@ -1,29 +1,19 @@
-"""Cross-validation in which every fold tunes for itself, and the copies of a row stay together."""
+"""Deals a table into folds, in which the copies of a row stay together."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
-from parzen.cli.evaluation import outcomes_of
 from parzen.cli.models import Task
-from parzen.cli.reporting import Outcomes
-from parzen.cli.training import Training, fit_options
+from parzen.cli.training import Training
 from parzen.engine import Floats, Indices, make_engine
 from parzen.errors import InputError, listed, quoted
-from parzen.estimators.decision import DecisionRule
 from parzen.report.classified import UNEVEN
-from parzen.report.metrics import Score, mean_score, regression_scores
-from parzen.report.subject import Subject
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.table import level_text, read_table
+from parzen.tables.table import read_table
 from parzen.validation.folds import deal, observations
 from parzen.validation.groups import key_digests, recognised_key
 from parzen.validation.later import Timeline, forecasts
@@ -31,7 +21,6 @@ from parzen.validation.later import Timeline, forecasts
 FOLDS = 5
 
 _LEAST_OBSERVATIONS = 10
-_SHOWN_ROWS = 5000
 
 
 class Test(NamedTuple):
@@ -61,22 +50,6 @@ class Test(NamedTuple):
                 count, int(np.searchsorted(np.cumsum([is_rare[held].sum() for _, held in self.splits]), draws / 10)) + 1
             )
         return self._replace(splits=self.splits[:count], draws=self.draws[:count])
-
-
-class _Decided(NamedTuple):
-    """A fold's classifier under the user's priors and costs, among all the classes, of which it may lack some."""
-
-    fitted: Any
-    classes_: Indices
-    rule: DecisionRule
-
-    def predict_log_proba(self, X: pl.DataFrame) -> Floats:
-        logs = np.full((len(X), len(self.classes_)), -np.inf)
-        logs[:, self.fitted.classes_] = np.log(np.maximum(self.fitted.predict_proba(X), 1e-300))
-        return self.rule.log_posteriors(logs)
-
-    def decide(self, logs: Floats) -> Indices:
-        return self.rule.scores(logs).argmax(axis=1)
 
 
 @dataclass(frozen=True)
@@ -121,64 +94,6 @@ class Folds:
             return None
         sizes = np.bincount(self.y)[self.y]
         return sizes == sizes.min() if sizes.max() >= UNEVEN * sizes.min() else None
-
-    def held_out(
-        self, estimator: Any, test: Test, advance: Callable[[], None], for_report: bool = False
-    ) -> tuple[Outcomes, Subject]:
-        """The outcomes for `test.held`, each from a fit on the rest of its split; and the last split's model."""
-        parts, groups = [], self.groups if has_fit_parameter(estimator, "groups") else None
-        estimator = clone(estimator).set_params(**dict.fromkeys(self.settings.keys() & estimator.get_params().keys()))
-        for fitted, held in test.splits:
-            options = fit_options(self.weights, groups, fitted)
-            model = clone(estimator).fit(self.features[fitted], self.y[fitted], **options)
-            judged = self._decided(model, fitted) if self.task == "classify" else model
-            parts.append(outcomes_of(judged, self.task, self.features[held], self.y[held], for_report))
-            advance()
-        arrays, names = (
-            list(map(np.concatenate, zip(*parts, strict=True))),
-            list(map(level_text, self.classes.tolist())),
-        )
-        over = None if self.weights is None else self.weights[test.held], np.concatenate(test.draws)
-        found = Outcomes(self.task, self.targets, names, arrays, self.rows[test.held], self.settings, *over)
-        held = np.random.default_rng(0).permutation(held)[:_SHOWN_ROWS]
-        truth = np.array(names, object)[self.y[held]] if names else self.y[held, None]
-        model = self._with_names(model) if for_report and names else model
-        return found, Subject(model, self.features[held], truth, self.rows[held], self.rows[fitted])
-
-    def _decided(self, model: Any, fitted: Indices) -> _Decided:
-        numbers, weights = np.arange(len(self.classes)), None if self.weights is None else self.weights[fitted]
-        asked = SimpleNamespace(priors=self.settings.get("priors"), costs=self.settings.get("costs"))
-        return _Decided(
-            model,
-            numbers,
-            DecisionRule.of(asked, numbers, np.bincount(self.y[fitted], weights, len(numbers)).astype(float)),
-        )
-
-    def _with_names(self, model: Any) -> Any:
-        """With the user's own classes, priors and costs."""
-        present, priors, costs = model.classes_, self.settings.get("priors"), self.settings.get("costs")
-        model.classes_, costs = self.classes[present], None if costs is None else costs[np.ix_(present, present)]
-        return model.set_params(priors=priors[present] if isinstance(priors, np.ndarray) else priors, costs=costs)
-
-
-def scores_of(found: Outcomes, test: Test) -> list[Score]:
-    """A forecast's standard error is for one more stretch of dates, and not for the mean of all that could follow."""
-    scores = _scores(found)
-    if not test.is_forecast and len(np.unique(np.concatenate(test.draws))) < 3:  # two only mirror each other
-        return [replace(score, standard_error=math.nan) for score in scores]
-    if not test.is_forecast:
-        return scores
-    pairs, factor = zip(scores, _scores(found._replace(groups=None)), strict=True), np.sqrt(len(test.splits) + 1)
-    return [replace(a, standard_error=factor * math.hypot(a.standard_error, b.standard_error)) for a, b in pairs]
-
-
-def _scores(found: Outcomes) -> list[Score]:
-    if found.task == "classify":
-        return found.classified.leading_scores()
-    if found.task == "density":
-        return [mean_score("mean_log_density", found.arrays[0], found.weights, found.groups)]
-    scores = regression_scores(found.arrays[0][:, 0], found.arrays[1][:, 0], found.weights, found.groups)
-    return [score for score in scores if score.key in ("rmse", "mae", "baseline_rmse")]
 
 
 def _rows(features: pl.DataFrame, y: np.ndarray, task: Task, given: pl.Series | None) -> tuple[Rows, list[str]]:

@@ -14,11 +14,12 @@ import parzen
 from parzen.cli.terminal import counted, note
 from parzen.engine import make_engine
 from parzen.errors import InputError, listed, quoted
+from parzen.io.grid import first_true
 from parzen.io.options import Kind, ReadOptions
 from parzen.io.stream import Batch, stream_table
 from parzen.store.model_file import Origin, load_with_origin
 from parzen.tables.schema import Column
-from parzen.tables.table import level_text
+from parzen.tables.table import label_texts
 
 Task = Literal["classify", "regress", "density"]
 
@@ -53,7 +54,7 @@ def make_estimator(task: Task, method: str, bandwidth: str | None, machine: Mach
 
 
 def class_names(model: Any) -> list[str]:
-    return [level_text(label) for label in model.classes_.tolist()]
+    return label_texts(model.classes_)
 
 
 def used_columns(model: Any) -> list[Column]:
@@ -69,7 +70,7 @@ def features_for(model: Any, frame: pl.DataFrame) -> pl.DataFrame:
 
 def refuse_gaps(frame: pl.DataFrame, rows: pl.Series, file: str, remedy: str) -> None:
     for column in frame:
-        for at in column.is_null().arg_true().head(1):
+        if (at := first_true(column.is_null())) is not None:
             cause = "has no value, and this density needs every one"
             raise InputError(cause, remedy, file=file, row=rows[at], column=column.name)
 
@@ -159,9 +160,8 @@ class _Surprises:
                 self._count(f"{quoted(column.name)} has a level that training did not,", is_new, batch)
 
     def _count(self, what: str, found: pl.Series, batch: Batch) -> None:
-        places = found.arg_true()
-        self._counts[what] += len(places)
-        for at in places.head(1):
+        self._counts[what] += int(found.sum())
+        if (at := first_true(found)) is not None:
             value = batch.frame[found.name][at]
             self._first.setdefault(what, f"{'' if value is None else quoted(value) + ' '}in row {batch.rows[at]}")
 

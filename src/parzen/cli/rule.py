@@ -73,7 +73,8 @@ def _costs(file: str, classes: list[str]) -> Floats:
                 raise InputError("holds text, where costs are needed", "Write plain numbers", file=file, column=name)
             costs[:, at] = table.frame[name].to_numpy()[order]
     np.fill_diagonal(costs, np.nan_to_num(costs.diagonal()))
-    for true, said in np.argwhere(~np.isfinite(costs))[:1]:
+    if not np.isfinite(costs).all():
+        true, said = np.argwhere(~np.isfinite(costs))[0]
         raise InputError("has no cost", "Give a number", file=file, row=table.rows[order[true]], column=columns[said])
     return costs
 

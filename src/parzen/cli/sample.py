@@ -13,6 +13,7 @@ from parzen.cli.training import blaming
 from parzen.errors import InputError, quoted
 from parzen.io.atomic import check_output
 from parzen.tables.looks import Type
+from parzen.tables.spelling import CLOCK
 
 _VALUES_AT_ONCE = 2_000_000
 _DAY = 86_400
@@ -47,8 +48,10 @@ def _setting(text: str) -> tuple[str, str]:
 def _types(model: Any) -> tuple[Type, ...]:
     """A file has no types of its own, so whole numbers and whole days are told by their values."""
     types = [Type("")] * model.n_features_in_
+    times = [spelling.column for spelling in model.schema_.spellings if spelling.unit == CLOCK]
     for place, column, values in zip(model.schema_.places, model.schema_.used, model.model_.rows.points.T, strict=True):
         unit, name = (_DAY, "Date") if column.kind == "date" else (1, "Int64")
         is_whole = not np.nan_to_num(values % unit).any() and np.nanmax(np.abs(values), initial=0) < 2**53
-        types[place] = Type("String" if column.kind == "category" else name if is_whole else "")
+        is_text = column.kind == "category" or column.name in times
+        types[place] = Type("String" if is_text else name if is_whole else "")
     return tuple(types)

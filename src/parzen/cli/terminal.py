@@ -39,7 +39,9 @@ def show_warnings(lines: list[str]) -> None:
 def listed_rows(rows: list[int], most: int, count: int = 0) -> str:
     """Such as "rows 3, 8 and others". `count` is needed if `rows` are only the first."""
     count = max(count, len(rows))
-    return f"{'rows' if count > 1 else 'row'} {', '.join(map(str, rows[:most]))}" + " and others" * (count > most)
+    return f"{'rows' if count > 1 else 'row'} {', '.join(map(str, rows[:most]))}" + (
+        " and others" if count > most else ""
+    )
 
 
 def counted(count: int, noun: str) -> str:

@@ -14,7 +14,7 @@ from parzen.cli.terminal import counted, listed_rows, note
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.estimators.state import takes_numbers_only, with_spellings
-from parzen.io.grid import as_text
+from parzen.io.grid import as_text, first_true
 from parzen.io.options import ReadOptions
 from parzen.io.table import Table, read_table
 from parzen.tables.labels import MOST_CLASSES
@@ -164,7 +164,7 @@ def _labels(target: pl.Series, file: str) -> pl.Series:
 
 
 def _weights(weights: pl.Series, rows: pl.Series, file: str) -> Floats:
-    for at in (weights < 0).fill_null(True).arg_true().head(1):
+    if (at := first_true((weights < 0).fill_null(True))) is not None:
         cause = "the weight is " + ("missing" if weights[at] is None else "negative")
         raise InputError(cause, "Give a number from 0 up", file=file, row=rows[at], column=weights.name)
     return weights.to_numpy()
@@ -173,7 +173,7 @@ def _weights(weights: pl.Series, rows: pl.Series, file: str) -> Floats:
 def _groups(frame: pl.DataFrame, name: str, rows: pl.Series, file: str) -> pl.Series:
     if name not in frame:
         raise InputError("has no values", "Fill it in, or name another", file=file, column=name)
-    for at in frame[name].is_null().arg_true().head(1):
+    if (at := first_true(frame[name].is_null())) is not None:
         raise InputError(
             "the group is missing", "Give the row a group of its own", file=file, row=rows[at], column=name
         )
@@ -184,7 +184,7 @@ def _require_numbers(training: Training) -> None:
     """For a density that is not the learned one."""
     features, rows, file = training.features, pl.Series(training.rows), training.table.file
     for column in features.select(pl.col(pl.Categorical)):
-        for at in column.is_not_null().arg_true().head(1):
+        if (at := first_true(column.is_not_null())) is not None:
             cause = f"{quoted(column[at])} is a category, and this density needs numbers or dates"
             remedy = "Leave the column out with --ignore, or use the default --method and --bandwidth"
             raise InputError(cause, remedy, file=file, row=rows[at], column=column.name)

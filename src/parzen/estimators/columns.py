@@ -43,6 +43,8 @@ def given_point(given: Any, schema: Schema) -> Floats:
     """NaN where no value is given."""
     point = np.full(schema.width, np.nan)
     for at, column, value in _entries("given", given, schema):
+        if np.ndim(value):
+            raise InputError("is given several values", "Give one", column=column.name)
         point[at] = stored_values(column, [value])[0]
         if np.isnan(point[at]):
             raise InputError("is given as a gap", "Give a value, or leave the column out", column=column.name)

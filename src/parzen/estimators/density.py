@@ -121,7 +121,8 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         require_fitted(self)
         column, *others = self.schema_.columns
         if others or column.kind == "category":
-            raise InputError("cdf needs a density of one column of numbers or dates", "Call marginal([column]) first")
+            remedy = "Call marginal([column]) first" if others else "Use score_samples for a level's chance"
+            raise InputError("cdf needs a density of one column of numbers or dates", remedy)
         if np.ndim(X) == 2:
             return cdf(self.model_, self.schema_.encode(query_table(self, X))[:, 0])
         values = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X)
@@ -155,8 +156,10 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         `given` fixes the values of some columns, by name or position. Without a seed, each call differs.
         """
         rng = self._generator(n_samples, random_state)
-        points = sample_points(self.model_, n_samples, given_point(given, self.schema_), rng, as_rows=True)
-        return self.look_.table(points, self.schema_)
+        point = given_point(given, self.schema_)
+        check_bounds(point[None], self.schema_, stated_of(self, self.schema_))
+        self.look_.check_holds(point, self.schema_)
+        return self.look_.table(sample_points(self.model_, n_samples, point, rng, as_rows=True), self.schema_)
 
     def _generator(self, n_samples: Any, random_state: Any) -> np.random.Generator:
         require_fitted(self)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from parzen.engine import Floats, Indices
-from parzen.experts.density.interface import Spelled
+from parzen.experts.density.interface import PlainMixture
 from parzen.experts.history import History
 from parzen.experts.stacks import DensityStack
+from parzen.insight.spikes import Spikes
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 
@@ -28,20 +29,22 @@ def marginal(stack: DensityStack, columns: Indices) -> DensityStack:
 
 def cdf(stack: DensityStack, values: Floats) -> Floats:
     """The stack has one column, of numbers. On a circle it counts from the start of a period, at zero."""
-    total = np.zeros(len(values))
+    total, (axis,) = np.zeros(len(values)), stack.experts[-1].as_mixture(stack.rows).space.axes
+    values = Spikes.of(stack.rows, 0, axis.step).past_or_before(values)
+    values = np.where(np.isin(values, axis.bounds), np.nextafter(values, np.inf), values)  # or an axis would move it
     for weight, expert in zip(stack.weights, stack.experts, strict=True):
-        spelled = expert.spelled(stack.rows)
-        if period := spelled.space.axes[0].period:
+        plain = expert.as_mixture(stack.rows)
+        if period := axis.period:
             for turn in period * np.arange(-2, 3):
-                total += weight * (_below(spelled, values % period + turn) - _below(spelled, np.array([turn])))
+                total += weight * (_below(plain, values % period + turn) - _below(plain, np.array([turn])))
             total += weight * ((values != 0) & (values % period == 0))
         else:
-            total += weight * _below(spelled, values)
+            total += weight * _below(plain, values)
     return np.where(np.isnan(values), np.nan, total.clip(0, 1))
 
 
-def _below(spelled: Spelled, values: Floats) -> Floats:
-    (space, parts, centres), total = spelled, np.zeros(len(values))
+def _below(plain: PlainMixture, values: Floats) -> Floats:
+    (space, parts, centres), total = plain, np.zeros(len(values))
     order = np.argsort(values)
     scores, spreads = space.axes[0](values[order])[0], np.sqrt(parts.variances[:, 0])
     for part in np.unique(centres.parts):

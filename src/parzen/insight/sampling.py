@@ -4,13 +4,16 @@ import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.experts.density.axis import Axis
-from parzen.experts.density.interface import Spelled
+from parzen.experts.density.interface import PlainMixture
 from parzen.experts.density.parts import Parts, log_total
-from parzen.experts.density.space import Levels, Seen
+from parzen.experts.density.space import Levels, Seen, Space
 from parzen.experts.stacks import DensityStack
+from parzen.insight.spikes import Spikes
 from parzen.tables import statistics
+from parzen.tables.rows import Rows
 
 _REDRAWS = 20
+_SHORT_TABLE = 10  # rows
 _DRAWS_AT_ONCE = 50_000
 
 
@@ -19,26 +22,42 @@ def sample_points(stack: DensityStack, count: int, given: Floats, rng: np.random
 
     Those drawn `as_rows` are rounded as the training rows were, and have gaps as often.
     """
-    spelled = [expert.spelled(stack.rows) for expert in stack.experts]
-    choices = [(each, seen) for each in spelled for seen in each.space.images(given[None])]
+    plain = [expert.as_mixture(stack.rows) for expert in stack.experts]
+    choices = [(each, seen) for each in plain for seen in each.space.images(given[None])]
     logs = [_log_chances(*choice) for choice in choices]
-    totals = np.log(np.repeat(stack.weights, len(choices) // len(spelled))) + [
+    totals = np.log(np.repeat(stack.weights, len(choices) // len(plain))) + [
         log_total(each[:, None])[0] for each in logs
     ]
-    points, waiting, space = np.empty((count, len(given))), np.arange(count), spelled[0].space
-    bounds = np.tile([-np.inf, np.inf], (len(given), 1))
-    bounds[space.sources] = np.reshape([axis.bounds for axis in space.axes], (-1, 2))
+    points, waiting, space = np.empty((count, len(given))), np.arange(count), plain[0].space
+    bounds = _limits(stack, space, given)
     has_gap, is_free = np.zeros(points.shape, bool), np.isnan(given)
-    for _ in range(_REDRAWS):  # a little of the density lies beyond a bound
+    for _ in range(_REDRAWS):  # a little of the density lies beyond them
         chosen = _drawn(totals, len(waiting), rng)
         for at in np.unique(chosen):
             own = waiting[chosen == at]
             for some in np.array_split(own, len(own) // _DRAWS_AT_ONCE + 1):
                 points[some], has_gap[some] = _points(choices[at], _drawn(logs[at], len(some), rng), len(given), rng)
         waiting = np.flatnonzero((((points < bounds[:, 0]) | (points > bounds[:, 1])) & is_free).any(axis=1))
+        if not len(waiting):
+            break
     for axis, source in zip(space.axes, space.sources, strict=True):
-        points[:, source] = _like_training(points[:, source], stack.rows.points[:, source], axis, as_rows)
+        points[:, source] = _like_training(points[:, source].clip(*bounds[source]), stack.rows, source, axis, as_rows)
     return np.where(is_free, np.where(has_gap & as_rows, np.nan, points), given)
+
+
+def _limits(stack: DensityStack, space: Space, given: Floats) -> Floats:
+    """(columns, 2): the bounds; and half the training range beyond it, since the safe far tails make absurd rows.
+
+    A short table has shown less of its range. A given value that lies farther out may take the others with it.
+    """
+    bounds, usual = np.tile([-np.inf, np.inf], (2, len(given), 1))
+    points, reach = stack.rows.points, max(0.5, _SHORT_TABLE / len(stack.rows.points))
+    for axis, source in zip(space.axes, space.sources, strict=True):
+        bounds[source], low, high = axis.bounds, np.fmin.reduce(points[:, source]), np.fmax.reduce(points[:, source])
+        if not (axis.period or stack.has_fixed_widths or np.isnan(low)):
+            margin = (reach if high - low > len(points) * axis.step else 0.5) * (high - low) + axis.step
+            usual[source] = max(low - margin, axis.bounds[0]), min(high + margin, axis.bounds[1])
+    return bounds if ((given < usual[:, 0]) | (given > usual[:, 1])).any() else usual
 
 
 def _drawn(logs: Floats, count: int, rng: np.random.Generator) -> Indices:
@@ -46,9 +65,9 @@ def _drawn(logs: Floats, count: int, rng: np.random.Generator) -> Indices:
     return np.searchsorted(below[:-1], rng.random(count) * below[-1], side="right")
 
 
-def _log_chances(spelled: Spelled, given: Seen) -> Floats:
+def _log_chances(plain: PlainMixture, given: Seen) -> Floats:
     """Of each centre, together with the given values."""
-    (_, parts, centres), present = spelled, np.flatnonzero(~np.isnan(given.scores[0]))
+    (_, parts, centres), present = plain, np.flatnonzero(~np.isnan(given.scores[0]))
     logs = np.log(centres.weights / centres.weights.sum()) + given.log_factors
     logs += parts.log_chances_of(given.slots)[centres.parts, 0]
     offsets = given.scores[:, present] - centres.scores[:, present]
@@ -60,7 +79,7 @@ def _log_chances(spelled: Spelled, given: Seen) -> Floats:
 
 
 def _points(
-    choice: tuple[Spelled, Seen], chosen: Indices, width: int, rng: np.random.Generator
+    choice: tuple[PlainMixture, Seen], chosen: Indices, width: int, rng: np.random.Generator
 ) -> tuple[Floats, np.ndarray]:
     """From these centres, and where they have gaps."""
     (space, parts, centres), given = choice
@@ -102,16 +121,19 @@ def _by_level(levels: Levels, variable: int, chances: Floats) -> Floats:
     return np.log(chances[slots.astype(np.intp).clip(0, len(chances) - 1)]) + shares
 
 
-def _like_training(values: Floats, training: Floats, axis: Axis, is_rounded: bool) -> Floats:
-    """Within the bounds and the period. A column of one or two values keeps to them."""
-    training, (low, high) = training[~np.isnan(training)], axis.bounds
-    if not len(training):
-        return values.clip(low, high)
-    if is_rounded and len(distinct := np.unique(training)) <= 2:
+def _like_training(values: Floats, rows: Rows, source: int, axis: Axis, is_rounded: bool) -> Floats:
+    """Within the period. Rounded, a column of one or two values keeps to them."""
+    distinct = np.unique(rows.points[~np.isnan(rows.points[:, source]), source])
+    if not len(distinct):
+        return values
+    if is_rounded and len(distinct) <= 2:
         return distinct[(values > distinct.mean()) * (len(distinct) - 1)]
-    if is_rounded and (lattice := statistics.lattice(distinct)):
-        values = lattice.nearest(values, low, high)
-    if axis.period:
-        start = 0.0 if training.min() >= 0 else -axis.period / 2
-        return values - axis.period * np.floor((values - start) / axis.period)
-    return values.clip(low, high)
+    if is_rounded:
+        spikes, lattice = Spikes.of(rows, source, axis.step).nearest(values), statistics.lattice(distinct)
+        values = np.where(np.isnan(spikes), lattice.nearest(values, *axis.bounds) if lattice else values, spikes)
+    if not axis.period:
+        return values
+    start = 0.0 if distinct[0] >= 0 else -axis.period / 2
+    values = values - axis.period * np.floor((values - start) / axis.period)
+    ends_on_the_period = distinct[0] > start and distinct[-1] == start + axis.period  # as months do
+    return np.where(ends_on_the_period & (values == start), start + axis.period, values)

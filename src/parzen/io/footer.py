@@ -11,7 +11,8 @@ from parzen.io.missing import NO_VALUE
 
 _MOST_NOTES = 50
 _WORD = re.compile(r"[^\W\d_]{3}")
-_PROSE = re.compile(r"^[#*]|[^\W\d]:(\s|$)|\w \w+ \w")
+_HEADING = re.compile(r"^[#*]+ |[^\W\d]:(\s|$)")
+_PROSE = re.compile(rf"{_HEADING.pattern}|^[#*]|\w \w+ \w")
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,11 @@ class Footer:
         filled = {at: cell for at, cell in enumerate(cells) if cell}
         if self.width == 1 or not filled:
             return False
-        if _PROSE.search(cells[0]) and not any(_PROSE.search(row[0]) for row in self.first_rows):
-            return len(filled) <= 2 or not any(map(is_figure, cells))
         under_figures = [cell for at, cell in filled.items() if self._holds_figures(at)]
+        could_be_a_row = len(cells) == self.width and (len(filled) == self.width or any(map(is_figure, under_figures)))
+        opening = _HEADING if could_be_a_row else _PROSE
+        if opening.search(cells[0]) and not any(opening.search(row[0]) for row in self.first_rows):
+            return len(filled) <= 2 or not any(map(is_figure, cells))
         if len(filled) > 2 or any(map(is_figure, under_figures)):
             return False
         return len(cells) < self.width or any(_WORD.search(c) and c.lower() not in NO_VALUE for c in under_figures)

@@ -44,8 +44,8 @@ class Grid:
             alike[name_key(column)].append(column)
         found = {name: [name] if name in exact else alike.pop(name_key(name), []) for name in names}
         if absent := [name for name, columns in found.items() if not columns]:
-            cause = f"no column{'s' * (len(absent) > 1)} named {listed(absent)}"
-            remedy = "Repeat the option for each column. " * ("," in absent[0] and len(names) == 1)
+            cause = f"no column{('s' if len(absent) > 1 else '')} named {listed(absent)}"
+            remedy = "Repeat the option for each column. " if "," in absent[0] and len(names) == 1 else ""
             raise InputError(cause, f"{remedy}The file has {listed(self.columns, 20)}", file=self.file)
         for name, columns in found.items():
             if len(columns) > 1:
@@ -95,6 +95,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         return as_text(cells.dt.total_microseconds() / 1e6)
     return cells.cast(pl.String).str.strip_prefix(STORED)
+
+
+def first_true(flags: pl.Series) -> int | None:
+    return places[0] if len(places := flags.arg_true()) else None
 
 
 def cell_error(file: str, cells: pl.Series, rows: pl.Series, at: int, cause: str, remedy: str) -> InputError:

@@ -40,7 +40,7 @@ def learn_levels(cells: pl.Series, not_missing: Collection[str]) -> tuple[pl.Ser
         groups = _grouped(spellings, _plain)
     level = {s: group[0].lower() if group[0].lower() in _BOOLEANS else group[0] for group in groups for s in group}
     merges = [f"{listed(group[1:], 3)} read as {quoted(level[group[0]])}" for group in groups if len(group) > 1]
-    notes += merges[:5] + [f"{len(merges) - 5:,} more levels merged likewise"] * (len(merges) > 5)
+    notes += merges[:5] + ([f"{len(merges) - 5:,} more levels merged likewise"] if len(merges) > 5 else [])
     if words := sorted(missing - {""}):
         notes.append(f"{listed(words)} read as missing (--not-missing keeps a word)")
     return _respelled(text, {spelling: level.get(tidied[spelling]) for spelling in raw}), notes

@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from parzen.errors import InputError
-from parzen.io.grid import Cells, is_figure, name_key
+from parzen.io.grid import Cells, first_true, is_figure, name_key
+from parzen.io.missing import NO_VALUE
 
 END_ROWS = 6  # at the top or the foot, where totals may have averages and notes beside them
 _SUBTOTAL_CELLS, _SUBTOTAL_ROWS = 1_000_000, 5000  # how far from either end the nearest subtotal is sought
 
-_SUBTOTAL = r"(?i)^\s*(sub[- ]?totals?|zwischensumme|sous-total|subtotaal|subtotale)\b"
+_SUBTOTAL = r"(?i)^\s*(sub[- ]?totals?|zwischensumme|sous-total|subtotaal|subtotale)[\s:]*$"
 _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|totaa?le?|average|avg|mean|mittelwert|moyenne|st(d\.? ?)?dev")
+_SUM_LABEL = re.compile(r"(?i)total|totaal|summe\b|\bsum\b|gesamt")
 _STATISTIC = re.compile(r"min(imum)?|max(imum)?|median|s\.?d|std|sem?|standard deviation|var(iance)?|count")
 
 
@@ -25,9 +27,9 @@ def refuse_totals(
     if cells.frame.width == 1 or not text.width:
         return
     for column in text[:, :END_ROWS]:  # labels stand at the left
-        for at in column.str.contains(_SUBTOTAL).arg_true().head(1):
-            if not _is_level(column[at], levels) and len(_words(text, at)) == 1:
-                _refuse_if_rare(column, at, cells.rows, file)
+        at = first_true(column.str.contains(_SUBTOTAL))
+        if at is not None and not _is_level(column[at], levels) and len(_words(text, at)) == 1:
+            _refuse_if_rare(column, at, cells.rows, file)
     count = len(text)
     if is_top and count > END_ROWS:
         _refuse_labels(text, range(END_ROWS), cells.rows, file, levels)
@@ -51,7 +53,7 @@ def _refuse_labels(
         if len(words := _words(text, at)) != 1:
             continue
         ((column, word),) = words.items()
-        key = name_key(word).rstrip(":. ")
+        key = name_key(word).partition(" (")[0].rstrip(":. ")
         is_named = _TOTAL.fullmatch(key) or _STATISTIC.fullmatch(key)
         if is_named and (text[column] == word).sum() == 1 and not _is_level(word, levels):
             statistics.append(at)
@@ -61,7 +63,9 @@ def _refuse_labels(
 
 def _words(text: pl.DataFrame, at: int) -> dict[str, str]:
     cells = text.row(at, named=True)
-    return {column: cell for column, cell in cells.items() if cell and cell.strip() and not is_figure(cell)}
+    return {
+        name: cell for name, cell in cells.items() if cell and name_key(cell) not in NO_VALUE and not is_figure(cell)
+    }
 
 
 def _is_level(word: str, levels: Collection[str]) -> bool:
@@ -72,7 +76,7 @@ def refuse_sums(typed: Cells, file: str) -> None:
     """Refuse a row if most of its numbers are the sums of all those above it, or below it, whatever it is called.
 
     That finds subtotals too, by the one nearest an end. Chance is likelier there, so it takes two columns
-    or a label such as "North total".
+    or a label such as "North total". A price that follows a quantity is not a second column.
     """
     numbers = typed.frame.select(pl.col(pl.Float64))
     if len(numbers) < 2 * END_ROWS:
@@ -86,18 +90,25 @@ def refuse_sums(typed: Cells, file: str) -> None:
             raise _totals(file, typed.rows[order[len(body) + at]])
         for at, columns in _sums_among(frame.slice(1, reach), frame.head(1)).items():
             place = order[1 + at]
-            if columns > 1 or any(_TOTAL.search(name_key(label[place] or "")) for label in labels):
+            is_labelled = any(_SUM_LABEL.search(label[place] or "") for label in labels)
+            if is_labelled or _are_independent(frame.head(1 + at).to_numpy()[:, columns]):
                 raise _totals(file, typed.rows[place])
 
 
-def _sums_among(later: pl.DataFrame, earlier: pl.DataFrame) -> dict[int, int]:
-    """The places of the later rows that sum all the rows before them, and in how many columns."""
+def _sums_among(later: pl.DataFrame, earlier: pl.DataFrame) -> dict[int, np.ndarray]:
+    """The places of the later rows that sum all the rows before them, and in which columns."""
     values = later.to_numpy()
     sums = np.nancumsum(np.vstack([earlier.sum().to_numpy(), values[:-1]]), axis=0)
     largest = np.fmax.accumulate(np.vstack([earlier.max().to_numpy(), values[:-1]]), axis=0)
     # A saved sum is rounded. Towering over its terms tells it from a zero, or from the next power of two.
-    summed = (np.isclose(values, sums, rtol=1e-3, atol=0) & (values / 3 > np.abs(largest))).sum(axis=1)
-    return {int(at): int(summed[at]) for at in np.flatnonzero(2 * summed > np.isfinite(values).sum(axis=1))}
+    summed = np.isclose(values, sums, rtol=1e-3, atol=0) & (values / 3 > np.abs(largest))
+    return {int(at): summed[at] for at in np.flatnonzero(2 * summed.sum(axis=1) > np.isfinite(values).sum(axis=1))}
+
+
+def _are_independent(terms: np.ndarray) -> bool:
+    """Whether the columns are more than multiples of one."""
+    shares = np.nan_to_num(terms / np.nansum(terms, axis=0))
+    return not np.allclose(shares, shares[:, :1], rtol=1e-2, atol=0)
 
 
 def refuse_second_header(cells: Cells, file: str) -> None:
@@ -105,10 +116,10 @@ def refuse_second_header(cells: Cells, file: str) -> None:
     names = cells.frame.columns
     if len(names) > 1 and not all(map(is_figure, names)):
         repeats = cells.frame.select(pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(names[:20])))
-        for row in cells.rows.filter(repeats.to_series()).head(1):
-            raise InputError("this row repeats the column names", "Delete it", file=file, row=row)
+        if len(found := cells.rows.filter(repeats.to_series())):
+            raise InputError("this row repeats the column names", "Delete it", file=file, row=found[0])
 
 
 def _totals(file: str, row: int) -> InputError:
     cause = "this is a row of totals or statistics, not a case"
-    return InputError(cause, "Delete it, and any like it", file=file, row=row)
+    return InputError(cause, "Delete it, and any like it; if it is a case, give it another label", file=file, row=row)

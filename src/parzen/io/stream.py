@@ -57,9 +57,9 @@ def stream_table(
         def values(cells: pl.Series, kind: Kind, rows: pl.Series) -> pl.Series:
             nonlocal surveyed
             readings = reader.readings(cells, kind)
-            for at in readings.strays().head(1):
-                remedy = "Correct or clear the cell" + ", or format the column as dates" * (kind == "date")
-                raise reader.error(cells, rows, at, f"is not a {kind}, as the model needs", remedy)
+            if len(strays := readings.strays()):
+                remedy = "Correct or clear the cell" + (", or format the column as dates" if kind == "date" else "")
+                raise reader.error(cells, rows, strays[0], f"is not a {kind}, as the model needs", remedy)
             reader.weigh(readings, kind, rows)
             if not surveyed and reader.in_doubt(readings, kind):
                 reader.survey((Cells(trimmed(b.frame), b.rows) for b in grid.batches(list(valued))), valued)

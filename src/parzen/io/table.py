@@ -8,7 +8,7 @@ import polars as pl
 
 from parzen.errors import InputError, listed
 from parzen.io import limits
-from parzen.io.grid import Cells, Grid, as_text, trimmed
+from parzen.io.grid import Cells, Grid, as_text, first_true, trimmed
 from parzen.io.levels import learn_levels
 from parzen.io.missing import NO_VALUE
 from parzen.io.options import CONVENTION_NAMES, Kind, ReadOptions
@@ -87,9 +87,7 @@ def read_table(
         if readings is not None and _is_two_labels(readings, options):
             guesses[name] = "category", None
         elif readings is not None and guesses[name][0] == "number":
-            for at in as_text(readings.cells).str.contains(r"^0[0-9]+[.,][0-9]").arg_true().head(1):
-                cause, remedy = "could be a code or an amount", "Give --task classify or --task regress"
-                raise reader.error(readings.cells, cells.rows, at, cause, remedy)
+            _refuse_padded_amounts(reader, readings.cells, cells.rows)
 
     typed, spellings = [], {}
     for name, (kind, readings) in guesses.items():
@@ -99,13 +97,13 @@ def read_table(
                 raise InputError(cause, "If it is an amount, give --task regress", file=grid.file, column=name)
             values, remarks = learn_levels(cells.frame[name], options.not_missing)
             count = values.drop_nulls().n_unique()
-            remarks.insert(0, f"{count:,} level" + "s" * (count != 1))
+            remarks.insert(0, f"{count:,} level" + ("s" if count != 1 else ""))
         else:
             values = reader.settle(readings, kind, cells.rows)
             remarks = [remark for key, remark in CONVENTION_NAMES.items() if reader.chosen.get(name) == key]
             spellings[name] = reader.spelling(values, kind)
             remarks += [remark for unit, remark in _UNITS.items() if spellings[name].unit == unit]
-        gaps = [f"{values.null_count():,} missing"] * values.has_nulls()
+        gaps = [f"{values.null_count():,} missing"] if values.has_nulls() else []
         notes[name] = "; ".join([kind, *remarks, *gaps])
         typed.append(values)
     kinds = {name: kind for name, (kind, _) in guesses.items()}
@@ -113,6 +111,11 @@ def read_table(
     if grid.typed_in:
         refuse_sums(Cells(frame, cells.rows), grid.file)
     return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes, spellings)
+
+
+def _refuse_padded_amounts(reader: ValueReader, target: pl.Series, rows: pl.Series) -> None:
+    if (at := first_true(as_text(target).str.contains(r"^0[0-9]+[.,][0-9]"))) is not None:
+        raise reader.error(target, rows, at, "could be a code or an amount", "Give --task classify or --task regress")
 
 
 def _all_cells(grid: Grid, ignored: set[str]) -> Cells:
@@ -168,9 +171,9 @@ def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: boo
         if len(strays):
             words = as_text(column.gather(strays))
             others = words.unique(maintain_order=True).to_list()[1:]
-            cause = f"is not a {kind}" + f" (nor {listed(others, 3)})" * bool(others)
+            cause = f"is not a {kind}" + (f" (nor {listed(others, 3)})" if others else "")
             remedy = "Take the unit out of the cells" if _are_measurements(words) else "Correct or clear the cell"
-            remedy += ", or give --categorical or --ignore" * (not numeric)
+            remedy += "" if numeric else ", or give --categorical or --ignore"
             if strays.to_list() == [0]:
                 remedy += "; delete the row if it holds units, or give --header-row if it holds the names"
             elif strays[0] >= max(END_ROWS, len(column) - END_ROWS):

@@ -5,12 +5,13 @@ from collections import Counter
 import polars as pl
 
 from parzen.errors import InputError
-from parzen.io.grid import STORED, cell_error
+from parzen.io.grid import STORED, cell_error, first_true
 from parzen.io.numbers import CURRENCY
 from parzen.tables.spelling import CLOCK, PER_CENT, Spelling
 
 _ALIASES = {"EUR": "€", "GBP": "£", "USD": "$", "US$": "$", "kr.": "kr", ":": CLOCK}
 _AS_WRITTEN, _HUNDREDTHS, _HUNDREDS = 1.0, 0.01, 100.0
+_LARGEST_FRACTION = 2
 _MOST_IMPLAUSIBLE = 0.1  # the share of a column that may be outliers
 
 
@@ -34,11 +35,11 @@ class ColumnUnit:
         is_stored = cells.str.starts_with(STORED) if cells.dtype == pl.String else pl.Series([False])
         # Zero needs no unit, and a workbook stores 7% as 0.07.
         is_bare = units.is_null() & (sizes > 0) & ~(is_stored & (sizes <= 1))
-        for at in units.is_not_null().arg_true().head(1):
+        if (at := first_true(units.is_not_null())) is not None:
             self.unit = self.unit or units[at]
             if self._has_bare and self.unit in (PER_CENT, CLOCK):
                 raise self._mixed(cells, rows, at, f"is in {self.unit}, unlike the rows above it")
-        for at in (units != self.unit).arg_true().head(1):
+        if (at := first_true(units != self.unit)) is not None:
             raise cell_error(self._file, cells, rows, at, f"is not in {self.unit} like the rows above it", "Convert it")
         if self.unit in (PER_CENT, CLOCK):
             self._refuse_bare(cells, rows, is_bare, units.is_not_null())
@@ -64,6 +65,8 @@ class ColumnUnit:
 
     def converted(self, cells: pl.Series, values: pl.Series, rows: pl.Series) -> pl.Series:
         """The values in the model's unit."""
+        if self._fitted is not None and self._fitted.unit == self.unit == CLOCK and self._colons == 1:
+            self._refuse_minutes(cells, values, rows, self._fitted.plausible_sizes)
         if self._fitted is None or not self.is_unlike_the_model(values):
             return values
         most, change = _MOST_IMPLAUSIBLE * self._tallied, (self._fitted.unit, self.unit)
@@ -72,27 +75,33 @@ class ColumnUnit:
             return pl.Series(values.name, values.to_numpy() / 100, nan_to_null=True)  # polars would multiply by 0.01
         if change == (PER_CENT, "") and fits and not (fits_smaller and self._has_typed):
             return values
-        if fits and (change == (CLOCK, "") or (change == ("", PER_CENT) and not fits_larger)):
+        if change == ("", PER_CENT) and fits and not fits_larger and self._fitted.largest <= _LARGEST_FRACTION:
             return values
         was, now = (f"in {unit}" if unit else "without a unit" for unit in change)
         cause = f"is {now}, and the model was fitted on numbers {was}"
         at = (values != 0).arg_true()[0]
         raise cell_error(self._file, cells, rows, at, cause, "Write the column as it was in training")
 
+    def _refuse_minutes(self, cells: pl.Series, values: pl.Series, rows: pl.Series, sizes: tuple[float, float]) -> None:
+        """38:30 is hours and minutes, but no race that the model knows takes so long."""
+        if (at := first_true(~values.is_between(*sizes) & (values / 60).is_between(*sizes))) is not None:
+            cause = "is hours and minutes, and only as minutes and seconds is it like the training values"
+            raise cell_error(self._file, cells, rows, at, cause, "Write all three, as in 0:38:30")
+
     def _refuse_bare(self, cells: pl.Series, rows: pl.Series, is_bare: pl.Series, has_unit: pl.Series) -> None:
         """7 among percentages may be 7% or 700%. The rarer spelling is the one to name."""
         if 0 < has_unit.sum() < is_bare.sum():
             raise self._mixed(cells, rows, has_unit.arg_true()[0], f"is in {self.unit}, unlike other rows")
-        for at in is_bare.arg_true().head(1):
+        if (at := first_true(is_bare)) is not None:
             cause = "has no per cent sign" if self.unit == PER_CENT else f"is not in {CLOCK}"
             raise self._mixed(cells, rows, at, f"{cause}, unlike other rows")
 
     def _refuse_two_clocks(self, cells: pl.Series, rows: pl.Series) -> None:
         """Beside 1:02:10, 59:30 may be minutes and seconds."""
         colons = cells.str.count_matches(r":|[.,][0-9]").clip(upper_bound=2).replace(0, None)
-        for first in colons.drop_nulls().head(1):
-            self._colons = self._colons or first
-            for at in (colons != self._colons).arg_true().head(1):
+        if len(counted := colons.drop_nulls()):
+            self._colons = self._colons or counted[0]
+            if (at := first_true(colons != self._colons)) is not None:
                 cause = "mixes times with and without seconds, so 5:30 could be hours or minutes"
                 raise self._mixed(cells, rows, at, cause)
 

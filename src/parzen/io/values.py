@@ -14,7 +14,7 @@ import polars as pl
 
 from parzen.errors import InputError, quoted
 from parzen.io.dates import in_either_century, plain_dates, read_dates
-from parzen.io.grid import Cells, Grid, as_text, cell_error
+from parzen.io.grid import Cells, Grid, as_text, cell_error, first_true
 from parzen.io.missing import NO_VALUE
 from parzen.io.numbers import plain_numbers, read_numbers
 from parzen.io.options import CONVENTION_NAMES, DATE_ORDERS, DECIMAL_MARKS, Kind, ReadOptions
@@ -121,10 +121,10 @@ class ValueReader:
         values = readings.values[left[0]].alias(cells.name)
         if kind == "number":
             return self._unit(cells.name).converted(cells, values, rows)
-        if not readings.plain and self._last_year(cells.name) is None:
-            for at in in_either_century(cells, values).arg_true().head(1):
-                cause = f"could be in {values[at].year - 100} or {values[at].year}"
-                raise self.error(cells, rows, at, cause, "Give --last-year, the latest year that is meant")
+        is_open = not readings.plain and self._last_year(cells.name) is None
+        if is_open and (at := first_true(in_either_century(cells, values))) is not None:
+            cause = f"could be in {values[at].year - 100} or {values[at].year}"
+            raise self.error(cells, rows, at, cause, "Give --last-year, the latest year that is meant")
         return values
 
     def spelling(self, values: pl.Series, kind: Kind) -> Spelling:
@@ -164,7 +164,7 @@ class ValueReader:
         if fitted and kind == "number" and presumed in left:
             fits = {c: readings.values[c].abs().is_between(*fitted.plausible_sizes) for c in left}
             (other,) = set(left) - {presumed}
-            for conflict in (fits[other] & ~fits[presumed]).arg_true().head(1):
+            if (conflict := first_true(fits[other] & ~fits[presumed])) is not None:
                 presumed, at = None, conflict
         if presumed in left:
             if presumed in CONVENTION_NAMES:

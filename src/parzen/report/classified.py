@@ -18,6 +18,7 @@ UNEVEN = 4
 """Times as many rows in the largest class as in the smallest."""
 
 _MOST_RECALLS = 6
+_FEWEST_JUDGED = 5  # rows of a class
 
 
 def class_outcomes(logs: Floats, predicted: Indices, truth: Indices) -> list[np.ndarray]:
@@ -65,10 +66,16 @@ class Classified:
             f1 = 2 * right / (self.sizes + predicted)
             return {"rows": rows, "precision": right / predicted, "recall": right / self.sizes, "f1": f1}
 
+    @property
+    def n_present(self) -> int:
+        return int(np.count_nonzero(self.sizes))
+
     @cached_property
     def rarest_first(self) -> list[int]:
-        """The classes that have rows. Of two equal ones, the later is first, as "yes" is before "no"."""
-        return [at for at in np.argsort(-self.sizes, kind="stable")[::-1].tolist() if self.sizes[at]]
+        """Without stray labels, which a fold may not have seen. Of two equals the later is first, as "yes" is."""
+        present = [at for at in np.argsort(-self.sizes, kind="stable")[::-1].tolist() if self.sizes[at]]
+        judged = [at for at in present if self.by_class["rows"][at] >= _FEWEST_JUDGED]
+        return judged if len(judged) > 1 else present
 
     @property
     def ranked_classes(self) -> list[int]:
@@ -122,9 +129,7 @@ class Classified:
     @property
     def balanced_accuracy(self) -> Score:
         recalls = self.by_class["recall"]
-        moves = (
-            ((self.truth == self.predicted) - recalls[self.truth]) / self._shares[self.truth] / len(self.rarest_first)
-        )
+        moves = ((self.truth == self.predicted) - recalls[self.truth]) / self._shares[self.truth] / self.n_present
         return self._mean("balanced_accuracy", np.nanmean(recalls) + moves)
 
     def recall(self, label: int) -> Score:

@@ -17,7 +17,7 @@ from parzen.report.reasons import Reasons, reasons_for, training_targets
 from parzen.report.style import COLOURS
 from parzen.report.subject import Subject
 from parzen.report.verdict import COVERAGES
-from parzen.tables.table import level_text
+from parzen.tables.table import label_texts
 
 _RECALLS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1.0)
 _EFFECT_ROWS, _EFFECT_STEPS, _EFFECT_CLASSES = 200, 19, 4
@@ -104,7 +104,7 @@ def worked_classes(subject: Subject, focus: int) -> list[Section]:
     model = subject.model
     if not hasattr(model, "contributions"):
         return []
-    logs, names = model.predict_log_proba(subject.X), np.array(list(map(level_text, model.classes_.tolist())))
+    logs, names = model.predict_log_proba(subject.X), np.array(label_texts(model.classes_))
     said, probabilities = np.searchsorted(model.classes_, model.decide(logs)), np.exp(logs)
     sureness = probabilities[np.arange(len(said)), said]
     chosen = {int(logs[:, focus].argmax()): f"a likely {quoted(names[focus])}"}
@@ -152,8 +152,8 @@ def _worked(
             f"{name} = {value or 'a gap'}" for name, value in zip(reasons.columns[at], reasons.values[at], strict=True)
         ]
         draw = partial(plots.plot_reasons, reasons.effects[at], names)
-        examples = zip(numbers[at], targets[at].tolist(), shares[at], strict=True)
-        lines = [[str(number), level_text(value), f"{share:.1%}"] for number, value, share in examples]
+        examples = zip(numbers[at], label_texts(targets[at]), shares[at], strict=True)
+        lines = [[str(number), value, f"{share:.1%}"] for number, value, share in examples]
         sections.append(
             Section(
                 f"Row {subject.rows[row]}: {why}",

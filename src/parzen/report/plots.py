@@ -144,7 +144,8 @@ def plot_density(density: ParzenDensity, columns: Any = None, ax: Axes | None = 
     elif are_levels == [False]:
         _curve(ax, shown[0], heights, COLOURS[0]).axes.set_xlabel(names[0])
     elif are_levels[0] == are_levels[1]:
-        ax.pcolormesh(*shown, heights.T, cmap="Blues", shading="nearest", rasterized=True)
+        darkest = heights.max() if are_levels[0] else _below_spikes(heights)
+        ax.pcolormesh(*shown, heights.T, cmap="Blues", vmax=darkest, shading="nearest", rasterized=True)
         ax.set(xlabel=names[0], ylabel=names[1])
     else:
         along, by_level = (1, heights) if are_levels[0] else (0, heights.T)
@@ -162,7 +163,7 @@ def _grid(density: ParzenDensity, at: int) -> np.ndarray:
     if rows.schema.used[at].kind == "category":
         counts = np.bincount(values.astype(np.intp).clip(0), rows.weights[is_present] * (values >= 0))
         return np.sort(np.argsort(-counts, kind="stable")[:MOST_CURVES]).astype(float)
-    space = density.model_.experts[-1].spelled(rows).space
+    space = density.model_.experts[-1].as_mixture(rows).space
     axis, (low, high) = space.axes[space.sources.tolist().index(at)], _usual_range(values)
     margin = 0 if axis.period else max(0.05 * (high - low), axis.step / 2)
     return np.linspace(max(low - margin, axis.bounds[0]), min(high + margin, axis.bounds[1]), _STEPS)
@@ -182,9 +183,14 @@ def _as_shown(column: Column, grid: np.ndarray) -> Any:
 def _curve(ax: Axes, across: np.ndarray, heights: np.ndarray, colour: str) -> Any:
     (mark,) = ax.plot(across, heights, color=colour)
     ax.fill_between(across, heights, color=colour, alpha=0.12, linewidth=0).sticky_edges.y.append(0)
-    ax.set(ylabel="Density", yticks=[])
+    ax.set(ylabel="Density", yticks=[], ylim=(0, 1.05 * max(_below_spikes(line.get_ydata()) for line in ax.lines)))
     tidy_ticks(ax, across)
     return mark
+
+
+def _below_spikes(heights: Any) -> float:
+    """A value that many rows share, such as a zero, runs off the scale, so that the rest can be seen."""
+    return max(min(np.max(heights), 4 * np.quantile(heights, 0.97)), 1e-300)
 
 
 def _curves(ax: Axes, values: np.ndarray, groups: list[np.ndarray]) -> list[Any]:

@@ -22,7 +22,7 @@ from parzen.report.page import Plot, Section
 from parzen.report.relevance import relevance
 from parzen.report.subject import Subject
 from parzen.report.verdict import Verdict, coverage_finding
-from parzen.tables.table import level_text
+from parzen.tables.table import label_texts
 
 _LEADING_FEATURES = 4
 _DENSITY_COLUMNS = 12
@@ -51,10 +51,10 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
     shares, side = relevance(model, X), float(np.clip(0.5 * count, 2.4, 8.5))
     confusion = partial(plots.plot_confusion, classified.confusion, classified.classes)
     reliability = partial(plots.plot_reliability, classified.confidence, classified.truth == classified.predicted)
-    largest = f" Only the {plots.MOST_CURVES} largest classes are drawn." * (count > plots.MOST_CURVES)
-    pooled = " The last corner includes mistakes among the pooled classes." * (count > plots.MOST_CLASSES)
-    moved = " The priors have moved the probabilities off that line on purpose." * (priors is not None)
-    names = list(map(level_text, model.classes_.tolist()))
+    largest = f" Only the {plots.MOST_CURVES} largest classes are drawn." if count > plots.MOST_CURVES else ""
+    pooled = " The last corner includes mistakes among the pooled classes." if count > plots.MOST_CLASSES else ""
+    moved = " The priors have moved the probabilities off that line on purpose." if priors is not None else ""
+    names = label_texts(model.classes_)
     known = [names.index(name) for at in classified.rarest_first if (name := classified.classes[at]) in names] or [0]
     drawn = (
         {known[0]: f"Probability of {names[known[0]]}"} if len(names) == 2 else {at: names[at] for at in known[::-1]}
@@ -66,7 +66,7 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
             "Confusion matrix",
             f"The diagonal is right. The shade is a cell's share of its true class.{pooled}",
             plots=[Plot("Confusion matrix", confusion, (side * 1.15, side))],
-            table=[["True", "Mistaken for", "Rows"], *classified.mistake_lines(_LISTED_ROWS)] * (count > 12),
+            table=([["True", "Mistaken for", "Rows"], *classified.mistake_lines(_LISTED_ROWS)] if count > 12 else []),
             text_columns=2,
         ),
         Section(
@@ -105,10 +105,13 @@ def regression_sections(
     widths: Floats | None = None,
 ) -> list[Section]:
     """The arrays have a column for each target, and the last two an axis for the intervals."""
-    sample = f" {plots.MOST_POINTS:,} rows are drawn, at random." * (len(rows) > plots.MOST_POINTS)
+    sample = f" {plots.MOST_POINTS:,} rows are drawn, at random." if len(rows) > plots.MOST_POINTS else ""
     sections, shares = [], relevance(subject.model, subject.X)
     for at, (name, true, said) in enumerate(zip(targets, truth.T, predicted.T, strict=True)):
-        which, worst = f": {name}" * (len(targets) > 1), np.argsort(-np.abs(true - said), kind="stable")[:_LISTED_ROWS]
+        which, worst = (
+            (f": {name}" if len(targets) > 1 else ""),
+            np.argsort(-np.abs(true - said), kind="stable")[:_LISTED_ROWS],
+        )
         lines = [[str(rows[row]), f"{true[row]:,.10g}", f"{said[row]:,.6g}"] for row in worst]
         of_intervals = [] if covered is None else [coverage_finding(covered[:, at])]
         units = f"Errors are the prediction less the truth, in the target's units. {_ERRORS}"
@@ -140,7 +143,7 @@ def density_sections(
     figures = {"Log density": logs} | ({} if novelty is None else {"Novelty": novelty})
     order = np.lexsort(list(figures.values()))[:_LISTED_ROWS]
     lowest = [[str(rows[at]), *(f"{each[at]:,.4g}" for each in figures.values())] for at in order]
-    first = f" Only the first {_DENSITY_COLUMNS} are drawn." * (X.width > _DENSITY_COLUMNS)
+    first = f" Only the first {_DENSITY_COLUMNS} are drawn." if X.width > _DENSITY_COLUMNS else ""
     is_normalised = hasattr(model, "marginal")
     caveat = "" if is_normalised else " This density is not normalised, so they are no likelihoods."
 

@@ -33,13 +33,13 @@ def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
     findings = [
         f"It is right on {accuracy.value:.1%} of the rows; always guessing {commonest} gives {baseline.value:.1%}."
     ]
-    if len(classified.rarest_first) < 2:
+    if classified.n_present < 2:
         return Verdict(findings, [])
     if classified.is_uneven:
-        findings.append(f"It finds {recall.value:.0%} of the {rows:,} rows of {name}, the rarest class.")
+        findings.append(f"It finds {recall.value:.0%} of the rare class {name}, which is true of {rows:,} of the rows.")
     if ranking := classified.ranking_scores:
         findings.append(f"Given rows of two classes, it tells which is which {ranking[0].value:.0%} of the time.")
-    decides_well = _is_above(classified.balanced_accuracy, 1 / len(classified.rarest_first))
+    decides_well = _is_above(classified.balanced_accuracy, 1 / classified.n_present)
     if not decides_well and not (ranking and _is_above(ranking[0], 0.5)):
         return Verdict(findings, [_no_better(len(classified.truth))])
     excess = mean_score("", classified.confidence - (classified.truth == classified.predicted), classified.weights)
@@ -63,13 +63,27 @@ def regression_verdict(
     squares, spread = (predicted - truth) ** 2, (truth - np.average(truth, weights=weights)) ** 2
     error, usual = (Score("rmse", float(np.sqrt(np.average(each, weights=weights)))) for each in (squares, spread))
     findings = [f"Its typical error is {error}; always guessing the mean gives {usual}."]
-    # Each row's gain is scaled by its own size, so that a few huge targets cannot hide a clear gain on the rest.
-    gains = mean_score("", (spread - squares) / np.sqrt(spread + squares + 1e-300), weights, groups)
-    if usual.value and not (error.value < usual.value and _is_above(gains, 0)):
-        return Verdict(findings, [_no_better(len(truth))])
-    if usual.value:
-        findings.append(f"It accounts for {1 - (error.value / usual.value) ** 2:.0%} of the variance.")
-    return Verdict(findings, [])
+    if not usual.value:
+        return Verdict(findings, [])
+    if error.value < usual.value and _beats_the_mean(truth, predicted, weights, groups):
+        return Verdict([*findings, f"It accounts for {1 - (error.value / usual.value) ** 2:.0%} of the variance."], [])
+    is_usual = _is_usual(truth)
+    weights, groups = (None if each is None else each[is_usual] for each in (weights, groups))
+    if not is_usual.all() and _beats_the_mean(truth[is_usual], predicted[is_usual], weights, groups):
+        return Verdict(findings, ["A few extreme targets swamp these scores. On the other rows, it beats guessing."])
+    return Verdict(findings, [_no_better(len(truth))])
+
+
+def _beats_the_mean(truth: Floats, predicted: Floats, weights: Floats | None, groups: Indices | None) -> bool:
+    """Each row's gain is scaled by its own size, so that a few large errors do not decide alone."""
+    squares, spread = (predicted - truth) ** 2, (truth - np.average(truth, weights=weights)) ** 2
+    return _is_above(mean_score("", (spread - squares) / np.sqrt(spread + squares + 1e-300), weights, groups), 0)
+
+
+def _is_usual(truth: Floats) -> np.ndarray:
+    """Within three times the central nine tenths' range beyond it."""
+    low, high = np.quantile(truth, [0.05, 0.95], method="nearest")
+    return (truth >= low - 3 * (high - low)) & (truth <= high + 3 * (high - low))
 
 
 def coverage_finding(covered: np.ndarray) -> str:

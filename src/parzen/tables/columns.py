@@ -71,7 +71,9 @@ class Column:
             names = [f"{self.name}, code {at + 1}" for at in range(SHORT_CODE)]
         else:
             names = [f"{self.name}={level}" for level in self.levels] if self.value_width > 1 else [self.name]
-        flags = [f"{self.name} is missing"] * self.has_gaps + [f"{self.name} is other"] * (self.kind == "category")
+        flags = [f"{self.name} is missing"] * self.has_gaps + (
+            [f"{self.name} is other"] if self.kind == "category" else []
+        )
         return names[: self.value_width] + flags
 
     def stored(self, table: Table, at: int) -> Floats:

@@ -31,7 +31,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     if distinct.dtype == object and not all(isinstance(label, str) for label in distinct):
         if any(isinstance(label, str) for label in distinct):
             raise InputError("y mixes text and numbers", "Give all labels one type")
-        if not is_series:
+        if not (is_series or hasattr(y, "categories")):  # such as `pd.cut` gives
             raise ValueError("Unknown label type: y holds objects that are not text. Convert it to numbers.")
         distinct = np.array(distinct.tolist())
     classes, places = np.unique(distinct, return_inverse=True)

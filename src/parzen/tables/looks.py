@@ -9,6 +9,7 @@ import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
+from parzen.errors import InputError
 from parzen.tables.columns import Column
 from parzen.tables.schema import Schema
 from parzen.tables.spelling import clock_text
@@ -16,6 +17,7 @@ from parzen.tables.table import BOOLEAN_LEVELS, in_memory, level_text
 
 _POLARS_TYPES = ["Boolean", "Categorical", "Date", "Datetime", "Duration", "Enum", "Float32", "Float64", "String"]
 _POLARS_TYPES += [f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)]
+_YEARS_1_TO_9999 = -62_135_596_800, 253_402_214_400  # in seconds
 
 
 class Type(NamedTuple):
@@ -50,6 +52,16 @@ class Look:
 
     def check_against(self, schema: Schema) -> None:
         require(len(self.labels) == len(self.types) == len(schema.columns), "the types do not match the columns")
+
+    def check_holds(self, point: Floats, schema: Schema) -> None:
+        """Refuse a given value that its column's type would change."""
+        for place, value in zip(schema.places, point, strict=False):
+            name, column = self.types[place].name, schema.columns[place]
+            is_given_whole = (
+                column.kind == "number" and name.lower().startswith(("int", "uint")) and not np.isnan(value)
+            )
+            if is_given_whole and value != np.clip(round(value), *_whole_limits(name)):
+                raise InputError(f"holds whole numbers ({name}), so it cannot be {value:.10g}", column=column.name)
 
     def keeping(self, places: list[int]) -> Self:
         return type(self)(self.library, [self.labels[at] for at in places], tuple(self.types[at] for at in places))
@@ -99,7 +111,8 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
         return np.array(texts, object)
     if column.kind != "date" and not name.startswith(("timedelta", "duration")):
         return stored
-    spans = np.rint(np.clip(stored * 1e6, -9e18, 9e18)).astype("timedelta64[us]")
+    limits = (-9.2e9, 9.2e9) if "[ns" in name else _YEARS_1_TO_9999 if column.kind == "date" else (-9e12, 9e12)
+    spans = np.rint(stored.clip(*limits) * 1e6).astype("timedelta64[us]")
     if column.kind != "date":
         return spans
     dates = np.datetime64(0, "us") + spans

@@ -86,9 +86,12 @@ class Lattice(NamedTuple):
 
 def lattice(distinct: Floats) -> Lattice | None:
     """The coarsest that holds these values, which differ, if they have few decimals."""
+    with np.errstate(over="ignore"):
+        is_single = np.array_equal(distinct, distinct.astype(np.float32))
     for decimals in range(_MOST_DECIMALS + 1):
         scaled = distinct * 10.0**decimals
-        if np.abs(scaled).max() < 2**53 and np.allclose(scaled, np.rint(scaled), rtol=_ROUNDING, atol=0):
+        largest, error = (2**18, 2.0**-23) if is_single and decimals else (2**53, _ROUNDING)
+        if np.abs(scaled).max() < largest and np.allclose(scaled, np.rint(scaled), rtol=error, atol=0):
             step = np.gcd.reduce(np.diff(np.rint(scaled)).astype(np.int64))
             return Lattice(float(np.rint(scaled[0])), float(step), decimals) if step else None
     return None

@@ -246,6 +246,14 @@ def level_text(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def label_texts(labels: np.ndarray) -> list[str]:
+    """As a file would spell them: a date has no time, if that is midnight."""
+    values = (labels.astype("datetime64[us]") if labels.dtype.kind == "M" else labels).tolist()
+    return [
+        str(each).removesuffix(" 00:00:00") if isinstance(each, datetime.date) else level_text(each) for each in values
+    ]
+
+
 def parse_number(text: str) -> float | None:
     try:
         return float(text)

@@ -12,10 +12,12 @@ import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.tables.rows import Rows
+from parzen.tables.statistics import rounding_step
 from parzen.tables.weights import are_whole
 
 _CHANCE = 0.05  # expected rows at a point, from which a match there is taken as chance
 _SURVEY_WEIGHT, _SHORT_LIST = 10, 4
+_FILLED = 0.25
 
 
 class _Factor(NamedTuple):
@@ -32,12 +34,28 @@ def own_weights(rows: Rows) -> Floats:
     observations = _observations(rows)
     _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
     counts = np.bincount(point_of, observations).astype(float)
+    is_learned_density = rows.n_classes == 1 and not rows.given_targets.size and not rows.schema.numbers_only
+    if is_learned_density and _fills_its_grid(rows, firsts):
+        return rows.weights / observations
     # A town goes before its county. Short lists keep their order.
     finest_first = sorted(_factors(rows, firsts), key=lambda factor: -max(factor.codes.max(), _SHORT_LIST))
     expected = _expected_counts(finest_first, counts, counts.sum() if _varies_at_points(rows) else len(counts))
     if _is_inflated(counts, expected):
         return np.zeros(len(rows.weights))
     return np.where(expected[point_of] >= _CHANCE, rows.weights / observations, 0.0)
+
+
+def _fills_its_grid(rows: Rows, chosen: Indices) -> bool:
+    """Whether the points take up much of the grid that their levels and steps span, as a few counts do.
+
+    Without a target, nothing else shows that such rows are separate. A finely measured column fills under a sixth.
+    """
+    log_nodes = 0.0
+    for column, values in zip(rows.schema.used, rows.points[chosen].T, strict=False):
+        distinct = np.unique(values[~np.isnan(values)])
+        step = 0 if column.kind == "category" else rounding_step(distinct)
+        log_nodes += np.log(max(len(distinct), 1) * (np.median(np.diff(distinct)) / step if step else 1))
+    return bool(np.log(len(chosen) / _FILLED) >= log_nodes)
 
 
 def _observations(rows: Rows) -> Floats:

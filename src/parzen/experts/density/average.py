@@ -10,7 +10,7 @@ from parzen.experts.averages import KernelAverage
 from parzen.experts.coordinates import Coordinates
 from parzen.experts.density.axis import Axis
 from parzen.experts.density.gaussians import Gaussians, in_blocks
-from parzen.experts.density.interface import Centres, DensityExpert, Spelled
+from parzen.experts.density.interface import Centres, DensityExpert, PlainMixture
 from parzen.experts.density.parts import Parts
 from parzen.experts.density.space import Levels, Space
 from parzen.experts.interface import HeldOut
@@ -30,12 +30,12 @@ class DensityAverage(KernelAverage, DensityExpert):
         log_sums, _ = held_out_log_sums(engine, self.mixture(holdout.rows), holdout)
         return HeldOut(log_sums - np.log(holdout.staying)[:, None], np.zeros(len(log_sums)))
 
-    def spelled(self, rows: Rows) -> Spelled:
+    def as_mixture(self, rows: Rows) -> PlainMixture:
         widths, no_levels = self.widths(rows)[0], Levels(Encoding.of([]), Encoding.of([]), np.zeros(1, np.intp))
         space = Space(np.arange(len(widths)), tuple(Axis(0.0, width, 0.0) for width in widths.tolist()), no_levels)
         blocks = (Gaussians(each, np.zeros((1, len(each))), np.eye(len(each))[None]) for each in in_blocks(len(widths)))
         centres = Centres(rows.points / widths, np.zeros(len(rows.points), np.intp), rows.weights)
-        return Spelled(space, Parts(np.ones(1), tuple(blocks), np.empty((1, 0))), centres)
+        return PlainMixture(space, Parts(np.ones(1), tuple(blocks), np.empty((1, 0))), centres)
 
     def marginal(self, rows: Rows, columns: Indices, of_columns: Rows) -> Self:
         coordinates = Coordinates(of_columns.schema.plain, np.arange(len(columns)))

@@ -18,7 +18,7 @@ class Centres(NamedTuple):
     weights: Floats
 
 
-class Spelled(NamedTuple):
+class PlainMixture(NamedTuple):
     """A density as a plain mixture."""
 
     space: Space
@@ -28,7 +28,7 @@ class Spelled(NamedTuple):
 
 class DensityExpert(Expert):
     @abstractmethod
-    def spelled(self, rows: Rows) -> Spelled: ...
+    def as_mixture(self, rows: Rows) -> PlainMixture: ...
 
     @abstractmethod
     def marginal(self, rows: Rows, columns: Indices, of_columns: Rows) -> "DensityExpert":

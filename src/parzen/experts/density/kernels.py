@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from parzen.checks import require, require_places, require_shape
 from parzen.engine import Engine, Floats, Indices, Mixture
-from parzen.experts.density.interface import Centres, DensityExpert, Spelled
+from parzen.experts.density.interface import Centres, DensityExpert, PlainMixture
 from parzen.experts.density.parts import Parts, log_total
 from parzen.experts.density.space import Seen, Space
 from parzen.experts.interface import HeldOut, Influence, Sizes
@@ -138,8 +138,8 @@ class ClusterKernels(DensityExpert):
     def influence_size(self, rows: Rows) -> int:
         return 8 * len(rows.merged_into)
 
-    def spelled(self, rows: Rows) -> Spelled:
-        return Spelled(self.space, self.kernels, self.centres(rows))
+    def as_mixture(self, rows: Rows) -> PlainMixture:
+        return PlainMixture(self.space, self.kernels, self.centres(rows))
 
     def marginal(self, rows: Rows, columns: Indices, of_columns: Rows) -> Self:
         (space, axes, slots), centres = self.space.keeping(columns), self.centres(rows)

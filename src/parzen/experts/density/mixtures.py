@@ -9,7 +9,7 @@ import numpy as np
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
 from parzen.engine.threads import map_slices
-from parzen.experts.density.interface import Centres, DensityExpert, Spelled
+from parzen.experts.density.interface import Centres, DensityExpert, PlainMixture
 from parzen.experts.density.parts import Parts, log_total
 from parzen.experts.density.space import Space
 from parzen.experts.interface import HeldOut, Nothing, Sizes
@@ -71,9 +71,9 @@ class Mixtures(DensityExpert):
     def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> None:
         """A part is a summary of many rows, and singles out none."""
 
-    def spelled(self, rows: Rows) -> Spelled:
+    def as_mixture(self, rows: Rows) -> PlainMixture:
         parts = self.parts
-        return Spelled(self.space, parts, Centres(parts.means, np.arange(len(parts.weights)), parts.weights))
+        return PlainMixture(self.space, parts, Centres(parts.means, np.arange(len(parts.weights)), parts.weights))
 
     def marginal(self, rows: Rows, columns: Indices, of_columns: Rows) -> Self:
         space, axes, slots = self.space.keeping(columns)

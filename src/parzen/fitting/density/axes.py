@@ -38,7 +38,7 @@ def bent(axis: Axis, values: Floats, counts: Floats) -> Axis:
     scaled = (points - centres[:, None, None]) / knees[:, None]
     warped = np.arcsinh(scaled)
     spreads = np.maximum(warped.std(axis=2), 1e-12)
-    losses = np.log(spreads * knees) + np.log1p(scaled**2).mean(axis=2) / 2
+    losses = np.log(spreads * knees) + np.log(np.hypot(1, scaled)).mean(axis=2)
     best = np.unravel_index(losses.round(9).argmin(), losses.shape)
     centre, spread = axis.centre + axis.spread * centres[best[0]], axis.spread * knees[best[1]]
     return replace(

@@ -22,6 +22,7 @@ class Draws(NamedTuple):
     folds: Indices  # all -1 if there are too few draws
     worth: float  # the share of the counts that is independent of the rest, at worst
     row_folds: Indices  # of the given rows; -1 for one that was not drawn, or is in several
+    in_first_fold: Floats  # of the given rows: the share of each one's draws
 
     @classmethod
     def of(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
@@ -45,9 +46,10 @@ class Draws(NamedTuple):
         worth = (ids.max() + 1) / len(ids) if rows.leaves_groups else 1.0
         by_id = np.full(rows.leave_ids.max() + 1, -1)
         by_id[rows.leave_ids[drawn]] = np.where(are_apart[drawn] & (repeats[drawn] > 1), -1, folds)
-        return cls(
-            rows.points[drawn], counts.round(9).clip(1e-9), folds, worth, by_id[rows.leave_ids[rows.merged_into]]
-        )
+        firsts, every = (np.bincount(rows.leave_ids[drawn], each, len(by_id)) for each in (folds == 0, None))
+        of_given = rows.leave_ids[rows.merged_into]
+        in_first_fold = (firsts / every.clip(1))[of_given]
+        return cls(rows.points[drawn], counts.round(9).clip(1e-9), folds, worth, by_id[of_given], in_first_fold)
 
 
 def unrounded(values: Floats, axis: Axis, rng: np.random.Generator) -> Floats:

@@ -28,7 +28,8 @@ def cluster_kernels(
     space, clusters = _clusters(members, weights, draws)
     centres, width = placed(space, clusters, rows), len(space.axes)
     floors, asked = _rounding_variances(space, centres, len(clusters.weights)), np.flatnonzero(draws.folds == 0)
-    asked, is_seen = request.rng.permutation(asked)[:_QUERIES], rows.by_distinct(draws.row_folds) != 0
+    asked, unasked = request.rng.permutation(asked)[:_QUERIES], 1 - rows.by_distinct(draws.in_first_fold)
+    is_seen, centres = unasked > 0, centres._replace(weights=centres.weights * unasked)
 
     def with_factor(factor: float) -> ClusterKernels:
         return ClusterKernels(space, clusters, clusters.scaled(np.full(width, factor), floors))

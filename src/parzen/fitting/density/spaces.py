@@ -48,8 +48,8 @@ def spaces_of(rows: Rows, draws: Draws, stated: Stated, rng: np.random.Generator
 def check_bounds(points: Floats, schema: Schema, stated: Stated) -> None:
     for source, (low, high) in stated.bounds.items():
         values = points[:, source]
-        for value in values[(values < low) | (values > high)][:1]:
-            cause = f"holds {value:.10g}, which is outside its bounds"
+        if len(outside := values[(values < low) | (values > high)]):
+            cause = f"holds {outside[0]:.10g}, which is outside its bounds"
             raise InputError(cause, "Correct it, or widen them", column=schema.used[source].name)
 
 
