@@ -36,7 +36,7 @@ def column(saved):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", ",\r\n") + ",,,\r\n",
         CLEAN.replace(",", "\t"),
@@ -85,7 +85,7 @@ def test_a_character_cut_by_the_sample_is_harmless(saved, encoding, line_end, na
 
 
 def test_standard_input(monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode(), mtime=0))))
     assert read_table("-").frame.to_dict(as_series=False) == EXPECTED
 
 
@@ -124,7 +124,7 @@ def test_standard_input(monkeypatch):
         ("a,b\n24-01-15,x\n", "--date-order"),
         ("a,b\n13/02/2024,x\n02/13/2024,y\n", "row 3.*another order"),
         ("a,b\n2024-02-01,x\n2024-02-30,y\n", "row 3.*is not a date"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip"),
         (b"PK\x03\x04 nothing", "not a readable workbook"),
         (b"PAR1\x15\x00 nothing", "not a readable Parquet"),
         (b"\x89PNG\r\n\x1a\n\x00\x81\x8d", "is not UTF-8"),
