@@ -81,7 +81,7 @@ def with_means(rows, columns):
 
 def large_row(name, fold):
     ours, tenth, lightgbm, catboost = fold.ours(), fold.ours(every=10), fold.lightgbm(), fold.catboost()
-    times = best_times([partial(predict, test) for _, predict, test in (ours, tenth, lightgbm)], 5)
+    times = best_times([partial(predict, test) for _, predict, test in (ours, tenth, lightgbm)], 15)
     losses = [fold.loss(predict(test)) for _, predict, test in (ours, catboost)]
     per_row = 1e6 * times[0] / len(fold.test)
     ratios = ours[0] / catboost[0], per_row, times[0] / times[2], times[0] / times[1], f"{losses[0] / losses[1]:.3f}"
@@ -105,8 +105,9 @@ def footprint_row(data, name):
 
 
 def cores_row(name, fold):
-    one, two = fold.ours(), fold.ours(cores=2)
-    times = best_times([partial(predict, test) for _, predict, test in (one, two)], 7)
+    rounds = [(fold.ours(), fold.ours(cores=2)) for _ in range(3)]
+    one, two = (min(fits, key=lambda fitted: fitted[0]) for fits in zip(*rounds, strict=True))
+    times = best_times([partial(predict, test) for _, predict, test in (one, two)], 15)
     return [name, f"{one[0] / two[0]:.2f}", f"{times[0] / times[1]:.2f}"]
 
 
