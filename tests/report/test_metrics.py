@@ -16,6 +16,11 @@ def test_copies_in_a_group_do_not_shrink_the_standard_error():
     assert copied.standard_error == pytest.approx(sem(VALUES))
 
 
+def test_a_perfect_share_still_has_an_error():
+    with_one_miss = mean_score("accuracy", np.arange(50) > 0).standard_error
+    assert mean_score("accuracy", np.ones(50, bool)).standard_error == pytest.approx(with_one_miss)
+
+
 def test_the_roots_standard_error_matches_a_bootstrap():
     roots = np.sqrt(np.mean(np.random.default_rng(1).choice(VALUES, (2000, 400)) ** 2, axis=1))
     assert root_score("rmse", VALUES**2).standard_error == pytest.approx(roots.std(), rel=0.1)

@@ -66,6 +66,8 @@ def mean_score(key: str, values: np.ndarray, weights: Floats | None = None, grou
         if groups is not None:
             draws = np.bincount(np.unique(groups, return_inverse=True)[1], draws)
         variance = draws @ draws * len(draws) / (len(draws) - 1) if len(draws) > 1 else math.nan
+    if values.dtype == bool and mean in (0, 1) and len(draws) > 1:  # no surer than with one row the other way
+        variance = 1 / len(draws) ** 2
     return Score(key, mean, math.sqrt(variance))
 
 
