@@ -63,7 +63,7 @@ def _typical(space: Space, parts: Parts, draws: Draws) -> Floats:
     """Minus each column's entropy within a part, given the others, in the data's units."""
     typical, levels = np.zeros(draws.points.shape[1]), space.levels
     precisions = [np.einsum("kij,kij->kj", block.whiteners, block.whiteners) for block in parts.blocks]
-    entropies = -parts.weights @ np.log(np.hstack([parts.means[:, :0], *precisions]) / (2 * np.pi * np.e)) / 2
+    entropies = parts.weights @ (1 + np.log(2 * np.pi / np.hstack([parts.means[:, :0], *precisions]))) / 2
     for axis, source, entropy in zip(space.axes, space.sources, entropies, strict=True):
         values = draws.points[~np.isnan(draws.points[:, source]), source]
         typical[source] = np.sum(axis(values)[1]) / max(len(values), 1) - entropy
