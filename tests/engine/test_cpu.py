@@ -114,6 +114,28 @@ def test_an_error_stops_work_that_is_under_way_beside_it():
     assert map_slices(lambda part: part.start, 3, 1, threads=2) == [0, 1, 2]
 
 
+def test_nested_work_gets_a_second_thread_only_when_one_is_free():
+    is_busy, may_stop, both = threading.Event(), threading.Event(), threading.Barrier(2, timeout=60)
+
+    def keep_busy():
+        is_busy.set()
+        may_stop.wait()
+
+    def name_the_thread(_):
+        time.sleep(0.001)
+        return threading.get_ident()
+
+    def nested():
+        is_busy.wait()
+        while_busy = map_slices(name_the_thread, 20, 1, threads=2)
+        may_stop.set()
+        return while_busy, map_slices(lambda _: both.wait(), 2, 1, threads=2)
+
+    while_busy, arrivals = side_by_side([keep_busy, nested], threads=2)[1]
+    assert len(set(while_busy)) == 1
+    assert sorted(arrivals) == [0, 1]
+
+
 def test_omp_num_threads_caps_the_default(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert usable_cores() == make_engine().threads == 1

@@ -11,7 +11,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from threading import Event
+from threading import Condition, Event
 from typing import TypeVar
 
 from parzen import progress
@@ -19,7 +19,28 @@ from parzen import progress
 Result = TypeVar("Result")
 
 _PATIENCE = 0.1  # seconds between looks at whether the work is abandoned
-_errors: ContextVar[list[BaseException]] = ContextVar("errors")  # of all the threads that work for one call
+
+
+class _Team:
+    """The threads that work for one call. Nested work gets another thread only when a seat is free."""
+
+    def __init__(self, free_seats: int) -> None:
+        self.errors: list[BaseException] = []
+        self._free_seats, self._change = free_seats, Condition()
+
+    def add_seats(self, count: int) -> None:
+        with self._change:
+            self._free_seats += count
+            self._change.notify_all()
+
+    def take_a_seat(self, waiting: deque[int]) -> None:
+        """When one is free, or no work is left."""
+        with self._change:
+            self._change.wait_for(lambda: self._free_seats > 0 or not waiting)
+            self._free_seats -= 1
+
+
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 def usable_cores() -> int:
@@ -41,24 +62,31 @@ def side_by_side(works: Sequence[Callable[[], Result]], threads: int) -> list[Re
     """Each one's result, in order. An error or Ctrl-C in any stops the others, and whatever they started."""
     if threads == 1 or len(works) < 2:
         return [_unless_abandoned(work) for work in progress.track(works, len(works))]
-    results, waiting, errors = {}, deque(range(len(works))), _errors.get([])
+    results, waiting, team = {}, deque(range(len(works))), _team.get() or _Team(threads - 1)
 
     def take_turns(report: Callable[[float], None]) -> None:
-        token = _errors.set(errors)
-        with _noting(errors):
+        token = _team.set(team)
+        with _noting(team.errors):
             while (index := _next_of(waiting)) is not None:
                 results[index] = _unless_abandoned(works[index])
                 report(len(results) / len(works))
-        _errors.reset(token)
+        _team.reset(token)
+        waiting.clear()
+        team.add_seats(1)
+
+    def assist() -> None:
+        team.take_a_seat(waiting)
+        take_turns(lambda _: None)
 
     # The caller works as well. Were it to wait, the system might start two workers on one core.
     helpers = min(threads, len(works)) - 1
-    with ThreadPoolExecutor(helpers) as pool, _noting(errors):
-        others = [pool.submit(take_turns, lambda _: None) for _ in range(helpers)]
+    with ThreadPoolExecutor(helpers) as pool, _noting(team.errors):
+        others = [pool.submit(assist) for _ in range(helpers)]
         take_turns(progress.report)
         wait(others)
-    if errors:
-        raise errors[0]
+        team.add_seats(-1)
+    if team.errors:
+        raise team.errors[0]
     progress.report(1.0)
     return [results[index] for index in range(len(works))]
 
@@ -78,7 +106,7 @@ def in_turn(works: Sequence[Callable[[], Result]], take: Callable[[Result], None
 
 
 def _unless_abandoned(work: Callable[[], Result]) -> Result:
-    if _errors.get(None):
+    if (team := _team.get()) and team.errors:
         raise CancelledError
     return work()
 

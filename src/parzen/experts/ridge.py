@@ -139,15 +139,19 @@ class Posterior:
         return self._left_out_alone(points) if groups is None else self._left_out_in_folds(points, groups % _FOLDS)
 
     def _left_out_in_folds(self, points: Indices, folds: Indices) -> LeftOut:
-        """Each fold's part is taken off the normal equations, which are then solved again."""
-        equations, means = self.equations, np.empty((len(points), self.coefficients.shape[1]))
+        means = np.empty((len(points), self.coefficients.shape[1]))
         for fold in np.unique(folds[points]):
-            own, is_wanted = folds == fold, folds[points] == fold
-            part = NormalEquations.of(equations.design.on(own), equations.precisions[own], equations.targets[own])
-            root = triangles.root_of(equations.gram - part.gram, self.penalties, self.root.dtype)
-            coefficients = triangles.solved_with(root, equations.moments - part.moments)
-            means[is_wanted] = equations.design.times(coefficients, points[is_wanted])
+            coefficients, is_wanted = self._coefficients_without(folds == fold), folds[points] == fold
+            means[is_wanted] = self.equations.design.times(coefficients, points[is_wanted])
         return LeftOut(means, np.zeros(len(points)))
+
+    def _coefficients_without(self, is_out: np.ndarray) -> Floats:
+        """These points' part is taken off the normal equations, which are then solved again."""
+        equations = self.equations
+        part = NormalEquations.of(equations.design.on(is_out), equations.precisions[is_out], equations.targets[is_out])
+        rest = np.subtract(equations.gram, part.gram, out=part.gram)
+        root = triangles.root_of(rest, self.penalties, self.root.dtype)
+        return triangles.solved_with(root, equations.moments - part.moments)
 
     def _left_out_alone(self, points: Indices) -> LeftOut:
         """Mean z_i - (M^-1 (z - U b))_i / d_i and variance 1 / d_i - 1 / precision_i.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ from parzen.bandwidth.learned_classes import learned_averages
 from parzen.bandwidth.narrowing import narrowed_learned
 from parzen.bandwidth.search import Validation
 from parzen.engine import Floats
+from parzen.engine.threads import side_by_side
 from parzen.experts.averages import ClassAverage
 from parzen.experts.class_networks import ClassNetwork, IndicatorNetwork, LogisticNetwork, link_terms
 from parzen.experts.history import History
@@ -76,7 +78,8 @@ def _averages(
     if request.population is not None:
         growth = request.population.growth(rows)
         averages = [replace(each, windows=narrowed_learned(each.windows, rows, growth)) for each in averages]
-    return list(zip(averages, (each.held_out(request.engine, training.holdout) for each in found), strict=True))
+    works = [partial(each.held_out, request.engine, training.holdout) for each in found]
+    return list(zip(averages, side_by_side(works, request.engine.threads), strict=True))
 
 
 def _network(

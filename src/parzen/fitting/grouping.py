@@ -70,10 +70,15 @@ def fit_for_groups(rows: Rows, given: Floats | None, fit: Callable[[Rows], Any],
     known = np.unique(key_digests(rows.points, key))
     grouping = replace(grouping, known=known, hidden=_names(rows, key, len(known)))
     for_known_groups = fit(rows.in_groups(groups, leave_whole=False))
+    return Fitted(for_known_groups, replace(grouping, for_new_groups=fit(_unnamed(rows, groups, grouping))))
+
+
+def _unnamed(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
+    """The rows of the model for new groups."""
     weights = rows.given_weights * _is_sampled(groups, len(rows.points))
     points = grouping.without_names(rows.points, rows.schema)[rows.merged_into]
     unnamed = Rows.of(points, weights, rows.given_labels, rows.n_classes, rows.given_targets, rows.schema)
-    return Fitted(for_known_groups, replace(grouping, for_new_groups=fit(unnamed.in_groups(groups, leave_whole=True))))
+    return unnamed.in_groups(groups, leave_whole=True)
 
 
 def routed(fitted: Fitted, points: Floats, answer: Callable[[Any, Floats], Any]) -> Any:

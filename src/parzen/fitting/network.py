@@ -69,6 +69,7 @@ def logistic_network(
     if len(points) > 2 * _SAMPLE:  # from so good a start, one curvature over all points is enough
         posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, reuse, reuse)
         start, reuse = posterior.coefficients, steps
+    del posterior  # its matrices would add to the next one's peak of memory
     posterior, prior = logistic(design, counts, shares, start, prior, steps, reuse)
     coefficients = design.plain_coefficients(posterior.coefficients)
     return Solved(Network(columns, design.kernels, None, coefficients, prior.penalties, observations), posterior)
