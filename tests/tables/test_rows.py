@@ -30,6 +30,13 @@ def test_merging_counts_and_sorts(table):
     assert_array_equal(rows.point_ids[:, None] == rows.point_ids, (rows.points[:, None] == rows.points).all(axis=2))
 
 
+@given(arrays(float, st.integers(1, 60), elements=st.floats(allow_nan=False, allow_infinity=False)))
+def test_a_column_of_any_range_is_sorted_and_merged(values):
+    rows = Rows.of(values[:, None])
+    assert_array_equal(rows.points[:, 0], np.unique(values))
+    assert_array_equal(rows.points[rows.merged_into, 0], values)
+
+
 @given(tables, st.integers(1, 39))
 def test_joining_equals_one_table(table, cut):
     table[0, 4] = 1

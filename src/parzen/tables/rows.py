@@ -234,7 +234,7 @@ def _sorted_points(points: Floats, columns: Sequence[Column], order: Indices) ->
             break
         keys = column.sort_keys(points[:, at][rows])
         if at == 0 and len(keys) == 1:
-            by_value = np.argsort(keys[0])
+            by_value = _order_of(keys[0])
         else:
             by_value = np.lexsort((*reversed(keys), np.cumsum(is_first[tied])))
         order[tied], firsts = rows[by_value], is_first[tied]
@@ -244,3 +244,14 @@ def _sorted_points(points: Floats, columns: Sequence[Column], order: Indices) ->
         is_first[tied] = firsts
         tied = np.flatnonzero(~(is_first[:-1] & is_first[1:]))
     return order, np.cumsum(is_first[:-1]) - 1
+
+
+def _order_of(values: Floats) -> Indices:
+    """As `argsort`, in about half the time.
+
+    NumPy sorts 16-bit keys by radix. Two of them place each value within the range, and leave a merge little to do.
+    """
+    above_lowest = values / 2 - values.min() / 2  # halved, so that the range cannot overflow
+    places = (above_lowest / (above_lowest.max() or 1) * (2**32 - 1)).astype(np.uint32)
+    nearly = np.lexsort((places.astype(np.uint16), (places >> 16).astype(np.uint16)))
+    return nearly.take(np.argsort(values.take(nearly), kind="stable"))
