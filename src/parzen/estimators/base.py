@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from parzen import progress
 from parzen.engine import Engine, Floats
+from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
 from parzen.estimators.state import engine_of, fitted_of, is_learned, on_a_snapshot, query_table, require_target
 from parzen.fitting.grouping import Grouping, concatenated, routed
@@ -19,6 +20,7 @@ from parzen.tables.table import Table, read_training_table
 
 _VALUES_AT_ONCE = 4_000_000
 _FEWEST_IN_A_BATCH, _BATCHES = 4000, 16
+_FEWEST_TO_LIMIT = 32  # rows: for fewer, limiting BLAS costs more than it saves
 
 
 class TableEstimator(BaseEstimator):
@@ -80,7 +82,8 @@ class TableEstimator(BaseEstimator):
             points = self.schema_.encode(rows)
             return routed(fitted_of(self), points, lambda model, points: answer(model, engine, points))
 
-        with self._reporting():
+        is_brief = are_light and count < _FEWEST_TO_LIMIT
+        with self._reporting(), nullcontext() if is_brief else one_blas_thread():
             if n_batches == 1:
                 return of_rows(table)
             with progress.steps("Predicting", n_batches) as advance:

@@ -8,6 +8,7 @@ import numpy as np
 
 from parzen import progress
 from parzen.engine import Engine, Floats, Indices
+from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
 from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_fitted
 from parzen.estimators.windows import WindowEstimator
@@ -27,7 +28,7 @@ class SupervisedWindowEstimator(WindowEstimator):
     def feature_importances_(self) -> Floats:
         """How far predictions move when each column is shuffled, as shares. Computed on first use."""
         require_fitted(self)
-        with self._reporting():
+        with self._reporting(), one_blas_thread():
             return importances(self.model_, engine_of(self)).copy()
 
     @property
@@ -51,7 +52,7 @@ class SupervisedWindowEstimator(WindowEstimator):
         answer = self._answering(replace(engine, threads=max(engine.threads // len(starts), 1)))
         of_background = answer(background)
         parts = np.zeros((len(table.values), len(schema.columns), of_background.shape[1]))
-        with self._reporting(), progress.steps("Finding reasons", len(starts)) as advance:
+        with self._reporting(), one_blas_thread(), progress.steps("Finding reasons", len(starts)) as advance:
 
             def work(rows: slice) -> None:
                 queries = schema.encode(table.rows_from(rows.start, rows.stop - rows.start))[:, :width]

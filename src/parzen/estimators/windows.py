@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import DensityMixin
-from threadpoolctl import ThreadpoolController
 
 from parzen.engine import Floats
+from parzen.engine.blas import one_blas_thread
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.columns import stated_of
@@ -29,7 +28,6 @@ from parzen.tables.schema import Schema
 from parzen.tables.weights import read_weights, weight_unit
 
 _TUNED = ("auto", "grid", "spacing-search")
-_thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 
 
 class WindowEstimator(TableEstimator):
@@ -136,8 +134,7 @@ def fit_stack(
     request = Request(
         estimator.bandwidth, engine_of(estimator), rng, int(rng.integers(2**31)), unit, population, stated
     )
-    # The matrices here are small, and BLAS's idle threads would spin on the engine's cores.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         return type(estimator).recipe(rows, request, **extra)
 
 
