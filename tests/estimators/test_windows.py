@@ -61,7 +61,8 @@ def test_learned_shares_add_up_to_about_the_probabilities():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_explanations_far_away_are_still_shares(kind):
-    shares = kind().fit(*blobs()).explain([[1e5, 0, 0], [1e200, 1e200, 0]], 300).shares
+    far = np.outer([1e13, 1e16, 1e20, 1e50, 1e200, -1e200], [1, 1, 0])
+    shares = kind().fit(*blobs()).explain([[1e5, 0, 0], *far], 300).shares
     assert_allclose(shares.sum(axis=1), 1, atol=0.01)
 
 

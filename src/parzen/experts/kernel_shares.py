@@ -12,6 +12,7 @@ from parzen.memo import once_per_pair
 from parzen.tables.rows import Rows
 
 _BANDS = 16
+_LAST_PLACES = 4e-15  # of a far query's log sum: its shares then err on the high side, which can be mended
 
 
 class _GivenRows(NamedTuple):
@@ -37,7 +38,8 @@ class KernelShares:
     def of(
         cls, engine: Engine, windows: Windows, rows: Rows, queries: Floats, log_sums: Floats, log_shares: Floats
     ) -> Self:
-        given, log_units = _given_rows(windows, rows), log_shares - np.nan_to_num(log_sums, neginf=0)
+        given, log_sums = _given_rows(windows, rows), np.nan_to_num(log_sums, neginf=0)
+        log_units = log_shares - log_sums + _LAST_PLACES * np.abs(log_sums)
         return cls(
             engine, given, windows.coordinates(queries), log_units[:, given.labels], np.exp(log_shares).sum(axis=1)
         )
