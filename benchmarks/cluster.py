@@ -71,8 +71,6 @@ def speed():
         few = [partial(alone, whole, 2, asked[:100])]
         few += [partial(on_cluster, second, model, da.from_array(asked[:100])) for model in (whole, sharded)]
         latencies = best_times(few)
-    learned = PNNClassifier().fit(held[:20_000], labels_of(held[:20_000]))
-    (learned_time,) = best_times([partial(alone, learned, 1, asked[:10_000])], rounds=2)
     single = {name: times[name.replace("2 workers", "1 worker").replace("2 threads", "1 thread")] for name in times}
     print_table(
         f"{count:,} queries against {rows:,} rows of 16 features",
@@ -80,7 +78,6 @@ def speed():
         [[name, f"{t:.2f}", f"{t / rows / count * 1e9:.2f}", f"{single[name] / t:.2f}"] for name, t in times.items()],
     )
     print("\n100 queries in one process, on 2 workers, on 8 shards:", *(f"{1e3 * t:.0f} ms" for t in latencies))
-    print(f"Learned widths, one thread: {learned_time / 20_000 / 10_000 * 1e9:.2f} ns for each pair")
 
 
 def peak_memory():
