@@ -61,6 +61,15 @@ def test_pruning_keeps_the_contract():
     )
 
 
+def test_slack_widens_the_contract_by_its_factor():
+    rng = np.random.default_rng(0)
+    rows, queries = rng.normal(size=(600, 5)), rng.normal(size=(200, 5))
+    mixture = Mixture.of(rows, np.full((1, 5), 300.0), kernel="exponential")
+    found = replace(make_engine(), slack=100.0).log_sums(mixture, queries)
+    assert_allclose(found, ReferenceEngine().log_sums(mixture, queries), rtol=0, atol=0.1)
+    assert not np.array_equal(found, make_engine().log_sums(mixture, queries))
+
+
 def test_a_crowd_just_beyond_a_lone_row_is_not_pruned():
     rows = np.r_[np.linspace(-50, 0, 256), 5 + rng.uniform(0, 0.1, 50_000)][:, None]
     mixture = Mixture.of(rows, weights=np.r_[np.ones(256), np.full(50_000, 1e3)])

@@ -20,6 +20,7 @@ _ROWS_PER_QUERY, _ROWS_PER_EVALUATION = 12, 4000  # in a long table
 _MOST_LATER_EVALUATIONS = 10
 _EVALUATIONS = 20
 _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
+_SLACK_OF_A_TRIAL = 100.0  # a rough loss will do, and spares a first run the compiling of the float64 loop
 _ASSUMED_DIMENSION = 4  # it only sets the start of the last search
 STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + 8
 """About how often learning one average reports progress."""
@@ -167,7 +168,8 @@ def _from_any_start(objective: Objective, start: Floats, evaluations: int) -> Fl
     loss, best = _descended(objective.tiled_for(start), start, evaluations)
     starts = [objective.vector(Parameters(log_scale=log_scale)) for log_scale in _SHARPER_STARTS]
     even = objective.tiled_for(starts[0])
-    losses = [even(each, with_gradient=False)[0] for each in starts]
+    roughly = replace(even, engine=replace(even.engine, slack=_SLACK_OF_A_TRIAL))
+    losses = [roughly(each, with_gradient=False)[0] for each in starts]
     return _descended(even, starts[np.argmin(losses)], evaluations)[1] if min(losses) < loss else best
 
 

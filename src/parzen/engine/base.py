@@ -22,6 +22,7 @@ class Engine(ABC):
 
     dtype: Literal["float32", "float64"] = "float32"
     threads: int = 1
+    slack: float = 1.0  # a back end may err by this many times the contract, where that saves work
 
     def log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices | None = None) -> Floats:
         """offsets[c] + log sum_r weight_r K(q, x_r), of shape (queries, classes); -inf where no row counts.

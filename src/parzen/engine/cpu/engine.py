@@ -203,18 +203,19 @@ class CpuEngine(Engine):
         forms = [PRODUCT, DIFFERENCE, EXACT] if mixture.kernel == "gaussian" else [DIFFERENCE, EXACT]
         pending = np.ones((len(queries), mixture.n_classes), bool) & wanted & (mixture.starts[1:] > mixture.starts[:-1])
         errors = np.where(pending, np.inf, 0.0)
+        log2_neglect, allowed = math.log2(_NEGLECT[self.dtype]), self.slack * ABSOLUTE_ERROR
         for form in forms if self.dtype == "float32" else [EXACT]:
             dtype = np.float64 if form == EXACT else np.float32
             tree, pack = packed(mixture, dtype)
             scratch = scratch_for(get_ident(), mixture.n_features, tree.box_features.shape[1], dtype)
             left_out = find_left_out(mixture, tree, leave_out)
-            job = Job(tree, pack, scratch, form, queries, left_out, pending, errors, math.log2(_NEGLECT[self.dtype]))
+            job = Job(tree, pack, scratch, form, queries, left_out, pending, errors, log2_neglect, allowed)
             state = reduction(dtype)
             compiled(sweep, f"{type(state).__name__}_{dtype.__name__}_{SHAPE}")(job, state)
-            pending &= ~(errors <= ABSOLUTE_ERROR)
+            pending &= ~(errors <= allowed)
             if sums is not None and pending.any():
                 with np.errstate(invalid="ignore"):
                     below_best = (sums - errors).max(axis=1, keepdims=True) - (sums + errors)
-                    pending &= ~(errors <= ABSOLUTE_ERROR + RELATIVE_ERROR * below_best)
+                    pending &= ~(errors <= allowed + RELATIVE_ERROR * below_best)
             if not pending.any():
                 break

@@ -106,7 +106,7 @@ def _is_promising(job: Job, label: int, slot: int, relative: float) -> bool:
     gap = max(math.sqrt(job.scratch.norms[slot]) - pack.radii[label], 0.0)
     energy = pack.rates[label] * (gap if pack.exponential else gap * gap)
     error = log_sum_error(pack, job.scratch, slot, job.form, label, energy)
-    return error == 0 or error < ABSOLUTE_ERROR + relative * math.log(2) * energy
+    return error == 0 or error < job.allowed_error + relative * math.log(2) * energy
 
 
 @inner

@@ -36,6 +36,7 @@ class Job(NamedTuple):
     pending: NDArray[np.bool_]  # (queries, classes): what this pass should try
     errors: Floats  # (queries, classes): the reduction's bound on its error; untouched if it declines
     log2_neglect: float  # the share of a sum that pruning may drop
+    allowed_error: float  # from rounding, in a log sum
 
 
 class Reduction(Protocol):
