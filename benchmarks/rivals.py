@@ -29,6 +29,11 @@ class Fold:
     def ours(self, cores=1, every=1):
         return self._fit((parzen.PNNClassifier, parzen.GRNNRegressor), self.X, every, n_jobs=cores)
 
+    def ours_when_warm(self):
+        """A first fit loads the compiled loops, and a table may need one that no other did."""
+        self.ours()
+        return self.ours()
+
     def lightgbm(self):
         from lightgbm import LGBMClassifier, LGBMRegressor
 
@@ -55,13 +60,6 @@ class Fold:
         return root_mean_squared_error(self.truth, found)
 
 
-def warm_up(data):
-    """Loads the compiled loops."""
-    for name in "field-classification/online-shoppers", "field-regression/computer-prices":
-        _, predict, test = Fold(*load(data, name)).ours()
-        predict(test)
-
-
 def one_row_times(*fitted):
     rows = [[test.iloc[[at]] for at in range(40)] for _, _, test in fitted]
     works = [partial(list_map, predict, own) for (_, predict, _), own in zip(fitted, rows, strict=True)]
@@ -80,7 +78,7 @@ def with_means(rows, columns):
 
 
 def large_row(name, fold):
-    ours, tenth, lightgbm, catboost = fold.ours(), fold.ours(every=10), fold.lightgbm(), fold.catboost()
+    ours, tenth, lightgbm, catboost = fold.ours_when_warm(), fold.ours(every=10), fold.lightgbm(), fold.catboost()
     times = best_times([partial(predict, test) for _, predict, test in (ours, tenth, lightgbm)], 15)
     losses = [fold.loss(predict(test)) for _, predict, test in (ours, catboost)]
     per_row = 1e6 * times[0] / len(fold.test)
@@ -89,7 +87,6 @@ def large_row(name, fold):
 
 
 def large(data):
-    warm_up(data)
     rows = [large_row(name, Fold(X, y)) for name, X, y in sets(data, "large")]
     header = ["fit, s", "over CatBoost's", "predict, µs a row", "over LightGBM's", "over a tenth of the rows'"]
     print_table("One core", ["set", *header, "loss over CatBoost's"], with_means(rows, (2, 4, 5)))
@@ -116,15 +113,13 @@ def cores_and_memory(data):
     names = [path.name.removesuffix(".csv.gz") for path in sorted((data / "large").glob("*.csv.gz"))]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         sizes = list(pool.map(partial(footprint_row, data), names))
-    warm_up(data)
     rows = [[*cores_row(name, Fold(X, y)), *own] for (name, X, y), own in zip(sets(data, "large"), sizes, strict=True)]
     header = ["set", "two cores over one: fit", "predict", "peak MB of the process", "model file, MB"]
     print_table("Cores and memory", header, rows)
 
 
 def field_row(name, fold):
-    fold.ours()  # a table may need a loop that no other did
-    ours, catboost = fold.ours(), fold.catboost()
+    ours, catboost = fold.ours_when_warm(), fold.catboost()
     mine, theirs = (seconds + timed(partial(predict, test))[0] for seconds, predict, test in (ours, catboost))
     one, rival = one_row_times(ours, catboost)
     return [name, mine, mine / theirs, f"{1e6 * one:.0f}", one / rival]
