@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from parzen.estimators.srde_regressor import SRDERegressor
     from parzen.store.model_file import load, save
 
+__version__ = "0.3.0"
+
 __all__ = [
     "GRNNRegressor",
     "PNNClassifier",
@@ -43,4 +45,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,6 +50,19 @@ def test_predictions_are_identical_after_loading(name, tmp_path):
 def test_the_files_of_each_version_open_whole(version, name):
     model, expected = load(version / f"{name}.parzen"), json.loads((version / "answers.json").read_text())[name]
     assert_allclose(answers(model, table_for(name, 5, 1)[0]), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("version", "name"), [(1, "GRNNRegressor"), (2, "GRNNRegressor"), (2, "wild")])
+def test_older_regressors_keep_their_answers_for_odd_rows(version, name):
+    folder = VERSION_1.with_name(f"version-{version}")
+    model = load(folder / f"{name}.parzen")
+    expected = json.loads((folder / "intervals.json").read_text())[name]
+    frame = mixed(5, 1)[0][model.feature_names_in_]
+    frame["wet"] = [True, None, False, None, True]
+    frame["soil"] = ["peat", "clay", None, "sand", "clay"]
+    frame["taken"] += pd.to_timedelta([0, 0, 0, 400, 900], "D")
+    assert_allclose(model.predict(frame), expected["predictions"], atol=1e-3)
+    assert_allclose(model.predict_interval(frame), expected["bounds"], atol=0.01)
 
 
 def test_a_version_2_model_of_groups_opens_whole():

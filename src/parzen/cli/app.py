@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
+from parzen import __version__
 from parzen.cli import options
 from parzen.cli.options import reads_a_table
 from parzen.io.options import ReadOptions
@@ -22,9 +23,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print("parzen", version("parzen"))
+        print("parzen", __version__)
         raise typer.Exit
 
 
