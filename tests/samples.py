@@ -72,3 +72,24 @@ def patients(count, visits, seed=0):
     )
     amount = pulse + rng.normal(size=count)[number] + 0.3 * rng.normal(size=len(number))
     return frame, rng.integers(0, 2, count)[number], amount
+
+
+def subjects(count, visits, as_text, seed=0, first=0):
+    """Only the subject's own column, whose name gives nothing away, shows that rows are related."""
+    rng = np.random.default_rng([seed, first])
+    number = np.repeat(np.arange(count), visits)
+    x = rng.normal(size=len(number))
+    y = x + rng.normal(0, 1.5, count)[number] + 0.3 * rng.normal(size=len(number))
+    labels = [f"H{each}" for each in first + number] if as_text else first + number
+    return pd.DataFrame({"x": x, "paciente": labels}), y
+
+
+def rmse(found, expected):
+    return np.sqrt(np.mean((np.asarray(found) - np.asarray(expected)) ** 2))
+
+
+def coverage(model, X, y):
+    """Of the 90% intervals, which must be finite."""
+    lower, upper = model.predict_interval(X)
+    assert np.isfinite([lower, upper]).all()
+    return np.mean((lower <= y) & (y <= upper))

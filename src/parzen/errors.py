@@ -1,4 +1,6 @@
-"""The error for a mistake that the user can put right."""
+"""The error for a mistake that the user can put right, and the warnings of what a model made of their data."""
+
+from collections.abc import Iterable
 
 _JOINERS = "\u200c\u200d"  # part of the spelling in Persian and in Indic scripts
 
@@ -25,8 +27,37 @@ class InputError(ValueError):
         super().__init__(printable(f"{message}. {remedy}." if remedy else message))
 
 
-class IgnoredColumnWarning(UserWarning):
+class DataWarning(UserWarning):
+    """The model decided something about these columns, or about the rows at these positions."""
+
+    def __init__(self, message: str, columns: Iterable[str] = (), rows: Iterable[int] = ()) -> None:
+        super().__init__(message)
+        self.columns = list(columns)
+        self.rows = list(map(int, rows))
+
+
+class IgnoredColumnWarning(DataWarning):
     """A fit left out a column, such as an identifier."""
+
+
+class GroupWarning(DataWarning):
+    """A fit took some columns to mark related rows, such as one patient's."""
+
+
+class CodedGapWarning(DataWarning):
+    """A number such as -9999 was taken for a gap."""
+
+
+class ExtremeTargetWarning(DataWarning):
+    """Some targets lie far out, and the columns do not explain it."""
+
+
+class UnseenGapWarning(DataWarning):
+    """A query has a gap in a column that had none in training."""
+
+
+class UnseenLevelWarning(DataWarning):
+    """A query has a level that training lacked."""
 
 
 def printable(text: str) -> str:

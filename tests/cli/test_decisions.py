@@ -158,7 +158,7 @@ def test_a_report_never_takes_the_models_place(refusal, loans):
 
 def test_one_wild_target_does_not_decide_the_verdict(parzen):
     x, luck, noise = np.random.default_rng(0).normal(size=(3, 150)).round(2)
-    pl.DataFrame({"x": x, "luck": luck, "y": np.r_[99999, (3 * x + noise / 5)[1:]]}).write_csv("t.csv")
+    pl.DataFrame({"x": x, "luck": luck, "y": np.r_[12345, (3 * x + noise / 5)[1:]]}).write_csv("t.csv")
     assert "extreme targets swamp" in parzen("fit t.csv -t y -o m").out
     assert "no better than guessing" in parzen("fit t.csv -t y -o m --ignore x").out
 

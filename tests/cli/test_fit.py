@@ -33,12 +33,12 @@ def test_rows_without_a_target_are_counted(parzen, plants):
 def test_a_wild_target_is_named_by_its_row(parzen):
     a, b, noise = np.random.default_rng(0).random((3, 400))
     y = np.sin(6 * a) + b + 0.3 * noise
-    y[[3, 40]] = np.nan, 999
+    y[[3, 40, 50]] = np.nan, 999, 30
     pl.DataFrame({"a": a, "b": b, "y": y}, nan_to_null=True).write_csv("t.csv")
     result = parzen("fit t.csv -t y -o m --json")
-    assert result.json["wild_rows"] == [42]
-    assert "wild" in result.err
-    assert "row 42." in result.err
+    assert result.json["wild_rows"] == [42, 52]
+    assert "999 in the target for a gap, and left out row 42." in result.err
+    assert "extreme in row 52," in result.err
 
 
 def test_standard_input(parzen, plants, monkeypatch):

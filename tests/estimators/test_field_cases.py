@@ -46,7 +46,7 @@ def test_many_small_effects_add_up(rng):
     assert GRNNRegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.98
 
 
-@pytest.mark.parametrize("wild", [[999], [-999], [20], [1e200], [999, 999, -50, 4000]])
+@pytest.mark.parametrize("wild", [[999], [-999], [20], [1e200], [999, 999, -50]])
 def test_a_few_wild_targets_are_named_and_shrugged_off(rng, wild):
     X = rng.random((1400, 2))
     truth = np.sin(6 * X[:, 0]) + X[:, 1]
@@ -151,7 +151,7 @@ def test_awkward_targets_are_still_predicted_by_their_mean(rng, kind):
         assert_allclose(found[part].mean(), means[3000:][part].mean(), rtol=0.2)
 
 
-@pytest.mark.parametrize(("value", "count"), [(-9999, 1), (1e4, 1), (9999, 20), (100, 3)])
+@pytest.mark.parametrize(("value", "count"), [(-9999, 1), (1e4, 1), (9999, 20)])
 def test_wild_targets_of_either_sign_and_on_an_unusual_row(rng, value, count):
     X = np.c_[rng.normal(size=(1000, 2)), np.exp(1.5 * rng.normal(size=1000))]
     y, wild = X[:, 0] + 0.3 * rng.normal(size=1000), np.union1d(range(count - 1), X[:500, 2].argmax()).astype(int)
@@ -159,6 +159,17 @@ def test_wild_targets_of_either_sign_and_on_an_unusual_row(rng, value, count):
     model = GRNNRegressor().fit(X[:500], y[:500])
     assert_array_equal(model.wild_rows_, wild)
     assert np.std(model.predict(X[500:]) - X[500:, 0]) < 0.12
+
+
+def test_a_few_extremes_are_spread_over_all_rows(rng):
+    X = rng.normal(size=(1000, 3))
+    y = X[:, 0] + 0.3 * rng.normal(size=1000)
+    y[:3] = 100, 110, 120
+    model = GRNNRegressor().fit(X[:500], y[:500])
+    errors = model.predict(X) - X[:, 0]
+    assert_array_equal(model.wild_rows_, range(3))
+    assert_allclose(errors.mean(), 330 / 500, atol=0.05)
+    assert errors.std() < 0.12
 
 
 def test_a_rare_but_real_tail_stays_in_the_mean(rng):

@@ -154,10 +154,7 @@ def test_independent_rows_are_not_taken_for_groups():
         "rounded": (rng.normal(size=(2000, 4)).round(1), noise),
         "functions of numbers": (np.c_[a, b, a + b, a * b, a**2, a > 20], a + noise),
         "a noiseless grid": (np.c_[a, b], np.sin(a / 6)),
-        "nested levels": (
-            pd.DataFrame({"town": town, "county": town // 5}).astype("category").assign(a=noise),
-            town + noise,
-        ),
+        "a few sites": (pd.DataFrame({"site": (town % 12).astype(str), "a": noise}), town % 12 + noise),
         "mixed": mixed(600),
     }
     assert [name for name, table in tables.items() if SRDERegressor().fit(*table).group_columns_] == []

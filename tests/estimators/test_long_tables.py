@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from parzen import GRNNRegressor, PNNClassifier, load, save
 from parzen.engine import make_engine
+from parzen.experts.stacks import Level
 from parzen.insight.explain import explain
 from tests.samples import answers, mixed
 
@@ -61,6 +62,8 @@ def test_an_averages_shares_give_back_its_answer(fitted):
     alone = replace(stack, experts=stack.experts[:1], weights=np.ones(1))
     if isinstance(model, PNNClassifier):
         alone = replace(alone, product=None, padding=0.0)
+    else:
+        alone = replace(alone, level=Level.unchanged(1))
     points = stack.rows.points[::700] + 0.01 * (np.arange(stack.schema.width) == 0)
     rows, shares = explain(alone, engine, points, ROWS, np.zeros(len(stack.totals)))
     expected = alone.answers(engine, points)[:, -1]

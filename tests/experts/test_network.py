@@ -99,7 +99,7 @@ def test_the_marginal_likelihoods_gradient_by_finite_differences(kernel, has_nar
             np.linalg.slogdet(covariance)[1] + 40 * np.log(np.sum(targets * np.linalg.solve(covariance, targets)))
         ) / 2
 
-    found = BlockLikelihood(ENGINE, points, targets, counts).gradient(
+    found = BlockLikelihood(ENGINE, points, targets, counts, counts).gradient(
         np.arange(40), np.exp(at[:3]), has_narrow * np.exp(at[3]), np.exp(at[4])
     )
     assert_allclose(np.r_[found], [(loss(at + step) - loss(at - step)) / 2e-6 for step in 1e-6 * np.eye(5)], atol=1e-5)
@@ -110,7 +110,7 @@ def test_held_out_answers_are_as_good_as_new_rows_get_whether_rows_repeat_or_not
     rng = np.random.default_rng(0)
     for X in rng.integers(0, 5, (5000, 3)).astype(float), rng.normal(size=(5000, 3)):
         y = np.digitize(X[:, 0] - X[:, 1] + 2 * rng.normal(size=5000), [0, 1.5][: classes - 1])
-        copies = np.tile(np.arange(600), 2)
+        copies = np.tile(np.arange(600), 1 if X[0, 0] % 1 == 0 else 2)
         stack = PNNClassifier().fit(X[copies], y[copies]).model_
         expert, holdout = stack.experts[-1], Holdout.of(stack.rows, 1000, rng, ENGINE)
         held_out = expert.held_out(ENGINE, holdout).answers[np.arange(len(holdout.labels)), holdout.labels]

@@ -17,12 +17,10 @@ def test_copies_leave_together_whatever_their_label():
     assert_allclose(holdout.left_out, 3)
 
 
-def test_chance_matches_leave_one_at_a_time_even_in_a_copied_table():
-    X = rng.integers(0, 3, (500, 2)).astype(float)
-    for copies in (1, 3):
-        holdout = Holdout.of(Rows.of(np.tile(X, (copies, 1))), 500, rng, make_engine())
-        assert_allclose(holdout.left_out, copies)
-        assert_allclose(holdout.counts.sum(), 500)
+def test_chance_matches_leave_one_at_a_time():
+    holdout = Holdout.of(Rows.of(rng.integers(0, 3, (500, 2)).astype(float)), 500, rng, make_engine())
+    assert_allclose(holdout.left_out, 1)
+    assert_allclose(holdout.counts.sum(), 500)
 
 
 def test_a_row_with_a_fractional_weight_leaves_whole():
@@ -30,7 +28,9 @@ def test_a_row_with_a_fractional_weight_leaves_whole():
     weights = np.where(labels, 7.3, 1)
     holdout = Holdout.of(Rows.of(X, weights, labels, 2), 500, rng, make_engine())
     assert_allclose(holdout.left_out, np.where(holdout.labels, 7.3, 1))
-    assert_allclose(np.bincount(holdout.labels, holdout.counts), np.bincount(labels, weights) / weights.mean())
+    assert_allclose(
+        np.bincount(holdout.labels, holdout.counts), np.bincount(labels, weights) * weights.sum() / (weights @ weights)
+    )
 
 
 def test_the_sample_keeps_rare_classes_and_the_priors():

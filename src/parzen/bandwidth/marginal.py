@@ -75,6 +75,7 @@ class BlockLikelihood:
     points: Basis
     targets: Floats
     counts: Floats
+    sizes: Floats  # the separate observations at each point. A weight does not make a row less noisy.
     has_narrow_kernel: bool = False
     groups: Indices | None = None  # a block has only as many of a group's points as they are worth
     variance: float | None = None  # the kernel's, as a running mean over the blocks
@@ -110,7 +111,7 @@ class BlockLikelihood:
         It is trace((C^-1 - a a' / variance) dC) / 2 with a = C^-1 z, scaled up from the block to the evidence.
         """
         basis, targets = replace(self.points, centres=self.points.centres[block], weights=weights), self.targets[block]
-        noises = noise * self.counts.mean() / np.maximum(self.counts[block], 0.01 * self.counts.mean())
+        noises = noise * self.sizes.mean() / np.maximum(self.sizes[block], 0.01 * self.sizes.mean())
         dtype = triangles.safe_dtype(noises, len(block) / 10, self.engine.dtype)
         kernels = self.engine.kernel_block(basis, basis.centres).astype(dtype, copy=False)
         narrows = float(narrow) * _eighth_power(kernels) if narrow else 0.0

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from parzen.cli.models import SavedModel, class_names, features_for
 from parzen.errors import InputError
+from parzen.fitting.grouping import check_told
 from parzen.report.reasons import reasons_for, training_targets
 from parzen.store.model_file import Origin
 from parzen.tables.table import label_texts, parse_number
@@ -22,6 +23,7 @@ class Extras:
     coverage: float | None = None
     quantiles: tuple[float, ...] = ()
     reasons: int = 0
+    group: str | None = None  # the column that tells each row's
 
     def check(self, saved: SavedModel) -> None:
         name = type(saved.estimator).__name__
@@ -34,6 +36,10 @@ class Extras:
         ]:
             if asked and not hasattr(saved.estimator, method):
                 raise InputError(f"{name} has no {option}", remedy, file=saved.file)
+        if self.group is not None:
+            check_told(saved.estimator.grouping_)
+            if self.reasons or saved.task == "density":
+                raise InputError("--group goes with neither --reasons nor a density", "Leave it out")
         if self.coverage is not None and not 0 < self.coverage < 1:
             raise InputError("--coverage must lie between 0 and 1", "For 90%, give 0.9")
 
@@ -45,29 +51,32 @@ def quantile_levels(option: str | None) -> tuple[float, ...]:
     return tuple(dict.fromkeys(levels))
 
 
-def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | None) -> pl.DataFrame:
+def answers(
+    model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | None, groups: pl.Series | None = None
+) -> pl.DataFrame:
     """One row for each of `frame`, which holds the model's columns."""
     if frame.is_empty():  # estimators refuse an empty table, so a made-up row gives the columns
         return answers(model, _made_up_row(model), extras, origin).clear()
     X, classes = features_for(model, frame), None
+    told = {} if groups is None else {"groups": groups}
     if is_classifier(model):
-        logs = model.predict_log_proba(X)
+        logs = model.predict_log_proba(X, **told)
         labels = model.decide(logs)
         columns, classes = {"prediction": _as_column(labels)}, np.searchsorted(model.classes_, labels)
         columns |= {f"probability_{name}": each for name, each in zip(class_names(model), np.exp(logs.T), strict=True)}
     elif is_regressor(model):
-        columns = _by_target("prediction", model.predict(X))
+        columns = _by_target("prediction", model.predict(X, **told))
         if extras.coverage is not None:
-            lower, upper = model.predict_interval(X, extras.coverage)
+            lower, upper = model.predict_interval(X, extras.coverage, **told)
             columns |= _by_target("lower", lower) | _by_target("upper", upper)
         if extras.quantiles:
-            bounds = model.predict_quantiles(X, extras.quantiles)
+            bounds = model.predict_quantiles(X, extras.quantiles, **told)
             for at, level in enumerate(extras.quantiles):
                 columns |= _by_target(f"quantile_{level}", bounds[..., at])
     else:
         columns = {"log_density": model.score_samples(X)}
     if extras.novelty:
-        columns["novelty"] = model.novelty(X)
+        columns["novelty"] = model.novelty(X, **told)
     if extras.reasons:
         by_target = reasons_for(model, X, extras.reasons, classes)
         for (number, found), at in product(enumerate(by_target, 1), range(by_target[0].effects.shape[1])):
@@ -75,7 +84,7 @@ def answers(model: Any, frame: pl.DataFrame, extras: Extras, origin: Origin | No
             names, values = (pl.Series(each[:, at].tolist(), dtype=pl.String) for each in found[:2])
             columns |= {f"reason_{suffix}": names, f"value_{suffix}": values, f"effect_{suffix}": found.effects[:, at]}
     if extras.explain:
-        positions, shares = model.explain(X, extras.explain)
+        positions, shares = model.explain(X, extras.explain, **told)
         # Without a file to refer to, these are Python's positions, and are named so.
         name, rows = ("row", origin.rows[positions]) if origin else ("position", positions)
         targets = training_targets(model, positions) if is_classifier(model) or is_regressor(model) else None

@@ -97,6 +97,9 @@ def predict(
     quantiles: Annotated[
         str | None, Option(metavar="LEVELS", help="Add these quantiles of a numeric target, such as 0.1,0.5,0.9.")
     ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's group, for a model that was fitted with --group.")
+    ] = None,
     priors: Priors = None,
     costs: Costs = None,
     scheduler: Annotated[
@@ -114,7 +117,7 @@ def predict(
     from parzen.cli.terminal import note
 
     saved = Rule(priors, costs).applied_to(SavedModel.load(model, Machine(device, jobs)))
-    extras = Extras(novelty, explain, coverage, quantile_levels(quantiles), reasons)
+    extras = Extras(novelty, explain, coverage, quantile_levels(quantiles), reasons, group)
     extras.check(saved)
     predictor = Predictor(saved, reading, keep or [], extras)
     if scheduler:

@@ -85,7 +85,7 @@ def run_through(
     note_missing_targets(missing, first_missing)
     rows, *outcomes = map(np.concatenate, zip(*parts, strict=True))
     settings = {"priors": model.priors, "costs": DecisionRule.of_fitted(model).costs} if codes else {}
-    truth = sample[targets[0]].to_numpy() if codes else sample[targets].to_numpy()
+    truth = sample[targets[0]].to_numpy() if codes else sample.select(targets).to_numpy()
     subject = Subject(
         model, features_for(model, sample), truth, numbers, None if saved.origin is None else saved.origin.rows
     )

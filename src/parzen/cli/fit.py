@@ -22,7 +22,9 @@ from parzen.cli.terminal import (
     working,
 )
 from parzen.cli.training import Roles, Training, fit_model, read_training
-from parzen.errors import InputError, quoted
+from parzen.errors import CodedGapWarning, ExtremeTargetWarning, InputError, quoted
+from parzen.estimators.notices import decisions
+from parzen.estimators.state import fitted_of
 from parzen.io.atomic import check_output
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
@@ -80,8 +82,7 @@ def fit(
         note(f"Wrote {report}." if first.held_out else f"Did not write {report}. {first.basis}")
 
     columns, wild_rows = _columns(model, training), training.rows[getattr(model, "wild_rows_", [])].tolist()
-    if wild_rows:
-        note(f"Took the target for wild, and fitted an estimate in its place, in {listed_rows(wild_rows, MOST_LINES)}.")
+    _note_decisions(model, training)
     if as_json:
         show_json(
             {
@@ -111,6 +112,13 @@ def fit(
             say(f"  {score.name}: {score}")
     show_warnings(warnings)
     note(f"Saved {output}. It contains the training rows.")
+
+
+def _note_decisions(model: Any, training: Training) -> None:
+    """The table of columns and the folds tell the rest."""
+    for decision in decisions(fitted_of(model), lambda rows: listed_rows(training.rows[rows].tolist(), MOST_LINES)):
+        if isinstance(decision, CodedGapWarning | ExtremeTargetWarning):
+            note(str(decision))
 
 
 class _Estimate(NamedTuple):

@@ -8,9 +8,12 @@ import polars as pl
 
 from parzen.cli.models import Task
 from parzen.cli.training import Training
-from parzen.engine import Floats, Indices, make_engine
+from parzen.engine import Engine, Floats, Indices, make_engine
 from parzen.errors import InputError, listed, quoted
+from parzen.fitting.coded_gaps import target_codes, with_coded_gaps
+from parzen.fitting.grouping import is_in_sample
 from parzen.report.classified import UNEVEN
+from parzen.tables.labels import read_groups
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
@@ -69,18 +72,21 @@ class Folds:
 
     @classmethod
     def of(cls, training: Training, most_rows: int, settings: dict[str, Any], n_jobs: int | None = None) -> Self:
-        rng, task, weights = np.random.default_rng(0), training.task, training.weights
-        chosen = np.arange(len(training.rows)) if weights is None else np.flatnonzero(weights)
-        sampled = len(chosen) > most_rows
-        chosen = np.sort(rng.choice(chosen, most_rows, replace=False)) if sampled else chosen
-        y = np.zeros(len(chosen)) if training.y is None else training.y[chosen]
-        classes = np.unique(training.y) if task == "classify" and training.y is not None else np.empty(0)
-        y = np.searchsorted(classes, y) if task == "classify" else y
-        features, weights = training.features[chosen], None if weights is None else weights[chosen]
-        given = None if training.groups is None else training.groups[chosen]
+        rng, task, engine = np.random.default_rng(0), training.task, make_engine(n_jobs=n_jobs)
+        y = np.zeros(len(training.rows)) if training.y is None else training.y
+        classes, y = np.unique(y, return_inverse=True) if task == "classify" else (np.empty(0), y)
+        rows, grouped_by = _rows(training, y, engine)
 
-        rows, grouped_by = _rows(features, y, task, given)
-        each, ids, weights = observations(rows, weights, make_engine(n_jobs=n_jobs), rng)
+        chosen = np.flatnonzero(rows.merged_into >= 0)
+        sampled = len(chosen) > most_rows
+        if sampled and rows.groups is not None:
+            chosen = chosen[is_in_sample(rows.groups[chosen], most_rows / len(chosen))]
+        if len(chosen) > most_rows:
+            chosen = np.sort(rng.choice(chosen, most_rows, replace=False))
+        rows, y, features = _only(rows, chosen), y[chosen], training.features[chosen]
+        weights = None if training.weights is None else training.weights[chosen]
+        given = None if training.groups is None else training.groups[chosen]
+        each, ids, weights = observations(rows, weights, engine, rng)
         if ids.max() + 1 < _LEAST_OBSERVATIONS:
             raise InputError(f"cross-validation needs {_LEAST_OBSERVATIONS} different rows")
         features, given = features[each, rows.schema.places.tolist()], None if given is None else given[each]
@@ -96,18 +102,29 @@ class Folds:
         return sizes == sizes.min() if sizes.max() >= UNEVEN * sizes.min() else None
 
 
-def _rows(features: pl.DataFrame, y: np.ndarray, task: Task, given: pl.Series | None) -> tuple[Rows, list[str]]:
-    """Unweighted and in their groups, with the columns that name those."""
-    table = read_table(features)
-    schema = Schema.fit(table, np.ones(len(y)), "every level")
-    labels = y.astype(np.intp) if task == "classify" else np.zeros(len(y), np.intp)
-    rows = Rows.of(schema.encode(table), labels=labels, n_classes=labels.max() + 1, schema=schema)
-    if given is not None:
-        return rows.in_groups(given.rank("dense").to_numpy().astype(float), leave_whole=False), [given.name]
-    key = recognised_key(replace(rows, given_targets=y[:, None].astype(float)) if task == "regress" else rows)
-    if len(key):
-        rows = rows.in_groups(key_digests(rows.points, key)[rows.merged_into], leave_whole=False)
-    return rows, [schema.used[at].name for at in key]
+def _rows(training: Training, y: np.ndarray, engine: Engine) -> tuple[Rows, list[str]]:
+    """All the rows that count, as the model reads them and in their groups; and the columns that name those."""
+    table, task = read_table(training.features), training.task
+    weights = np.ones(len(y)) if training.weights is None else np.sign(training.weights)
+    schema = Schema.fit(table, weights, "every level")
+    labels = y if task == "classify" else np.zeros(len(y), np.intp)
+    targets = y[:, None].astype(float) if task == "regress" else None
+    rows = Rows.of(schema.encode(table), weights, labels, labels.max() + 1, targets, schema)
+    if task != "density":
+        rows = with_coded_gaps(rows)
+        rows = rows.without_targets(target_codes(rows, engine))
+    if training.groups is not None:
+        return replace(rows, groups=read_groups(training.groups, len(y))), [training.groups.name]
+    key = recognised_key(rows).columns
+    groups = key_digests(rows.points, key)[rows.merged_into] if len(key) else None
+    return replace(rows, groups=groups), [schema.used[at].name for at in key]
+
+
+def _only(rows: Rows, chosen: Indices) -> Rows:
+    """These given rows, without weights or targets."""
+    points = rows.points[rows.merged_into[chosen]]
+    some = Rows.of(points, None, rows.given_labels[chosen], rows.n_classes, schema=rows.schema)
+    return some if rows.groups is None else some.in_groups(rows.groups[chosen], leave_whole=False)
 
 
 def _tests(rows: Rows, each: Indices, ids: Indices, rng: np.random.Generator) -> list[Test]:

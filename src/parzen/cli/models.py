@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,7 +19,9 @@ from parzen.io.options import Kind, ReadOptions
 from parzen.io.stream import Batch, stream_table
 from parzen.store.model_file import Origin, load_with_origin
 from parzen.tables.schema import Column
-from parzen.tables.table import label_texts
+from parzen.tables.spelling import Spelling
+from parzen.tables.surprises import DESCRIPTIONS, surprises_in
+from parzen.tables.table import label_texts, level_text, read_table
 
 Task = Literal["classify", "regress", "density"]
 
@@ -62,10 +64,15 @@ def used_columns(model: Any) -> list[Column]:
 
 
 def features_for(model: Any, frame: pl.DataFrame) -> pl.DataFrame:
-    """The model's columns in its order, with nulls for those that it ignores."""
+    """The model's columns in its order, with nulls for those that it ignores.
+
+    The reader has checked the file's offsets against the model's, and turned them into UTC.
+    """
     empty = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
     columns = model.schema_.columns
-    return pl.DataFrame({each.name: empty if each.kind == "ignored" else frame[each.name] for each in columns})
+    features = pl.DataFrame({each.name: empty if each.kind == "ignored" else frame[each.name] for each in columns})
+    zoned = [columns[at].name for at, clock in model.schema_.clocks.items() if clock == "zoned"]
+    return features.with_columns(features[name].dt.replace_time_zone("UTC") for name in zoned)
 
 
 def refuse_gaps(frame: pl.DataFrame, rows: pl.Series, file: str, remedy: str) -> None:
@@ -115,6 +122,7 @@ class SavedModel:
         keep: Collection[str] = (),
         targets: Collection[str] = (),
         on_note: Callable[[str], None] = note,
+        group: str | None = None,
     ) -> Iterator[Batch]:
         """The file's rows, typed for the model. `on_note` gets each note on the file."""
         columns = used_columns(self.estimator) if self.named else self.estimator.schema_.columns
@@ -122,6 +130,12 @@ class SavedModel:
         levels = {column.name: list(column.levels) for column in columns}
         unnamed = [] if self.named else list(kinds)
         spellings = {spelling.column: spelling for spelling in self.estimator.schema_.spellings}
+        for at, clock in self.estimator.schema_.clocks.items():
+            name = self.estimator.schema_.columns[at].name
+            spellings[name] = replace(spellings.get(name, Spelling(name)), clock=clock)
+        if group is not None:
+            kinds.setdefault(group, "category")
+            levels.setdefault(group, [])
         for target in targets:
             if target in kinds:
                 raise InputError("is one of the model's inputs", "Give another --target", column=target)
@@ -129,7 +143,7 @@ class SavedModel:
             levels[target] = class_names(self.estimator) if self.task == "classify" else []
             if self.origin and self.origin.target in spellings:
                 spellings[target] = spellings[self.origin.target]
-        surprises = _Surprises(used_columns(self.estimator))
+        surprises = _Surprises(self.estimator)
         for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed, spellings=spellings):
             for line in batch.notes:
                 on_note(line)
@@ -144,26 +158,21 @@ class SavedModel:
 class _Surprises:
     """A misspelt category or a cell left empty still gets a prediction, so the user has to hear of it."""
 
-    def __init__(self, columns: list[Column]) -> None:
-        self._columns = columns
+    def __init__(self, model: Any) -> None:
+        self._model = model
         self._counts = Counter[str]()
         self._first: dict[str, str] = {}
 
     def add(self, batch: Batch) -> None:
-        for column in self._columns:
-            cells = batch.frame[column.name]
-            if cells.has_nulls() and not column.has_gaps:
-                self._count(f"{quoted(column.name)} has a gap, which training did not,", cells.is_null(), batch)
-            # A model that pooled its rare levels no longer knows which ones it saw.
-            if column.kind == "category" and not column.note and not column.is_hashed:
-                is_new = ~cells.is_in(column.levels + column.later_levels)
-                self._count(f"{quoted(column.name)} has a level that training did not,", is_new, batch)
-
-    def _count(self, what: str, found: pl.Series, batch: Batch) -> None:
-        self._counts[what] += int(found.sum())
-        if (at := first_true(found)) is not None:
-            value = batch.frame[found.name][at]
-            self._first.setdefault(what, f"{'' if value is None else quoted(value) + ' '}in row {batch.rows[at]}")
+        if batch.frame.is_empty():
+            return
+        schema, table = self._model.schema_, read_table(features_for(self._model, batch.frame))
+        for kind, column, positions in surprises_in(table, schema.encode(table), schema):
+            what, at = f"{quoted(column)} {DESCRIPTIONS[kind]}", int(positions[0])
+            value = batch.frame[column][at]
+            shown = "" if value is None else f"{quoted(level_text(value))} "
+            self._counts[what] += len(positions)
+            self._first.setdefault(what, f"{shown}in row {batch.rows[at]}")
 
     def notes(self) -> Iterator[str]:
         for what, first in self._first.items():

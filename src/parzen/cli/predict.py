@@ -32,10 +32,12 @@ class Predictor:
         # A narrow file comes in long batches, and its results may be thousands of columns wide.
         outputs, for_reasons = len(getattr(model, "classes_", ())) + 1, bool(self.extras.reasons) * model.n_features_in_
         step = max(_VALUES_AT_ONCE // (outputs * (1 + for_reasons) + 3 * self.extras.explain), 1)
-        for batch in self.saved.batches(data, self.reading, self.keep, on_note=on_note):
+        for batch in self.saved.batches(data, self.reading, self.keep, on_note=on_note, group=self.extras.group):
             for first in range(0, len(batch.frame) or 1, step):
+                frame = batch.frame.slice(first, step)
+                groups = None if self.extras.group is None else frame[self.extras.group]
                 try:
-                    found = answers(model, batch.frame.slice(first, step), self.extras, self.saved.origin)
+                    found = answers(model, frame, self.extras, self.saved.origin, groups)
                 except InputError as error:
                     raise _in_file(error, batch.file, batch.rows.slice(first, step)) from error
                 yield beside(batch.kept.slice(first, step), found)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from parzen.errors import IgnoredColumnWarning, InputError, printable
+from parzen.errors import DataWarning, InputError, printable
 from parzen.io.scratch import discard_all
 
 _STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all four
@@ -43,8 +43,8 @@ def run(arguments: Sequence[str]) -> int:
 
     usage_error: Any = typer.BadParameter.__base__  # Typer gives it no public name
     try:
-        # The commands list a model's ignored columns themselves, and not once for each fold.
-        with warnings.catch_warnings(action="ignore", category=IgnoredColumnWarning):
+        # The commands give these as notes of their own, with the file's row numbers, and not once for each fold.
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
             return app(list(arguments) or ["--help"], "parzen", standalone_mode=False) or 0
     except usage_error as error:
         message = error.format_message()

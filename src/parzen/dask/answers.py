@@ -15,9 +15,12 @@ from parzen.dask.sharded import Shard
 from parzen.dask.tasks import in_partition, in_tree
 from parzen.engine import Floats
 from parzen.estimators.decision import DecisionRule
+from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, query_table
 from parzen.experts.interface import Partial
 from parzen.experts.stack import merged
+from parzen.experts.stand_ins import Filled
+from parzen.tables.surprises import surprises_in
 
 _VALUES_AT_ONCE = 4_000_000
 _MOST_BLIND_BLOCKS = 32
@@ -42,7 +45,7 @@ class Job:
         points, blocks = step(_encode, self.model, rows, number), self._blocks(length)
         answers = []
         for block in range(blocks):
-            queries = step(_block, points, block, blocks)
+            queries = step(_block, self.model, points, block, blocks)
             parts = [step(_partials, self.model, shard, queries) for shard in self.shards]
             answers.append(step(_finish, self.model, self.method, queries, in_tree(partial(step, merged), parts)))
         return answers
@@ -60,27 +63,37 @@ def _answer(model: Any, method: str, rows: Any, number: int) -> np.ndarray | Non
 
 
 def _encode(head: Any, rows: Any, number: int) -> Floats:
+    if not len(rows):
+        return np.empty((0, head.schema_.width))
     with in_partition(number):
-        return head.schema_.encode(query_table(head, rows)) if len(rows) else np.empty((0, 0))
+        table = query_table(head, rows)
+        points = head.schema_.encode(table)
+    warn_of_queries(surprises_in(table, points, head.schema_))
+    return points
 
 
-def _block(points: Floats, block: int, blocks: int) -> Floats:
-    return np.ascontiguousarray(np.array_split(points, blocks)[block])
+def _block(head: Any, points: Floats, block: int, blocks: int) -> tuple[Floats, Filled]:
+    queries = np.ascontiguousarray(np.array_split(points, blocks)[block])
+    return queries, Filled.of(queries, head.model_.stand_ins, head.schema_)
 
 
-def _partials(head: Any, shard: Shard, points: Floats) -> list[Partial]:
-    return shard.stack.partials(engine_of(head), points) if len(points) else []
+def _partials(head: Any, shard: Shard, block: tuple[Floats, Filled]) -> list[Partial]:
+    queries, filled = block
+    return shard.stack.partials(engine_of(head), filled.points) if len(queries) else []
 
 
-def _finish(head: Any, method: str, points: Floats, partials: list[Partial]) -> np.ndarray | None:
+def _finish(head: Any, method: str, block: tuple[Floats, Filled], partials: list[Partial]) -> np.ndarray | None:
     if not partials:
         return None
-    engine, grouping = engine_of(head), head.grouping_
-    answers = head.model_.combined(head.model_.by_expert(engine, partials, points))
+    (queries, filled), stack, grouping = block, head.model_, head.grouping_
+    engine = engine_of(head)
+    answers = stack.finish(engine, partials, filled.points)
+    if stack.has_first_gaps(queries).any():
+        answers = stack.averaged(answers, filled)
     # The model for new groups has its own bounded sample of the rows.
-    if grouping and (found := grouping.answered(points, lambda model, new: model.answers(engine, new))):
-        is_new, for_new = found
-        answers[is_new] = for_new
+    if grouping and (is_new := grouping.is_for_second(queries, None)).any():
+        points = grouping.for_second(queries[is_new], None, grouping.second.schema)
+        answers[is_new] = grouping.second.answers(engine, points)
     if not is_classifier(head):
         return answers.reshape(-1, *getattr(head, "target_shape_", ()))
     log_proba = DecisionRule.of_fitted(head).log_posteriors(answers)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.errors import InputError, listed
 from parzen.tables.schema import Reading, Schema
+from parzen.tables.spelling import Clock
 from parzen.tables.summaries import (
     MOST_FLAGGED_LEVELS,
     LevelCounts,
@@ -37,6 +38,7 @@ class _Outline:
     declared: bool
     may_be_serials: bool
     levels: int  # summed over the partitions
+    clock: Clock
 
 
 def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Schema:
@@ -63,7 +65,12 @@ def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Sch
         _merged_levels(found[at])
         if kind == "category"
         else NumberSummary(
-            outline.name, kind, outline.has_gaps, middles.get(at, np.nan), rows * all(found.get(at, [False]))
+            outline.name,
+            kind,
+            outline.has_gaps,
+            middles.get(at, np.nan),
+            rows * all(found.get(at, [False])),
+            outline.clock,
         )
         for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True))
     )
@@ -77,7 +84,8 @@ def _outline(partition: Partition) -> list[_Outline]:
         has_gaps, kinds = len(values) < rows, frozenset([table.kinds[at]] if len(values) else [])
         serials = not has_gaps and may_be_identifier(table, at) and are_serials(values)
         levels = len(table.levels.get(at, ()))
-        outlines.append(_Outline(name, kinds, bool(has_gaps), at in table.declared, serials, levels))
+        clock = table.clock(at) if table.kinds[at] == "date" else "either"
+        outlines.append(_Outline(name, kinds, bool(has_gaps), at in table.declared, serials, levels, clock))
     return outlines
 
 
@@ -94,6 +102,7 @@ def _merge_outlines(*parts: list[_Outline]) -> list[_Outline]:
             any(each.declared for each in same),
             all(each.may_be_serials for each in same),
             sum(each.levels for each in same),
+            max((each.clock for each in same), key=get_args(Clock).index),
         )
         for same in zip(*parts, strict=True)
     ]

@@ -21,6 +21,7 @@ from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import adopt, reading_of, require_target, rng_of
 from parzen.estimators.windows import WindowEstimator, check_rule, fit_stacks, named_widths
 from parzen.experts.stack import Stack
+from parzen.experts.stacks import TargetStack, joined_ranges
 from parzen.fitting.grouping import Fitted
 from parzen.fitting.population import Population
 from parzen.tables.rows import Rows
@@ -53,6 +54,7 @@ def fit(
     ]
     del table  # each partition's first copy goes once its shard is built
     await_all(shards)
+    model = _with_extent(model, client.gather([submit(client, _extent, shard) for shard in shards]))
     adopt(
         head,
         make_meta(X) if isinstance(X, dd.DataFrame) else np.empty((0, len(schema.columns))),
@@ -71,8 +73,21 @@ def _without_rows(
     (stack, grouping), widths = submit(
         client, _fit_sample, for_worker(head), sample, moments, quota, table.unit
     ).result()
-    of_targets = {"target_range": table.target_range} if is_regressor(head) else {}
-    return Fitted(replace(stack, totals=table.totals, **of_targets), grouping), named_widths(head, widths)
+    return Fitted(stack, grouping), named_widths(head, widths)
+
+
+def _extent(shard: Shard) -> tuple[Floats, Floats]:
+    return shard.rows.totals, shard.rows.target_range
+
+
+def _with_extent(stack: Stack, extents: list[tuple[Floats, Floats]]) -> Stack:
+    """With the totals and the targets' range of all the shards, in place of the sample's."""
+    totals, ranges = zip(*extents, strict=True)
+    stack = replace(stack, totals=np.sum(totals, axis=0))
+    if not isinstance(stack, TargetStack):
+        return stack
+    target_range = joined_ranges(list(ranges))
+    return replace(stack, target_range=target_range, edges=joined_ranges([stack.edges, target_range]))
 
 
 def _fit_sample(estimator: Any, sample: Rows, moments: Rows, quota: Quota, unit: float) -> tuple[Fitted, Floats]:
@@ -107,4 +122,4 @@ def _shard(partition: Partition | None, checksum: int, settled: tuple[Stack, np.
     rows = Rows.of(
         partition.points(model.schema), weights, labels, len(classes), partition.target_columns, model.schema
     )
-    return Shard.of(model, rows)
+    return Shard.of(model, rows.without_targets(model.target_codes) if isinstance(model, TargetStack) else rows)

@@ -13,9 +13,12 @@ from parzen import progress
 from parzen.engine import Engine, Floats
 from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
+from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, fitted_of, is_learned, on_a_snapshot, query_table, require_target
-from parzen.fitting.grouping import Grouping, concatenated, routed
+from parzen.fitting.grouping import Grouping, check_told, concatenated, routed
+from parzen.tables.labels import read_groups
 from parzen.tables.schema import Schema
+from parzen.tables.surprises import Surprise, surprises_in
 from parzen.tables.table import Table, read_training_table
 
 _VALUES_AT_ONCE = 4_000_000
@@ -60,12 +63,17 @@ class TableEstimator(BaseEstimator):
         require_target(self, y)
         return read_training_table(X)
 
-    def _answers(self, X: Any) -> Floats:
-        return self._in_batches(X, lambda model, engine, points: model.answers(engine, points), are_light=True)
+    def _answers(self, X: Any, groups: Any = None) -> Floats:
+        return self._in_batches(X, lambda model, engine, points: model.answers(engine, points), groups, are_light=True)
 
     @on_a_snapshot
     def _in_batches(
-        self, X: Any, answer: Callable[[Any, Engine, Floats], Any], extra: int = 0, are_light: bool = False
+        self,
+        X: Any,
+        answer: Callable[[Any, Engine, Floats], Any],
+        groups: Any = None,
+        extra: int = 0,
+        are_light: bool = False,
     ) -> Any:
         """`answer(model, engine, points)` over the rows of X, a bounded number at a time.
 
@@ -73,27 +81,37 @@ class TableEstimator(BaseEstimator):
         Batches that `are_light` cost little but their rows, and go side by side, so that every step has the threads.
         """
         table, engine = query_table(self, X), engine_of(self)
-        count, threads = len(table.values), engine.threads if are_light else 1
+        count = len(table.values)
+        threads = engine.threads if are_light else 1
         n_batches = math.ceil(count * (self.model_.values_per_query + extra) / _VALUES_AT_ONCE)
         if are_light:
             n_batches = max(n_batches, min(count // (2 * _FEWEST_IN_A_BATCH) * 2, _BATCHES))
+        told = read_groups(groups, count)
+        if told is not None:
+            check_told(self.grouping_)
+        surprises: list[Surprise] = []
 
-        def of_rows(rows: Table) -> Any:
-            points = self.schema_.encode(rows)
-            return routed(fitted_of(self), points, lambda model, points: answer(model, engine, points))
+        def of_rows(rows: slice) -> Any:
+            part = table if n_batches == 1 else table.rows_from(rows.start, rows.stop - rows.start)
+            points = self.schema_.encode(part)
+            surprises.extend(surprises_in(part, points, self.schema_))
+            own_groups = None if told is None else told[rows]
+            return routed(fitted_of(self), points, lambda model, points: answer(model, engine, points), own_groups)
+
+        def of_batch(rows: slice) -> Any:
+            found = of_rows(rows)
+            advance()
+            return found
 
         is_brief = are_light and count < _FEWEST_TO_LIMIT
         with self._reporting(), nullcontext() if is_brief else one_blas_thread():
             if n_batches == 1:
-                return of_rows(table)
-            with progress.steps("Predicting", n_batches) as advance:
-
-                def of_batch(rows: slice) -> Any:
-                    found = of_rows(table.rows_from(rows.start, rows.stop - rows.start))
-                    advance()
-                    return found
-
+                found = of_rows(slice(0, count))
+            else:
                 if threads > 1:
-                    of_rows(table.rows_from(0, 1))  # packs the model once, before the threads ask for it
+                    of_rows(slice(0, 1))  # packs the model once, before the threads ask for it
                     engine = replace(engine, threads=math.ceil(threads / n_batches))
-                return concatenated(map_slices(of_batch, count, math.ceil(count / n_batches), threads))
+                with progress.steps("Predicting", n_batches) as advance:
+                    found = concatenated(map_slices(of_batch, count, math.ceil(count / n_batches), threads))
+        warn_of_queries(surprises)
+        return found

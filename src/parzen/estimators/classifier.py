@@ -19,33 +19,33 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
     classes_: np.ndarray
 
     @on_a_snapshot
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Log posteriors, in the order of `classes_`."""
+    def predict_log_proba(self, X: Any, *, groups: Any = None) -> Floats:
+        """Log posteriors, in the order of `classes_`. `groups` tells each row's group, by its label in `fit`."""
         require_fitted(self)
         rule = DecisionRule.of_fitted(self)
 
         def of_points(model: Any, engine: Engine, points: Floats) -> Floats:
             return rule.log_posteriors(model.answers(engine, points))
 
-        return self._in_batches(X, of_points, are_light=True)
+        return self._in_batches(X, of_points, groups, are_light=True)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, groups: Any = None) -> Floats:
         """Posteriors, in the order of `classes_`. Costs do not change them."""
-        return np.exp(self.predict_log_proba(X))
+        return np.exp(self.predict_log_proba(X, groups=groups))
 
     @on_a_snapshot
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, groups: Any = None) -> Floats:
         """Scores whose largest is the prediction: log posteriors or, with `costs`, minus the expected costs.
 
         With two classes, the second's score less the first's: without costs, the log odds.
         """
-        scores = self._scores(self.predict_log_proba(X))
+        scores = self._scores(self.predict_log_proba(X, groups=groups))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @on_a_snapshot
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """The most probable class or, with `costs`, the one with the least expected cost."""
-        return self.decide(self.predict_log_proba(X))
+        return self.decide(self.predict_log_proba(X, groups=groups))
 
     def decide(self, log_proba: Floats) -> np.ndarray:
         """What `predict` gives for these results of `predict_log_proba`, without summing kernels again."""

@@ -1,5 +1,6 @@
 """The general regression neural network."""
 
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,10 +10,9 @@ from parzen.engine import Engine, Floats, Indices
 from parzen.errors import InputError
 from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, require_fitted, update
 from parzen.estimators.supervised import SupervisedWindowEstimator
-from parzen.estimators.windows import fit_stack
 from parzen.experts.stacks import TargetStack
 from parzen.fitting.growing import Batch
-from parzen.fitting.targets import fit_targets
+from parzen.fitting.targets import fit_targets, refitted
 from parzen.insight.quantiles import quantiles_of
 from parzen.tables.labels import read_groups, read_targets
 
@@ -63,11 +63,11 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         update(self, self._extended(fitted_of(self), batch, sample_weight))
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """One value for each row, or one for each row and target."""
-        return self._as_predicted(self._answers(X))
+    def predict(self, X: Any, *, groups: Any = None) -> Floats:
+        """One value for each row, or one for each row and target. `groups` tells each row's group, as in `fit`."""
+        return self._as_predicted(self._answers(X, groups))
 
-    def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
+    def predict_quantiles(self, X: Any, quantiles: Any, *, groups: Any = None) -> Floats:
         """For each row, the values that its target falls below with these probabilities. They never cross.
 
         The shape is (rows, quantiles), or (rows, targets, quantiles).
@@ -77,24 +77,24 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
             raise InputError(f"quantiles must be a list of numbers between 0 and 1, not {quantiles!r}")
 
         def of_points(stack: TargetStack, engine: Engine, points: Floats) -> Floats:
-            return quantiles_of(stack, engine, points, levels, lambda rows: fit_stack(self, rows, stack.weight_unit))
+            return quantiles_of(stack, engine, points, levels, partial(refitted, stack, engine))
 
         require_fitted(self)
-        found = self._in_batches(X, of_points, 8 * len(levels) * self.model_.n_targets)
+        found = self._in_batches(X, of_points, groups, 8 * len(levels) * self.model_.n_targets)
         return found.reshape(-1, *self.target_shape_, len(levels))
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Interval:
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, groups: Any = None) -> Interval:
         """Bounds that hold each row's target with this probability, and are as likely to be too high as too low."""
         if not 0 < coverage < 1:
             raise InputError(f"coverage must lie between 0 and 1, not {coverage!r}")
-        bounds = self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        bounds = self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2], groups=groups)
         return Interval(bounds[..., 0], bounds[..., 1])
 
     @property
     def wild_rows_(self) -> Indices:
-        """The positions of the training rows whose targets were taken for wild, and replaced by an estimate."""
-        history = self.model_.history
-        return np.empty(0, np.intp) if history is None else history.wild_rows.copy()
+        """The positions of the training rows whose targets were taken for extreme, or for a code such as -9999."""
+        history, coded = self.model_.history, self.model_.coded_rows
+        return coded if history is None else np.union1d(history.wild_rows, coded)
 
     def _as_predicted(self, answers: Floats) -> Floats:
         return answers.reshape(-1, *self.target_shape_)

@@ -72,6 +72,6 @@ class SRDERegressor(MultiOutputMixin, RegressorMixin, RadialEstimator):
         adopt(self, X, self._fitted(rows, groups, choose), target_shape_=targets.shape[1:])
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, *, groups: Any = None) -> Floats:
         """One value for each row, or one for each row and target."""
-        return self._answers(X).reshape(-1, *self.target_shape_)
+        return self._answers(X, groups).reshape(-1, *self.target_shape_)

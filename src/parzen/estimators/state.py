@@ -1,6 +1,5 @@
 """An estimator's settings and fitted state, for its own methods, for Dask and for the model file."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
@@ -14,7 +13,8 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen.engine import Engine, make_engine
-from parzen.errors import IgnoredColumnWarning, InputError, quoted
+from parzen.errors import InputError
+from parzen.estimators.notices import warn_of_fit
 from parzen.experts.stack import Stack
 from parzen.fitting.grouping import Fitted
 from parzen.tables.schema import Reading
@@ -23,7 +23,6 @@ from parzen.tables.table import Table, in_memory, read_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_MOST_NAMED = 8
 _locks: WeakKeyDictionary[Any, Lock] = WeakKeyDictionary()
 
 
@@ -64,9 +63,7 @@ def require_fitted(estimator: Any) -> None:
 
 def adopt(estimator: Any, X: Any, fitted: Fitted, **attributes: Any) -> None:
     """The last step of a fit, so that one that fails leaves the estimator as it was. Only X's header is read."""
-    if ignored := [f"{quoted(c.name)} ({c.note})" for c in fitted.model.schema.columns if c.kind == "ignored"]:
-        more = f" and {len(ignored) - _MOST_NAMED:,} more" if len(ignored) > _MOST_NAMED else ""
-        warnings.warn(f"The model ignores {', '.join(ignored[:_MOST_NAMED])}{more}.", IgnoredColumnWarning, 3)
+    warn_of_fit(fitted)
     validate_data(estimator, in_memory(X), skip_check_array=True)
     vars(estimator).update(attributes | {"model_": fitted.model, "grouping_": fitted.grouping})
 

@@ -10,11 +10,13 @@ from parzen import progress
 from parzen.engine import Engine, Floats, Indices
 from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
+from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_fitted
 from parzen.estimators.windows import WindowEstimator
 from parzen.fitting.grouping import routed
 from parzen.insight.contributions import Answer, Contributions, background_of, shapley_values
 from parzen.insight.importances import importances
+from parzen.tables.surprises import Surprise, surprises_in
 
 _QUERIES_IN_A_TASK = 32
 
@@ -51,17 +53,21 @@ class SupervisedWindowEstimator(WindowEstimator):
         shape = self._as_predicted(self.model_.answers(engine, schema.with_derived(background[:1]))).shape[1:]
         answer = self._answering(replace(engine, threads=max(engine.threads // len(starts), 1)))
         of_background = answer(background)
+        surprises: list[Surprise] = []
         parts = np.zeros((len(table.values), len(schema.columns), of_background.shape[1]))
         with self._reporting(), one_blas_thread(), progress.steps("Finding reasons", len(starts)) as advance:
 
             def work(rows: slice) -> None:
-                queries = schema.encode(table.rows_from(rows.start, rows.stop - rows.start))[:, :width]
+                part = table.rows_from(rows.start, rows.stop - rows.start)
+                queries = schema.encode(part)[:, :width]
+                surprises.extend(surprises_in(part, queries, schema))
                 parts[rows, schema.places] = shapley_values(
                     answer, queries, background, of_background, self.model_.seed
                 )
                 advance()
 
             map_slices(work, len(parts), _QUERIES_IN_A_TASK, engine.threads)
+        warn_of_queries(surprises)
         return Contributions(parts.reshape(*parts.shape[:2], *shape), of_background.mean(axis=0).reshape(shape)[()])
 
     def _background(self) -> Indices:

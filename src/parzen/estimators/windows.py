@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -14,8 +15,18 @@ from parzen.engine.blas import one_blas_thread
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.columns import stated_of
-from parzen.estimators.state import engine_of, on_a_snapshot, query_table, reading_of, require_fitted, rng_of
+from parzen.estimators.notices import warn_of_fit
+from parzen.estimators.state import (
+    engine_of,
+    is_learned,
+    on_a_snapshot,
+    query_table,
+    reading_of,
+    require_fitted,
+    rng_of,
+)
 from parzen.experts.stack import Stack
+from parzen.fitting.coded_gaps import target_codes, with_coded_gaps
 from parzen.fitting.grouping import Fitted, fit_for_groups
 from parzen.fitting.growing import Batch, extended
 from parzen.fitting.population import Population
@@ -53,7 +64,7 @@ class WindowEstimator(TableEstimator):
         self.verbose = verbose
 
     @on_a_snapshot
-    def explain(self, X: Any, k: int = 5) -> Explanation:
+    def explain(self, X: Any, k: int = 5, *, groups: Any = None) -> Explanation:
         """The k training rows with the largest shares of each prediction's weight.
 
         Returns `rows`, their positions in the table that was fitted, and `shares`, each of shape (queries, k).
@@ -62,14 +73,14 @@ class WindowEstimator(TableEstimator):
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a positive integer, not {k!r}")
         factors = self._class_log_factors()
-        return self._in_batches(X, lambda model, engine, points: explain(model, engine, points, k, factors), k)
+        return self._in_batches(X, partial(explain, k=k, log_factors=factors), groups, extra=k)
 
-    def novelty(self, X: Any) -> Floats:
+    def novelty(self, X: Any, *, groups: Any = None) -> Floats:
         """A p-value for each row: the share of training rows that, left out, look at least as unusual.
 
         A row of the training table is left out itself, so scoring that table finds its outliers.
         """
-        return self._in_batches(X, novelty.p_values)
+        return self._in_batches(X, novelty.p_values, groups)
 
     @property
     def bandwidth_(self) -> Floats:
@@ -106,7 +117,9 @@ class WindowEstimator(TableEstimator):
 
     def _extended(self, fitted: Fitted, batch: Batch, sample_weight: Any) -> Fitted:
         weights = read_weights(sample_weight, len(batch.table.values))
-        return extended(fitted, batch, weights, copy(self).set_params(bandwidth="auto")._fitted)
+        grown = extended(fitted, batch, weights, copy(self).set_params(bandwidth="auto")._fitted)
+        warn_of_fit(grown, before=fitted)
+        return grown
 
 
 def check_rule(estimator: WindowEstimator) -> None:
@@ -119,11 +132,21 @@ def check_rule(estimator: WindowEstimator) -> None:
 def fit_stacks(estimator: WindowEstimator, rows: Rows, unit: float, groups: Floats | None, **extra: Any) -> Fitted:
     """Groups matter only to a rule that leaves rows out, so no others look for them."""
     is_tuned = isinstance(estimator.bandwidth, str) and estimator.bandwidth in _TUNED and not extra.get("validation")
+    fit: Callable[[Rows], Stack] = partial(fit_stack, estimator, unit=unit, **extra)
     if not is_tuned and groups is None:
-        return Fitted(fit_stack(estimator, rows, unit, **extra), None)
-    return fit_for_groups(
-        rows, groups, lambda rows: fit_stack(estimator, rows, unit, **extra), isinstance(estimator, DensityMixin)
-    )
+        return Fitted(fit(rows), None)
+    is_density = isinstance(estimator, DensityMixin)
+    with one_blas_thread():
+        if is_learned(estimator) and not is_density:
+            rows = with_coded_gaps(rows)
+            if len(codes := target_codes(rows, engine_of(estimator))):
+                rows = rows.without_targets(codes)
+                fit = partial(_with_target_codes, fit, codes)
+        return fit_for_groups(rows, groups, fit, is_learned(estimator), is_density)
+
+
+def _with_target_codes(fit: Callable[[Rows], Any], codes: Floats, rows: Rows) -> Any:
+    return replace(fit(rows), target_codes=codes)
 
 
 def fit_stack(

@@ -50,13 +50,6 @@ class ColumnUnits:
         """How many terms `sums` adds for a query."""
         return self.lines.width + self.positions.width + self.levels.width
 
-    def is_beyond_a_fence(self, points: Floats) -> np.ndarray:
-        """Whether some number of each point is so far out that its line has stopped."""
-        lines = self.lines
-        values = lines.encoding(points, lines.selected)
-        fences = np.empty((0, 2)) if lines.ranks is None else lines.ranks.knots
-        return np.count_nonzero((values < fences[:, 0]) | (values > fences[:, -1]), axis=1) > 0
-
     def write(self, points: Floats, zeros: np.ndarray, first: int) -> None:
         """Every unit's value, into the columns of `zeros` from `first` on."""
         if len(zeros) != len(points) or zeros.shape[1] < first + self.count:

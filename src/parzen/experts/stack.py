@@ -1,7 +1,8 @@
 """The fitted model: experts, their weights, and the training rows that they share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Generic, Self, TypeVar
 
@@ -11,10 +12,13 @@ from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
 from parzen.experts.history import History
 from parzen.experts.interface import Expert, Partial, Sizes
+from parzen.experts.stand_ins import Filled, first_gaps
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 
 Member = TypeVar("Member", bound=Expert)
+
+_SMALL_BATCH = 2000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +33,7 @@ class Stack(ABC, Generic[Member]):
     weight_unit: float = 1.0  # the user's weights were divided by this
     seed: int = 0  # for the samples behind novelty, intervals and importances
     history: History | None = None  # of a learned model
+    stand_ins: Floats = field(default_factory=lambda: np.empty((0, 0)))  # see `stand_ins_for`, if it has any
 
     @abstractmethod
     def combined(self, answers: list[Floats]) -> Floats:
@@ -52,6 +57,7 @@ class Stack(ABC, Generic[Member]):
         require((self.weights > 0).all() and np.isclose(self.weights.sum(), 1), "the experts' weights are not shares")
         is_total = self.totals.ndim == 1 and (self.totals >= 0).all() and self.totals.any()
         require(is_total and self.weight_unit > 0 and self.seed >= 0, "the weights' totals are not valid")
+        require(self.stand_ins.shape[1:] in ((0,), (len(self.schema.used),)), "the stand-ins do not match the columns")
         for expert in self.experts:
             expert.check_sizes(Sizes(self.schema.width, len(self.totals), self.n_outputs, self.n_given))
         if self.history is not None:
@@ -99,7 +105,28 @@ class Stack(ABC, Generic[Member]):
         return np.random.default_rng(self.seed)
 
     def answers(self, engine: Engine, queries: Floats, leave_out: Indices | None = None) -> Floats:
-        return self.combined(self.by_expert(engine, self.partials(engine, queries, leave_out), queries))
+        if leave_out is not None or not self.has_first_gaps(queries).any():
+            return self.finish(engine, self.partials(engine, queries, leave_out), queries)
+        found = []
+        for filled in self.filled_batches(queries):
+            answers = self.finish(engine, self.partials(engine, filled.points), filled.points)
+            found.append(self.averaged(answers, filled))
+        return np.concatenate(found)
+
+    def has_first_gaps(self, queries: Floats) -> np.ndarray:
+        return np.asarray(first_gaps(queries, self.stand_ins).any(axis=1))
+
+    def filled_batches(self, queries: Floats) -> Iterator[Filled]:
+        """None is much larger than the queries themselves."""
+        n_points = len(queries) + len(self.stand_ins) * np.count_nonzero(self.has_first_gaps(queries))
+        for batch in np.array_split(queries, n_points // max(len(queries), _SMALL_BATCH) or 1):
+            yield Filled.of(batch, self.stand_ins, self.schema)
+
+    def averaged(self, answers: Floats, filled: Filled) -> Floats:
+        return filled.mean(answers)
+
+    def finish(self, engine: Engine, partials: list[Partial], queries: Floats) -> Floats:
+        return self.combined(self.by_expert(engine, partials, queries))
 
     def partials(self, engine: Engine, queries: Floats, leave_out: Indices | None = None) -> list[Partial]:
         """One for each expert, over the shards that are here."""

@@ -1,6 +1,6 @@
 """How a stack combines its experts for classes, for targets and for a density."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple, Self
 
@@ -12,6 +12,7 @@ from parzen.engine import Engine, Floats, Indices
 from parzen.experts.density.interface import DensityExpert
 from parzen.experts.interface import ClassExpert, Expert, Partial
 from parzen.experts.stack import Stack
+from parzen.experts.stand_ins import Filled
 from parzen.experts.sums import normalised
 from parzen.tables.rows import Rows, check_range
 from parzen.validation.later import Timeline
@@ -68,6 +69,10 @@ class ClassStack(Stack[ClassExpert]):
         with np.errstate(divide="ignore"):
             return np.log(np.exp(pooled) + self._padded_priors)
 
+    def averaged(self, answers: Floats, filled: Filled) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(filled.mean(np.exp(normalised(answers))))
+
     @cached_property
     def _padded_priors(self) -> Floats:
         return padded_priors(self.totals, self.padding)
@@ -101,14 +106,30 @@ class ClassStack(Stack[ClassExpert]):
         )
 
 
+class Level(NamedTuple):
+    """A last correction to the predictions of each target, which puts their mean right."""
+
+    factors: Floats
+    offsets: Floats
+
+    @classmethod
+    def unchanged(cls, n_targets: int) -> Self:
+        return cls(np.ones(n_targets), np.zeros(n_targets))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TargetStack(Stack[Expert]):
     target_range: Floats  # (2, targets): the lowest and the highest
+    edges: Floats  # (2, targets): no prediction or quantile passes these, which may be infinite
+    level: Level
+    target_codes: Floats = field(default_factory=lambda: np.empty(0))  # a row with one of these has no weight
     timeline: Timeline | None = None
 
     def check(self) -> None:
         require(self.timeline is None or 0 <= self.timeline.source < len(self.schema.used), "the dates are unknown")
         check_range(self.target_range, max(self.target_range.shape[-1], 1))
+        check_range(self.edges, self.n_targets)
+        require_shape((self.n_targets,), "the level", *self.level)
         super().check()
 
     @property
@@ -118,6 +139,20 @@ class TargetStack(Stack[Expert]):
     @property
     def n_outputs(self) -> int:
         return self.n_targets
+
+    @property
+    def coded_rows(self) -> Indices:
+        """The positions of the given rows whose target is a code."""
+        are_coded = [np.isin(shard.given_targets, self.target_codes).any(axis=1) for shard in self.shards]
+        return np.flatnonzero(np.concatenate([[], *are_coded]))
+
+    @property
+    def targets_as_given(self) -> Floats:
+        """With the extreme ones too, which the rows hold only as they were fitted."""
+        targets = self.rows.given_targets.copy()
+        if self.history is not None and len(self.history.wild_rows):
+            targets[self.history.wild_rows] = self.history.wild_targets
+        return targets
 
     def by_expert(self, engine: Engine, partials: list[Partial], queries: Floats) -> list[Floats]:
         """Past the last date an average has nothing to go on, and takes on the answer of the trend."""
@@ -141,12 +176,15 @@ class TargetStack(Stack[Expert]):
         for expert, weight, each in zip(self.experts, self.weights, answers, strict=True):
             inside = each.clip(*self.target_range) if expert.follows_trends else each
             mean, beyond = mean + weight * inside, beyond + (each - inside)
-        return mean.clip(*self.target_range) + beyond
+        pooled = mean.clip(*self.target_range) + beyond
+        return (self.level.factors * pooled + self.level.offsets).clip(*self.edges)
 
     def with_rows(self, rows: Rows) -> Self:
+        rows = rows.without_targets(self.target_codes)
+        edges = joined_ranges([self.edges, rows.target_range])
         target_range = joined_ranges([self.target_range, rows.target_range])
         timeline = self.timeline and self.timeline.including(rows.points)
-        return replace(super().with_rows(rows), target_range=target_range, timeline=timeline)
+        return replace(super().with_rows(rows), target_range=target_range, edges=edges, timeline=timeline)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

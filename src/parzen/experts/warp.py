@@ -7,10 +7,10 @@ import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
+from parzen.tables.statistics import steady_sum
 
 POWERS = (1.0, 0.5, 0.0)
 
-_SLICES = 32
 _LARGEST = 300.0  # its exponential, times any unit that a sum of squares can bear, is finite
 
 
@@ -42,27 +42,19 @@ class Warp:
             scaled = np.maximum(scaled / 2, 0) ** 2 if self.power else np.exp(np.minimum(scaled, _LARGEST))
         return self.origin + self.unit * scaled
 
-    def smeared(self, residuals: Floats, counts: Floats) -> Self:
-        """With one value for each of 32 equally likely slices of these residuals. A linear scale needs none.
+    def smeared(self, held_out: Floats, targets: Floats, counts: Floats) -> Self:
+        """With the errors that make the mean of these held-out predictions the targets'. A linear scale needs none.
 
-        A rare, large residual must still count in `mean`. So under a logarithm a slice keeps its mean exponential,
-        and under a root the slices keep the variance.
+        Under a logarithm one error scales them all. Under a root a pair of errors adds their variance.
         """
-        if self.power == 1:
+        shares, medians = counts / counts.sum(), self.inverse(held_out)
+        reached = shares @ (medians - self.origin) / self.unit
+        wanted = reached + steady_sum(shares * (targets - medians) / self.unit)
+        if self.power == 1 or not (wanted > 0 and reached > 0):
             return self
-        order = np.argsort(residuals, kind="stable")
-        shares, residuals = counts[order] / counts.sum(), residuals[order]
-
-        def slice_means(values: Floats) -> Floats:
-            ranks, sums = np.r_[0, np.cumsum(shares)], np.r_[0, np.cumsum(shares * values)]
-            return _SLICES * np.diff(np.interp(np.linspace(0, 1, _SLICES + 1), ranks, sums))
-
         if self.power == 0:
-            factors = slice_means(np.exp(np.clip(self.spread * residuals, -_LARGEST, _LARGEST)))
-            return replace(self, residuals=np.log(np.maximum(factors, 1e-300)) / self.spread)
-        means, mean = slice_means(residuals), shares @ residuals
-        widening = np.sqrt(shares @ (residuals - mean) ** 2) / max(float(means.std()), 1e-12)
-        return replace(self, residuals=mean + widening * (means - mean))
+            return replace(self, residuals=np.log([wanted / reached]) / self.spread)
+        return replace(self, residuals=np.array([-2, 2]) * np.sqrt(max(wanted - reached, 0)) / self.spread)
 
     def mean(self, warped: Floats) -> Floats:
         """The mean of inverse(warped + residual), which is Duan's smearing. The inverse alone would give a median."""

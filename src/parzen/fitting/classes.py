@@ -50,7 +50,7 @@ def fit_classes(rows: Rows, request: Request, validation: Validation | None = No
 
 def _learned(rows: Rows, request: Request, advance: Callable[[], None]) -> ClassStack:
     """Two kernel averages and, unless the table is tiny or has a great many classes, the network."""
-    training, places = Training.of(rows, request), np.flatnonzero(rows.totals)
+    training, places = Training.of(rows, request.engine, request.rng), np.flatnonzero(rows.totals)
     has_network = len(places) > 1 and network.suits_a_network(training, rows.n_classes)
     if has_network:
         shares = training.observations.class_shares(rows)[:, places[1:] if len(places) == 2 else places]

@@ -43,7 +43,7 @@ def error_sizes(
 ) -> tuple[ErrorSizes, Floats]:
     """Fitted to the `logs` of the errors' sizes; and each point's size with that point, or its group, left out."""
     numbers = (Column(str(at), "number") for at in range(len(schema.used), schema.width + predictions.shape[1]))
-    variables = Variables(Schema((*schema.used, *numbers)), np.column_stack([points, predictions]), counts)
+    variables = Variables(Schema((*schema.used, *numbers)), np.column_stack([points, predictions]), counts, counts)
     mean = statistics.mean(logs[:, None], counts)
     centred = logs[:, None] - mean
     if groups is not None:

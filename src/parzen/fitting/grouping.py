@@ -11,44 +11,71 @@ import numpy as np
 
 from parzen.checks import require, require_places
 from parzen.engine import Floats, Indices
+from parzen.errors import InputError
+from parzen.tables.columns import OTHER, Column, digest_name
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.validation.groups import key_digests, key_of, names_a_subject, recognised_key
+from parzen.tables.table import level_text
+from parzen.validation.groups import NO_KEY, Key, key_digests, key_of, recognised_key
 
 _MOST_ROWS = 50_000  # of the model for new groups, which takes a sample of whole groups from a longer table
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
+    """With a key, the main model is for known groups, and the second for new ones.
+
+    Without one, the main model is for new groups. The second has the group as one more column, and answers
+    the queries whose group the user tells.
+    """
+
     key: Indices  # the stored columns that tell a row's group
     are_given: bool  # by the user, and not recognised
     known: Floats  # the `key_digests` of the groups that were fitted, in order
-    hidden: Indices  # the columns that only name a group; `for_new_groups` has gaps there
-    for_new_groups: Any | None  # without it, the main model is the one that was tuned for new groups
+    labels: Floats  # the digests of their labels, in order, if they have any
+    hidden: Indices  # the column that only names a group, if any; the model for new groups has gaps there
+    second: Any | None
 
     def check_against(self, schema: Schema) -> None:
-        for columns in self.key, self.hidden:
-            require_places(columns, len(schema.used), "a group's column")
-        if self.for_new_groups is not None:
-            is_valid = self.key.size and self.known.ndim == 1 and self.known.size and self.for_new_groups.n_given
-            require(is_valid and self.for_new_groups.schema.columns == schema.columns, "the groups are not valid")
+        for places in self.key, self.hidden:
+            require_places(places, len(schema.used), "a group's column")
+        require(self.known.ndim == self.labels.ndim == 1, "the groups are not valid")
+        if self.second is not None:
+            columns = schema.columns if self.key.size else (*schema.columns, _group_column(self.labels))
+            is_valid = (self.known if self.key.size else self.labels).size and self.second.n_given
+            require(is_valid and self.second.schema.columns == columns, "the groups are not valid")
 
-    def answered(self, points: Floats, answer: Callable[[Any, Floats], Any]) -> tuple[np.ndarray, Any] | None:
-        """Which points are for the model for new groups, and `answer(that model, those points)`; None if none are."""
-        if (model := self.for_new_groups) is None:
-            return None
-        digests = key_digests(points, self.key)
-        is_new = self.known[np.searchsorted(self.known[:-1], digests)] != digests
-        return (is_new, answer(model, self.without_names(points[is_new], model.schema))) if is_new.any() else None
+    def digests(self, points: Floats, schema: Schema) -> Floats:
+        """Of the points' groups, by the key. A name's is that of its text, as a given label's is."""
+        if len(self.hidden):
+            return schema.used[self.hidden[0]].digests(points[:, self.hidden[0]])
+        return key_digests(points, self.key)
 
-    def without_names(self, points: Floats, schema: Schema) -> Floats:
-        """As the model for new groups, which has this schema, takes them."""
-        points = points[:, : len(schema.used)].copy()
-        points[:, self.hidden] = np.nan
-        return schema.with_derived(points)
+    def is_for_second(self, points: Floats, told: Floats | None) -> np.ndarray:
+        if self.second is None or (told is None and not len(self.key)):
+            return np.zeros(len(points), bool)
+        if told is None:
+            return _places(key_digests(points, self.key), self.known) == OTHER
+        is_known = _places(told, self.labels) != OTHER
+        return ~is_known if len(self.key) else is_known
+
+    def for_second(self, points: Floats, groups: Floats | None, schema: Schema) -> Floats:
+        """The main model's points as the second, which has this schema, takes them."""
+        if not len(self.key):
+            assert groups is not None
+            stored = np.column_stack([points[:, : len(schema.used) - 1], _places(groups, self.labels)])
+        else:
+            stored = points[:, : len(schema.used)].copy()
+            stored[:, self.hidden] = np.nan
+        return schema.with_derived(stored)
 
     def changed(self, change: Callable[[Any], Any]) -> Self:
-        return self if self.for_new_groups is None else replace(self, for_new_groups=change(self.for_new_groups))
+        return self if self.second is None else replace(self, second=change(self.second))
+
+
+def _places(digests: Floats, known: Floats) -> Indices:
+    places = np.searchsorted(known[:-1], digests)
+    return np.where(known[places] == digests, places, OTHER)
 
 
 class Fitted(NamedTuple):
@@ -56,41 +83,108 @@ class Fitted(NamedTuple):
     grouping: Grouping | None
 
 
-def fit_for_groups(rows: Rows, given: Floats | None, fit: Callable[[Rows], Any], is_density: bool = False) -> Fitted:
-    """`given` has a number for each given row's group. A density has one model, so that it integrates to 1."""
+def fit_for_groups(
+    rows: Rows, given: Floats | None, fit: Callable[[Rows], Any], is_learned: bool = False, is_density: bool = False
+) -> Fitted:
+    """`given` has a digest for each given row's group. A density has one model, so that it integrates to 1."""
     key = recognised_key(rows) if given is None else key_of(rows, given)
-    if given is None and not len(key):
+    if given is None and not len(key.columns):
         return Fitted(fit(rows), None)
-    groups = key_digests(rows.points, key)[rows.merged_into] if given is None else given
-    grouping = Grouping(key, given is not None, np.empty(0), key[:0], None)
+    groups, grouping = _groups_of(rows, given, key)
     if np.ptp(groups[rows.merged_into >= 0]) == 0:  # as in the first batch of a stream
         return Fitted(fit(rows.in_groups(groups, leave_whole=False)), grouping)
-    if not len(key) or is_density:
+
+    is_a_number = key.is_a_name and rows.schema.used[key.columns[0]].kind == "number"
+    if is_density:
+        if is_learned and key.is_a_name and (is_a_number or grouping.are_given) and len(rows.schema.used) > 1:
+            rows = _without_column(rows, key.columns[0])
+            grouping = replace(grouping, key=NO_KEY.columns, hidden=NO_KEY.columns)
         return Fitted(fit(rows.in_groups(groups, leave_whole=True)), grouping)
-    known = np.unique(key_digests(rows.points, key))
-    grouping = replace(grouping, known=known, hidden=_names(rows, key, len(known)))
+    if not len(key.columns):
+        second = fit(_with_group_column(rows, groups, grouping)) if is_learned else None
+        return Fitted(fit(rows.in_groups(groups, leave_whole=True)), replace(grouping, second=second))
+
+    if is_learned and is_a_number:
+        rows = _with_numbers_as_levels(rows, key.columns[0], given)
+    grouping = replace(grouping, known=np.unique(key_digests(rows.points, key.columns)))
     for_known_groups = fit(rows.in_groups(groups, leave_whole=False))
-    return Fitted(for_known_groups, replace(grouping, for_new_groups=fit(_unnamed(rows, groups, grouping))))
+    return Fitted(for_known_groups, replace(grouping, second=fit(_unnamed(rows, groups, grouping))))
+
+
+def _groups_of(rows: Rows, given: Floats | None, key: Key) -> tuple[Floats, Grouping]:
+    """Each given row's group, and the grouping as far as it is known before the fits."""
+    hidden = key.columns if key.is_a_name else NO_KEY.columns
+    grouping = Grouping(key.columns, given is not None, np.empty(0), np.empty(0), hidden, None)
+    groups = grouping.digests(rows.points, rows.schema)[rows.merged_into] if given is None else given
+    if given is not None or key.is_a_name:
+        grouping = replace(grouping, labels=np.unique(groups[rows.merged_into >= 0]))
+    return groups, grouping
+
+
+def _with_column(schema: Schema, at: int, column: Column) -> Schema:
+    columns = list(schema.columns)
+    columns[schema.places[at]] = column
+    return replace(schema, columns=tuple(columns))
+
+
+def _without_column(rows: Rows, at: int) -> Rows:
+    """A new subject's number is no less likely than a known one's."""
+    column = Column.ignored(rows.schema.used[at].name, "group", "it only names a group")
+    return rows.with_points(np.delete(rows.points, at, axis=1), _with_column(rows.schema, at, column))
+
+
+def _with_numbers_as_levels(rows: Rows, at: int, given: Floats | None) -> Rows:
+    """So that subjects act alike as numbers and as text."""
+    points, is_present = rows.points.copy(), ~np.isnan(rows.points[:, at])
+    numbers, points[is_present, at] = np.unique(points[is_present, at], return_inverse=True)
+    levels = tuple(map(level_text, numbers.tolist()))
+    column = Column.of_every_level(rows.schema.used[at].name, levels, has_gaps=not is_present.all())
+    schema = _with_column(rows.schema, at, column)
+    return rows.with_points(points, schema if given is None else schema.with_groups_hashed(given))
+
+
+def _group_column(labels: Floats) -> Column:
+    return replace(Column.of_every_level("group", tuple(map(digest_name, labels))), is_hashed=True)
+
+
+def _with_group_column(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
+    schema = replace(rows.schema, columns=(*rows.schema.columns, _group_column(grouping.labels)))
+    points = grouping.for_second(rows.points[rows.merged_into], groups, schema)
+    named = Rows.of(points, rows.given_weights, rows.given_labels, rows.n_classes, rows.given_targets, schema)
+    return named.in_groups(groups, leave_whole=False)
 
 
 def _unnamed(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
     """The rows of the model for new groups."""
-    weights = rows.given_weights * _is_sampled(groups, len(rows.points))
-    points = grouping.without_names(rows.points, rows.schema)[rows.merged_into]
+    weights = rows.given_weights * is_in_sample(groups, _MOST_ROWS / len(rows.points))
+    points = grouping.for_second(rows.points, None, rows.schema)[rows.merged_into]
     unnamed = Rows.of(points, weights, rows.given_labels, rows.n_classes, rows.given_targets, rows.schema)
     return unnamed.in_groups(groups, leave_whole=True)
 
 
-def routed(fitted: Fitted, points: Floats, answer: Callable[[Any, Floats], Any]) -> Any:
+def is_in_sample(groups: Floats, share: float) -> np.ndarray:
+    """About this share of the groups, whole, but no fewer than 100. Digests are in no order, so any will do."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    return numbers < max(100, (numbers.max() + 1) * share)
+
+
+def check_told(grouping: Grouping | None) -> None:
+    if grouping is None or not len(grouping.labels):
+        raise InputError("the model knows no groups by name", "Give groups to fit too, or leave them out here")
+
+
+def routed(fitted: Fitted, points: Floats, answer: Callable[[Any, Floats], Any], told: Floats | None = None) -> Any:
     """`answer(model, points)`, each row from the model that suits it. It is an array, or a named tuple of them."""
     model, grouping = fitted
-    if grouping is None or (found := grouping.answered(points, answer)) is None:
+    if grouping is None or not (is_second := grouping.is_for_second(points, told)).any():
         return answer(model, points)
-    is_new, for_new = found
-    if is_new.all():
-        return for_new
-    places = np.argsort(np.argsort(is_new, kind="stable"))
-    whole = concatenated([answer(model, points[~is_new]), for_new])
+    groups = None if told is None else told[is_second]
+    assert grouping.second is not None
+    of_second = answer(grouping.second, grouping.for_second(points[is_second], groups, grouping.second.schema))
+    if is_second.all():
+        return of_second
+    places = np.argsort(np.argsort(is_second, kind="stable"))
+    whole = concatenated([answer(model, points[~is_second]), of_second])
     return type(whole)(*(each[places] for each in whole)) if isinstance(whole, tuple) else whole[places]
 
 
@@ -99,24 +193,3 @@ def concatenated(parts: list[Any]) -> Any:
     if isinstance(parts[0], tuple):
         return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
     return np.concatenate(parts)
-
-
-def _names(rows: Rows, key: Indices, n_groups: int) -> Indices:
-    """A measurement such as an exact age still says something about a new group."""
-
-    def is_a_name(at: int) -> bool:
-        column = rows.schema.used[at]
-        could_be = (
-            column.kind == "category"
-            or names_a_subject(column)
-            or (len(key) == 1 and not (rows.points[:, at] % 1).any())
-        )
-        return could_be and len(np.unique(rows.points[:, at])) >= 0.9 * n_groups
-
-    return np.array(list(filter(is_a_name, key)), np.intp)
-
-
-def _is_sampled(groups: Floats, n_rows: int) -> np.ndarray:
-    """Whole groups, but no fewer than 100."""
-    numbers = np.unique(groups, return_inverse=True)[1]
-    return numbers < max(100, (numbers.max() + 1) * _MOST_ROWS / n_rows)

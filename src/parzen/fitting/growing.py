@@ -8,15 +8,15 @@ import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
-from parzen.experts.history import History
 from parzen.experts.stack import Stack
-from parzen.fitting.grouping import Fitted
+from parzen.experts.stacks import TargetStack
+from parzen.fitting.grouping import Fitted, Grouping
+from parzen.tables.columns import as_levels, digest
 from parzen.tables.restoring import digests_of, newly_filled, restored, with_last_rows
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.table import Table, with_dates
+from parzen.tables.table import Table, looked_up, with_dates
 from parzen.tables.weights import weight_unit
-from parzen.validation.groups import key_digests
 
 
 class Batch(NamedTuple):
@@ -36,17 +36,17 @@ def extended(
         raise InputError("groups must be given with every batch, or with none", "Call fit to change that")
     schema = stack.schema if stack.history is None else stack.schema.with_later_levels(table)
     points, weights = schema.encode(table), weights / stack.weight_unit
-    groups = key_digests(points, grouping.key) if grouping is not None and not are_given else batch.groups
+    groups = batch.groups if grouping is None or are_given else _recognised_groups(grouping, table, points, schema)
 
     def rows_for(model: Stack, points: Floats, schema: Schema) -> Rows:
         rows = Rows.of(points, weights, batch.labels, len(stack.totals), batch.targets, schema)
         return rows if groups is None else rows.in_groups(groups, model.shards[0].leaves_groups)
 
     rows = rows_for(stack, points, schema)
-    if grouping is not None and (other := grouping.for_new_groups) is not None:
-        own_schema = replace(other.schema, columns=schema.columns)
-        more = rows_for(other, grouping.without_names(points, own_schema), own_schema)
-        grouping = replace(grouping, for_new_groups=other.with_rows(more))
+    if grouping is not None and (other := grouping.second) is not None:
+        own_schema = replace(other.schema, columns=schema.columns + other.schema.columns[len(schema.columns) :])
+        more = rows_for(other, grouping.for_second(points, groups, own_schema), own_schema)
+        grouping = replace(grouping, second=other.with_rows(more))
     if stack.history is None:
         _refuse_without_widths(stack, rows)
         return Fitted(stack.with_rows(rows), grouping)
@@ -54,8 +54,18 @@ def extended(
     if not filled and not stack.history.is_due(stack.n_given):
         return Fitted(stack, grouping)
     whole = with_last_rows(restored(stack.rows), with_dates(table), filled) if filled else restored(stack.rows)
-    model, grouping = fit(*_afresh(stack, stack.history, whole), stack.rows.groups if are_given else None)
-    return Fitted(replace(model, history=replace(model.history, patience=stack.history.next_patience)), grouping)
+    keeps_groups = are_given or any(column.ignored_as == "group" for column in schema.columns)
+    model, grouping = fit(*_afresh(stack, whole), stack.rows.groups if keeps_groups else None)
+    history = replace(model.history, patience=stack.history.next_patience)
+    return Fitted(replace(model, history=history), grouping and replace(grouping, are_given=are_given))
+
+
+def _recognised_groups(grouping: Grouping, table: Table, points: Floats, schema: Schema) -> Floats:
+    """By the key, or by the subjects' numbers that a density leaves out."""
+    if len(grouping.key):
+        return grouping.digests(points, schema)
+    places, levels = as_levels(table, [column.ignored_as for column in schema.columns].index("group"))
+    return np.nan_to_num(looked_up(places, list(map(digest, levels))))
 
 
 def _refuse_without_widths(stack: Stack, rows: Rows) -> None:
@@ -66,15 +76,18 @@ def _refuse_without_widths(stack: Stack, rows: Rows) -> None:
         raise InputError(cause, "Call fit with more rows, or give a fixed bandwidth")
 
 
-def _afresh(stack: Stack, history: History, table: Table) -> tuple[Rows, float]:
+def _afresh(stack: Stack, table: Table) -> tuple[Rows, float]:
     """The rows under a new schema, and the unit of their weights."""
-    old, unit = stack.rows, weight_unit(stack.rows.given_weights * stack.weight_unit)
-    weights, targets = old.given_weights * (stack.weight_unit / unit), old.given_targets.copy()
-    if len(history.wild_rows):
-        targets[history.wild_rows] = history.wild_targets
+    old = stack.rows
+    unit = weight_unit(old.given_weights * stack.weight_unit)
+    weights = old.given_weights * (stack.weight_unit / unit)
+    targets = stack.targets_as_given if isinstance(stack, TargetStack) else old.given_targets
     schema = Schema.fit(table, weights, "every level")
     rows = Rows.of(schema.encode(table), weights, old.given_labels, old.n_classes, targets, schema)
     were_hashed = [column.is_hashed or column.is_identifier for column in old.schema.columns]
-    columns = tuple(replace(new, is_hashed=was) for new, was in zip(schema.columns, were_hashed, strict=True))
+    columns = [
+        before if before.ignored_as == "group" else replace(column, is_hashed=was_hashed, codes=before.codes)
+        for column, before, was_hashed in zip(schema.columns, old.schema.columns, were_hashed, strict=True)
+    ]
     digests = digests_of(table, schema, were_hashed)
-    return replace(rows, schema=replace(schema, columns=columns), digests=digests), unit
+    return replace(rows, schema=replace(schema, columns=tuple(columns)), digests=digests), unit

@@ -48,7 +48,7 @@ def kernel_units(
         features, has_narrow_kernel = Features(numbers, codes), with_local and kernel == "laplace"
         points = Basis(features(variables.points), np.ones(features.width), numbers.width, kernel)
         likelihood = BlockLikelihood(
-            request.engine, points, centred, variables.counts, has_narrow_kernel, variables.groups
+            request.engine, points, centred, variables.counts, variables.sizes, has_narrow_kernel, variables.groups
         )
         weights, local_variance, roughness = column_weights(likelihood, request.rng, advance)
         centres = points.centres[np.sort(request.rng.permutation(points.n_units)[: _CENTRES[kernel]])]

@@ -10,6 +10,7 @@ import numpy as np
 from parzen.engine import Engine
 from parzen.engine.threads import side_by_side
 from parzen.experts.history import History
+from parzen.experts.stand_ins import stand_ins_for
 from parzen.fitting.population import Population
 from parzen.tables.rows import Rows
 
@@ -43,4 +44,8 @@ class Request:
     def stack_fields(self, rows: Rows, history: History | None = None) -> dict[str, Any]:
         """Those that every kind of stack takes from the rows and the request."""
         fields = {"schema": rows.schema, "shards": (rows,), "totals": rows.totals}
-        return fields | {"weight_unit": self.weight_unit, "seed": self.seed, "history": history}
+        return fields | {"weight_unit": self.weight_unit, "seed": self.seed, "history": history} | self._stand_ins(rows)
+
+    def _stand_ins(self, rows: Rows) -> dict[str, Any]:
+        is_supervised = rows.n_classes > 1 or rows.given_targets.size
+        return {"stand_ins": stand_ins_for(rows)} if self.rule == "auto" and is_supervised else {}

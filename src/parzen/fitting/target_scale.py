@@ -1,67 +1,61 @@
-"""Chooses the scale on which each target is fitted, and puts an estimate in place of each wild one."""
+"""Chooses the scale on which a target is fitted."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from parzen.engine import Engine, Floats
-from parzen.experts.warp import Warp
-from parzen.fitting.additive import Additive, Trial, standard_warp
-from parzen.fitting.training import Training
-from parzen.fitting.wild_targets import confirmed, suspects
+from parzen.engine import Floats
+from parzen.experts.warp import POWERS, Warp, warped
+from parzen.fitting.additive import Additive
+from parzen.tables import statistics
 
-_REFITS = 2
 _FAVOURS = {1.0: 0.0, 0.5: 0.05, 0.0: 0.0}  # nats a row; where the scales are close, the middle one is the safest
-_FEW_VALUES, _WORSE_MEANS = 10, 1.03
+_FEW_VALUES = 10
+_WORSE_MEANS, _LOST_GAIN = 0.03, 0.2  # shares of the linear scale's error, and of its gain over a constant
 
 
-class Scales(NamedTuple):
-    warps: tuple[Warp, ...]
-    given_targets: Floats  # with an estimate in place of each wild one
-
-
-def target_scales(training: Training, engine: Engine) -> Scales:
-    """The suspects are replaced first, since one alone could make a logarithm likeliest."""
-    additive, given = Additive.of(training, engine), training.observations.given
-    by_target, are_suspect = _trials_without_suspects(additive)
-    warps, tamed = [], training.rows.given_targets.copy()
-    for at, (trials, is_suspect) in enumerate(zip(by_target, are_suspect, strict=True)):
-        warp = _likeliest(trials, additive.counts)
-        is_wild = confirmed(warp, tamed[given, at], is_suspect)
-        tamed[given[is_wild], at] = trials[0].targets[is_wild]
-        warps.append(standard_warp(warp.power, tamed[given, at], additive.counts))
-    return Scales(tuple(warps), tamed)
-
-
-def _trials_without_suspects(additive: Additive) -> tuple[list[list[Trial]], np.ndarray]:
-    """And (targets, rows): which were replaced. It takes rounds, since one wild target can hide another."""
-    tamed, given = additive.training.rows.given_targets.copy(), additive.training.observations.given
-    by_target, are_suspect = additive.trials(tamed), np.zeros(tamed[given].T.shape, bool)
-    for _ in range(_REFITS):
-        for at, (linear, *_) in enumerate(by_target):
-            are_suspect[at] = found = suspects(linear, additive.counts, additive.is_far_out, are_suspect[at])
-            others = linear.targets[~found]
-            tamed[given[found], at] = linear.warp.inverse(linear.predicted[found]).clip(others.min(), others.max())
-        if are_suspect.any():
-            by_target = additive.trials(tamed)
-    return by_target, are_suspect
-
-
-def _likeliest(trials: list[Trial], counts: Floats) -> Warp:
+def likeliest_warp(targets: Floats, additive: Additive) -> Warp:
     """The least log(RMS error) - mean log(d warp / d target), which is Box and Cox's likelihood.
 
     That is a density's, so it cannot judge a target of few values; and it favours a logarithm wherever many targets
     tie at the least. So a scale must also give means that are about as good as the linear one's.
     """
-    targets = trials[0].targets
+    counts = additive.counts
+    warps = tuple(_standard_warp(power, targets, counts) for power in POWERS)
     if len(np.unique(targets)) <= _FEW_VALUES:
-        return trials[0].warp
+        return warps[0]
+    on_scales = warped(warps, np.tile(targets[:, None], len(warps)))
     shares, losses, errors = counts / counts.sum(), [], []
-    for warp, _, predicted in trials:
-        residuals = warp(targets) - predicted
+    for warp, on_scale, predicted in zip(warps, on_scales.T, additive.held_out(on_scales).T, strict=True):
+        residuals = on_scale - predicted
         log_slopes = (warp.power - 1) * np.log(np.maximum((targets - warp.origin) / warp.unit, 1e-300))
         log_error = np.log(shares @ residuals**2 + 1e-12) / 2
         losses.append(log_error + np.log(warp.unit * warp.spread) - shares @ log_slopes - _FAVOURS[warp.power])
-        means = warp.smeared(residuals, counts).mean(predicted).clip(targets.min(), targets.max())
+        means = warp.smeared(predicted, targets, counts).mean(predicted).clip(targets.min(), targets.max())
         errors.append(np.sqrt(shares @ ((means - targets) / warp.unit) ** 2) * warp.unit)
-    return trials[int(np.argmin(np.where(np.array(errors) <= _WORSE_MEANS * errors[0], losses, np.inf)))].warp
+    explained = max(statistics.std(targets[:, None], counts).item() - errors[0], 0)
+    has_good_means = np.array(errors) <= errors[0] + min(_WORSE_MEANS * errors[0], _LOST_GAIN * explained)
+    return warps[np.argmin(np.where(has_good_means, losses, np.inf))]
+
+
+def _standard_warp(power: float, targets: Floats, counts: Floats) -> Warp:
+    """To mean 0 and variance 1. A root or log of targets that are not all positive starts a little below the least."""
+    least = targets.min()
+    above = _rounded(counts / counts.sum() @ (targets - least))
+    if not above > 0:
+        return Warp(1.0, float(least), 1.0)
+    if power == 1:
+        warp = Warp(power, float(least), above)
+    else:
+        origin = 0.0 if least > 0 else least - 0.1 * above
+        warp = Warp(power, float(origin), float(least - origin + above))
+    values = warp(targets)[:, None]
+    centre = statistics.mean(values, counts).item()
+    spread = statistics.std(values, counts).item()
+    return replace(warp, centre=round(centre, 9), spread=_rounded(spread) or 1.0)
+
+
+def _rounded(value: Any) -> float:
+    """So that a weight and as many copies, whose sums round differently, give the very same fit."""
+    return float(f"{value:.8g}")

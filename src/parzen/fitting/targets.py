@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,25 +9,28 @@ from parzen import progress
 from parzen.bandwidth import learned_targets
 from parzen.bandwidth.learned_targets import learned_average
 from parzen.bandwidth.narrowing import narrowed_learned
-from parzen.engine import Floats
+from parzen.engine import Engine, Floats
 from parzen.experts.averages import TargetAverage
 from parzen.experts.coordinates import Coordinates
 from parzen.experts.history import History
 from parzen.experts.interface import HeldOut
 from parzen.experts.kernel_units import KernelUnits
-from parzen.experts.stacks import TargetStack
+from parzen.experts.stacks import Level, TargetStack
 from parzen.experts.target_network import TargetNetwork
 from parzen.experts.warp import Warp, warped
 from parzen.experts.windows import Windows
 from parzen.fitting import network
+from parzen.fitting.additive import Additive
+from parzen.fitting.extremes import tamed
 from parzen.fitting.kernel_units import Kernels, kernel_units, robust_scaling
+from parzen.fitting.levelling import edges_of, levelled
 from parzen.fitting.request import Request
 from parzen.fitting.rules import by_rule
 from parzen.fitting.stacking import least_squares_share
-from parzen.fitting.target_scale import target_scales
 from parzen.fitting.training import Training
 from parzen.fitting.variables import Variables
-from parzen.tables.rows import Rows
+from parzen.tables import statistics
+from parzen.tables.rows import Rows, range_of
 from parzen.validation.later import Timeline
 
 _TREND_REACH = 0.5  # of the targets' range, beyond each of its ends
@@ -39,22 +41,33 @@ _KEPT_VARIANCE = 0.99
 def fit_targets(rows: Rows, request: Request) -> TargetStack:
     if request.rule != "auto":
         average = TargetAverage.of(by_rule(rows, request).windows, rows)
-        fields = request.stack_fields(rows)
-        return TargetStack(experts=(average,), weights=np.ones(1), **_extent(rows), **fields)
+        return _stack((average,), np.ones(1), rows, request)
     with progress.steps("Learning the model", network.STEPS + learned_targets.STEPS) as advance:
-        training = Training.of(rows, request)
+        training = Training.of(rows, request.engine, request.rng)
         if np.ptp(rows.target_range, axis=0).any() and network.suits_a_network(training, rows.targets.shape[1]):
             return _with_network(training, request, advance)
-        variables = training.variables
-        average = _average(training, _even_windows(variables), request, advance)[0]
-    return _stack((average,), np.ones(1), training.rows, rows, request)
+        average = _average(training, _even_windows(training.variables), request, advance)[0]
+    return _stack((average,), np.ones(1), training.rows, request, History.of(rows))
+
+
+def refitted(stack: TargetStack, engine: Engine, rows: Rows) -> TargetStack:
+    """The same recipe on some of its rows. It goes by the stack alone, since the estimator's settings may change."""
+    if stack.history is None:
+        return replace(stack, shards=(rows,), totals=rows.totals)
+    return fit_targets(rows, Request("auto", engine, stack.rng(), stack.seed, stack.weight_unit))
 
 
 def _with_network(training: Training, request: Request, advance: Callable[[], None]) -> TargetStack:
     given_rows, observations = training.rows, training.observations
-    warps, tamed = target_scales(training, request.engine)
-    means = observations.means(given_rows, warped(warps, tamed))
-    training = training.with_targets(tamed).with_level_means(means, request.rng)
+    additive = Additive.of(training, request.engine)
+    by_target = [tamed(each[additive.given], additive) for each in given_rows.given_targets.T]
+    kept, fitted = given_rows.given_targets.copy(), given_rows.given_targets.copy()
+    kept[additive.given] = np.column_stack([each.kept for each in by_target])
+    fitted[additive.given] = np.column_stack([each.fitted for each in by_target])
+    warps = tuple(each.warp for each in by_target)
+
+    means = observations.means(given_rows, warped(warps, fitted))
+    training = training.with_targets(fitted).with_level_means(means, request.rng)
     variables = training.variables
     kernels = kernel_units(variables, means, request, advance, with_local=True)
     windows = _weighted_windows(variables, kernels.matern, training.has_separate_observations)
@@ -63,7 +76,15 @@ def _with_network(training: Training, request: Request, advance: Callable[[], No
         lambda request: _average(training, windows, request, advance),
     )
     share = _share_of_first(of_average, of_network, training, average.scaling.spread)
-    return _stack((average, expert), np.array([share, 1 - share]), training.rows, given_rows, request)
+
+    wild = np.flatnonzero((fitted != given_rows.given_targets).any(axis=1))
+    history = replace(History.of(training.rows), wild_rows=wild, wild_targets=given_rows.given_targets[wild])
+    stack = _stack((average, expert), np.array([share, 1 - share]), training.rows, request, history)
+    observed = additive.counts * (training.sizes / training.counts)[additive.points]
+    edges = np.column_stack([edges_of(each.kept, observed) for each in by_target])
+    stack = replace(stack, target_range=range_of(kept[additive.given]), edges=edges)
+    excess = statistics.mean((kept - fitted)[additive.given], given_rows.given_weights[additive.given])
+    return levelled(stack, [of_average.answers, of_network.answers], training.holdout, excess)
 
 
 def _network(
@@ -76,21 +97,27 @@ def _network(
     fitted = network.least_squares_network(training.variables, observations, means, scatter, kernels, request.engine)
     expert = TargetNetwork(fitted.network, warps, _limits(rows))
     outputs, leverage = expert.held_out_outputs(fitted.posterior, training.holdout)
-    residuals, counts, _ = training.with_targets(on_scale).holdout.residuals(outputs, leverage, _RESIDUALS, request.rng)
-    smeared = tuple(warp.smeared(each, counts) for warp, each in zip(warps, residuals.T, strict=True))
+    holdout = training.holdout
+    smeared = tuple(
+        warp.smeared(outputs[:, at], holdout.targets[:, at], holdout.counts) for at, warp in enumerate(warps)
+    )
     expert = replace(expert, warps=smeared)
     return expert, HeldOut(expert.answers(outputs), leverage)
 
 
-def _stack(experts: tuple, weights: Floats, rows: Rows, given_rows: Rows, request: Request) -> TargetStack:
-    wild = np.flatnonzero((rows.given_targets != given_rows.given_targets).any(axis=1))
-    history = replace(History.of(rows), wild_rows=wild, wild_targets=given_rows.given_targets[wild])
-    fields = request.stack_fields(rows, history)
-    return TargetStack(experts=experts, weights=weights, **_extent(rows), **fields)
-
-
-def _extent(rows: Rows) -> dict[str, Any]:
-    return {"target_range": rows.target_range, "timeline": Timeline.of(rows.schema, rows.points)}
+def _stack(
+    experts: tuple, weights: Floats, rows: Rows, request: Request, history: History | None = None
+) -> TargetStack:
+    lowest = np.where(rows.target_range[0] >= 0, 0, -np.inf)
+    return TargetStack(
+        experts=experts,
+        weights=weights,
+        target_range=rows.target_range,
+        edges=np.array([lowest, np.full_like(lowest, np.inf)]),
+        level=Level.unchanged(len(lowest)),
+        timeline=Timeline.of(rows.schema, rows.points),
+        **request.stack_fields(rows, history),
+    )
 
 
 def _limits(rows: Rows) -> Floats:

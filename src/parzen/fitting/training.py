@@ -11,13 +11,12 @@ from parzen.engine import Engine, Floats, Indices
 from parzen.fitting.evidence import Scatter
 from parzen.fitting.level_means import level_tables
 from parzen.fitting.relatedness import worths
-from parzen.fitting.request import Request
 from parzen.fitting.variables import Variables
 from parzen.tables.calendar import cycles_in
 from parzen.tables.level_tables import KnownPoints
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.validation.holdout import Holdout
+from parzen.validation.holdout import Holdout, observations_in
 from parzen.validation.observations import Observations
 
 _CHECKED_FOR_NEAR_COPIES = 50_000
@@ -31,15 +30,15 @@ class Training:
     observations: Observations
 
     @classmethod
-    def of(cls, rows: Rows, request: Request) -> Self:
+    def of(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
         dates = [at for at, column in enumerate(rows.schema.used) if column.kind == "date"]
         schema = Schema(rows.schema.columns, cycles=tuple(each for at in dates for each in cycles_in(rows.points, at)))
         rows = replace(rows, schema=schema, points=schema.with_derived(rows.points))
-        holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, request.rng, request.engine)
+        holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, rng, engine)
         n_queries = max(_FEWEST_QUERIES, len(rows.points) // _ROWS_PER_QUERY)
-        training = cls(rows, holdout.fewer(n_queries, request.rng), Observations.of(holdout))
+        training = cls(rows, holdout.fewer(n_queries, rng), Observations.of(holdout))
         groups = training.variables.groups
-        return training if groups is None else training._discounted(request.engine, groups)
+        return training if groups is None else training._discounted(engine, groups)
 
     def _discounted(self, engine: Engine, groups: Indices) -> Self:
         """With related rows counted as the fewer independent ones that they are worth."""
@@ -53,7 +52,7 @@ class Training:
 
     @cached_property
     def variables(self) -> Variables:
-        return Variables(self.rows.schema, self.points, self.counts, self.observations.groups(self.rows))
+        return Variables(self.rows.schema, self.points, self.counts, self.sizes, self.observations.groups(self.rows))
 
     @cached_property
     def points(self) -> Floats:
@@ -62,6 +61,14 @@ class Training:
     @property
     def counts(self) -> Floats:
         return self.observations.counts
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """(points,): how many separate observations each holds, whatever their weights."""
+        rows = self.holdout.rows
+        points = self.observations.of_rows(rows)
+        separate = observations_in(rows.weights, self.holdout.own) * (self.holdout.own > 0)
+        return np.maximum(np.bincount(points, separate), 1)
 
     @property
     def has_separate_observations(self) -> bool:

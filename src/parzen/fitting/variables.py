@@ -1,6 +1,6 @@
 """Which numbers and categories each part of a learned model looks at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from parzen.engine import Floats, Indices
 from parzen.fitting.level_means import MANY_LEVELS
 from parzen.tables import statistics
+from parzen.tables.columns import Column
 from parzen.tables.encoding import Encoding, Part, plain_part
 from parzen.tables.schema import Schema
 
@@ -24,15 +25,27 @@ class Variables:
     schema: Schema
     points: Floats
     counts: Floats
+    sizes: Floats  # the separate observations at each point
     groups: Indices | None = None  # of the points, if the model is for new groups
 
     @cached_property
     def encoding(self) -> Encoding:
         """The plain coordinates, and then the derived values."""
-        parts = [plain_part(at, column) for at, column in enumerate(self.schema.used)]
+        parts = [plain_part(at, self._with_neutral_fill(at)) for at in range(len(self.schema.used))]
         for at in range(len(parts), self.schema.width):
             parts.append(Part(at, [None], [float(np.nanmedian(self.points[:, at]))], [0.0]))
         return Encoding.of(parts)
+
+    def _with_neutral_fill(self, at: int) -> Column:
+        """Among two values, a gap takes their mean. The median would be one of them."""
+        column = self.schema.used[at]
+        if not column.has_gaps:
+            return column
+        is_present = ~np.isnan(self.points[:, at])
+        values = self.points[is_present, at]
+        if len(np.unique(values)) != 2:
+            return column
+        return replace(column, fill=float(np.average(values, weights=self.counts[is_present])))
 
     @cached_property
     def categories(self) -> Indices:

@@ -72,6 +72,7 @@ def p_values(stack: Stack, engine: Engine, queries: Floats) -> Floats:
         overall.at_or_below(_lowest_ranks(rankings, scores + _of_mixtures(stack, queries, given[places]))),
         ~is_training,
     )
+    below[stack.has_first_gaps(queries)] = 0  # no training row had such a gap
     return np.maximum(added + below, 1).clip(max=added + overall.counts_below[-1]) / (added + overall.counts_below[-1])
 
 

@@ -11,6 +11,7 @@ from scipy.special import ndtri, stdtrit
 
 from parzen.engine import Engine, Floats
 from parzen.experts.stacks import TargetStack
+from parzen.experts.stand_ins import Filled
 from parzen.fitting.error_sizes import ErrorSizes, error_sizes
 from parzen.insight.residuals import Predicted, Refit, Sample, forecast_errors, held_out_sample
 from parzen.memo import once_per_model
@@ -31,6 +32,7 @@ class _Errors(NamedTuple):
     scaled: Floats  # residuals over their sizes, and their mirror images, in order
     anchors: Floats  # predictions, in order
     levels: Floats  # (anchors, scaled): the probability of falling below each, near each anchor
+    on_edges: Floats  # (2, anchors): the share of the targets that are exactly at each edge
     mean_square: float  # of the scaled residuals
     n_observations: float
     n_groups: int  # 0 for independent rows
@@ -44,7 +46,26 @@ class _Errors(NamedTuple):
 
 def quantiles_of(stack: TargetStack, engine: Engine, points: Floats, levels: Floats, refit: Refit) -> Floats:
     """(points, targets, levels). They are infinite at a level that so few rows cannot tell."""
-    predicted = Predicted.of(stack, engine, points)
+    found = [_quantiles(stack, engine, filled, levels, refit) for filled in stack.filled_batches(points)]
+    return np.concatenate(found).clip(*stack.edges[:, :, None])
+
+
+def _quantiles(stack: TargetStack, engine: Engine, filled: Filled, levels: Floats, refit: Refit) -> Floats:
+    """A first gap adds the variance of its stand-ins' answers."""
+    predicted = Predicted.of(stack, engine, filled.points)
+    found = _of_points(stack, engine, filled.points, predicted, levels, refit)
+    if filled.shares.min() == 1:
+        return found
+    means = filled.mean(predicted.means)
+    spreads = np.sqrt(filled.mean((predicted.means - means[filled.owners]) ** 2))
+    reaches = filled.mean(found.reshape(len(found), -1)).reshape(len(means), -1, len(levels)) - means[:, :, None]
+    widened = np.sign(levels - 0.5) * np.hypot(reaches, spreads[:, :, None] * ndtri(levels))
+    return means[:, :, None] + np.where(spreads[:, :, None] > 0, widened, reaches)
+
+
+def _of_points(
+    stack: TargetStack, engine: Engine, points: Floats, predicted: Predicted, levels: Floats, refit: Refit
+) -> Floats:
     horizons = np.zeros(len(points)) if stack.timeline is None else stack.timeline.horizons(points)
     result = np.empty((*predicted.means.shape, len(levels)))
     for at, errors in enumerate(_calibration(stack, engine, refit)):
@@ -59,7 +80,9 @@ def quantiles_of(stack: TargetStack, engine: Engine, points: Floats, levels: Flo
         is_told = 2 * np.minimum(levels, 1 - levels) * (errors.n_observations + 1) >= 1 - 1e-9
         reaches = np.where(is_told, reaches, np.copysign(np.inf, levels - 0.5))
         result[:, at] = predicted.means[:, [at]] + errors.unit * (medians + reaches)
-    return np.maximum(result, np.where(stack.target_range[0] >= 0, 0, -np.inf)[:, None])
+        on_floor, on_ceiling = (np.interp(predicted.means[:, [at]], errors.anchors, each) for each in errors.on_edges)
+        result[:, at] = np.select([levels < on_floor, levels > 1 - on_ceiling], stack.edges[:, at], result[:, at])
+    return result
 
 
 @once_per_model
@@ -92,7 +115,10 @@ def _errors(stack: TargetStack, engine: Engine, sample: Sample, target: int) -> 
     both = np.r_[scaled, -scaled]
     order, (anchors, weights) = np.argsort(both), _windows(predicted[seen[queries], 0], counts)
     mean_square, levels = float(counts @ scaled**2 / counts.sum()), _levels(weights, order)
-    return _Errors(unit, fitted, both[order], anchors, levels, mean_square, float(counts.sum()), n_groups)
+    targets = predicted[seen[queries], 0] + residuals[:, target]
+    is_on_edge = np.abs(targets - stack.edges[:, [target]]) <= 1e-9 * np.ptp(stack.target_range[:, target])
+    on_edges = is_on_edge @ weights.T / (weights.sum(axis=1) + 1)
+    return _Errors(unit, fitted, both[order], anchors, levels, on_edges, mean_square, float(counts.sum()), n_groups)
 
 
 def _windows(predictions: Floats, counts: Floats) -> tuple[Floats, Floats]:

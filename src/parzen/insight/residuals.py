@@ -1,6 +1,7 @@
 """A regressor's errors on training rows that it did not see."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -57,6 +58,9 @@ def held_out_sample(stack: TargetStack, engine: Engine, refit: Refit) -> Sample:
             is_held, model = folds[holdout.queries] == fold, refit(rows.without(folds == fold))
             points = model.schema.with_derived(holdout.points[is_held])
             predicted.means[is_held], predicted.doubts[is_held] = Predicted.of(model, engine, points)
+    if stack.history is not None and len(stack.history.wild_rows):
+        targets = stack.targets_as_given.clip(*stack.target_range)
+        holdout = holdout.with_rows(replace(holdout.rows, given_targets=targets))
     residuals = holdout.residuals(predicted.means, leverage, _OBSERVATIONS, stack.rng())
     return Sample(holdout.points, predicted, residuals, holdout.ids if stack.rows.leaves_groups else None)
 

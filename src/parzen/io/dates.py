@@ -4,6 +4,8 @@ from datetime import date
 
 import polars as pl
 
+from parzen.tables.spelling import Clock
+
 DATETIME = pl.Datetime("us")
 YEARS_AHEAD = 10  # so many coming years could as well be a century back; later ones are taken to be
 
@@ -16,6 +18,7 @@ _PATTERN = (
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
     r" ?(?<half>am|pm)? ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<hours>[01][0-9]):?(?<minutes>[0-5][0-9])?)?)?$"
 )
+_OFFSET = r"(?i):[0-9.,]+ ?(?:[ap]m)? ?((?:z|utc|gmt)?[-+][0-9:]+|z|utc|gmt)$"
 # Spellings that become one of the pattern's. A month stands for its first day.
 _RESPELLINGS = {
     r"^([0-9]{4})(?:\. ?|年)([0-9]{1,2})(?:\. ?|月)([0-9]{1,2})[.日]": "${1}-${2}-${3}",
@@ -58,6 +61,19 @@ def read_dates(cells: pl.Series, order: str, last_year: int | None = None) -> pl
         parts.select(_day(order, last_year or date.today().year + YEARS_AHEAD) + _time()).to_series().cast(DATETIME)
     )
     return text.replace_strict(distinct, values, default=None, return_dtype=DATETIME)
+
+
+def clock_of(cells: pl.Series, stored_zone: str | None) -> Clock:
+    if stored_zone is not None:
+        return "either" if stored_zone in ("UTC", "Etc/UTC", "+00:00") else "zoned"
+    if cells.null_count() == len(cells):
+        return "either"
+    if cells.dtype != pl.String:
+        return "plain"
+    offsets = cells.str.extract(_OFFSET).drop_nulls()
+    if offsets.str.contains("[1-9]").any():
+        return "zoned"
+    return "plain" if offsets.is_empty() else "either"
 
 
 def in_either_century(cells: pl.Series, values: pl.Series) -> pl.Series:

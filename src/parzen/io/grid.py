@@ -36,6 +36,7 @@ class Grid:
     copies: dict[str, str] = field(default_factory=dict)  # our name for a repeat -> the name it repeats
     usual_decimal: str | None = None  # the mark that the format implies when no value settles it
     typed_in: bool = True  # laid out by a person, so it may end in totals; false for Parquet
+    zones: dict[str, str] = field(default_factory=dict)  # of stored times, which the batches give in UTC
 
     def find(self, names: Iterable[str]) -> dict[str, str]:
         """The file's column for each name: the exact one, else the only one alike but for case and spaces."""

@@ -49,7 +49,8 @@ def parquet_grid(path: Path, file: str, whole: bool) -> Grid:
 
     # pandas stores a frame's unnamed index under this name.
     columns = [name for name in schema if not name.startswith("__index_level_")]
-    return Grid(file, columns, batches, usual_decimal=".", typed_in=False)
+    zones = {name: zone for name, dtype in schema.items() if (zone := getattr(dtype, "time_zone", None))}
+    return Grid(file, columns, batches, usual_decimal=".", typed_in=False, zones=zones)
 
 
 def _scan(path: Path) -> pl.LazyFrame:

@@ -13,13 +13,13 @@ import numpy as np
 import polars as pl
 
 from parzen.errors import InputError, quoted
-from parzen.io.dates import in_either_century, plain_dates, read_dates
+from parzen.io.dates import clock_of, in_either_century, plain_dates, read_dates
 from parzen.io.grid import Cells, Grid, as_text, cell_error, first_true
 from parzen.io.missing import NO_VALUE
 from parzen.io.numbers import plain_numbers, read_numbers
 from parzen.io.options import CONVENTION_NAMES, DATE_ORDERS, DECIMAL_MARKS, Kind, ReadOptions
 from parzen.io.units import ColumnUnit
-from parzen.tables.spelling import Spelling
+from parzen.tables.spelling import Clock, Spelling, check_clocks
 
 Conventions = tuple[str, ...]
 
@@ -65,6 +65,7 @@ class ValueReader:
         self._possible: dict[tuple[str, str], Conventions] = {}
         self._shared: dict[str, set[str]] = {}  # by kind: the conventions that every column allows
         self._units: dict[str, ColumnUnit] = {}
+        self._clocks: dict[str, Clock] = {}
         self.chosen: dict[str, str] = {}  # the convention of each column where it made a difference
 
     def readings(self, cells: pl.Series, kind: Kind) -> Readings:
@@ -121,6 +122,9 @@ class ValueReader:
         values = readings.values[left[0]].alias(cells.name)
         if kind == "number":
             return self._unit(cells.name).converted(cells, values, rows)
+        self._clocks[cells.name] = clock = clock_of(cells, self._grid.zones.get(cells.name))
+        if cells.name in self._fitted:
+            check_clocks(self._fitted[cells.name].clock, clock, cells.name, self._grid.file)
         is_open = not readings.plain and self._last_year(cells.name) is None
         if is_open and (at := first_true(in_either_century(cells, values))) is not None:
             cause = f"could be in {values[at].year - 100} or {values[at].year}"
@@ -133,7 +137,7 @@ class ValueReader:
         left = self._in_the_file(kind, column)
         convention = self.chosen.get(column, left[0] if len(left) == 1 else "")
         if kind == "date":
-            return Spelling(column, convention, last_year=self._options.last_year)
+            return Spelling(column, convention, last_year=self._options.last_year, clock=self._clocks[column])
         sizes = np.abs(values.to_numpy())
         sizes = sizes[sizes > 0]
         smallest, largest = (float(sizes.min()), float(sizes.max())) if len(sizes) else (0.0, 0.0)

@@ -40,7 +40,4 @@ def training_targets(model: Any, positions: Indices) -> np.ndarray:
     stack = model.model_
     if is_classifier(model):
         return model.classes_[stack.rows.given_labels[positions]]
-    targets = stack.rows.given_targets.copy()
-    if stack.history is not None and len(stack.history.wild_rows):
-        targets[stack.history.wild_rows] = stack.history.wild_targets
-    return targets[positions]
+    return stack.targets_as_given[positions]

@@ -15,7 +15,7 @@ import numpy as np
 from parzen.errors import InputError
 from parzen.io.atomic import atomic_output
 
-FORMAT, VERSION = "parzen-model", 2
+FORMAT, VERSION = "parzen-model", 3
 MANIFEST_BYTES = 64 * 2**20
 ENTRIES = 100_000
 

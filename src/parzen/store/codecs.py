@@ -226,6 +226,7 @@ def _pandas() -> Any:
 BOOLEAN, INTEGER, NUMBER, TEXT = Scalar(bool), Scalar(int), Scalar(float), Scalar(str)
 FLOATS, INDICES = Array(float), Array(np.intp)
 FLOATS_WITH_GAPS = Array(float, allows_nan=True)
+FLOATS_WITH_INFINITY = Array(float, allows_infinity=True)
 POINTS = Columns(FLOATS_WITH_GAPS)
 ANY_FLOATS = Array(float, allows_nan=True, allows_infinity=True)
 PLAIN = Plain()

@@ -5,7 +5,7 @@ version, with a step in `migrations`.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from parzen.engine import Basis
 from parzen.experts.averages import ClassAverage, TargetAverage
@@ -16,7 +16,7 @@ from parzen.experts.history import History
 from parzen.experts.kernel_units import Features, KernelUnits, LocalUnits
 from parzen.experts.network import Network
 from parzen.experts.ranks import Ranks
-from parzen.experts.stacks import ClassStack, DensityStack, Product, Spacings, TargetStack
+from parzen.experts.stacks import ClassStack, DensityStack, Level, Product, Spacings, TargetStack
 from parzen.experts.target_network import TargetNetwork
 from parzen.experts.warp import Warp
 from parzen.experts.windows import Windows
@@ -29,6 +29,7 @@ from parzen.store.codecs import (
     BOOLEAN,
     FLOATS,
     FLOATS_WITH_GAPS,
+    FLOATS_WITH_INFINITY,
     INDICES,
     INTEGER,
     NUMBER,
@@ -45,16 +46,17 @@ from parzen.store.codecs import (
 )
 from parzen.store.density_layout import density_expert
 from parzen.tables.calendar import Cycle
-from parzen.tables.columns import Column
+from parzen.tables.columns import Column, Reason
 from parzen.tables.encoding import Encoding
 from parzen.tables.level_tables import KnownPoints, LevelTable
 from parzen.tables.looks import Look, Type
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.spelling import Spelling
+from parzen.tables.spelling import Clock, Spelling
 from parzen.validation.later import Timeline
 from parzen.validation.observations import Observations
 
+CLOCK = Choice(get_args(Clock))
 COLUMN = Record(
     Column,
     {
@@ -67,6 +69,12 @@ COLUMN = Record(
         "has_short_codes": BOOLEAN,
         "later_levels": Many(TEXT),
         "is_hashed": BOOLEAN,
+        "ignored_as": Choice(get_args(Reason)),
+        "has_pooled_levels": BOOLEAN,
+        "low": NUMBER,
+        "high": NUMBER,
+        "codes": Many(NUMBER),
+        "clock": CLOCK,
     },
 )
 CYCLE = Record(Cycle, {"source": INTEGER, "period": Choice(("day", "week", "year"))})
@@ -82,6 +90,7 @@ SPELLING = Record(
         "smallest": NUMBER,
         "largest": NUMBER,
         "last_year": Maybe(INTEGER),
+        "clock": CLOCK,
     },
 )
 SCHEMA = Record(
@@ -205,6 +214,7 @@ HISTORY = Record(
     },
 )
 PRODUCT = Record(Product, {"sharpness": NUMBER, "biases": FLOATS})
+LEVEL = Record(Level, {"factors": FLOATS, "offsets": FLOATS})
 SPACINGS = Record(Spacings, {"distances": ANY_FLOATS, "intrinsic_dimensions": ANY_FLOATS})
 RADIAL = Record(Radial, {"n_neighbors": INTEGER, "degree": INTEGER, "power": INTEGER, "alpha": NUMBER})
 TIMELINE = Record(Timeline, {"source": INTEGER, "first": NUMBER, "last": NUMBER})
@@ -224,8 +234,14 @@ class WithSchema:
 
 
 def grouping(estimator: str) -> Maybe:
-    keys: dict[str, Codec] = {"key": INDICES, "are_given": BOOLEAN, "known": FLOATS, "hidden": INDICES}
-    return Maybe(Record(Grouping, keys | {"for_new_groups": Maybe(WithSchema(estimator))}))
+    keys: dict[str, Codec] = {
+        "key": INDICES,
+        "are_given": BOOLEAN,
+        "known": FLOATS,
+        "labels": FLOATS,
+        "hidden": INDICES,
+    }
+    return Maybe(Record(Grouping, keys | {"second": Maybe(WithSchema(estimator))}))
 
 
 def rows(schema: Schema) -> Record:
@@ -255,6 +271,7 @@ def models(schema: Schema) -> dict[str, Record]:
             "weight_unit": NUMBER,
             "seed": INTEGER,
             "history": Maybe(HISTORY),
+            "stand_ins": FLOATS_WITH_GAPS,
         }
         return Record(kind, shared | own, {"schema": schema})
 
@@ -265,7 +282,15 @@ def models(schema: Schema) -> dict[str, Record]:
         "PNNClassifier": stack(
             ClassStack, CLASS_EXPERT, padding=NUMBER, product=Maybe(PRODUCT), spacings=Maybe(SPACINGS)
         ),
-        "GRNNRegressor": stack(TargetStack, TARGET_EXPERT, target_range=FLOATS, timeline=Maybe(TIMELINE)),
+        "GRNNRegressor": stack(
+            TargetStack,
+            TARGET_EXPERT,
+            target_range=FLOATS,
+            edges=FLOATS_WITH_INFINITY,
+            level=LEVEL,
+            target_codes=FLOATS,
+            timeline=Maybe(TIMELINE),
+        ),
         "ParzenDensity": stack(DensityStack, DENSITY_EXPERT),
         "SRDEClassifier": radial(ClassModel, temperature=NUMBER),
         "SRDERegressor": radial(ValueModel, targets=FLOATS),

@@ -1,6 +1,7 @@
 """Brings the contents of an older model file to the present layout, after which they are read like any others.
 
-Version 1 had `views` in place of experts, and stored its rows as plain coordinates.
+Version 1 had `views` in place of experts, and stored its rows as plain coordinates. Version 2 knew no
+codes, clocks, stand-ins, edges or level, so its models get ones that change nothing.
 """
 
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
+from parzen.experts.stacks import Level
 from parzen.store import layout
 from parzen.store.codecs import FLOATS, INDICES
 from parzen.tables.columns import OTHER, Column
@@ -18,11 +20,51 @@ Contents = dict[str, Any]
 
 
 def current_model(contents: Contents) -> Contents:
-    if contents["version"] > 1:
-        return contents
+    for step in (_from_version_1, _from_version_2)[contents["version"] - 1 :]:
+        contents = step(contents)
+    return contents
+
+
+def _from_version_2(contents: Contents) -> Contents:
+    grouping = contents["grouping"]
+    if grouping is not None:
+        second = grouping["for_new_groups"]
+        grouping = grouping | {"labels": np.empty(0), "second": second and _with_schema_3(second)}
+    return _with_schema_3(contents) | {"version": 3, "grouping": grouping}
+
+
+def _with_schema_3(contents: Contents) -> Contents:
+    model = contents["model"] | {"stand_ins": np.empty((0, 0))}
+    if "target_range" in model:
+        lowest = np.where(FLOATS.load(model["target_range"])[0] >= 0, 0, -np.inf)
+        model["edges"] = np.array([lowest, np.full_like(lowest, np.inf)])
+        model["level"] = Level.unchanged(len(lowest))._asdict()
+        model["target_codes"] = np.empty(0)
+    return contents | {"schema": _schema_3(contents["schema"]), "model": model}
+
+
+def _schema_3(schema: Contents) -> Contents:
+    spellings = [spelling | {"clock": "either"} for spelling in schema["spellings"]]
+    return schema | {"columns": list(map(_column_3, schema["columns"])), "spellings": spellings}
+
+
+def _column_3(column: Contents) -> Contents:
+    """Only its note told why a column was ignored, or that levels were pooled."""
+    reason = "empty" if column["note"] == "empty" else "identifier"
+    return column | {
+        "ignored_as": reason if column["kind"] == "ignored" else "",
+        "has_pooled_levels": column["kind"] == "category" and bool(column["note"]),
+        "low": 0,
+        "high": 0,
+        "codes": [],
+        "clock": "either",
+    }
+
+
+def _from_version_1(contents: Contents) -> Contents:
     fitted = contents["fitted"]
     saved_schema, model = _schema(fitted["schema_"]), fitted["model_"]
-    schema = layout.SCHEMA.load(saved_schema)
+    schema = layout.SCHEMA.load(_schema_3(saved_schema))
     return contents | {
         "version": 2,
         "origin": contents.get("origin") and contents["origin"] | {"caveats": []},

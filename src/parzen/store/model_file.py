@@ -96,7 +96,7 @@ def load_estimator(contents: dict[str, Any]) -> Any:
     require(schema.numbers_only == is_fixed_density, "the columns do not match the estimator")
     if grouping is not None:
         grouping.check_against(schema)
-        models += filter(None, [grouping.for_new_groups])
+        models += filter(None, [grouping.second])
     update(estimator, Fitted(model, grouping))
     estimator.n_features_in_ = len(schema.columns)
     if BOOLEAN.load(contents["named_columns"]):

@@ -3,14 +3,14 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
 from parzen.errors import quoted
-from parzen.tables.spelling import parse_clock
+from parzen.tables.spelling import Clock, parse_clock
 from parzen.tables.table import BOOLEAN_LEVELS, Table, level_text, looked_up, parse_date, parse_number
 
 OTHER = -1
@@ -19,9 +19,10 @@ OTHER = -1
 SHORT_CODE = 4
 """How many coordinates stand in for the flags of a long list of levels."""
 
-IDENTIFIER = "an identifier"
-"""How the note on such a column starts."""
+Reason = Literal["", "empty", "identifier", "group"]
+"""Why a column is ignored."""
 
+_MOST_LEARNED_FLAGS = 12  # with more levels, the learned default uses short codes
 _AFTER_EVERY_CODE = 2.0**32
 
 
@@ -47,6 +48,21 @@ class Column:
     has_short_codes: bool = False
     later_levels: tuple[str, ...] = ()  # from partial fits: their codes follow on, and they count as other levels
     is_hashed: bool = False  # it was taken for an identifier at first, so its levels are known only by `digest_name`
+    ignored_as: Reason = ""
+    has_pooled_levels: bool = False
+    low: float = 0.0  # a number's measurements lie between these two, if the model looks for codes
+    high: float = 0.0
+    codes: tuple[float, ...] = ()  # numbers in training that were taken for gaps
+    clock: Clock = "either"
+
+    @classmethod
+    def ignored(cls, name: str, reason: Reason, note: str) -> Self:
+        return cls(name, "ignored", note=note, ignored_as=reason)
+
+    @classmethod
+    def of_every_level(cls, name: str, levels: tuple[str, ...], has_gaps: bool = False) -> Self:
+        """A category as the learned default has it."""
+        return cls(name, "category", levels, has_gaps=has_gaps, has_short_codes=len(levels) > _MOST_LEARNED_FLAGS)
 
     def check(self) -> None:
         require(bool(self.levels) == (self.kind == "category"), "a column's levels do not match its kind")
@@ -63,7 +79,12 @@ class Column:
 
     @property
     def is_identifier(self) -> bool:
-        return self.kind == "ignored" and self.note.startswith(IDENTIFIER)
+        return self.ignored_as == "identifier"
+
+    @property
+    def knows_its_levels(self) -> bool:
+        """Whether another level is a surprise. Pooled ones are forgotten, and new groups are to be expected."""
+        return self.kind == "category" and not (self.has_pooled_levels or self.is_hashed)
 
     @property
     def coordinate_names(self) -> list[str]:
@@ -79,6 +100,15 @@ class Column:
     def stored(self, table: Table, at: int) -> Floats:
         """The table's column `at`, as this column's values."""
         return self._codes(table, at) if self.kind == "category" else self._numbers(table, at)
+
+    def digests(self, stored: Floats) -> Floats:
+        """The `digest` of each value's text. All gaps and other levels share one."""
+        distinct, places = np.unique(stored, return_inverse=True)
+        texts = dict(enumerate(self.levels + self.later_levels))
+        if self.kind != "category":
+            texts = {value: level_text(value) for value in distinct.tolist()}
+        read = named_digest if self.is_hashed else digest
+        return np.array([read(texts[value]) if value in texts else 0 for value in distinct.tolist()], float)[places]
 
     def sort_keys(self, values: Floats) -> list[np.ndarray]:
         """Arrays without NaN, the weightiest first, that order stored values as their plain coordinates would."""

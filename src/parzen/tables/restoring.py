@@ -37,7 +37,9 @@ def restored(rows: Rows) -> Table:
         "category" if at in levels else "date" if column.kind == "date" else "number"
         for at, column in enumerate(schema.columns)
     ]
-    return Table(values, [column.name for column in schema.columns], kinds, levels, declared=frozenset(levels))
+    names = [column.name for column in schema.columns]
+    clocks = {at: column.clock for at, column in enumerate(schema.columns)}
+    return Table(values, names, kinds, levels, declared=frozenset(levels), clocks=clocks)
 
 
 def _sorted_levels(column: Column, codes: Floats) -> tuple[Floats, list[str]]:
@@ -48,7 +50,7 @@ def _sorted_levels(column: Column, codes: Floats) -> tuple[Floats, list[str]]:
 
 def newly_filled(schema: Schema, table: Table) -> list[int]:
     """The columns that were ignored as empty, and have values in the table."""
-    empty = (at for at, column in enumerate(schema.columns) if column.kind == "ignored" and not column.is_identifier)
+    empty = (at for at, column in enumerate(schema.columns) if column.ignored_as == "empty")
     return [at for at in empty if not np.isnan(table.values[:, at]).all()]
 
 

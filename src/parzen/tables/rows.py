@@ -104,10 +104,24 @@ class Rows:
 
     def without(self, is_left_out: np.ndarray) -> Self:
         """The same given rows, with no weight on those that are merged into these distinct rows."""
-        weights = self.given_weights * ~is_left_out[self.merged_into]
+        return self._reweighted(self.given_weights * ~is_left_out[self.merged_into])
+
+    def _reweighted(self, weights: Floats) -> Self:
         points = self.points[self.merged_into]
         rows = self.of(points, weights, self.given_labels, self.n_classes, self.given_targets, self.schema)
+        rows = replace(rows, digests=self.digests)
         return rows if self.groups is None else rows.in_groups(self.groups, self.leaves_groups)
+
+    def with_points(self, points: Floats, schema: Schema) -> Self:
+        """The same given rows, with these points in place of the distinct ones. They have no groups yet."""
+        given = points[self.merged_into]
+        rows = self.of(given, self.given_weights, self.given_labels, self.n_classes, self.given_targets, schema)
+        return replace(rows, digests=self.digests)
+
+    def without_targets(self, codes: Floats) -> Self:
+        """With no weight on the given rows that have one of these targets."""
+        is_coded = np.isin(self.given_targets, codes).any(axis=1)
+        return self._reweighted(self.given_weights * ~is_coded) if is_coded.any() else self
 
     def in_groups(self, groups: Floats, leave_whole: bool) -> Self:
         if not len(self.points):

@@ -12,10 +12,11 @@ from parzen.checks import require, require_places
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.tables.calendar import Cycle
+from parzen.tables.codes import are_codes
 from parzen.tables.columns import OTHER, Column, digest, digest_name
 from parzen.tables.encoding import Encoding, plain_part
 from parzen.tables.level_tables import KnownPoints, LevelTable, joined, with_their_mean
-from parzen.tables.spelling import Spelling
+from parzen.tables.spelling import Clock, Spelling, check_clocks
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
 from parzen.tables.table import Table
 
@@ -127,8 +128,29 @@ class Schema:
     def _kinds(self) -> list[str]:
         return [column.kind for column in self.columns]
 
+    @cached_property
+    def is_category(self) -> NDArray[np.bool_]:
+        """For each column in use."""
+        return np.array([column.kind == "category" for column in self.used])
+
+    @cached_property
+    def _nearest_codes(self) -> Floats:
+        """(2, columns in use): no number between these is a code."""
+        low, high = np.array([(column.low, column.high) for column in self.used]).T
+        with np.errstate(over="ignore"):
+            return np.where(high > low, [2 * low - high, 2 * high - low], [[-np.inf], [np.inf]])
+
+    @cached_property
+    def clocks(self) -> dict[int, Clock]:
+        """Of the columns of dates. A file's offsets are gone before the model sees it, so its spelling tells."""
+        spelled = {spelling.column: spelling.clock for spelling in self.spellings if spelling.clock != "either"}
+        dates = {at: column for at, column in enumerate(self.columns) if column.kind == "date"}
+        return {at: spelled.get(column.name, column.clock) for at, column in dates.items()}
+
     def encode(self, table: Table) -> Floats:
         """The point of each row. May be the table's own array, so it is not to be written to."""
+        for at, clock in self.clocks.items():
+            check_clocks(clock, table.clock(at), table.names[at])
         if not table.levels and table.kinds == self._kinds:
             points = table.values
         else:
@@ -139,7 +161,18 @@ class Schema:
             at, row = np.argwhere(np.isnan(points.T))[0]
             cause = f"a gap (NaN) at position {table.first + row}, and this density needs every value"
             raise table.error(at, cause, "Fill the gaps, or use the default ParzenDensity")
-        return self.with_derived(points)
+        return self.with_derived(self._without_codes(points))
+
+    def _without_codes(self, points: Floats) -> Floats:
+        lowest, highest = self._nearest_codes
+        is_far = (points < lowest) | (points > highest)
+        if not is_far.any():
+            return points
+        points = points.copy()
+        for at in np.flatnonzero(is_far.any(axis=0)):
+            column = self.used[at]
+            points[are_codes(points[:, at], column.low, column.high), at] = np.nan
+        return points
 
     def with_derived(self, points: Floats) -> Floats:
         """The points, with what follows from their columns in use made anew."""

@@ -2,9 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
+
+from parzen.errors import InputError
 
 PER_CENT, CLOCK = "%", "hours and minutes"
 """The units that are not currencies."""
+
+Clock = Literal["either", "plain", "zoned"]
+"""Whether times have no zone, or have offsets from UTC. Times in UTC itself go with both."""
 
 _CLOCK = re.compile(
     r"(?:(?P<days>-?\d{1,9}) days?,? \+?)?(?P<minus>-)?(?:(?P<hours>\d{1,9}):)??"
@@ -24,10 +30,21 @@ class Spelling:
     smallest: float = 0.0  # of the numbers' sizes, zero aside
     largest: float = 0.0
     last_year: int | None = None  # that two digits can mean, if the user gave it
+    clock: Clock = "either"
 
     @property
     def plausible_sizes(self) -> tuple[float, float]:
         return self.smallest / _MARGIN, self.largest * _MARGIN
+
+
+def check_clocks(fitted: Clock, found: Clock, column: str, file: str | None = None) -> None:
+    """09:00 on a clock somewhere is not 09:00 in UTC, and nothing tells which is meant."""
+    if (fitted, found) == ("zoned", "plain"):
+        cause, remedy = "has no time zone, and in training it had one", "Give the times their zone or offset"
+        raise InputError(cause, remedy, file=file, column=column)
+    if (fitted, found) == ("plain", "zoned"):
+        cause, remedy = "has a time zone, and in training it had none", "Give the times as they were in training"
+        raise InputError(cause, remedy, file=file, column=column)
 
 
 def clock_text(seconds: float) -> str:

@@ -42,6 +42,19 @@ def quantiles(values: Floats, weights: Floats, shares: ArrayLike) -> Floats:
     return distinct[np.minimum(left, last)] / 2 + distinct[np.minimum(right, last)] / 2
 
 
+def ramp(values: ArrayLike, start: float, end: float) -> Floats:
+    """0 up to `start` and 1 from `end`: a threshold without a cliff."""
+    return (np.clip(values, start, end) - start) / (end - start)
+
+
+def steady_sum(parts: Floats) -> float:
+    """With the farthest part on each side held to three times the next, so that no single one decides."""
+    if len(parts) < 4:
+        return float(parts.sum())
+    second_least, second_greatest = np.partition(parts, [1, -2])[[1, -2]]
+    return float(parts.clip(3 * min(second_least, 0), 3 * max(second_greatest, 0)).sum())
+
+
 class Standard(NamedTuple):
     """(value - centre) / spread has unit variance, or is 0 and 1 in a two-valued column, however that was coded."""
 

@@ -1,14 +1,15 @@
 """What a column holds, in a form that merges over partitions, and the `Column` that follows from it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
-from parzen.tables.columns import IDENTIFIER, Column
+from parzen.tables.columns import Column
+from parzen.tables.spelling import Clock
 from parzen.tables.statistics import quantiles
 from parzen.tables.table import Kind, Table, parse_date, parse_number
 
@@ -20,7 +21,6 @@ MOST_FLAGGED_LEVELS = 256
 
 _FEW_LEVELS = 10  # so few are all kept, however rare
 _MOST_FLAGS = 5e7  # bounds a category's memory in a long table
-_MOST_LEARNED_FLAGS = 12  # with more levels, the learned default uses short codes
 _SURELY_RECURRING = 5  # rows, even if they are alike in every column
 _NUMBERING_WORDS = frozenset(
     [
@@ -52,13 +52,14 @@ class NumberSummary:
     has_gaps: bool
     median: float  # NaN for an empty column
     serials: int = 0  # the rows, if it `may_be_identifier` and each has a whole number of its own
+    clock: Clock = "either"
 
     def column(self, every_level: bool) -> Column:
         if np.isnan(self.median):
-            return Column(self.name, "ignored", note="empty")
+            return Column.ignored(self.name, "empty", "empty")
         if self.serials >= 20:
-            return Column(self.name, "ignored", note=IDENTIFIER)
-        return Column(self.name, self.kind, fill=self.median, has_gaps=self.has_gaps)
+            return Column.ignored(self.name, "identifier", "an identifier")
+        return Column(self.name, self.kind, fill=self.median, has_gaps=self.has_gaps, clock=self.clock)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,18 +77,19 @@ class LevelSummary:
     def column(self, every_level: bool) -> Column:
         name, counts, seen = self.name, self.counts, self.seen
         if not seen:
-            return Column(name, "ignored", note="empty")
+            return Column.ignored(name, "empty", "empty")
         kept = np.flatnonzero(counts)
         if seen > _FEW_LEVELS:
             _refuse_numbers_as_text(name, self.spellings)
             _refuse_dates_as_text(name, self.spellings)
             kept = self._every_level() if every_level else self._flagged_levels()
         if not len(kept):
-            return Column(name, "ignored", note=f"{IDENTIFIER} or free text, with {seen:,} different values")
+            return Column.ignored(name, "identifier", f"an identifier or free text, with {seen:,} different values")
         fill = float(quantiles(np.arange(2.0), counts[kept], 0.5)) if len(kept) == 2 else 0.0
         note = f"its {seen - len(kept):,} rarest levels are pooled" if len(kept) < seen else ""
-        levels, is_long = tuple(self.levels[code] for code in kept), len(kept) > _MOST_LEARNED_FLAGS
-        return Column(name, "category", levels, fill, self.has_gaps, note, has_short_codes=every_level and is_long)
+        column = Column.of_every_level(name, tuple(self.levels[code] for code in kept), self.has_gaps)
+        column = replace(column, fill=fill, note=note, has_pooled_levels=len(kept) < seen)
+        return column if every_level else replace(column, has_short_codes=False)
 
     @property
     def is_identifier(self) -> bool:
@@ -135,10 +137,10 @@ class LevelCounts(NamedTuple):
 
 def may_be_identifier(table: Table, at: int) -> bool:
     """Whether a column of numbers is named like one."""
-    return table.kinds[at] == "number" and len(table.names) > 1 and is_named_like_an_identifier(table.names[at])
+    return table.kinds[at] == "number" and len(table.names) > 1 and _is_named_like_an_identifier(table.names[at])
 
 
-def is_named_like_an_identifier(name: str) -> bool:
+def _is_named_like_an_identifier(name: str) -> bool:
     words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
     # "Sample no." is one. "Reynolds no.", the gas "NO" and a wavelength are not.
     is_numbering = set(words) <= _NUMBERING_WORDS and name != "NO" and (bool(words) or name in ("", "#"))
@@ -161,7 +163,7 @@ def summarise(table: Table, at: int, weights: Floats) -> NumberSummary | LevelSu
         return LevelSummary(name, not present.all(), len(values), levels, counts.weights, *sizes, spellings)
     median = float(quantiles(values[present], weights[used][present], 0.5)) if present.any() else np.nan
     serials = len(values) if may_be_identifier(table, at) and are_serials(values) else 0
-    return NumberSummary(name, table.kinds[at], not present.all(), median, serials)
+    return NumberSummary(name, table.kinds[at], not present.all(), median, serials, table.clock(at))
 
 
 def _refuse_numbers_as_text(name: str, levels: list[str]) -> None:

@@ -4,11 +4,11 @@ import datetime
 import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -16,7 +16,7 @@ from sklearn.utils import check_array
 
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
-from parzen.tables.spelling import parse_clock
+from parzen.tables.spelling import Clock, parse_clock
 
 Kind = Literal["number", "date", "category"]
 
@@ -39,6 +39,12 @@ class Table:
     levels: dict[int, list[str]]  # by column
     declared: frozenset[int] = frozenset()  # columns whose type in the frame is categorical
     first: int = 0  # the first row's position in the user's table
+    clocks: dict[int, Clock] = field(default_factory=dict)  # of columns of dates
+
+    def clock(self, column: int) -> Clock:
+        if column in self.levels:
+            return _clock_of(map(_as_datetime, self.levels[column]))
+        return self.clocks.get(column, "either")
 
     def rows_from(self, first: int, count: int) -> "Table":
         return replace(self, values=self.values[first : first + count], first=first)
@@ -95,7 +101,8 @@ def with_dates(table: Table) -> Table:
     values, kinds, levels = table.values.copy(), list(table.kinds), dict(table.levels)
     for at, kind, parse in found:
         values[:, at], kinds[at] = looked_up(values[:, at], list(map(parse, levels.pop(at)))), kind
-    return replace(table, values=values, kinds=kinds, levels=levels)
+    clocks = {at: table.clock(at) for at, kind, _ in found if kind == "date"}
+    return replace(table, values=values, kinds=kinds, levels=levels, clocks=table.clocks | clocks)
 
 
 def in_memory(data: Any) -> Any:
@@ -110,9 +117,20 @@ def read_table(data: Any) -> Table:
     is_pandas = nw.dependencies.is_pandas_dataframe(frame)
     if (is_pandas or nw.dependencies.is_polars_dataframe(frame)) and len(frame) == 1:
         names = list(map(str, frame.columns.tolist())) if is_pandas else frame.columns
-        if 0 < len(names) <= MOST_COLUMNS:
-            return _without_infinity(_from_row(frame.iloc[0].tolist() if is_pandas else frame.row(0), names))
+        row = frame.iloc[0].tolist() if is_pandas else frame.row(0)
+        if 0 < len(names) <= MOST_COLUMNS and not (is_pandas and _has_typed_levels(frame, row)):
+            return _without_infinity(_from_row(row, names))
     return _without_infinity(_from_any(data))
+
+
+def _has_typed_levels(frame: Any, row: list[Any]) -> bool:
+    """A date, a decimal or a long integer is spelled another way as a pandas level. Text and small numbers are not."""
+    unusual = [at for at, value in enumerate(row) if not _is_plain(value)]
+    return bool(unusual) and any(dtype.name == "category" for dtype in frame.dtypes.to_numpy()[unusual])
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, _PLAIN_NUMBERS) and not abs(float(value)) >= 2**53)
 
 
 def _from_any(data: Any) -> Table:
@@ -160,16 +178,16 @@ def _from_frame(frame: nw.DataFrame) -> Table:
 
 def _from_row(row: Sequence[Any], names: list[str]) -> Table:
     kinds: list[Kind] = ["number"] * len(row)
-    values, levels = [0.0] * len(row), {}
+    values, levels, clocks = [0.0] * len(row), {}, {}
     for at, value in enumerate(row):
         if type(value) is str and value.strip():
             kinds[at], levels[at] = "category", [value]
         elif isinstance(value, _PLAIN_NUMBERS) and type(value) is not bool:
             values[at] = float(value)
         else:
-            kinds[at], (values[at],), found = _read_column(np.fromiter([value], object))
-            levels |= {at: found} if kinds[at] == "category" else {}
-    return Table(np.array([values], float), names, kinds, levels)
+            kinds[at], (values[at],), found, clocks[at] = _read_column(np.fromiter([value], object))
+            levels |= {at: list(found)} if kinds[at] == "category" else {}
+    return Table(np.array([values], float), names, kinds, levels, clocks=clocks)
 
 
 def _check_width(columns: int) -> None:
@@ -177,27 +195,42 @@ def _check_width(columns: int) -> None:
         raise InputError(f"the table has {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
 
 
-_Column = tuple[Kind, Floats, list[str]]
+class _Column(NamedTuple):
+    kind: Kind
+    values: Floats
+    levels: Sequence[str] = ()
+    clock: Clock = "either"
 
 
 def _assemble(columns: list[_Column], names: list[str], declared: frozenset[int] = frozenset()) -> Table:
-    kinds, values, levels = zip(*columns, strict=True)
+    kinds, values, levels, clocks = zip(*columns, strict=True)
     by_column = {index: levels[index] for index, kind in enumerate(kinds) if kind == "category"}
-    return Table(np.array(values).T, names, list(kinds), by_column, declared)
+    return Table(np.array(values).T, names, list(kinds), by_column, declared, clocks=dict(enumerate(clocks)))
 
 
 def _read_series(series: nw.Series) -> _Column:
     dtype = series.dtype
     if dtype.is_numeric() and not dtype.is_decimal():
         # Arrow's own cast refuses to round a large integer.
-        return "number", np.asarray((series.cast(nw.Float64) if dtype in _TOO_WIDE else series).to_numpy(), float), []
+        numbers = series.cast(nw.Float64) if dtype in _TOO_WIDE else series
+        return _Column("number", np.asarray(numbers.to_numpy(), float))
     if dtype == nw.Datetime:
-        in_utc = series.dt.convert_time_zone("UTC") if getattr(dtype, "time_zone", None) else series
-        return ("date", in_utc.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6, [])
+        return _read_stamps(series)
     is_categorical = dtype in (nw.Categorical, nw.Enum)
     distinct, places = _distinct_values(series, is_text=is_categorical or dtype == nw.String)
-    kind, values, levels = _read_column(np.fromiter(distinct, object, len(distinct)), categorical=is_categorical)
-    return kind, values[places], levels
+    column = _read_column(np.fromiter(distinct, object, len(distinct)), categorical=is_categorical)
+    return column._replace(values=column.values[places])
+
+
+def _read_stamps(series: nw.Series) -> _Column:
+    def seconds(stamps: nw.Series) -> Floats:
+        return stamps.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
+
+    on_the_clock = seconds(series)
+    if not getattr(series.dtype, "time_zone", None):
+        return _Column("date", on_the_clock, clock="either" if np.isnan(on_the_clock).all() else "plain")
+    in_utc = seconds(series.dt.convert_time_zone("UTC"))
+    return _Column("date", in_utc, clock="either" if np.array_equal(in_utc, on_the_clock, equal_nan=True) else "zoned")
 
 
 def _distinct_values(series: nw.Series, is_text: bool) -> tuple[list[Any], Indices]:
@@ -214,8 +247,9 @@ def _distinct_values(series: nw.Series, is_text: bool) -> tuple[list[Any], Indic
 def _read_column(values: np.ndarray, categorical: bool = False, untyped: bool = False) -> _Column:
     """`untyped` is for arrays, in which one text column turns the numbers beside it into text."""
     if values.dtype.kind in "Mm":
-        is_date = values.dtype.kind == "M"
-        return "date" if is_date else "number", (values - _EPOCH if is_date else values) / _SECOND, []
+        if values.dtype.kind == "m":
+            return _Column("number", values / _SECOND)
+        return _Column("date", (values - _EPOCH) / _SECOND, clock="plain")
     try:
         distinct, codes = factorised(values)
     except TypeError as error:
@@ -225,11 +259,12 @@ def _read_column(values: np.ndarray, categorical: bool = False, untyped: bool = 
         for kind, convert in (("number", _parsed if untyped else _number), ("date", _seconds)):
             if all(convert(value) is not None for value in present):
                 numbers = [np.nan if is_gap(value) else convert(value) for value in distinct]
-                return kind, np.array(numbers, dtype=float)[codes], []  # type: ignore[return-value]
+                clock = _clock_of(present) if kind == "date" else "either"
+                return _Column(kind, np.array(numbers, dtype=float)[codes], (), clock)  # type: ignore[arg-type]
     levels = sorted({level_text(value) for value in present})
     place_of = {level: place for place, level in enumerate(levels)}
     numbers = [np.nan if is_gap(value) else place_of[level_text(value)] for value in distinct]
-    return "category", np.array(numbers, dtype=float)[codes], levels
+    return _Column("category", np.array(numbers, dtype=float)[codes], levels)
 
 
 def factorised(values: np.ndarray) -> tuple[np.ndarray, Indices]:
@@ -263,10 +298,21 @@ def parse_number(text: str) -> float | None:
 
 def parse_date(text: str) -> float | None:
     """The seconds since 1970 of an ISO 8601 date, with or without a time."""
+    return _seconds(_as_datetime(text))
+
+
+def _as_datetime(text: str) -> datetime.datetime | None:
     try:
-        return _seconds(datetime.datetime.fromisoformat(text.strip())) if _ISO_DATE.match(text.strip()) else None
+        return datetime.datetime.fromisoformat(text.strip()) if _ISO_DATE.match(text.strip()) else None
     except ValueError:
         return None
+
+
+def _clock_of(dates: Iterable[Any]) -> Clock:
+    offsets = {date.utcoffset() if isinstance(date, datetime.datetime) else None for date in dates if date is not None}
+    if any(offsets):
+        return "zoned"
+    return "plain" if offsets == {None} else "either"
 
 
 def is_gap(value: Any) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 
 from parzen.engine import Engine, Floats, Indices
 from parzen.tables.rows import Rows
+from parzen.tables.weights import weight_unit
 from parzen.validation.near_copies import with_near_copies_merged
 from parzen.validation.repeats import own_weights
 
@@ -51,7 +52,7 @@ def observations(
     if rows.groups is None:
         rows, _ = with_near_copies_merged(rows, np.arange(len(rows.points)), engine)
     if weights is not None and _is_frequency_table(rows, weights):
-        counted = _counted_out(weights, rng)
+        counted = _counted_out(weights / weight_unit(weights), rng)
         return counted, np.arange(len(counted)), None
     return np.arange(len(rows.merged_into)), _observation_ids(rows), weights
 
@@ -73,14 +74,16 @@ def _observation_ids(rows: Rows) -> Indices:
 
 def _is_frequency_table(rows: Rows, weights: Floats) -> bool:
     """One row for each combination of a few categories, with its count."""
-    if len(rows.points) < len(weights) or (weights != weights.round()).any():
+    if len(rows.points) < len(weights):
         return False
     given = rows.merged_into
-    counted = Rows.of(rows.points[given], weights, rows.labels[given], rows.n_classes, schema=rows.schema)
+    counted = Rows.of(
+        rows.points[given], weights / weight_unit(weights), rows.labels[given], rows.n_classes, schema=rows.schema
+    )
     return bool(np.mean(own_weights(counted) > 0) > 0.9 and len(weights) > len(np.unique(rows.point_ids)))
 
 
 def _counted_out(counts: Floats, rng: np.random.Generator) -> Indices:
     if counts.sum() > _MOST_COUNTED:
         return rng.choice(len(counts), _MOST_COUNTED, p=counts / counts.sum())
-    return np.repeat(np.arange(len(counts)), counts.astype(int))
+    return np.repeat(np.arange(len(counts)), counts.round().astype(int))

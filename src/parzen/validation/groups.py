@@ -1,33 +1,42 @@
 """Recognises groups of related rows, such as one patient's visits, and the columns that tell a row's group.
 
-Rows that share a value of such a column agree in others too: it *fixes* them. A model could learn to recognise the
-group by those, and would then be far too sure about a new one.
+Rows of one group agree in their targets, beyond what the columns explain. A model could learn to recognise the
+group, and would then be far too sure about a new one. No column's name plays a part.
 """
 
-import re
-from typing import NamedTuple
+import math
+from itertools import islice
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.stats import rankdata
 
 from parzen.engine import Floats, Indices
-from parzen.tables.columns import Column
+from parzen.tables.columns import digest
 from parzen.tables.rows import Rows
-from parzen.tables.summaries import is_named_like_an_identifier
-from parzen.tables.table import hashed_rows
+from parzen.tables.table import hashed_rows, level_text
+from parzen.validation.agreement import FEW_VALUES, Agreement, smooth_terms, standard_scores, unexplained
 
-_FEWEST_GROUPS, _LEAST_MEAN_SIZE, _LARGEST_SHARE = 20, 1.9, 0.2
-_MOST_CANDIDATES, _MOST_COMPARED, _MOST_IN_A_KEY, _ROWS = 40, 200, 5, 2000
+_LEAST_SHARE = 0.2  # with less of the errors' variance between groups, one model serves known and new ones alike
+_LEAST_SHARE_IN_A_DENSITY = 0.8  # any category moves the other columns somewhat, but a subject fixes one
+_LEAST_SIGNIFICANCE = 4.5
+_NEARLY_AS_GOOD = 0.7
+_LARGEST_GROUP = 0.3  # of the rows. A value that is commoner, as a zero may be, is no subject.
 _RELATED, _FIXED = 0.12, 0.9  # agreement beyond chance, as Cohen's kappa
-_SMOOTH = 0.6  # a column that changes as smoothly as this with others is a function of them
-_ENOUGH = 2  # evidence: see `_Search.evidence`
 _TELLING = 0.95  # the share of the groups that a key must tell apart
 _ROOM = 100  # the combinations of values that a key of measurements must have for each group
-_FEWEST_NAMED, _MOST_TARGETS = 5, 5
-_STRONG = 0.4  # a correlation of the targets within groups
-_SUBJECT_WORDS = {"animal", "child", "code", "customer", "donor", "individual", "mrn", "name", "participant", "person"}
-_SUBJECT_WORDS |= {"patient", "respondent", "student", "subject", "user"}
+
+# Bounds on the search's cost.
+_ROWS, _MOST_COLUMNS, _MOST_RESPONSES = 3000, 200, 8
+_FEWEST_SAMPLED_GROUPS = 200
+_MOST_SCREENED, _MOST_TRIED, _MOST_IN_A_KEY = 40, 3, 5
+
+
+class Key(NamedTuple):
+    columns: Indices  # the stored columns that tell a row's group; none in a table of independent rows
+    is_a_name: bool = False  # it is one column, which says nothing about a group but which it is
+
+
+NO_KEY = Key(np.empty(0, np.intp))
 
 
 def key_digests(points: Floats, key: Indices) -> Floats:
@@ -36,154 +45,201 @@ def key_digests(points: Floats, key: Indices) -> Floats:
     return (hashed_rows(columns) >> np.uint64(12)).astype(float)
 
 
-def names_a_subject(column: Column) -> bool:
-    words = set(re.findall(r"[^\W\d_]+", column.name.lower()))
-    return is_named_like_an_identifier(column.name) or (bool(words) and words <= _SUBJECT_WORDS)
+def recognised_key(rows: Rows) -> Key:
+    """Every repeating column is screened. The likeliest few are tried with whole groups held out."""
+    table = _Points.of(rows)
+    candidates = table.candidates()
+    if not candidates:
+        return NO_KEY
+    found = [table.around(first).key_from(first) for first in table.screened(candidates)]
+    best_share = max(share for share, _ in found)
+    if best_share < _LEAST_SHARE:
+        return NO_KEY
+    # A subject's exact age does nearly as well as their number, but no chance match can confuse the number.
+    close = [key for share, key in found if share > _NEARLY_AS_GOOD * best_share]
+    return max(close, key=lambda key: (table.sizes[key.columns[0]], table.are_categories[key.columns[0]]))
 
 
-def recognised_key(rows: Rows) -> Indices:
-    """The stored columns that single out groups. There are none in a table of independent rows."""
-    firsts, columns = np.unique(rows.point_ids, return_index=True)[1], rows.schema.used
-    points = np.nan_to_num(rows.points[firsts, : len(columns)], copy=False, nan=np.inf)
-    sizes, largest = _value_counts(points)
-    repeats = (
-        (sizes >= _FEWEST_GROUPS)
-        & (sizes * _LEAST_MEAN_SIZE <= len(points))
-        & (largest <= _LARGEST_SHARE * len(points))
-    )
-    for at in np.flatnonzero((sizes >= _FEWEST_NAMED) & (sizes + _FEWEST_GROUPS <= len(points))):
-        repeats[at] |= names_a_subject(columns[at])
-    candidates = np.flatnonzero(repeats)
-    candidates = candidates[np.argsort(-sizes[candidates], kind="stable")[:_MOST_CANDIDATES]].tolist()
-    responses = rows.labels[firsts, None] if rows.n_classes > 1 else rows.targets[firsts, :_MOST_TARGETS]
-    found = []
-    for response in np.array_split(responses, max(responses.shape[1], 1), axis=1) if candidates else []:
-        table = np.hstack([points, response])
-        for at in candidates:
-            evidence, key = _Search.around(at, table, columns, sizes).key_from(at)
-            found.append((evidence, columns[at].kind == "category", sizes[at], key))
-    evidence, *_, key = max(found, default=(0, []))
-    return np.array(key if evidence >= _ENOUGH else [], np.intp)
-
-
-def key_of(rows: Rows, groups: Floats) -> Indices:
-    """The stored columns that tell these groups of the given rows apart, and that a new group is unlikely to match."""
+def key_of(rows: Rows, groups: Floats) -> Key:
+    """The columns that tell these groups of the given rows apart, and that a new group is unlikely to match."""
     given = np.flatnonzero(rows.merged_into >= 0)
-    _, firsts, numbers = np.unique(groups[given], return_index=True, return_inverse=True)
-    distinct, fixed, log_combinations = rows.merged_into[given], [], 0.0
+    labels, firsts, numbers = np.unique(groups[given], return_index=True, return_inverse=True)
+    distinct = rows.merged_into[given]
+    fixed, log_combinations = [], 0.0
     for at, column in enumerate(rows.schema.used):
         values = np.nan_to_num(rows.points[distinct, at], nan=np.inf)
-        seen = np.unique(values[firsts][np.isfinite(values[firsts])])
-        if len(seen) < 2 or np.mean(values == values[firsts][numbers]) <= 0.98:
+        of_groups = values[firsts]
+        seen = np.unique(of_groups[np.isfinite(of_groups)])
+        if len(seen) < 2 or np.mean(values == of_groups[numbers]) <= 0.98:
             continue
-        possible = np.ptp(seen) / np.diff(seen).min() + 1
-        is_a_numbering = possible < 2 * len(seen) and (seen % 1 == 0).all()
-        if len(seen) >= _TELLING * len(firsts) and (is_a_numbering or names_a_subject(column)):
-            return np.array([at])
+        if len(seen) >= _TELLING * len(labels):
+            is_the_label = digest(level_text(float(of_groups[0]))) == labels[0]
+            if column.kind == "category" or is_the_label or _is_a_numbering(seen):
+                return Key(np.array([at]), is_a_name=True)
         fixed.append(at)
-        log_combinations += np.log(possible)
-    if log_combinations < np.log(_ROOM * len(firsts)):
-        return np.empty(0, np.intp)
-    is_telling = len(np.unique(key_digests(rows.points[distinct[firsts]], np.array(fixed)))) >= _TELLING * len(firsts)
-    return np.array(fixed if is_telling else [], np.intp)
+        log_combinations += np.log(np.ptp(seen) / np.diff(seen).min() + 1)
+    if log_combinations < np.log(_ROOM * len(labels)):
+        return NO_KEY
+    key = np.array(fixed)
+    told_apart = np.unique(key_digests(rows.points[distinct[firsts]], key))
+    return Key(key) if len(told_apart) >= _TELLING * len(labels) else NO_KEY
 
 
-def _value_counts(table: Floats) -> tuple[Indices, Indices]:
-    """For each column, its number of different values and the count of the commonest."""
-    sizes, largest = np.empty((2, table.shape[1]), np.intp)
-    for at, column in enumerate(table.T):
-        counts = np.unique(column, return_counts=True)[1]
-        sizes[at], largest[at] = len(counts), counts.max()
-    return sizes, largest
+def _is_a_numbering(distinct: Floats) -> bool:
+    """Whole numbers that take up most of their range."""
+    return bool((distinct % 1 == 0).all() and np.ptp(distinct) < 2 * len(distinct))
 
 
-class _Search(NamedTuple):
-    """A sample of the table that has all rows of some values of one column, in random order."""
+class _Points(NamedTuple):
+    """Some of a table's distinct points. Copies would agree whatever their group."""
 
-    sample: Floats
-    places: Indices  # of its columns in the table
-    columns: tuple[Column, ...]
-    sizes: Indices
+    values: Floats  # (points, columns in use), with infinity for a gap
+    responses: Floats  # (points, any): standard scores of the targets or classes, or of a density's measurements
+    response_columns: Indices  # which of its columns a density's responses are; otherwise empty
+    kinds: np.ndarray  # (columns,)
+    sizes: Indices  # (columns,): how many different values each has in the whole table
 
     @classmethod
-    def around(cls, first: int, table: Floats, columns: tuple[Column, ...], sizes: Indices) -> "_Search":
-        every = min(-(-len(table) // _ROWS), max(sizes[first] // _FEWEST_GROUPS, 1))
-        is_chosen = key_digests(table, np.array([first])).astype(np.int64) % every == 0
-        chosen = np.flatnonzero(is_chosen & np.isfinite(table[:, first]))
-        chosen = np.random.default_rng(0).permutation(chosen)[: 2 * _ROWS]
-        coarsest = np.argsort(np.where(sizes > 1, sizes, len(table)), kind="stable")[:_MOST_COMPARED]
-        places = np.union1d(coarsest, [first, *range(len(columns), table.shape[1])])
-        return cls(table[chosen][:, places], places, columns, sizes)
+    def of(cls, rows: Rows) -> Self:
+        firsts = np.unique(rows.point_ids, return_index=True)[1]
+        columns = rows.schema.used
+        values = np.nan_to_num(rows.points[firsts, : len(columns)], copy=False, nan=np.inf)
+        kinds = np.array([column.kind for column in columns])
+        sizes = np.array([len(np.unique(column)) for column in values.T])
 
-    def key_from(self, first: int) -> tuple[int, list[int]]:
-        """The evidence, and the key. Coarse columns are added to the first while rows still agree in them."""
-        key, is_named = [first], names_a_subject(self.columns[first])
-        while len(key) <= _MOST_IN_A_KEY:
-            numbers = key_digests(self.sample, np.searchsorted(self.places, key))
-            order = np.argsort(numbers, kind="stable")
-            pairs = np.flatnonzero(np.diff(numbers[order]) == 0)
-            if len(pairs) < max(_FEWEST_GROUPS, 0 if is_named else (1 - 1 / _LEAST_MEAN_SIZE) * len(order)):
-                break
-            kappas = self._kappas(order[pairs], order[pairs + 1]) * ~np.isin(self.places, key)
-            fixed = self.places[kappas >= _FIXED].tolist()
-            if (evidence := self.evidence(key, fixed)) >= _ENOUGH:
-                is_a_name = len(key) == 1 and (is_named or self.columns[first].kind == "category")
-                return evidence, key if is_a_name else key + [at for at in fixed if at < len(self.columns)]
-            kappas[(kappas >= _FIXED) | (self.places >= len(self.columns))] = 0
-            if kappas.max() < _RELATED:
-                break
-            key.append(int(self.places[kappas.argmax()]))
-        return 0, key
+        response_columns = np.empty(0, np.intp)
+        if rows.n_classes > 1:
+            n_flags = 1 if rows.n_classes == 2 else min(rows.n_classes, _MOST_RESPONSES)
+            responses = 1.0 * (rows.labels[firsts, None] % _MOST_RESPONSES == np.arange(n_flags))
+        elif rows.given_targets.size:
+            responses = rows.targets[firsts, :_MOST_RESPONSES]
+        else:
+            coarsest_first = np.argsort(sizes, kind="stable")
+            is_measured = (kinds != "category") & (sizes > FEW_VALUES)
+            response_columns = coarsest_first[is_measured[coarsest_first]][: 2 * _MOST_RESPONSES]
+            responses = values[:, response_columns]
+        return cls(values, standard_scores(responses), response_columns, kinds, sizes)
 
-    def evidence(self, key: list[int], fixed: list[int]) -> int:
-        """2 for the target, or for a measurement that a category fixes; 1 for another column.
+    @property
+    def are_categories(self) -> np.ndarray:
+        return self.kinds == "category"
 
-        A category's twin counts for nothing, and nor does a function of numbers.
+    def candidates(self) -> list[int]:
+        """The columns whose values repeat as a subject's would, the finest first."""
+        repeats = (self.sizes > FEW_VALUES) & (self.sizes + FEW_VALUES < len(self.values))
+        finest_first = np.argsort(-self.sizes, kind="stable")
+        found = (at for at in finest_first[repeats[finest_first]].tolist() if self._is_in_groups(self.values[:, at]))
+        return list(islice(found, _MOST_SCREENED)) if self.responses.size else []
+
+    def screened(self, candidates: list[int]) -> list[int]:
+        """Those within whose values the responses agree most, as they are or as residuals.
+
+        A fit to many columns that are constant within groups would leave no residual, hence both.
         """
-        first, is_single = self.columns[key[0]], len(key) == 1
-        total = self._own_evidence(key[0]) if is_single else 0
-        numbers = [at for at in key if self.columns[at].kind != "category"]
-        for at in fixed:
-            if numbers and self._is_smooth(at, numbers):
-                continue
-            if at == len(self.columns):
-                total += 2
-            elif self.columns[at].kind == "category":
-                total += self.sizes[at] < 0.9 * self.sizes[key[0]]
-            else:
-                total += 2 if is_single and first.kind == "category" and self.sizes[at] >= _FEWEST_GROUPS else 1
-        return int(total)
+        if len(candidates) <= _MOST_TRIED:
+            return candidates
+        count = max(_ROWS, 20 * math.isqrt(len(self.values)))  # small groups still leave some hundreds of pairs
+        sample = self._only(np.random.default_rng(0).permutation(len(self.values))[:count])
+        responses = np.hstack([sample.responses, unexplained(sample._terms(), sample.responses)])
+        scores = [sample._agreement([at], responses).least_share.max() for at in candidates]
+        return [candidates[at] for at in np.argsort(np.negative(scores), kind="stable")[:_MOST_TRIED]]
 
-    def _own_evidence(self, at: int) -> int:
-        """1 for a name like "patient", and 1 more if the targets differ between its values.
+    def around(self, first: int) -> Self:
+        """A bounded sample with all the points of some values of this column, in random order."""
+        every = min(math.ceil(len(self.values) / _ROWS), max(self.sizes[first] // _FEWEST_SAMPLED_GROUPS, 1))
+        is_chosen = key_digests(self.values, np.array([first])).astype(np.int64) % every == 0
+        chosen = np.flatnonzero(is_chosen & np.isfinite(self.values[:, first]))
+        return self._only(np.random.default_rng(0).permutation(chosen)[:_ROWS])
 
-        2 for whole numbers that act like names: the targets differ strongly between them, and in no order.
+    def key_from(self, first: int) -> tuple[float, Key]:
+        """A share, for the column alone or, if that is far better, with the coarse ones in which its rows agree."""
+        terms = self._terms()
+        share, key = self._judged([first], terms)
+        extended = self._extended([first])
+        if len(extended) > 1:
+            share_if_extended, longer_key = self._judged(extended, terms)
+            if _NEARLY_AS_GOOD * share_if_extended > share:
+                return share_if_extended, longer_key
+        return share, key
+
+    def _only(self, chosen: Indices) -> Self:
+        return self._replace(values=self.values[chosen], responses=self.responses[chosen])
+
+    @property
+    def _compared(self) -> Indices:
+        """In a wide table the coarsest columns, since those are the ones that a group can fix."""
+        varying = np.flatnonzero(self.sizes > 1)
+        return varying[np.argsort(self.sizes[varying], kind="stable")[:_MOST_COLUMNS]]
+
+    def _terms(self) -> Floats:
+        columns = self._compared[:0] if self.response_columns.size else self._compared
+        return smooth_terms(self.values[:, columns], ~self.are_categories[columns], self.responses)
+
+    def _groups(self, key: list[int]) -> tuple[Indices, Indices]:
+        """One point of each group, and each point's group."""
+        digests = key_digests(self.values, np.array(key))
+        return np.unique(digests, return_index=True, return_inverse=True)[1:]
+
+    @staticmethod
+    def _is_in_groups(values: np.ndarray) -> bool:
+        counts = np.unique(values, return_counts=True)[1]
+        return bool(counts.max() <= _LARGEST_GROUP * len(values) <= counts[counts > 1].sum())
+
+    def _agreement(self, key: list[int], residuals: Floats) -> Agreement:
+        firsts, groups = self._groups(key)
+        numbers = [at for at in key if not self.are_categories[at]]
+        return Agreement.of(residuals, groups, self.values[firsts][:, numbers] if numbers else None)
+
+    def _share(self, key: list[int], terms: Floats) -> float:
+        """The most of any response's held-out error that surely lies between these groups."""
+        residuals = unexplained(terms, self.responses, self._groups(key)[1])
+        share, least_share, significance = self._agreement(key, residuals)
+        counts = significance > _LEAST_SIGNIFICANCE
+        if self.response_columns.size:
+            counts &= (share > _LEAST_SHARE_IN_A_DENSITY) & ~np.isin(self.response_columns, key)
+        return float(least_share.max(where=counts, initial=0))
+
+    def _extended(self, key: list[int]) -> list[int]:
+        """Columns are added while the rows of a group agree in them often, but not always."""
+        while len(key) < _MOST_IN_A_KEY:
+            kappas = self._kappas(key)
+            kappas[kappas >= _FIXED] = 0
+            longer = [*key, int(kappas.argmax())]
+            if kappas.max() < _RELATED or not self._is_in_groups(self._groups(longer)[1]):
+                break
+            key = longer
+        return key
+
+    def _kappas(self, key: list[int]) -> Floats:
+        """For each column, (agreement within groups - chance) / (1 - chance); 0 where few pairs could differ."""
+        groups, values = self._groups(key)[1], self.values[:, self._compared]
+        order = np.argsort(groups, kind="stable")
+        pairs = np.flatnonzero(np.diff(groups[order]) == 0)
+        differ = np.count_nonzero(values[order[pairs]] != values[order[pairs + 1]], axis=0)
+        by_chance = len(pairs) * np.mean(values[1:] != values[:-1], axis=0)
+        kappas = np.zeros(len(self.sizes))
+        kappas[self._compared] = np.where(by_chance >= max(0.2 * len(pairs), 10), 1 - differ / by_chance.clip(1), 0)
+        return kappas
+
+    def _judged(self, key: list[int], terms: Floats) -> tuple[float, Key]:
+        """Measurements come with all that they fix, so that a new group is less likely to match.
+
+        If they fix nothing, half of the share is put down to a rough curve, and all of a date's to the calendar.
         """
-        values, ranks = self.sample[:, np.searchsorted(self.places, at)], rankdata(self.sample[:, -1])
-        order, is_named = np.argsort(values, kind="stable"), names_a_subject(self.columns[at])
-        if self.places[-1] < len(self.columns) or not ranks.var():
-            return int(is_named)
-        is_pair, halved_squares = np.diff(values[order]) == 0, np.diff(ranks[order]) ** 2 / (2 * ranks.var())
-        within, across = (
-            1 - halved_squares[is_pair].mean(),
-            1 - halved_squares[~is_pair].sum() / max((~is_pair).sum(), 1),
-        )
-        if is_named:
-            return 1 + int(within > 3 / np.sqrt(is_pair.sum()))
-        is_whole = self.columns[at].kind == "number" and (values % 1 == 0).all()
-        return 2 * int(is_whole and within > max(_STRONG, 3 / np.sqrt(is_pair.sum()), 3 * abs(across)))
+        share, kind = self._share(key, terms), self.kinds[key[0]]
+        if len(key) == 1 and kind != "date" and self._is_a_name(key[0]):
+            return share, Key(np.array(key), is_a_name=True)
+        fixed = np.setdiff1d(np.flatnonzero(self._kappas(key) >= _FIXED), key)
+        if not len(fixed):
+            share = 0.0 if kind == "date" else share / 2
+        return share, Key(np.r_[key, fixed])
 
-    def _kappas(self, firsts: Indices, seconds: Indices) -> Floats:
-        """(agreement - chance) / (1 - chance) in each column; 0 where too few pairs could differ for it to tell."""
-        differ = np.count_nonzero(self.sample[firsts] != self.sample[seconds], axis=0)
-        by_chance = len(firsts) * np.mean(self.sample[1:] != self.sample[:-1], axis=0)
-        least = np.where(self.places < len(self.columns), max(0.2 * len(firsts), 10), 10)
-        return np.where(by_chance >= least, 1 - differ / np.maximum(by_chance, 1), 0)
-
-    def _is_smooth(self, at: int, along: list[int]) -> bool:
-        """Whether a column's rank at some values of others is correlated with its rank at the nearest values."""
-        places = np.searchsorted(self.places, [at, *along])
-        firsts = np.unique(key_digests(self.sample, places[1:]), return_index=True)[1]
-        ranks = rankdata(self.sample[firsts][:, places], axis=0)
-        nearest = KDTree(ranks[:, 1:]).query(ranks[:, 1:], 2)[1][:, 1].clip(max=len(ranks) - 1)
-        return bool(np.mean((ranks[:, 0] - ranks[nearest, 0]) ** 2) <= 2 * (1 - _SMOOTH) * ranks[:, 0].var())
+    def _is_a_name(self, at: int) -> bool:
+        """A category; or whole numbers whose order says nothing, since neighbours' targets are no more alike."""
+        distinct, groups = np.unique(self.values[:, at], return_inverse=True)
+        if self.are_categories[at] or self.response_columns.size:
+            return bool(self.are_categories[at]) or _is_a_numbering(distinct)
+        means = np.array([np.bincount(groups, each) / np.bincount(groups) for each in self.responses.T])
+        means -= means.mean(axis=1, keepdims=True)
+        correlation = np.sum(means[:, 1:] * means[:, :-1]) / max(np.sum(means**2), 1e-300)
+        return bool((distinct % 1 == 0).all() and correlation * np.sqrt(len(distinct)) < 3)

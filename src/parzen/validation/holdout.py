@@ -16,7 +16,7 @@ from parzen.validation.near_copies import with_near_copies_merged
 from parzen.validation.repeats import own_weights
 from parzen.validation.sampling import stratified_sample
 
-_HEAVIEST = 5
+_CAPPING_ROUNDS = 30
 
 
 class Residuals(NamedTuple):
@@ -132,6 +132,13 @@ class Holdout:
         """(queries,): the weight that is left without the query."""
         return np.maximum(self.rows.totals.sum() - self.left_out, 1e-300)
 
+    @cached_property
+    def trust(self) -> Floats:
+        """(queries,): the share of the rows that are queries, times the share of its weight that is evidence."""
+        weights = self.rows.weights
+        truncated = _truncated(weights, observations_in(weights, self.own))
+        return len(self.queries) / len(weights) * (truncated / weights)[self.queries]
+
     def residuals(self, predictions: Floats, leverage: Floats, limit: int, rng: np.random.Generator) -> Residuals:
         """mean - prediction + (y - mean)(1 + leverage) for up to `limit` single observations y.
 
@@ -152,27 +159,32 @@ class Holdout:
 
 
 def observation_counts(weights: Floats, own: Floats, labels: Indices | None) -> Floats:
-    """They follow the distinct rows' weights, and add up to the observations: copies bring no more of those.
+    """They follow the distinct rows' weights, and add up to Kish's effective number of observations.
 
-    With `labels`, the weights are capped within each class.
+    With `labels`, a giant weight is truncated, and the rest of its class makes up the total.
     """
-    counts, are_copies = np.empty(len(weights)), own == 0
-    observations = weights / np.where(are_copies, weights, own)
+    observations = observations_in(weights, own)
+    weights = weights / weights.max()
     if labels is not None:
-        ends = np.flatnonzero(np.diff(labels)) + 1
-        weights = np.concatenate(list(map(_without_giants, np.split(weights, ends), np.split(observations, ends))))
-    for kind in filter(np.any, (are_copies, ~are_copies)):
-        counts[kind] = weights[kind] / weights[kind].sum() * observations[kind].sum()
-    return counts
+        truncated = _truncated(weights, observations)
+        weights = truncated * np.bincount(labels, weights)[labels] / np.bincount(labels, truncated)[labels]
+    return weights * weights.sum() / np.sum(weights**2 / observations)
 
 
-def _without_giants(weights: Floats, observations: Floats) -> Floats:
-    """The same total, with no observation at over 5 times the mean. A few would otherwise decide everything."""
-    each = weights / observations
-    if each.max() <= _HEAVIEST * weights.sum() / observations.sum():
-        return weights
-    order = np.argsort(each)
-    lighter, heavier = np.cumsum(weights[order]), observations.sum() - np.cumsum(observations[order])
-    is_allowed = each[order] <= _HEAVIEST * (lighter + heavier * each[order]) / observations.sum()
-    capped = np.minimum(each, each[order][is_allowed].max()) * observations
-    return capped * (weights.sum() / capped.sum())
+def observations_in(weights: Floats, own: Floats) -> Floats:
+    """Of each distinct row. Copies are one."""
+    return weights / np.where(own > 0, own, weights)
+
+
+def _truncated(weights: Floats, observations: Floats) -> Floats:
+    """None of n observations has over sqrt(n) times the mean that results: truncated importance sampling.
+
+    A tier of heavy rows keeps its weight, but one or two cannot be all the evidence.
+    """
+    truncated = weights
+    for _ in range(_CAPPING_ROUNDS):
+        most = observations * truncated.sum() / np.sqrt(observations.sum())
+        if (truncated <= most).all():
+            break
+        truncated = np.minimum(weights, most)
+    return truncated

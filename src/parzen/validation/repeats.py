@@ -12,11 +12,13 @@ import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.tables.rows import Rows
-from parzen.tables.statistics import rounding_step
-from parzen.tables.weights import are_whole
+from parzen.tables.statistics import ramp, rounding_step
 
 _CHANCE = 0.05  # expected rows at a point, from which a match there is taken as chance
-_SURVEY_WEIGHT, _SHORT_LIST = 10, 4
+_SHORT_LIST = 4
+_REPEATS = 1.0, 1.1  # given rows for each different one
+_FRACTIONS = 0.01, 0.05  # the weights' mean distance from a whole number
+_SURVEY_WEIGHTS = 5.0, 15.0
 _FILLED = 0.25
 
 
@@ -60,17 +62,27 @@ def _fills_its_grid(rows: Rows, chosen: Indices) -> bool:
 
 def _observations(rows: Rows) -> Floats:
     """How many observations each distinct row would be, if they are separate."""
+    alike = rows
     if rows.given_targets.size and rows.scatter.any():
         alike = Rows.of(np.column_stack([rows.merged_into, rows.given_targets]), rows.given_weights)
         is_finely_measured = 2 * len(np.unique(alike.points[:, 1])) > len(alike.points)
         if is_finely_measured:
             return _distinct_targets(rows, alike)
-    # A table of counts lists each row once. Large weights on rows that repeat are a survey's.
-    given = rows.given_weights[rows.merged_into >= 0]
-    is_a_survey = len(given) >= 1.5 * len(rows.points) and np.median(given) > _SURVEY_WEIGHT
-    if is_a_survey or not are_whole(rows.weights):  # they are not counts, so a given row is one
-        return rows.merged_sum(np.ones(len(rows.merged_into)))
-    return _without_common_factor(np.round(rows.weights))
+    shares = rows.given_weights / rows.weights[rows.merged_into]
+    n_given = 1 / rows.merged_sum(shares**2)  # Kish's count
+    return rows.weights * (n_given / rows.weights) ** _like_a_survey(alike)
+
+
+def _like_a_survey(rows: Rows) -> float:
+    """From 0, where the weights count observations, to 1, where each given row is one observation.
+
+    A table of counts lists each row once. On rows that repeat, large or fractional weights are a survey's.
+    """
+    weights = rows.given_weights[rows.merged_into >= 0]
+    repeat = ramp(len(weights) / len(rows.points), *_REPEATS)
+    are_large = ramp(np.median(weights), *_SURVEY_WEIGHTS)
+    are_fractional = ramp(np.mean(np.abs(weights - weights.round())), *_FRACTIONS)
+    return float(repeat * max(are_large, are_fractional))
 
 
 def _varies_at_points(rows: Rows) -> bool:
@@ -83,11 +95,6 @@ def _distinct_targets(rows: Rows, alike: Rows) -> Floats:
     """1 / sum(share^2) over the different targets at each row, since a fine one does not recur by chance."""
     places = alike.points[:, 0].astype(np.intp)
     return 1 / np.bincount(places, (alike.weights / rows.weights[places]) ** 2)
-
-
-def _without_common_factor(counts: Floats) -> Floats:
-    """A table copied whole has counts with a common factor. Equal counts are more likely a replicated design."""
-    return counts / np.gcd.reduce(counts.astype(np.int64)) if np.ptp(counts) else counts
 
 
 def _expected_counts(factors: list[_Factor], counts: Floats, n_shown: float) -> Floats:

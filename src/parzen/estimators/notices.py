@@ -1,0 +1,98 @@
+"""Tells a Python user what the model decided about their data. The command line prints the same as notes."""
+
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from parzen.engine import Indices
+from parzen.errors import (
+    CodedGapWarning,
+    DataWarning,
+    ExtremeTargetWarning,
+    GroupWarning,
+    IgnoredColumnWarning,
+    listed,
+    quoted,
+)
+from parzen.experts.stacks import TargetStack
+from parzen.fitting.grouping import Fitted
+from parzen.tables.surprises import DESCRIPTIONS, Surprise
+
+_MOST_NAMED = 8
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def warn_of_fit(fitted: Fitted, before: Fitted | None = None) -> None:
+    """After a partial fit, only of what is new."""
+    known = set() if before is None else set(map(str, decisions(before, _positions)))
+    for warning in decisions(fitted, _positions):
+        if str(warning) not in known:
+            _warn(warning)
+
+
+def warn_of_queries(surprises: Iterable[Surprise]) -> None:
+    """Once for each kind, however many columns and batches there are."""
+    found: dict[type[DataWarning], dict[str, list[Indices]]] = defaultdict(lambda: defaultdict(list))
+    for kind, column, positions in surprises:
+        found[kind][column].append(positions)
+    for kind, by_column in found.items():
+        rows = np.unique(np.concatenate([part for parts in by_column.values() for part in parts]))
+        columns = list(by_column)
+        subject = "Column" if len(columns) == 1 else "Each of"
+        _warn(kind(f"{subject} {listed(columns)} {DESCRIPTIONS[kind]} in {_positions(rows)}.", columns, rows))
+
+
+def decisions(fitted: Fitted, spelled: Callable[[Indices], str]) -> Iterator[DataWarning]:
+    """`spelled` names some training rows, from their positions."""
+    model, grouping = fitted
+    if ignored := [column for column in model.schema.columns if column.kind == "ignored"]:
+        reasons = _some([f"{quoted(column.name)} ({column.note})" for column in ignored])
+        yield IgnoredColumnWarning(f"The model ignores {reasons}.", [column.name for column in ignored])
+
+    if coded := [column for column in model.schema.columns if column.codes]:
+        codes = _some([f"{_numbers(column.codes)} in {quoted(column.name)}" for column in coded])
+        yield CodedGapWarning(f"Took {codes} for a gap.", [column.name for column in coded])
+
+    if grouping is not None and not grouping.are_given and len(grouping.key):
+        names = [model.schema.used[at].name for at in grouping.key]
+        message = f"Rows that agree in {listed(names)} are taken for one group, since their errors agree too."
+        yield GroupWarning(f"{message} Give groups= to overrule this.", names)
+
+    if isinstance(model, TargetStack):
+        yield from _about_targets(model, spelled)
+
+
+def _about_targets(model: TargetStack, spelled: Callable[[Indices], str]) -> Iterator[DataWarning]:
+    if len(model.target_codes):
+        rows = model.coded_rows
+        left_out = f"left out {spelled(rows)}" if len(rows) else "left those rows out"
+        yield CodedGapWarning(f"Took {_numbers(model.target_codes)} in the target for a gap, and {left_out}.", (), rows)
+    if model.history is not None and len(rows := model.history.wild_rows):
+        cause = f"The target is extreme in {spelled(rows)}, and the columns do not explain it."
+        remedy = "The excess is spread over all rows, but a lone absurd value is first pulled in to the next."
+        yield ExtremeTargetWarning(f"{cause} {remedy}", (), rows)
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return " and ".join(f"{value:.7g}" for value in values)
+
+
+def _positions(rows: Indices) -> str:
+    return f"{'the row at position' if len(rows) == 1 else 'the rows at positions'} {_some(rows.tolist())}"
+
+
+def _some(items: list) -> str:
+    rest = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(map(str, items[:_MOST_NAMED])) + rest
+
+
+def _warn(warning: DataWarning) -> None:
+    """At the user's own line, however deep in the package this is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)

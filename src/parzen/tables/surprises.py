@@ -1,0 +1,42 @@
+"""What a table of queries holds that training did not. Such a row still gets an answer, so the user must hear of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.engine import Floats, Indices
+from parzen.errors import CodedGapWarning, DataWarning, UnseenGapWarning, UnseenLevelWarning
+from parzen.tables.columns import OTHER
+from parzen.tables.schema import Schema
+from parzen.tables.table import Table
+
+DESCRIPTIONS: dict[type[DataWarning], str] = {
+    CodedGapWarning: "has a code that is taken for a gap",
+    UnseenGapWarning: "has a gap, which training did not,",
+    UnseenLevelWarning: "has a level that training did not,",
+}
+
+
+class Surprise(NamedTuple):
+    kind: type[DataWarning]
+    column: str
+    positions: Indices  # in the user's table
+
+
+def surprises_in(table: Table, points: Floats, schema: Schema) -> list[Surprise]:
+    """`points` are the table's, under this schema."""
+    stored = points[:, : len(schema.used)]
+    found = []
+    for at in np.flatnonzero(~(stored > OTHER).all(axis=0, where=schema.is_category) | np.isnan(stored).any(axis=0)):
+        column = schema.used[at]
+        is_gap = np.isnan(stored[:, at])
+        is_code = is_gap & ~np.isnan(table.values[:, schema.places[at]])
+        masks = {
+            CodedGapWarning: is_code,
+            UnseenGapWarning: is_gap & ~is_code & (not column.has_gaps),
+            UnseenLevelWarning: (stored[:, at] == OTHER) & column.knows_its_levels,
+        }
+        for kind, mask in masks.items():
+            if mask.any():
+                found.append(Surprise(kind, column.name, table.first + np.flatnonzero(mask)))
+    return found
