@@ -14,6 +14,7 @@ def blas_threads():
 def test_the_limit_lasts_until_the_last_of_two_overlapping_callers_leaves():
     with threadpool_limits(2, "blas"):
         before, first, second = blas_threads(), one_blas_thread(), one_blas_thread()
+        assert before <= {2}  # empty where BLAS cannot be controlled
         first.__enter__()
         with second:
             first.__exit__(None, None, None)
@@ -28,4 +29,5 @@ def test_a_query_runs_blas_on_one_thread(monkeypatch, method):
     monkeypatch.setattr(Stack, "partials", lambda *given: seen.append(blas_threads()) or partials(*given))
     with threadpool_limits(2, "blas"):
         getattr(model, method)(X)
+        assert blas_threads() <= {2}
     assert seen[-1] <= {1}

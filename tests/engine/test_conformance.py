@@ -250,7 +250,7 @@ def test_the_rows_left_out_may_hold_nearly_all_of_the_sum(engine, kernel, gap, c
     rows = 0.1 * rng.normal(size=(len(ids), 2)) + np.outer(ids, [gap, 0])
     mixture = Mixture.of(rows, kernel=kernel, values=rng.normal(size=(len(ids), 1)), ids=ids)
     queries, leave_out = rows[ids == 0][:7], np.zeros(7, int)
-    assert (
-        REFERENCE.log_sums(mixture, queries, leave_out) - REFERENCE.log_sums(mixture, queries) < np.log(1e-30)
-    ).all()
+    log_shares = REFERENCE.log_sums(mixture, queries, leave_out) - REFERENCE.log_sums(mixture, queries)
+    assert (log_shares < np.log(1e-30)).all()
+    assert np.isfinite(log_shares).all()
     assert_matches_without_the_rows(engine, mixture, queries, leave_out)

@@ -119,7 +119,7 @@ def test_an_error_stops_work_that_is_under_way_beside_it():
 
     with pytest.raises(KeyboardInterrupt):
         side_by_side([fail, lambda: map_slices(step, 100_000, 1, threads=2)], threads=2)
-    assert len(steps) < 100_000
+    assert 0 < len(steps) < 100_000
     assert map_slices(lambda part: part.start, 3, 1, threads=2) == [0, 1, 2]
 
 

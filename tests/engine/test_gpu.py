@@ -123,6 +123,8 @@ def test_zero_factors_launch_nothing(gpu, launches):
     zeros = np.zeros((len(queries), 1))
     assert not gpu.gradient(mixture, queries, zeros, zeros).log_scales.any()
     assert not launches
+    assert gpu.gradient(mixture, queries, zeros, zeros + 1).log_scales.all()
+    assert launches
 
 
 def test_reversed_and_read_only_arrays(gpu):

@@ -74,6 +74,7 @@ def test_a_neighbourhood_holds_the_nearest_rows():
     rng = np.random.default_rng(0)
     centres, queries = rng.normal(size=(50_000, 4)), rng.normal(size=(200, 4))
     found = make_engine().neighbourhoods(tiled(Mixture.of(centres, kernel="exponential"), 16), queries)
+    assert found.shape == (200, 16 * 64)  # all the rows would hold the nearest too
     nearest = KDTree(centres).query(queries, 20)[1]
     assert np.mean([np.isin(*pair) for pair in zip(nearest, found, strict=True)]) > 0.97
 

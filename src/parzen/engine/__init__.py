@@ -39,7 +39,10 @@ def make_engine(device: str = "cpu", dtype: Any = "float32", n_jobs: int | None 
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
     if n_jobs is None:
         n_jobs = -1
-    threads = int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
+    threads = int(n_jobs)
+    if threads < 0:  # as in joblib, -1 is all the cores and -2 is all but one
+        threads = max(1, usable_cores() + 1 + threads)
+
     if device == "cpu":
         return CpuEngine(dtype, threads)
     if device == "cuda":

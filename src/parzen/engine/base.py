@@ -30,13 +30,15 @@ class Engine(ABC):
         In float32 the error is below 1e-3 + 1e-5 * (how far the value lies below the query's largest).
         With a tiling, a class whose sum is under 1e-18 of the largest may come out smaller still.
         """
-        return self._summing(mixture)._log_sums(mixture, *_checked(mixture, queries, leave_out))
+        queries, leave_out = _checked(mixture, queries, leave_out)
+        return self._summing(mixture)._log_sums(mixture, queries, leave_out)
 
     def moments(self, mixture: Mixture, queries: Floats, leading: int = 0, leave_out: Indices | None = None) -> Moments:
         """What a local linear fit on the first `leading` features needs. The mixture has one class."""
         if mixture.n_classes != 1 or not 0 <= leading <= mixture.n_features:
             raise ValueError("Moments need one class, and at most as many leading features as there are.")
-        return self._summing(mixture)._moments(mixture, *_checked(mixture, queries, leave_out), leading)
+        queries, leave_out = _checked(mixture, queries, leave_out)
+        return self._summing(mixture)._moments(mixture, queries, leave_out, leading)
 
     def gradient(
         self,
@@ -53,11 +55,17 @@ class Engine(ABC):
         chain rule for any loss of the log sums and of the weighted means. Zero factors cost no time.
         """
         queries, leave_out = _checked(mixture, queries, leave_out)
-        by_class_shape, by_value_shape = (len(queries), mixture.n_classes), (len(queries), mixture.values.shape[1])
-        factors = contiguous(by_class), contiguous(np.zeros(by_value_shape) if by_value is None else by_value)
-        if (log_sums.shape, factors[0].shape, factors[1].shape) != (by_class_shape, by_class_shape, by_value_shape):
+        by_class_shape = (len(queries), mixture.n_classes)
+        by_value_shape = (len(queries), mixture.values.shape[1])
+        if by_value is None:
+            by_value = np.zeros(by_value_shape)
+
+        log_sums = contiguous(log_sums)
+        by_class = contiguous(by_class)
+        by_value = contiguous(by_value)
+        if log_sums.shape != by_class_shape or by_class.shape != by_class_shape or by_value.shape != by_value_shape:
             raise ValueError("The gradient's factors disagree in shape with the queries.")
-        return self._summing(mixture)._gradient(mixture, queries, leave_out, contiguous(log_sums), *factors)
+        return self._summing(mixture)._gradient(mixture, queries, leave_out, log_sums, by_class, by_value)
 
     def nearest(self, mixture: Mixture, queries: Floats, k: int, leave_out: Indices | None = None) -> Neighbours:
         """Each class's k nearest centres, whatever their weights. Exact: a zero distance is zero."""
@@ -65,13 +73,16 @@ class Engine(ABC):
             raise ValueError("Nearest neighbours are among all rows, so the mixture must have no tiling.")
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}.")
-        return self._nearest(mixture, *_checked(mixture, queries, leave_out), k)
+        queries, leave_out = _checked(mixture, queries, leave_out)
+        return self._nearest(mixture, queries, leave_out, k)
 
     def neighbourhoods(self, mixture: Mixture, queries: Floats) -> Indices:
         """(queries, any): the places of the centres that each query meets, and -1 for padding."""
-        queries, count = _checked_queries(queries, mixture.n_features), len(mixture.centres)
-        if (tiling := mixture.tiling) is None:
-            return np.broadcast_to(np.arange(count), (len(queries), count))
+        queries = _checked_queries(queries, mixture.n_features)
+        tiling = mixture.tiling
+        if tiling is None:
+            n_centres = len(mixture.centres)
+            return np.broadcast_to(np.arange(n_centres), (len(queries), n_centres))
         tiles = self._summing(mixture)._nearest_tiles(tiling, queries)
         return tiling.rows[tiles].reshape(len(queries), tiles.shape[1] * TILE)
 
@@ -84,22 +95,30 @@ class Engine(ABC):
 
         K is as `kernel_block` gives it. The sums are in float64, so the coefficients may be large and cancel.
         """
-        return self._unit_sums(basis, _checked_queries(queries, basis.n_features), _for_units(basis, coefficients))
+        queries = _checked_queries(queries, basis.n_features)
+        coefficients = _checked_coefficients(basis, coefficients)
+        return self._unit_sums(basis, queries, coefficients)
 
     def tile_sums(self, basis: Basis, starts: Indices, tiles: Indices, queries: Floats, coefficients: Floats) -> Floats:
         """As `unit_sums`, but a query whose tile is t meets only the units from starts[t] up to starts[t + 1]."""
-        queries, starts, tiles = _checked_queries(queries, basis.n_features), *map(whole_numbers, (starts, tiles))
-        are_runs = (starts[0], starts[-1]) == (0, basis.n_units) and (starts[1:] > starts[:-1]).all()
-        if not (are_runs and tiles.shape == (len(queries),) and ((tiles >= 0) & (tiles < len(starts) - 1)).all()):
+        queries = _checked_queries(queries, basis.n_features)
+        starts = whole_numbers(starts)
+        tiles = whole_numbers(tiles)
+        covers_units = starts[0] == 0 and starts[-1] == basis.n_units and (starts[1:] > starts[:-1]).all()
+        are_known = (tiles >= 0) & (tiles < len(starts) - 1)
+        if not (covers_units and tiles.shape == (len(queries),) and are_known.all()):
             raise ValueError("The tiles do not match the units and the queries.")
-        order, coefficients = tiles.argsort(kind="stable"), _for_units(basis, coefficients)
+        coefficients = _checked_coefficients(basis, coefficients)
+
+        order = tiles.argsort(kind="stable")
         sums = np.empty((len(queries), coefficients.shape[1]))
         sums[order] = self._tile_sums(basis, starts, tiles[order], queries[order], coefficients)
         return sums
 
     def block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
         """sum_qu factors[q, u] dK[q, u] / d log weights[i], of shape (features,): the chain rule for a loss of K."""
-        queries, factors = _checked_queries(queries, basis.n_features), np.asarray(factors)
+        queries = _checked_queries(queries, basis.n_features)
+        factors = np.asarray(factors)
         if factors.shape != (len(queries), basis.n_units):
             raise ValueError(f"Expected factors of shape {(len(queries), basis.n_units)}, got {factors.shape}.")
         return self._block_gradient(basis, queries, factors)
@@ -140,15 +159,23 @@ class Engine(ABC):
         """The tiles are in order."""
         sums = np.empty((len(queries), coefficients.shape[1]))
         for tile in np.unique(tiles):
-            own, units = slice(*tiles.searchsorted([tile, tile + 1])), slice(*starts[tile : tile + 2])
-            sums[own] = self._unit_sums(replace(basis, centres=basis.centres[units]), queries[own], coefficients[units])
+            first, end = tiles.searchsorted([tile, tile + 1])
+            units = slice(starts[tile], starts[tile + 1])
+            tile_basis = replace(basis, centres=basis.centres[units])
+            sums[first:end] = self._unit_sums(tile_basis, queries[first:end], coefficients[units])
         return sums
 
     @abstractmethod
     def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats: ...
 
 
-def _for_units(basis: Basis, coefficients: Floats) -> Floats:
+def wanted_in_gradient(log_sums: Floats, by_class: Floats, by_value: Floats) -> np.ndarray:
+    """(queries, classes): whether there is a sum, and a factor that is not zero."""
+    has_factor = (by_class != 0) | by_value.any(axis=1, keepdims=True)
+    return has_factor & np.isfinite(log_sums)
+
+
+def _checked_coefficients(basis: Basis, coefficients: Floats) -> Floats:
     coefficients = contiguous(coefficients)
     if coefficients.shape[:-1] != (basis.n_units,):
         raise ValueError(f"Expected coefficients of shape ({basis.n_units}, outputs), got {coefficients.shape}.")

@@ -8,7 +8,9 @@ from threading import Lock
 from threadpoolctl import ThreadpoolController
 
 _thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
-_lock, _limit, _holders = Lock(), ExitStack(), 0
+_lock = Lock()
+_limit = ExitStack()
+_holders = 0
 
 
 @contextmanager

@@ -4,7 +4,8 @@ import numpy as np
 
 from parzen.engine.arrays import Floats, Indices
 
-_SAMPLE, _POWER_STEPS = 128, 5
+_SAMPLE_ROWS = 128
+_POWER_STEPS = 5
 
 
 def along_principal_axes(points: Floats, members: Indices) -> tuple[Indices, Floats]:
@@ -13,16 +14,26 @@ def along_principal_axes(points: Floats, members: Indices) -> tuple[Indices, Flo
     The places along an axis are rounded to float32, and ties go by number, so every machine finds the same order.
     """
     gathered = points.take(members, axis=0)
-    axes = _principal_axes(gathered[:, :: max(2, members.shape[1] // _SAMPLE)])
-    bits = np.matmul(gathered, axes[:, :, None])[:, :, 0].astype(np.float32).view(np.int32).astype(np.int64)
-    keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) << 32 | members
+    step = max(2, members.shape[1] // _SAMPLE_ROWS)
+    axes = _principal_axes(gathered[:, ::step])
+    projections = np.matmul(gathered, axes[:, :, None])[:, :, 0].astype(np.float32)
+
+    # One integer holds a projection above its row's number, so that a plain sort orders by both.
+    keys = _ordered_integers(projections) << 32 | members
     return np.sort(keys, axis=1) & 0xFFFFFFFF, axes
+
+
+def _ordered_integers(values: np.ndarray) -> np.ndarray:
+    """Integers that sort as these float32 values do."""
+    bits = values.view(np.int32).astype(np.int64)
+    return np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
 
 
 def _principal_axes(samples: Floats) -> Floats:
     """By a few steps of the power method, from the point furthest out. A rough axis is enough."""
     centred = samples - samples.mean(axis=1, keepdims=True)
-    furthest = np.einsum("nri,nri->nr", centred, centred).astype(np.float32).argmax(axis=1)
+    squared_norms = np.einsum("nri,nri->nr", centred, centred).astype(np.float32)
+    furthest = squared_norms.argmax(axis=1)
     axes = centred[np.arange(len(centred)), furthest, None]
     for _ in range(_POWER_STEPS):
         axes = axes @ centred.mT @ centred

@@ -33,12 +33,12 @@ def inner(function: Function) -> Function:
     return register_jitable(**INNER_OPTIONS)(function)
 
 
-def pasted(function: Function) -> Function:
+def inlined(function: Function) -> Function:
     """An inner loop with one caller, and compiled as part of it. Each level of `inner` optimises all below it again."""
     return cast(Function, numba.njit(inline="always")(function))
 
 
-def apart(function: Function) -> Function:
+def out_of_line(function: Function) -> Function:
     """An inner loop that is not forced into its caller."""
     return register_jitable(**{**INNER_OPTIONS, "forceinline": False})(function)
 
@@ -59,7 +59,8 @@ def compiled(function: Any, variant: str = "") -> Any:
     different signatures at once. So each variant gets its own cache file, named by the sources beside it.
     """
     entry = FunctionType(function.__code__, function.__globals__, function.__name__)
-    entry.__qualname__ = f"{function.__name__}_{variant}_{_digest(Path(function.__code__.co_filename).parent)}"
+    folder = Path(function.__code__.co_filename).parent
+    entry.__qualname__ = f"{function.__name__}_{variant}_{_digest(folder)}"
     loop = numba.njit(nogil=True, **OPTIONS)(entry)
     with suppress(RuntimeError):  # nowhere is writable: each process compiles for itself
         loop._cache = _OptionalCache(entry)
@@ -68,7 +69,8 @@ def compiled(function: Any, variant: str = "") -> Any:
 
 @cache
 def _digest(folder: Path) -> str:
+    shared = [Path(__file__).with_name(name) for name in _SHARED_SOURCES]
     digest = hashlib.sha256(cpu_features().encode())
-    for source in [*map(Path(__file__).with_name, _SHARED_SOURCES), *sorted(folder.glob("*.py"))]:
+    for source in shared + sorted(folder.glob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:12]

@@ -45,10 +45,14 @@ class Mixture:
 
     def __post_init__(self) -> None:
         # Compiled code checks no bounds, so every shape is checked here.
-        (rows, features), classes = self.centres.shape, len(self.starts) - 1
-        found = (self.weights, self.ids, self.scales, self.sharpness, self.offsets)
+        rows, features = self.centres.shape
+        classes = self.n_classes
         if (
-            [array.shape for array in found] != [(rows,), (rows,), (classes, features), (classes,), (classes,)]
+            self.weights.shape != (rows,)
+            or self.ids.shape != (rows,)
+            or self.scales.shape != (classes, features)
+            or self.sharpness.shape != (classes,)
+            or self.offsets.shape != (classes,)
             or self.values.shape[:-1] != (rows,)
             or self.starts[0] != 0
             or self.starts[-1] != rows
@@ -57,10 +61,10 @@ class Mixture:
             raise ValueError("The arrays of a mixture disagree in shape.")
         if self.ids.dtype != np.intp or self.ids.min(initial=0) < 0:
             raise ValueError("The ids of a mixture must be non-negative integers.")
-        if (tiling := self.tiling) is not None and (
-            self.kernel != "exponential" or (tiling.n_rows, len(tiling.scales)) != (rows, features)
-        ):
-            raise ValueError("The tiling does not suit the mixture.")
+        if self.tiling is not None:
+            has_same_shape = self.tiling.n_rows == rows and len(self.tiling.scales) == features
+            if self.kernel != "exponential" or not has_same_shape:
+                raise ValueError("The tiling does not suit the mixture.")
 
     @classmethod
     def of(

@@ -38,7 +38,8 @@ class ReferenceEngine(Engine):
         by_class: Floats,
         by_value: Floats,
     ) -> Gradient:
-        log_scales, log_sharpness = np.zeros(mixture.n_features), np.zeros(mixture.n_classes)
+        log_scales = np.zeros(mixture.n_features)
+        log_sharpness = np.zeros(mixture.n_classes)
         for query, label, rows, offsets in _pairs(mixture, queries, leave_out):
             if log_sums[query, label] == -np.inf:
                 continue
@@ -62,7 +63,8 @@ class ReferenceEngine(Engine):
         return found
 
     def _nearest_tiles(self, tiling: Tiling, queries: Floats) -> Indices:
-        return np.array([_tiles_near(tiling, query) for query in queries], np.intp).reshape(-1, tiling.reach)
+        tiles = [_tiles_near(tiling, query) for query in queries]
+        return np.array(tiles, np.intp).reshape(-1, tiling.reach)
 
     def _kernel_block(self, basis: Basis, queries: Floats) -> Floats:
         """In float64 whatever the dtype, and with tiny values as they are."""
@@ -88,13 +90,18 @@ class ReferenceEngine(Engine):
 
 
 def _tiles_near(tiling: Tiling, query: Floats) -> Indices:
-    nodes, point = np.zeros(1, np.intp), tiling.scaled(query)
+    point = tiling.scaled(query)
+    nodes = np.zeros(1, np.intp)
     for first in tiling.first_parents:
-        offsets = tiling.means[first + nodes] - point[:, None]
-        squares = reduce(np.add, (offsets**2).swapaxes(0, 1)).ravel()
-        best = np.argsort(squares, kind="stable")[: tiling.reach if first == tiling.first_parents[-1] else BEAM]
         children = (nodes[:, None] * TILE + np.arange(TILE)).ravel()
-        nodes = np.sort(children[best[np.isfinite(squares[best])]])
+        offsets = tiling.means[first + nodes] - point[:, None]
+        by_feature = (offsets**2).swapaxes(0, 1)
+        squares = reduce(np.add, by_feature).ravel()  # in order, which `sum` does not promise
+
+        n_kept = tiling.reach if first == tiling.first_parents[-1] else BEAM
+        best = np.argsort(squares, kind="stable")[:n_kept]
+        best = best[np.isfinite(squares[best])]
+        nodes = np.sort(children[best])
     return nodes
 
 
@@ -102,14 +109,16 @@ def _distance_terms(basis: Basis, query: Floats) -> Floats:
     """weights[i] d_i, of shape (units, features)."""
     offsets = basis.centres - query
     gaps = np.abs(offsets) if basis.kernel == "laplace" else offsets**2
-    return basis.weights * np.where(np.arange(basis.n_features) < basis.n_numbers, gaps, offsets != 0)
+    is_number = np.arange(basis.n_features) < basis.n_numbers
+    return basis.weights * np.where(is_number, gaps, offsets != 0)
 
 
 def _unit_kernels(basis: Basis, query: Floats) -> Floats:
     distances = _distance_terms(basis, query).sum(axis=1)
     if basis.kernel == "laplace":
         return np.exp(-distances)
-    return (1 + np.sqrt(distances)) * np.exp(-np.sqrt(distances))
+    r = np.sqrt(distances)
+    return (1 + r) * np.exp(-r)
 
 
 def _pairs(mixture: Mixture, queries: Floats, leave_out: Indices) -> Iterator[tuple[int, int, Indices, Floats]]:
@@ -118,7 +127,8 @@ def _pairs(mixture: Mixture, queries: Floats, leave_out: Indices) -> Iterator[tu
         rows = np.r_[mixture.members(label)]
         rows = rows[mixture.ids[rows] != leave_out[query]]
         if mixture.tiling is not None:
-            rows = np.intersect1d(rows, mixture.tiling.rows[_tiles_near(mixture.tiling, queries[query])])
+            tiles = _tiles_near(mixture.tiling, queries[query])
+            rows = np.intersect1d(rows, mixture.tiling.rows[tiles])
         if len(rows):
             yield query, label, rows, (mixture.centres[rows] - queries[query]) * mixture.scales[label]
 

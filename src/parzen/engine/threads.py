@@ -18,26 +18,27 @@ from parzen import progress
 
 Result = TypeVar("Result")
 
-_PATIENCE = 0.1  # seconds between looks at whether the work is abandoned
+_POLL_SECONDS = 0.1  # between checks on whether the work is cancelled
 
 
 class _Team:
-    """The threads that work for one call. Nested work gets another thread only when a seat is free."""
+    """The threads that work for one call. Nested work gets another thread only when a permit is free."""
 
-    def __init__(self, free_seats: int) -> None:
+    def __init__(self, permits: int) -> None:
         self.errors: list[BaseException] = []
-        self._free_seats, self._change = free_seats, Condition()
+        self._permits = permits
+        self._change = Condition()
 
-    def add_seats(self, count: int) -> None:
+    def add_permits(self, count: int) -> None:
         with self._change:
-            self._free_seats += count
+            self._permits += count
             self._change.notify_all()
 
-    def take_a_seat(self, waiting: deque[int]) -> None:
+    def acquire_permit(self, waiting: deque[int]) -> None:
         """When one is free, or no work is left."""
         with self._change:
-            self._change.wait_for(lambda: self._free_seats > 0 or not waiting)
-            self._free_seats -= 1
+            self._change.wait_for(lambda: self._permits > 0 or not waiting)
+            self._permits -= 1
 
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
@@ -47,44 +48,50 @@ def usable_cores() -> int:
     """The cores that this process may use, capped by OMP_NUM_THREADS."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+    if limit.isdecimal() and int(limit) > 0:
+        return min(cores, int(limit))
+    return cores
 
 
 def map_slices(work: Callable[[slice], Result], count: int, step: int, threads: int) -> list[Result]:
     """`work` on consecutive slices of range(count), in order. Short steps keep Ctrl-C prompt."""
     if 0 < count <= step:
-        return [_unless_abandoned(partial(work, slice(0, count)))]
-    firsts = range(0, count, step)
-    return side_by_side([partial(work, slice(first, min(first + step, count))) for first in firsts], threads)
+        _raise_if_cancelled()
+        return [work(slice(0, count))]
+    parts = [slice(first, min(first + step, count)) for first in range(0, count, step)]
+    return side_by_side([partial(work, part) for part in parts], threads)
 
 
 def side_by_side(works: Sequence[Callable[[], Result]], threads: int) -> list[Result]:
     """Each one's result, in order. An error or Ctrl-C in any stops the others, and whatever they started."""
     if threads == 1 or len(works) < 2:
-        return [_unless_abandoned(work) for work in progress.track(works, len(works))]
-    results, waiting, team = {}, deque(range(len(works))), _team.get() or _Team(threads - 1)
+        return [_unless_cancelled(work) for work in progress.track(works, len(works))]
 
-    def take_turns(report: Callable[[float], None]) -> None:
+    results = {}
+    waiting = deque(range(len(works)))
+    team = _team.get() or _Team(threads - 1)
+
+    def drain_queue(report: Callable[[float], None]) -> None:
         token = _team.set(team)
-        with _noting(team.errors):
+        with _collecting(team.errors):
             while (index := _next_of(waiting)) is not None:
-                results[index] = _unless_abandoned(works[index])
+                results[index] = _unless_cancelled(works[index])
                 report(len(results) / len(works))
         _team.reset(token)
         waiting.clear()
-        team.add_seats(1)
+        team.add_permits(1)
 
-    def assist() -> None:
-        team.take_a_seat(waiting)
-        take_turns(lambda _: None)
+    def worker() -> None:
+        team.acquire_permit(waiting)
+        drain_queue(lambda _: None)
 
     # The caller works as well. Were it to wait, the system might start two workers on one core.
-    helpers = min(threads, len(works)) - 1
-    with ThreadPoolExecutor(helpers) as pool, _noting(team.errors):
-        others = [pool.submit(assist) for _ in range(helpers)]
-        take_turns(progress.report)
+    n_workers = min(threads, len(works)) - 1
+    with ThreadPoolExecutor(n_workers) as pool, _collecting(team.errors):
+        others = [pool.submit(worker) for _ in range(n_workers)]
+        drain_queue(progress.report)
         wait(others)
-        team.add_seats(-1)
+        team.add_permits(-1)
     if team.errors:
         raise team.errors[0]
     progress.report(1.0)
@@ -97,22 +104,29 @@ def in_turn(works: Sequence[Callable[[], Result]], take: Callable[[Result], None
 
     def work_and_wait(index: int) -> None:
         result = works[index]()
-        while index and not _unless_abandoned(partial(are_taken[index - 1].wait, _PATIENCE)):
-            pass
+        if index > 0:
+            wait_for_previous = partial(are_taken[index - 1].wait, _POLL_SECONDS)
+            while not _unless_cancelled(wait_for_previous):
+                pass
         take(result)
         are_taken[index].set()
 
     side_by_side([partial(work_and_wait, index) for index in range(len(works))], threads)
 
 
-def _unless_abandoned(work: Callable[[], Result]) -> Result:
-    if (team := _team.get()) and team.errors:
+def _raise_if_cancelled() -> None:
+    team = _team.get()
+    if team is not None and team.errors:
         raise CancelledError
+
+
+def _unless_cancelled(work: Callable[[], Result]) -> Result:
+    _raise_if_cancelled()
     return work()
 
 
 @contextmanager
-def _noting(errors: list[BaseException]) -> Iterator[None]:
+def _collecting(errors: list[BaseException]) -> Iterator[None]:
     try:
         yield
     except BaseException as error:

@@ -41,12 +41,17 @@ class Tiling:
     def of(cls, centres: Floats, scales: Floats, reach: int) -> Self:
         if not 0 < reach <= min(len(centres) // TILE, TILE):
             raise ValueError(f"A neighbourhood of {reach} tiles does not suit {len(centres)} rows.")
-        origin = np.median(centres[:: max(1, len(centres) // 1024)], axis=0)
+        step = max(1, len(centres) // 1024)
+        origin = np.median(centres[::step], axis=0)
         points = _scaled(centres, origin, scales)
+
         order = _spatial_order(points)
+        padding = np.full(-len(order) % TILE, -1)
+        rows = np.r_[order, padding].reshape(-1, TILE)
+
         levels = _means_by_level(points[order])
-        rows = np.r_[order, np.full(-len(order) % TILE, -1)].reshape(-1, TILE)
-        first_parents = np.cumsum([0, *map(len, levels[:-1])])
+        level_sizes = [len(level) for level in levels]
+        first_parents = np.cumsum([0, *level_sizes[:-1]])
         return cls(rows, origin, scales.copy(), np.concatenate(levels), first_parents, reach, len(centres))
 
     def scaled(self, points: Floats) -> np.ndarray:
@@ -61,14 +66,18 @@ def _scaled(points: Floats, origin: Floats, scales: Floats) -> Floats:
 
 def _spatial_order(points: Floats) -> Indices:
     """Each cut leaves whole nodes on its left, so a node of any level is a run of TILE^level rows."""
-    order, starts_by_size = np.arange(len(points)), defaultdict(list, {len(points): [np.zeros(1, np.intp)]})
+    order = np.arange(len(points))
+    starts_by_size = defaultdict(list)  # runs of one size are cut together
+    starts_by_size[len(points)].append(np.zeros(1, np.intp))
     while (size := max(starts_by_size)) > TILE:
-        starts, node = np.concatenate(starts_by_size.pop(size)), TILE
+        starts = np.concatenate(starts_by_size.pop(size))
         places = starts[:, None] + np.arange(size)
         order[places] = along_principal_axes(points, order[places])[0]
-        while node * TILE < size:
-            node *= TILE
-        left = max(round(size / node / 2), 1) * node
+
+        node_size = TILE
+        while node_size * TILE < size:
+            node_size *= TILE
+        left = max(round(size / node_size / 2), 1) * node_size
         starts_by_size[left].append(starts)
         starts_by_size[size - left].append(starts + left)
     return order
@@ -76,10 +85,16 @@ def _spatial_order(points: Floats) -> Indices:
 
 def _means_by_level(points: Floats) -> list[np.ndarray]:
     """From the root's children down to the tiles. A child that is missing is infinitely far."""
-    sums, counts, levels = points, np.ones(len(points)), []
+    sums = points
+    counts = np.ones(len(points))
+    levels = []
     while len(sums) > TILE:
         firsts = np.arange(0, len(sums), TILE)
-        sums, counts = np.add.reduceat(sums, firsts), np.add.reduceat(counts, firsts)
-        means = np.pad(sums / counts[:, None], [(0, -len(sums) % TILE), (0, 0)], constant_values=np.inf)
-        levels.append(np.ascontiguousarray(means.reshape(len(means) // TILE, TILE, -1).mT, np.float32))
+        sums = np.add.reduceat(sums, firsts)
+        counts = np.add.reduceat(counts, firsts)
+
+        n_missing = -len(sums) % TILE
+        means = np.pad(sums / counts[:, None], [(0, n_missing), (0, 0)], constant_values=np.inf)
+        by_parent = means.reshape(len(means) // TILE, TILE, -1)
+        levels.append(np.ascontiguousarray(by_parent.mT, np.float32))
     return levels[::-1]

@@ -26,9 +26,10 @@ def root_of(matrix: np.ndarray, diagonal: Floats, dtype: Any = None) -> np.ndarr
     while True:
         root = matrix.astype(dtype or matrix.dtype, order="C")
         root.flat[:: size + 1] = matrix.diagonal() + diagonal
-        if not _lapack("potrf", root, b"U", size, *_placed(root)):
-            if size > 1:
-                _call("lapack", "laset", root, b"L", size - 1, size - 1, 0.0, 0.0, *_placed(root[:-1, 1:]))
+        status = _lapack("potrf", root, b"U", size, *_layout(root))
+        if status == 0:
+            if size > 1:  # zero the other triangle
+                _call("lapack", "laset", root, b"L", size - 1, size - 1, 0.0, 0.0, *_layout(root[:-1, 1:]))
             return root
         if not np.isfinite(diagonal).all():
             raise LinAlgError("The matrix is not finite.")
@@ -42,16 +43,21 @@ def safe_dtype(added: Floats, diagonal: Floats | float, wanted: str) -> str:
 
 def solved_with(root: np.ndarray, right: np.ndarray) -> Floats:
     """(L L')^-1 right"""
-    return cho_solve((root.T, False), right.astype(root.dtype), check_finite=False).astype(float)
+    solution = cho_solve((root.T, False), right.astype(root.dtype), check_finite=False)
+    return solution.astype(float)
 
 
 def inverted(lower: np.ndarray) -> np.ndarray:
     """L^-1, written over L."""
-    if (size := len(lower)) <= _SMALL:
-        _lapack("trtri", lower, b"U", b"N", size, *_placed(lower))
+    size = len(lower)
+    if size <= _SMALL:
+        _lapack("trtri", lower, b"U", b"N", size, *_layout(lower))
         return lower
+
     half = size // 32 * 16
-    first, second, corner = inverted(lower[:half, :half]), inverted(lower[half:, half:]), lower[half:, :half]
+    first = inverted(lower[:half, :half])
+    second = inverted(lower[half:, half:])
+    corner = lower[half:, :half]
     _multiply(corner, first, b"L", b"N", -1.0)
     lower_times(second, corner)
     return lower
@@ -59,8 +65,9 @@ def inverted(lower: np.ndarray) -> np.ndarray:
 
 def inverse_from(root: np.ndarray) -> np.ndarray:
     """The lower triangle of (L L')^-1, written over L."""
-    _lapack("lauum", root, b"U", len(root), *_placed(inverted(root)))
-    return root
+    inverse = inverted(root)
+    _lapack("lauum", inverse, b"U", len(inverse), *_layout(inverse))
+    return inverse
 
 
 def lower_times(lower: np.ndarray, block: np.ndarray) -> np.ndarray:
@@ -77,7 +84,7 @@ def lower_gram(block: np.ndarray) -> np.ndarray:
     """The lower triangle of block' block."""
     rows, size = block.shape
     gram = np.zeros((size, size), block.dtype)
-    _call("blas", "syrk", block, b"U", b"N", size, rows, 1.0, *_placed(block), 0.0, *_placed(gram))
+    _call("blas", "syrk", block, b"U", b"N", size, rows, 1.0, *_layout(block), 0.0, *_layout(gram))
     return gram
 
 
@@ -88,19 +95,23 @@ def symmetric_times(lower: Floats, right: Floats) -> Floats:
 
 def _multiply(block: np.ndarray, lower: np.ndarray, side: bytes, transpose: bytes, factor: float) -> np.ndarray:
     rows, columns = block.shape
-    if lower.dtype != block.dtype or lower.shape != 2 * (columns if side == b"L" else rows,):
+    size = columns if side == b"L" else rows
+    if lower.dtype != block.dtype or lower.shape != (size, size):
         raise ValueError("A triangle does not match its block.")
-    _call("blas", "trmm", block, side, b"U", transpose, b"N", columns, rows, factor, *_placed(lower), *_placed(block))
+    _call("blas", "trmm", block, side, b"U", transpose, b"N", columns, rows, factor, *_layout(lower), *_layout(block))
     return block
 
 
-def _placed(matrix: np.ndarray) -> tuple[ctypes.c_void_p, int]:
+def _layout(matrix: np.ndarray) -> tuple[ctypes.c_void_p, int]:
     """The address, and the distance between rows."""
     rows, columns = matrix.shape
-    between, within = (stride // matrix.itemsize for stride in matrix.strides)
-    if matrix.size and ((columns > 1 and within != 1) or (rows > 1 and between < columns)):
+    row_stride = matrix.strides[0] // matrix.itemsize
+    column_stride = matrix.strides[1] // matrix.itemsize
+    has_gaps = columns > 1 and column_stride != 1
+    has_overlaps = rows > 1 and row_stride < columns
+    if matrix.size and (has_gaps or has_overlaps):
         raise ValueError("The rows of a matrix are not contiguous.")
-    return ctypes.c_void_p(matrix.ctypes.data), max(between, columns, 1)
+    return ctypes.c_void_p(matrix.ctypes.data), max(row_stride, columns, 1)
 
 
 def _lapack(name: str, like: np.ndarray, *arguments: Any) -> int:
@@ -111,11 +122,18 @@ def _lapack(name: str, like: np.ndarray, *arguments: Any) -> int:
 
 def _call(library: str, name: str, like: np.ndarray, *arguments: Any) -> None:
     prefix, real = {"f": ("s", ctypes.c_float), "d": ("d", ctypes.c_double)}[like.dtype.char]
-    scalars: dict[type, Any] = {int: ctypes.c_int, float: real}
-    passed = [ctypes.byref(scalars[type(each)](each)) if type(each) in scalars else each for each in arguments]
+    passed = []
+    for argument in arguments:  # Fortran takes scalars by reference
+        if type(argument) is int:
+            passed.append(ctypes.byref(ctypes.c_int(argument)))
+        elif type(argument) is float:
+            passed.append(ctypes.byref(real(argument)))
+        else:
+            passed.append(argument)
     _routine(library, prefix + name)(*passed)
 
 
 @cache
 def _routine(library: str, name: str) -> Any:
-    return ctypes.CFUNCTYPE(None)(get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return ctypes.CFUNCTYPE(None)(address)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen.engine.arrays import Floats
-from parzen.engine.jit import apart, inner
+from parzen.engine.jit import inner, out_of_line
 
 LEAST_ALPHA = 1e-7
 """Where the path towards no penalty ends. The fit is then within about 1e-6 of the unpenalised one."""
@@ -102,7 +102,7 @@ def _fill(squared: Floats, counts: Floats, ball: int, k: int, power: int, scratc
     return size, taken
 
 
-@apart
+@out_of_line
 def _theta_0(scratch: Scratch, size: int, inside: float, alpha: float, means: Floats) -> float:
     """Without a penalty the unknowns are c_j theta_j, since in high dimension c_0 is tiny."""
     terms, basis, free = len(means), scratch.basis, alpha < LEAST_ALPHA

@@ -14,7 +14,7 @@ from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, PANEL_BYTES, aligned
 from parzen.engine.cpu.units import Units
-from parzen.engine.jit import apart, inner
+from parzen.engine.jit import inner, out_of_line
 
 _SLOTS = tuple(range(BATCH))
 _FLOAT64_PANEL = PANEL_BYTES // 8
@@ -34,14 +34,20 @@ class Strip(NamedTuple):
 @lru_cache(maxsize=32)
 def strip_for(thread: int, features: int, positions: int, dtype: str) -> Strip:
     """Kept between calls, since allocating it would be much of a single query's time."""
-    shape, scalar = (BATCH, positions), np.dtype(dtype).type
-    of_a_tile = aligned((positions,), scalar), aligned((_FLOAT64_PANEL, positions), float)
-    return Strip(aligned((BATCH, features), scalar), aligned(shape, scalar), aligned(shape, float), *of_a_tile)
+    scalar = np.dtype(dtype).type
+    return Strip(
+        points=aligned((BATCH, features), scalar),
+        values=aligned((BATCH, positions), scalar),
+        widened=aligned((BATCH, positions), float),
+        padding=aligned((positions,), scalar),
+        by_output=aligned((_FLOAT64_PANEL, positions), float),
+    )
 
 
 def write_kernels(units: Units, strip: Strip, queries: Floats, block: np.ndarray) -> None:
     for first in range(0, len(queries), BATCH):
-        for slot in range(_fill_strip(units, strip, queries, first, False)):
+        size = _fill_strip(units, strip, queries, first, False)
+        for slot in range(size):
             for unit in range(block.shape[1]):
                 block[first + slot, unit] = strip.values[slot, unit]
 
@@ -50,19 +56,25 @@ def write_sums(
     units: Units, strip: Strip, starts: Indices, tiles: Indices, queries: Floats, coefficients: Floats, sums: Floats
 ) -> None:
     """Each query meets the units of its tile, through a window of whole panels that is as long as the strip."""
-    (n_panels, _, panel), positions, end = units.panels.shape, len(strip.padding), 0
+    n_panels, _, panel = units.panels.shape
+    window_panels = len(strip.padding) // panel
+    end = 0
     while end < len(queries):
-        first, tile = end, tiles[end]
+        first = end
+        tile = tiles[first]
         while end < len(queries) and tiles[end] == tile:
             end += 1
-        first_panel = min(starts[tile] // panel, n_panels - positions // panel)
-        skipped, own = starts[tile] - first_panel * panel, coefficients[starts[tile] : starts[tile + 1]]
-        _lay_out(strip, skipped, own)
-        panels = units.panels[first_panel : first_panel + positions // panel]
+
+        first_panel = min(starts[tile] // panel, n_panels - window_panels)
+        skipped = starts[tile] - first_panel * panel
+        tile_coefficients = coefficients[starts[tile] : starts[tile + 1]]
+        _lay_out(strip, skipped, tile_coefficients)
+
+        panels = units.panels[first_panel : first_panel + window_panels]
         window = Units(
             panels, strip.padding, units.scales, units.weights, units.n_numbers, units.matern, units.smallest_kernel
         )
-        _sum_tile(window, strip, skipped, own, queries[first:end], sums[first:end])
+        _sum_tile(window, strip, skipped, tile_coefficients, queries[first:end], sums[first:end])
 
 
 @inner
@@ -72,8 +84,9 @@ def _lay_out(strip: Strip, skipped: int, coefficients: Floats) -> None:
     for position in range(len(strip.padding)):
         is_own = 0 <= position - skipped < n_units
         strip.padding[position] = 0.0 if is_own else np.inf
-        for output in range(outputs if outputs < _FLOAT64_PANEL else 0):
-            strip.by_output[output, position] = coefficients[position - skipped, output] if is_own else 0.0
+        if outputs < _FLOAT64_PANEL:
+            for output in range(outputs):
+                strip.by_output[output, position] = coefficients[position - skipped, output] if is_own else 0.0
 
 
 @inner
@@ -93,46 +106,56 @@ def _sum_tile(units: Units, strip: Strip, skipped: int, coefficients: Floats, qu
 def add_gradient(units: Units, strip: Strip, queries: Floats, factors: np.ndarray, gradient: Floats) -> None:
     """Add sum_qu factors[q, u] (dK / dD) weights[i] d_i to each gradient[i]."""
     for first in range(0, len(queries), BATCH):
-        for slot in range(_fill_strip(units, strip, queries, first, True)):
+        size = _fill_strip(units, strip, queries, first, True)
+        for slot in range(size):
             for unit in range(factors.shape[1]):
                 strip.values[slot, unit] *= factors[first + slot, unit]
         for feature in range(len(gradient)):
             gradient[feature] += units.weights[feature] * _weighted_gaps(units, strip, feature)
 
 
-@apart
+@out_of_line
 def _fill_strip(units: Units, strip: Strip, queries: Floats, first: int, slopes: bool) -> int:
     """Put K, or dK / dD, for the batch at `first` in `strip.values`. Returns how many queries it has."""
     simd.never_inline()
-    size, features, panel = min(BATCH, len(queries) - first), queries.shape[1], units.panels.shape[2]
-    points, values, positions = strip.points, strip.values, len(units.padding)
+    size = min(BATCH, len(queries) - first)
+    features = queries.shape[1]
+    panel = units.panels.shape[2]
+    positions = len(units.padding)
+    points = strip.points
+    values = strip.values
+
     for slot in range(BATCH):
+        query = first + min(slot, size - 1)  # spare slots repeat the last query
         for feature in range(features):
-            points[slot, feature] = queries[first + min(slot, size - 1), feature] * units.scales[feature]
+            points[slot, feature] = queries[query, feature] * units.scales[feature]
 
     for at in range(0, positions, panel):
-        sums, feature = simd.load_each(units.padding, _SLOTS, at, 0), 0
+        sums = simd.load_each(units.padding, _SLOTS, at, 0)
+        feature = 0
         while units.matern and feature < units.n_numbers:
             centres = simd.load(units.panels, at * features + feature * panel)
-            sums = simd.add_squared_gaps(sums, centres, simd.spread(points, _SLOTS, features, feature), 1.0)
-            feature = simd.following(feature)
+            sums = simd.add_squared_gaps(sums, centres, simd.broadcast(points, _SLOTS, features, feature), 1.0)
+            feature = simd.increment(feature)
         while feature < units.n_numbers:
-            centres, weight = simd.load(units.panels, at * features + feature * panel), units.weights[feature]
-            sums = simd.add_gaps(sums, centres, simd.spread(points, _SLOTS, features, feature), weight)
-            feature = simd.following(feature)
+            centres = simd.load(units.panels, at * features + feature * panel)
+            weight = units.weights[feature]
+            sums = simd.add_gaps(sums, centres, simd.broadcast(points, _SLOTS, features, feature), weight)
+            feature = simd.increment(feature)
         while feature < features:
-            centres, weight = simd.load(units.panels, at * features + feature * panel), units.weights[feature]
-            sums = simd.add_mismatches(sums, centres, simd.spread(points, _SLOTS, features, feature), weight)
-            feature = simd.following(feature)
+            centres = simd.load(units.panels, at * features + feature * panel)
+            weight = units.weights[feature]
+            sums = simd.add_mismatches(sums, centres, simd.broadcast(points, _SLOTS, features, feature), weight)
+            feature = simd.increment(feature)
         simd.store(values, at, positions, sums)
 
     for at in range(0, size * positions, panel):
-        reach = simd.load(values, at)
+        distance = simd.load(values, at)
         if units.matern:
-            reach = simd.minimum(simd.sqrt(reach), _FARTHEST)
-        value = simd.exp2(simd.multiply(reach, -1 / math.log(2)))
+            distance = simd.minimum(simd.sqrt(distance), _FARTHEST)
+        value = simd.exp2(simd.multiply(distance, -1 / math.log(2)))
         if units.matern and not slopes:
-            value = simd.fma(value, reach, value)
+            value = simd.fma(value, distance, value)
         value = simd.zero_below(value, units.smallest_kernel)
         if slopes:
             value = simd.multiply(value, -0.5 if units.matern else -1.0)
@@ -145,8 +168,9 @@ def _fill_strip(units: Units, strip: Strip, queries: Floats, first: int, slopes:
 @inner
 def _weighted_gaps(units: Units, strip: Strip, feature: int) -> float:
     """The sum of `strip.values` times one feature's d. A branch within one loop would spill the registers."""
-    (_, features, panel), positions = units.panels.shape, len(units.padding)
-    points = simd.spread(strip.points, _SLOTS, features, feature)
+    _, features, panel = units.panels.shape
+    positions = len(units.padding)
+    points = simd.broadcast(strip.points, _SLOTS, features, feature)
     sums = simd.filled(strip.values, (0, 0), 0.0)  # two deep, so that no addition waits for the last
     if feature >= units.n_numbers:
         for at in range(0, positions, panel):
@@ -179,12 +203,14 @@ def _sum_few_outputs(kernels: Floats, by_output: Floats, sums: Floats, first: in
 
 @inner
 def _sum_many_outputs(kernels: Floats, skipped: int, coefficients: Floats, sums: Floats, first: int, size: int) -> None:
-    positions, (n_units, outputs) = kernels.shape[1], coefficients.shape
+    positions = kernels.shape[1]
+    n_units, outputs = coefficients.shape
     for start in range(0, outputs, _FLOAT64_PANEL):
         output = min(start, outputs - _FLOAT64_PANEL)  # the last panel overlaps the one before
-        lanes, unit = simd.filled(kernels, _SLOTS, 0.0), 0
+        lanes = simd.filled(kernels, _SLOTS, 0.0)
+        unit = 0
         while unit < n_units:
             row = simd.load(coefficients, unit * outputs + output)
-            lanes = simd.fma(simd.spread(kernels, _SLOTS, positions, skipped + unit), row, lanes)
-            unit = simd.following(unit)
+            lanes = simd.fma(simd.broadcast(kernels, _SLOTS, positions, skipped + unit), row, lanes)
+            unit = simd.increment(unit)
         simd.store_first(sums, first * outputs + output, outputs, lanes, size)

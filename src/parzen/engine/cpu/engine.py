@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen.engine.arrays import Floats, Indices, contiguous
-from parzen.engine.base import Engine
+from parzen.engine.base import Engine, wanted_in_gradient
 from parzen.engine.basis import Basis
 from parzen.engine.cpu import blocks
 from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, SHAPE, TILE, aligned
@@ -32,7 +32,8 @@ Result = TypeVar("Result")
 
 _NEGLECT = {"float32": 5e-5, "float64": 1e-13}
 # Bounds on one task, in multiply-adds: worth a thread's start, and over soon after Ctrl-C.
-_LEAST_WORK, _MOST_WORK = 1.5e7, 6e9
+_LEAST_WORK = 1.5e7
+_MOST_WORK = 6e9
 _TASKS = 32
 
 
@@ -45,9 +46,11 @@ class CpuEngine(Engine):
             engine = replace(self, dtype="float64") if is_exact else self
             return engine._log_sums_by_tiles(mixture, queries, np.full(len(queries), -1))
 
-        may_use_grids = self.dtype == "float32" and not (leave_out >= 0).any()
-        on_grids = log_sums_on_grids(mixture, queries, row_by_row) if may_use_grids else None
-        return self._log_sums_by_tiles(mixture, queries, leave_out) if on_grids is None else on_grids
+        if self.dtype == "float32" and not (leave_out >= 0).any():
+            on_grids = log_sums_on_grids(mixture, queries, row_by_row)
+            if on_grids is not None:
+                return on_grids
+        return self._log_sums_by_tiles(mixture, queries, leave_out)
 
     def _log_sums_by_tiles(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
         result = np.empty((len(queries), mixture.n_classes))
@@ -62,17 +65,20 @@ class CpuEngine(Engine):
         return result
 
     def _moments(self, mixture: Mixture, queries: Floats, leave_out: Indices, leading: int) -> Moments:
-        height, width = 1 + leading, 1 + leading + mixture.values.shape[1]
+        height = 1 + leading
+        width = height + mixture.values.shape[1]
         result = Moments(np.empty(len(queries)), np.empty((len(queries), height, width)))
 
         def work(rows: Indices) -> None:
-            sums, means = np.full((len(rows), 1), -np.inf), np.zeros((len(rows), height, width))
+            sums = np.full((len(rows), 1), -np.inf)
+            means = np.zeros((len(rows), height, width))
 
             def reduction(dtype: type) -> WeightedMoments:
                 return WeightedMoments(sums, means, aligned((width, TILE), dtype))
 
             self._reduce(mixture, queries[rows], leave_out[rows], reduction)
-            result.log_sums[rows], result.means[rows] = sums[:, 0], means
+            result.log_sums[rows] = sums[:, 0]
+            result.means[rows] = means
 
         self._in_parts(mixture, queries, work, extra=height * width)
         return result
@@ -87,13 +93,14 @@ class CpuEngine(Engine):
         by_value: Floats,
     ) -> Gradient:
         features = mixture.n_features
-        wanted = ((by_class != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
+        wanted = wanted_in_gradient(log_sums, by_class, by_value)
 
         def work(rows: Indices) -> Gradient:
             part = Gradient(np.zeros(features), np.zeros(mixture.n_classes))
 
             def reduction(dtype: type) -> KernelGradient:
-                partial = aligned((features, PANEL_BYTES // np.dtype(dtype).itemsize), dtype)
+                panel = PANEL_BYTES // np.dtype(dtype).itemsize
+                partial = aligned((features, panel), dtype)
                 return KernelGradient(log_sums[rows], by_class[rows], by_value[rows], *part, partial)
 
             self._reduce(mixture, queries[rows], leave_out[rows], reduction, wanted=wanted[rows])
@@ -109,11 +116,18 @@ class CpuEngine(Engine):
         result = Neighbours(np.empty(whole), np.empty(whole, np.intp))
 
         def work(rows: Indices) -> None:
-            shape, heaps = (len(rows), mixture.n_classes, k), (min(BLOCK, len(rows)), k + SPARE_CANDIDATES)
-            part = np.full(shape, np.inf), np.full(shape, -1)
-            reduction = Nearest(*part, contiguous(mixture.centres), np.empty(heaps), np.empty(heaps, np.intp))
+            shape = (len(rows), mixture.n_classes, k)
+            heap_shape = (min(BLOCK, len(rows)), k + SPARE_CANDIDATES)
+            reduction = Nearest(
+                squared_distances=np.full(shape, np.inf),
+                rows=np.full(shape, -1),
+                centres=contiguous(mixture.centres),
+                heap_distances=np.empty(heap_shape),
+                heap_rows=np.empty(heap_shape, np.intp),
+            )
             self._reduce(mixture, queries[rows], leave_out[rows], lambda _: reduction)
-            result.squared_distances[rows], result.rows[rows] = part
+            result.squared_distances[rows] = reduction.squared_distances
+            result.rows[rows] = reduction.rows
 
         heap_work = 2000 * k * mixture.n_classes / max(len(mixture.centres), 1)
         self._in_parts(mixture, queries, work, extra=heap_work)
@@ -129,13 +143,16 @@ class CpuEngine(Engine):
         return block
 
     def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
-        one_tile = np.array([0, basis.n_units]), np.zeros(len(queries), np.intp)
-        return self._tile_sums(basis, *one_tile, queries, coefficients)
+        starts = np.array([0, basis.n_units])  # one tile of all the units
+        tiles = np.zeros(len(queries), np.intp)
+        return self._tile_sums(basis, starts, tiles, queries, coefficients)
 
     def _tile_sums(
         self, basis: Basis, starts: Indices, tiles: Indices, queries: Floats, coefficients: Floats
     ) -> Floats:
-        sums, longest = np.empty((len(queries), coefficients.shape[1])), int((starts[1:] - starts[:-1]).max())
+        sums = np.empty((len(queries), coefficients.shape[1]))
+        tile_sizes = starts[1:] - starts[:-1]
+        longest = int(tile_sizes.max())
 
         def work(part: slice) -> None:
             arrays = starts, tiles[part], queries[part], coefficients, sums[part]
@@ -146,7 +163,8 @@ class CpuEngine(Engine):
 
     def _block_gradient(self, basis: Basis, queries: Floats, factors: np.ndarray) -> Floats:
         def work(part: slice) -> Floats:
-            gradient, own_factors = np.zeros(basis.n_features), np.require(factors[part], self.dtype, ["C", "A", "W"])
+            gradient = np.zeros(basis.n_features)
+            own_factors = np.require(factors[part], self.dtype, ["C", "A", "W"])
             self._run_block_loop(blocks.add_gradient, basis, basis.n_units, queries[part], own_factors, gradient)
             return gradient
 
@@ -159,7 +177,8 @@ class CpuEngine(Engine):
         """Run `work` on equal slices of the queries. The slices do not depend on the threads."""
         packed_units(basis, self.dtype)  # once, before the threads ask for it
         total = len(queries) * n_met * (basis.n_features + 8 + extra)
-        tasks = max(min(total // _LEAST_WORK, _TASKS), total // _MOST_WORK + 1)
+        tasks = min(total // _LEAST_WORK, _TASKS)
+        tasks = max(tasks, total // _MOST_WORK + 1)
         step = BATCH * max(math.ceil(len(queries) / tasks / BATCH), 1)
         return map_slices(work, len(queries), step, self.threads)
 
@@ -179,12 +198,22 @@ class CpuEngine(Engine):
         step = min(step, _MOST_WORK / cost, 4096)
         unit = BLOCK if step >= BLOCK else BATCH
         step = math.ceil(step / unit) * unit
-        order = np.arange(len(queries))
-        if len(queries) > BLOCK and (counts := np.diff(mixture.starts)).max() > 2 * TILE:
-            tree, _ = packed(mixture, np.dtype(self.dtype).type)
-            compiled(find_homes)(tree, int(counts.argmax()), queries, order)
-            order = np.argsort(order.astype(np.min_scalar_type(len(tree.after))), kind="stable")
+        order = self._spatial_order(mixture, queries)
         return map_slices(lambda part: work(order[part]), len(queries), step, self.threads)
+
+    def _spatial_order(self, mixture: Mixture, queries: Floats) -> Indices:
+        """The queries by their leaf in the largest class's tree, if there are enough of both to gain by it."""
+        if len(queries) <= BLOCK:
+            return np.arange(len(queries))
+        counts = np.diff(mixture.starts)
+        if counts.max() <= 2 * TILE:
+            return np.arange(len(queries))
+
+        tree, _ = packed(mixture, np.dtype(self.dtype).type)
+        homes = np.empty(len(queries), np.intp)
+        compiled(find_homes)(tree, int(counts.argmax()), queries, homes)
+        narrowest = np.min_scalar_type(len(tree.after))  # NumPy sorts short integers by radix
+        return np.argsort(homes.astype(narrowest), kind="stable")
 
     def _reduce(
         self,
@@ -199,19 +228,22 @@ class CpuEngine(Engine):
 
         Given the `sums`, a class far below a query's best may have a proportionally larger error.
         """
-        # The exponential kernel's square root would magnify the product form's error near zero.
-        forms = [PRODUCT, DIFFERENCE, EXACT] if mixture.kernel == "gaussian" else [DIFFERENCE, EXACT]
-        pending = np.ones((len(queries), mixture.n_classes), bool) & wanted & (mixture.starts[1:] > mixture.starts[:-1])
+        has_rows = mixture.starts[1:] > mixture.starts[:-1]
+        pending = np.ones((len(queries), mixture.n_classes), bool) & wanted & has_rows
         errors = np.where(pending, np.inf, 0.0)
-        log2_neglect, allowed = math.log2(_NEGLECT[self.dtype]), self.slack * ABSOLUTE_ERROR
-        for form in forms if self.dtype == "float32" else [EXACT]:
+        log2_neglect = math.log2(_NEGLECT[self.dtype])
+        allowed = self.slack * ABSOLUTE_ERROR
+
+        for form in self._forms(mixture):
             dtype = np.float64 if form == EXACT else np.float32
             tree, pack = packed(mixture, dtype)
             scratch = scratch_for(get_ident(), mixture.n_features, tree.box_features.shape[1], dtype)
             left_out = find_left_out(mixture, tree, leave_out)
             job = Job(tree, pack, scratch, form, queries, left_out, pending, errors, log2_neglect, allowed)
             state = reduction(dtype)
-            compiled(sweep, f"{type(state).__name__}_{dtype.__name__}_{SHAPE}")(job, state)
+            variant = f"{type(state).__name__}_{dtype.__name__}_{SHAPE}"
+            compiled(sweep, variant)(job, state)
+
             pending &= ~(errors <= allowed)
             if sums is not None and pending.any():
                 with np.errstate(invalid="ignore"):
@@ -219,3 +251,10 @@ class CpuEngine(Engine):
                     pending &= ~(errors <= allowed + RELATIVE_ERROR * below_best)
             if not pending.any():
                 break
+
+    def _forms(self, mixture: Mixture) -> list[int]:
+        if self.dtype != "float32":
+            return [EXACT]
+        if mixture.kernel == "gaussian":
+            return [PRODUCT, DIFFERENCE, EXACT]
+        return [DIFFERENCE, EXACT]  # a square root would magnify the product form's error near zero

@@ -17,8 +17,11 @@ def _host_shape() -> str:
     if platform.machine().lower() in ("arm64", "aarch64"):  # all have NEON, and LLVM lists no features on a Mac
         return "neon"
     features = cpu_features().split(",")
-    by_feature = {"+avx512f": "avx512", "+avx2": "avx2"}
-    return next((shape for feature, shape in by_feature.items() if feature in features), "sse")
+    if "+avx512f" in features:
+        return "avx512"
+    if "+avx2" in features:
+        return "avx2"
+    return "sse"
 
 
 # LLVM lowers any shape on any host, so the variable lets one machine test them all.
@@ -45,7 +48,8 @@ BOX_FEATURES = 16
 
 def aligned(shape: tuple[int, ...], dtype: type, fill: float = 0.0) -> np.ndarray:
     """An array with cache lines of its own: no vector straddles two, and no other thread's data shares one."""
-    count, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    count = math.prod(shape)
+    itemsize = np.dtype(dtype).itemsize
     buffer: np.ndarray = np.full(count + 128 // itemsize, fill, dtype)
     first = -buffer.ctypes.data % 64 // itemsize
     return buffer[first : first + count].reshape(shape)

@@ -15,15 +15,20 @@ from parzen.engine.arrays import Floats, Indices, contiguous
 from parzen.engine.jit import compiled, inner
 
 MOST_FEATURES = 3
-RELATIVE_ERROR, ABSOLUTE_ERROR = 1e-4, 1e-22
+RELATIVE_ERROR = 1e-4
+ABSOLUTE_ERROR = 1e-22
 
 # In nodes.
-_BANDWIDTH, _SPREAD, _STENCIL, _BLUR_RADIUS = 3.0, 0.78, 10, 30
+_BANDWIDTH = 3.0
+_SPREAD = 0.78
+_STENCIL = 10
 _BLUR = math.sqrt(_BANDWIDTH**2 - 2 * _SPREAD**2)
+_BLUR_RADIUS = 30
 _MARGIN = 26
 
 _PLACES = 512  # between two nodes, at which the stencil is tabulated
-_OFFSETS = np.linspace(0, 1, _PLACES + 1)[:, None] - (np.arange(_STENCIL) - (_STENCIL // 2 - 1))
+_STENCIL_NODES = np.arange(_STENCIL) - (_STENCIL // 2 - 1)
+_OFFSETS = np.linspace(0, 1, _PLACES + 1)[:, None] - _STENCIL_NODES
 _STENCILS = np.exp(-((_OFFSETS / _SPREAD) ** 2) / 2)
 
 
@@ -41,15 +46,20 @@ class Frame(NamedTuple):
             sizes = np.ceil((high - low) * densities) + 2 * _MARGIN
             if not np.prod(sizes) <= most_nodes:
                 return None
-        shape = np.r_[np.ones(MOST_FEATURES - len(sizes)), sizes].astype(np.intp)
+        unused_axes = np.ones(MOST_FEATURES - len(sizes))
+        shape = np.r_[unused_axes, sizes].astype(np.intp)
         return cls(low - _MARGIN / densities, densities, shape)
 
 
 def blurred(frame: Frame, centres: Floats, weights: Floats) -> tuple[Floats, np.ndarray]:
     """The flat grid, and which of the centres lie outside it and are left out."""
-    grid, is_outside = np.zeros(frame.shape), np.zeros(len(centres), bool)
-    compiled(_spread)(frame, _STENCILS, np.ones((3, _STENCIL)), contiguous(centres), weights, grid.ravel(), is_outside)
-    taps = np.exp(-((np.arange(-_BLUR_RADIUS, _BLUR_RADIUS + 1) / _BLUR) ** 2) / 2)
+    grid = np.zeros(frame.shape)
+    is_outside = np.zeros(len(centres), bool)
+    stencil = np.ones((3, _STENCIL))
+    compiled(_spread)(frame, _STENCILS, stencil, contiguous(centres), weights, grid.ravel(), is_outside)
+
+    offsets = np.arange(-_BLUR_RADIUS, _BLUR_RADIUS + 1)
+    taps = np.exp(-((offsets / _BLUR) ** 2) / 2)
     taps *= _BANDWIDTH / (2 * math.pi * _SPREAD**2 * _BLUR)
     for axis in np.flatnonzero(frame.shape > 1):
         correlate1d(grid, taps, axis, output=grid, mode="constant")
@@ -59,7 +69,8 @@ def blurred(frame: Frame, centres: Floats, weights: Floats) -> tuple[Floats, np.
 def gathered(frame: Frame, grid: Floats, queries: Floats) -> Floats:
     """sum_r weight_r K(q, x_r) for each query; NaN outside the grid."""
     sums = np.empty(len(queries))
-    compiled(_gather)(frame, _STENCILS, np.ones((3, _STENCIL)), queries, grid, sums)
+    stencil = np.ones((3, _STENCIL))
+    compiled(_gather)(frame, _STENCILS, stencil, queries, grid, sums)
     return sums
 
 
@@ -68,7 +79,7 @@ def _spread(
 ) -> None:
     shape = frame.shape
     for row in range(len(centres)):
-        first = _place(frame, table, stencil, centres, row)
+        first = _fill_stencil(frame, table, stencil, centres, row)
         if first < 0:
             is_outside[row] = True
             continue
@@ -83,13 +94,15 @@ def _spread(
 def _gather(frame: Frame, table: Floats, stencil: Floats, queries: Floats, grid: Floats, sums: Floats) -> None:
     shape = frame.shape
     for query in range(len(queries)):
-        first, total = _place(frame, table, stencil, queries, query), 0.0
+        first = _fill_stencil(frame, table, stencil, queries, query)
         if first < 0:
             sums[query] = np.nan
             continue
+        total = 0.0
         for plane in range(min(shape[0], _STENCIL)):
             for line in range(min(shape[1], _STENCIL)):
-                nodes, along = grid[first + (plane * shape[1] + line) * shape[2] :], 0.0
+                nodes = grid[first + (plane * shape[1] + line) * shape[2] :]
+                along = 0.0
                 for node in range(_STENCIL):
                     along += nodes[node] * stencil[2, node]
                 total += along * (stencil[0, plane] * stencil[1, line])
@@ -97,7 +110,7 @@ def _gather(frame: Frame, table: Floats, stencil: Floats, queries: Floats, grid:
 
 
 @inner
-def _place(frame: Frame, table: Floats, stencil: Floats, points: Floats, row: int) -> int:
+def _fill_stencil(frame: Frame, table: Floats, stencil: Floats, points: Floats, row: int) -> int:
     """Fills in the point's weight on the nodes along each axis. Returns its first node, or -1 outside the grid."""
     first = 0
     for feature in range(points.shape[1]):
@@ -106,8 +119,11 @@ def _place(frame: Frame, table: Floats, stencil: Floats, points: Floats, row: in
         if not 0 <= position < frame.shape[axis] - _STENCIL:
             return -1
         steps = int(position * _PLACES)
-        first, rest = first * frame.shape[axis] + steps // _PLACES, position * _PLACES - steps
-        before, after = table[steps % _PLACES], table[steps % _PLACES + 1]
+        first = first * frame.shape[axis] + steps // _PLACES
+
+        fraction = position * _PLACES - steps
+        before = table[steps % _PLACES]
+        after = table[steps % _PLACES + 1]
         for node in range(_STENCIL):
-            stencil[axis, node] = before[node] + rest * (after[node] - before[node])
+            stencil[axis, node] = before[node] + fraction * (after[node] - before[node])
     return first

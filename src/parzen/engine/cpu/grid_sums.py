@@ -15,7 +15,8 @@ from parzen.engine.mixture import Mixture, log_kernel
 from parzen.memo import once_per_model
 
 _FEWEST_ROWS = 10_000
-_NODES_PER_ROW, _MOST_NODES = 24, 25e6
+_NODES_PER_ROW = 24
+_MOST_NODES = 25e6
 _TAILS = (0, 1e-4, 1e-3, 1e-2)  # shares of the rows that may lie beyond each side of a grid
 _SAMPLE = 20_000
 _TRUSTED = 1e-3 / 2  # of a sum, for what is not the grid's relative error
@@ -39,12 +40,15 @@ class _Class:
     def log_sums(self, queries: Floats, row_by_row: RowByRow) -> Floats:
         if self.frame is None or self.nodes is None:
             return row_by_row(self.rows, queries)[:, 0]
-        sums, (log_unit, log_error) = grid.gathered(self.frame, self.nodes, queries), _log_units(self.rows)
+        sums = grid.gathered(self.frame, self.nodes, queries)
+        log_unit, log_error = _log_units(self.rows)
         with np.errstate(divide="ignore", invalid="ignore"):
             logs = np.log(sums) + log_unit
             if self.outside is not None:
                 logs = np.logaddexp(logs, row_by_row(self.outside, queries)[:, 0])
-        untrusted = np.flatnonzero(~(logs >= log_error - math.log(_TRUSTED)))
+
+        is_trusted = logs >= log_error - math.log(_TRUSTED)
+        untrusted = np.flatnonzero(~is_trusted)
         self.n_untrusted += len(untrusted)
         # Both are exact, so it changes no answer which is taken.
         if self.n_untrusted <= _QUERIES_WORTH_A_TREE:
@@ -57,7 +61,10 @@ class _Class:
 def log_sums_on_grids(mixture: Mixture, queries: Floats, row_by_row: RowByRow) -> Floats | None:
     """None if no class suits a grid."""
     is_plain = mixture.kernel == "gaussian" and 0 < mixture.n_features <= grid.MOST_FEATURES
-    if not is_plain or len(mixture.centres) < _FEWEST_ROWS or not (classes := _classes(mixture)):
+    if not is_plain or len(mixture.centres) < _FEWEST_ROWS:
+        return None
+    classes = _classes(mixture)
+    if not classes:
         return None
     return np.column_stack([each.log_sums(queries, row_by_row) for each in classes])
 
@@ -66,49 +73,71 @@ def log_sums_on_grids(mixture: Mixture, queries: Floats, row_by_row: RowByRow) -
 def _classes(mixture: Mixture) -> list[_Class]:
     if np.diff(mixture.starts).max() < _FEWEST_ROWS:
         return []
-    classes = [_on_a_grid(_part(mixture, label, mixture.members(label))) for label in range(mixture.n_classes)]
+    classes = []
+    for label in range(mixture.n_classes):
+        rows = _part(mixture, label, mixture.members(label))
+        classes.append(_on_a_grid(rows))
     return classes if any(each.frame is not None for each in classes) else []
 
 
 def _on_a_grid(rows: Mixture) -> _Class:
-    if len(rows.centres) < _FEWEST_ROWS or (frame := _frame(rows)) is None:
+    frame = _frame(rows) if len(rows.centres) >= _FEWEST_ROWS else None
+    if frame is None:
         return _Class(rows)
     nodes, is_outside = grid.blurred(frame, rows.centres, rows.weights / rows.weights.max())
-    return _Class(rows, frame, nodes, _part(rows, 0, is_outside) if is_outside.any() else None)
+    outside = _part(rows, 0, is_outside) if is_outside.any() else None
+    return _Class(rows, frame, nodes, outside)
 
 
 def _frame(rows: Mixture) -> Frame | None:
     """Where the grid would be mostly empty, the kernels are narrow, and the tree skips most of them."""
-    centres, scales = rows.centres, rows.scales[0] * math.sqrt(rows.sharpness[0])
+    centres = rows.centres
+    scales = rows.scales[0] * math.sqrt(rows.sharpness[0])
     if not (np.abs(np.log10(scales)) < 150).all():  # their squares must be numbers
         return None
+
+    most_nodes = min(_NODES_PER_ROW * len(centres), _MOST_NODES)
+    sample = centres[:: len(centres) // _SAMPLE + 1]
     for tail in _TAILS:
         if tail:
-            low, high = np.quantile(centres[:: len(centres) // _SAMPLE + 1], [tail, 1 - tail], axis=0)
+            low, high = np.quantile(sample, [tail, 1 - tail], axis=0)
         else:
-            low, high = np.array([(column.min(), column.max()) for column in centres.T]).T
-        if frame := Frame.around(low, high, scales, min(_NODES_PER_ROW * len(centres), _MOST_NODES)):
+            low = np.array([column.min() for column in centres.T])
+            high = np.array([column.max() for column in centres.T])
+        frame = Frame.around(low, high, scales, most_nodes)
+        if frame is not None:
             return frame
     return None
 
 
 def _part(mixture: Mixture, label: int, rows: slice | np.ndarray) -> Mixture:
-    by_row = {name: getattr(mixture, name)[rows] for name in ("centres", "weights", "values", "ids")}
-    by_class = {name: getattr(mixture, name)[[label]] for name in ("scales", "sharpness", "offsets")}
-    return replace(mixture, starts=np.array([0, len(by_row["ids"])]), **by_row, **by_class)
+    centres = mixture.centres[rows]
+    return replace(
+        mixture,
+        centres=centres,
+        weights=mixture.weights[rows],
+        values=mixture.values[rows],
+        ids=mixture.ids[rows],
+        starts=np.array([0, len(centres)]),
+        scales=mixture.scales[[label]],
+        sharpness=mixture.sharpness[[label]],
+        offsets=mixture.offsets[[label]],
+    )
 
 
 @once_per_model
 def _log_units(rows: Mixture) -> tuple[float, float]:
     """The log sum that a value of 1 on the grid stands for, and that of its absolute error."""
     error = grid.MOST_FEATURES * grid.ABSOLUTE_ERROR * rows.weights.sum()
-    return rows.offsets[0] + math.log(rows.weights.max()), rows.offsets[0] + math.log(error)
+    log_unit = rows.offsets[0] + math.log(rows.weights.max())
+    log_error = rows.offsets[0] + math.log(error)
+    return log_unit, log_error
 
 
 def _exact_log_sum(rows: Mixture, query: Floats) -> float:
     squared = cdist(query[None], rows.centres, "sqeuclidean", w=rows.scales[0] ** 2)[0]
     nearest = squared.argmin()
-    fall = _NEGLIGIBLE + math.log(rows.weights.sum()) - math.log(rows.weights[nearest])
-    near = np.flatnonzero(squared <= squared[nearest] + 2 * fall / rows.sharpness[0])
+    log_margin = _NEGLIGIBLE + math.log(rows.weights.sum()) - math.log(rows.weights[nearest])
+    near = np.flatnonzero(squared <= squared[nearest] + 2 * log_margin / rows.sharpness[0])
     terms = rows.sharpness[0] * log_kernel(squared[near], rows.kernel) + np.log(rows.weights[near])
     return float(logsumexp(terms) + rows.offsets[0])

@@ -12,7 +12,7 @@ import numpy as np
 from parzen.engine.arrays import Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.tree import Tree
-from parzen.engine.jit import apart, inner
+from parzen.engine.jit import inner, out_of_line
 from parzen.engine.mixture import Mixture
 
 
@@ -40,22 +40,25 @@ def find_left_out(mixture: Mixture, tree: Tree, leave_out: Indices) -> LeftOut:
 def _listed_by_id(ids: Indices, tree: Tree) -> tuple[Indices, Indices]:
     """The rows' ids and positions, sorted by both. One joint key sorts several times as fast as `lexsort`."""
     order = ids.argsort()
-    sorted_ids, span = ids[order], len(tree.row_at)
+    sorted_ids = ids[order]
     ranks = np.cumsum(np.diff(sorted_ids, prepend=-1) > 0)
-    floors = ranks * span
-    return sorted_ids, np.sort(floors + tree.position_of[order]) - floors
+    key_offsets = ranks * len(tree.row_at)
+    keys = np.sort(key_offsets + tree.position_of[order])
+    return sorted_ids, keys - key_offsets
 
 
 @inner
 def left_out_run(left_out: LeftOut, query: int, first: int, count: int) -> tuple[int, int]:
     """The start and stop of the query's run of `left_out.positions` within first:first + count."""
-    positions, start, stop = left_out.positions, left_out.starts[query], left_out.stops[query]
+    positions = left_out.positions
+    start = left_out.starts[query]
+    stop = left_out.stops[query]
     if start == stop or (positions[stop - 1] < first) | (positions[start] >= first + count):
         return 0, 0
     return _bisect(positions, start, stop, first), _bisect(positions, start, stop, first + count)
 
 
-@apart
+@out_of_line
 def _bisect(positions: Indices, start: int, stop: int, position: int) -> int:
     """The first place in start:stop that holds `position` or a later one."""
     simd.never_inline()

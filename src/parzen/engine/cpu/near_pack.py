@@ -15,7 +15,7 @@ _TILES_AT_ONCE = 256
 
 
 class Near(NamedTuple):
-    """A row's term is exp(log_offset) 2^-(rate * reach + energy), where reach = sqrt(D + SOFTENING)."""
+    """A row's term is exp(log_offset) 2^-(rate * distance + energy), where distance = sqrt(D + SOFTENING)."""
 
     tiles: np.ndarray  # (tiles, features, TILE): the centres less `origin`
     origin: Floats
@@ -31,36 +31,75 @@ class Near(NamedTuple):
     top_rate: float
 
 
+class _RowLayout(NamedTuple):
+    """What stays the same while widths are learned. The fields are as in `Near`."""
+
+    tiles: np.ndarray
+    origin: Floats
+    values: np.ndarray
+    ids: Indices
+    labels: Indices
+    float_labels: np.ndarray
+    classes: Indices
+    class_starts: Indices
+    log2_weights: Floats  # (positions,): -inf for padding
+
+
 @once_per_key
 def packed_near(mixture: Mixture, dtype: type) -> Near:
-    tiling = mixture.tiling
-    assert tiling is not None
-    *of_rows, labels, log2_weights = _of_rows(tiling, dtype, mixture=mixture)
-    rates, log2_terms = 2 / math.log(2) * mixture.sharpness, (mixture.offsets / math.log(2))[labels] + log2_weights
-    by_row, top = aligned((2, len(labels)), dtype), log2_terms.max()
-    by_row[0], by_row[1] = rates[labels], top - log2_terms
-    return Near._make([*of_rows, mixture.scales[0].astype(dtype), *by_row, math.log(2) * top, rates.max()])
+    assert mixture.tiling is not None
+    layout = _row_layout(mixture.tiling, dtype, mixture=mixture)
+
+    class_rates = 2 / math.log(2) * mixture.sharpness
+    log2_offsets = mixture.offsets / math.log(2)
+    log2_terms = log2_offsets[layout.labels] + layout.log2_weights
+    top = log2_terms.max()
+
+    rates, energies = aligned((2, len(layout.labels)), dtype)
+    rates[:] = class_rates[layout.labels]
+    energies[:] = top - log2_terms
+    return Near(
+        tiles=layout.tiles,
+        origin=layout.origin,
+        values=layout.values,
+        ids=layout.ids,
+        labels=layout.float_labels,
+        classes=layout.classes,
+        class_starts=layout.class_starts,
+        scales=mixture.scales[0].astype(dtype),
+        rates=rates,
+        energies=energies,
+        log_offset=math.log(2) * top,
+        top_rate=class_rates.max(),
+    )
 
 
 @once_per_key
-def _of_rows(tiling: Tiling, dtype: type, *, mixture: Mixture) -> tuple:
-    """What stays the same while widths are learned. Float64 is not centred, which would lose digits."""
-    origin = tiling.origin if dtype is np.float32 else np.zeros_like(tiling.origin)
-    tiles, rows = aligned((len(tiling.rows), mixture.n_features, TILE), dtype), tiling.rows.ravel()
+def _row_layout(tiling: Tiling, dtype: type, *, mixture: Mixture) -> _RowLayout:
+    if dtype is np.float32:
+        origin = tiling.origin
+        limit = 1e25  # a row beyond it is too far from any query that float32 answers to count
+    else:
+        origin = np.zeros_like(tiling.origin)  # centring would lose digits
+        limit = np.inf
+    tiles = aligned((len(tiling.rows), mixture.n_features, TILE), dtype)
     for first in range(0, len(tiles), _TILES_AT_ONCE):
         part = slice(first, first + _TILES_AT_ONCE)
-        # What overflows float32 lies too far from any query that float32 answers to count.
-        tiles[part] = (mixture.centres[tiling.rows[part]] - origin).mT.clip(*_limits(dtype))
-    labels = np.repeat(np.arange(mixture.n_classes), np.diff(mixture.starts))[rows]
-    values, as_floats = aligned((mixture.values.shape[1], len(rows)), dtype), aligned(rows.shape, dtype)
-    values[:], as_floats[:] = mixture.values[rows].T, labels
-    tile_of, classes = np.divmod(
-        np.unique(np.arange(len(rows)) // TILE * mixture.n_classes + labels), mixture.n_classes
-    )
-    class_starts = np.searchsorted(tile_of, np.arange(len(tiles) + 1))
+        centred = mixture.centres[tiling.rows[part]] - origin
+        tiles[part] = centred.mT.clip(-limit, limit)
+
+    rows = tiling.rows.ravel()
+    values = aligned((mixture.values.shape[1], len(rows)), dtype)
+    values[:] = mixture.values[rows].T
     log2_weights = np.where(rows < 0, -np.inf, np.log2(mixture.weights)[rows])
-    return tiles, origin, values, mixture.ids[rows], as_floats, classes, class_starts, labels, log2_weights
 
+    class_sizes = np.diff(mixture.starts)
+    labels = np.repeat(np.arange(mixture.n_classes), class_sizes)[rows]
+    float_labels = aligned(rows.shape, dtype)
+    float_labels[:] = labels
 
-def _limits(dtype: type) -> tuple[float, float]:
-    return (-1e25, 1e25) if dtype is np.float32 else (-np.inf, np.inf)
+    tile_class_pairs = np.unique(np.arange(len(rows)) // TILE * mixture.n_classes + labels)
+    tile_of, classes = np.divmod(tile_class_pairs, mixture.n_classes)
+    class_starts = np.searchsorted(tile_of, np.arange(len(tiles) + 1))
+    ids = mixture.ids[rows]
+    return _RowLayout(tiles, origin, values, ids, labels, float_labels, classes, class_starts, log2_weights)

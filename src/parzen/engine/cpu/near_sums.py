@@ -1,5 +1,6 @@
 """Sums over bounded neighbourhoods: splits the queries among threads, and redoes in float64 what float32 missed."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -48,16 +49,30 @@ class NearSums:
         def arrays() -> tuple:
             return log_sums, by_class, by_value, np.zeros(mixture.n_features), np.zeros(mixture.n_classes)
 
-        parts = [arrays(), *self._visit(near.near_gradient, mixture, queries, leave_out, arrays)]
-        return Gradient(*(np.sum([part[at] for part in parts], axis=0) for at in (-2, -1)))
+        parts = [arrays()]  # zeros, in case there are no queries
+        parts += self._visit(near.near_gradient, mixture, queries, leave_out, arrays)
+        log_scales = np.sum([part[-2] for part in parts], axis=0)
+        log_sharpness = np.sum([part[-1] for part in parts], axis=0)
+        return Gradient(log_scales, log_sharpness)
 
     def _nearest_tiles(self, tiling: Tiling, queries: Floats) -> Indices:
-        tiles, tree = np.empty((len(queries), tiling.reach), np.intp), (tiling.means, tiling.first_parents)
+        tiles = np.empty((len(queries), tiling.reach), np.intp)
+        length = max(BEAM * TILE, len(tiling.scales))
 
         def work(part: slice) -> None:
-            room = _room(get_ident(), 2, max(BEAM * TILE, len(tiling.scales)), np.float32)
-            arrays = queries[part], room, np.empty((2, TILE + 1), np.intp), tiles[part]
-            compiled(search, SHAPE)(*tree, tiling.origin, tiling.scales, *arrays)
+            scratch = _scratch_for(get_ident(), 2, length, np.float32)
+            beams = np.empty((2, TILE + 1), np.intp)
+            loop = compiled(search, SHAPE)
+            loop(
+                tiling.means,
+                tiling.first_parents,
+                tiling.origin,
+                tiling.scales,
+                queries[part],
+                scratch,
+                beams,
+                tiles[part],
+            )
 
         map_slices(work, len(queries), _QUERIES_IN_A_TASK, self.threads)
         return tiles
@@ -72,26 +87,34 @@ class NearSums:
         n_terms: int = 0,
     ) -> list[tuple]:
         """Runs the loop with a task's own `arrays()`, which are returned. The tasks do not depend on the threads."""
-        tiling, dtypes = mixture.tiling, dict.fromkeys([np.dtype(self.dtype).type, np.float64])
+        tiling = mixture.tiling
         assert tiling is not None
-        tiles, pending = self._nearest_tiles(tiling, queries), np.ones(len(queries), bool)
+        tiles = self._nearest_tiles(tiling, queries)
+        order = tiles[:, tiling.reach // 2].argsort(kind="stable")  # neighbours find their tiles in the cache
+        pending = np.ones(len(queries), bool)
+        dtypes = [np.float32, np.float64] if self.dtype == "float32" else [np.float64]
+        length = max(tiling.reach * TILE, mixture.n_features)
 
         def work(part: slice) -> tuple:
-            own, waiting = arrays(), order[part]
+            task_arrays = arrays()
+            waiting = order[part]
             for dtype in dtypes:
-                room = _room(get_ident(), 3 + n_terms, max(tiling.reach * TILE, mixture.n_features), dtype)
+                scratch = _scratch_for(get_ident(), 3 + n_terms, length, dtype)
                 visits = near.Visits(queries, tiles, leave_out, pending, waiting)
-                compiled(loop, f"{dtype.__name__}_{SHAPE}")(packed_near(mixture, dtype), room, visits, *own)
-                if not len(waiting := waiting[pending[waiting]]):
+                compiled(loop, f"{dtype.__name__}_{SHAPE}")(packed_near(mixture, dtype), scratch, visits, *task_arrays)
+                waiting = waiting[pending[waiting]]
+                if not len(waiting):
                     break
-            return own
+            return task_arrays
 
-        packed_near(mixture, next(iter(dtypes)))  # once, before the threads ask for it
-        order = tiles[:, tiling.reach // 2].argsort(kind="stable")  # neighbours find their tiles in the cache
+        packed_near(mixture, dtypes[0])  # once, before the threads ask for it
         return map_slices(work, len(queries), _QUERIES_IN_A_TASK, self.threads)
 
 
 @lru_cache(maxsize=32)
-def _room(thread: int, height: int, length: int, dtype: type) -> np.ndarray:
+def _scratch_for(thread: int, height: int, length: int, dtype: type) -> np.ndarray:
     """Rows of an odd number of tiles do not compete for the same lines of the cache."""
-    return aligned((height, (-(-length // TILE) | 1) * TILE), dtype)
+    n_tiles = math.ceil(length / TILE)
+    if n_tiles % 2 == 0:
+        n_tiles += 1
+    return aligned((height, n_tiles * TILE), dtype)

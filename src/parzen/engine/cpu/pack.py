@@ -52,12 +52,19 @@ def packed(mixture: Mixture, dtype: type) -> tuple[Tree, Pack]:
 
 
 def _pack(mixture: Mixture, tree: Tree, dtype: type) -> Pack:
-    positions, features, panel = len(tree.row_at), mixture.n_features, PANEL_BYTES // np.dtype(dtype).itemsize
+    positions = len(tree.row_at)
+    features = mixture.n_features
+    panel = PANEL_BYTES // np.dtype(dtype).itemsize
+
     panels = aligned((positions // panel, features, panel), dtype)
-    norms, weight_energies = aligned((positions,), dtype), aligned((positions,), dtype, np.inf)
+    norms = aligned((positions,), dtype)
+    weight_energies = aligned((positions,), dtype, np.inf)
     values = aligned((mixture.values.shape[1], positions), dtype)
     values[:] = mixture.values[tree.row_at].T
-    origins, radii, log_offsets = (np.zeros_like(mixture.scales), np.zeros(mixture.n_classes), mixture.offsets.copy())
+    origins = np.zeros_like(mixture.scales)
+    radii = np.zeros(mixture.n_classes)
+    log_offsets = mixture.offsets.copy()
+
     counts = np.diff(mixture.starts)
     labels = np.flatnonzero(counts).tolist()
     edges = [*tree.first[tree.roots[labels]], positions]
@@ -67,7 +74,9 @@ def _pack(mixture: Mixture, tree: Tree, dtype: type) -> Pack:
         weight_energies[tree.position_of[members]] = log2_weights.max() - log2_weights
         log_offsets[label] += math.log(2) * log2_weights.max()
         if dtype is np.float32:
-            origins[label] = mixture.centres[members][:: max(1, counts[label] // 1024)].mean(axis=0)
+            step = max(1, counts[label] // 1024)
+            origins[label] = mixture.centres[members][::step].mean(axis=0)
+
         for start in range(first, end, _ROWS_AT_ONCE):
             stop = min(start + _ROWS_AT_ONCE, end)
             rows = mixture.centres.take(tree.row_at[start:stop], axis=0)
@@ -78,6 +87,7 @@ def _pack(mixture: Mixture, tree: Tree, dtype: type) -> Pack:
             by_panel = rows.reshape((stop - start) // panel, panel, features)
             panels[start // panel : stop // panel] = by_panel.transpose(0, 2, 1)
         radii[label] = np.sqrt(norms[first:end].max())
+
     exponential = mixture.kernel == "exponential"
     rates = mixture.sharpness * (2 if exponential else 0.5) / math.log(2)
     log2_counts = np.log2(np.maximum(counts, 1))

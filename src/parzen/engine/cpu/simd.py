@@ -25,10 +25,11 @@ def _typed(result: Any, kind: Block, kinds: Sequence[Any], emit: Callable[..., A
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any) -> tuple[Any, Any]:
-    kind = max((each for each in kinds if isinstance(each, Block)), key=lambda each: each.height)
+    blocks = [each for each in kinds if isinstance(each, Block)]
+    kind = max(blocks, key=lambda each: each.height)
 
     def each_vector(e: Emitter, *args: Any) -> Any:
-        return e.block([emit(e, *vectors) for vectors in zip(*map(e.vectors, args, kinds), strict=True)])
+        return e.block([emit(e, *vectors) for vectors in e.zipped(args, kinds)])
 
     return _typed(kind, kind, kinds, each_vector)
 
@@ -73,7 +74,11 @@ def minimum(_: Any, x: Any, y: Any) -> Any:
 
 @intrinsic
 def zero_below(_: Any, x: Any, bound: Any) -> Any:
-    return _lanewise(lambda e, x, y: e.builder.select(e.builder.fcmp_ordered("<", x, y), e.constant(0), x), x, bound)
+    def emit(e: Emitter, value: Any, limit: Any) -> Any:
+        is_below = e.builder.fcmp_ordered("<", value, limit)
+        return e.builder.select(is_below, e.constant(0), value)
+
+    return _lanewise(emit, x, bound)
 
 
 @intrinsic
@@ -81,7 +86,8 @@ def where_equal(_: Any, keys: Any, key: Any, x: Any) -> Any:
     """x where the keys equal `key`, and otherwise 0."""
 
     def emit(e: Emitter, each: Any, wanted: Any, value: Any) -> Any:
-        return e.builder.select(e.builder.fcmp_ordered("==", each, wanted), value, e.constant(0))
+        is_equal = e.builder.fcmp_ordered("==", each, wanted)
+        return e.builder.select(is_equal, value, e.constant(0))
 
     return _lanewise(emit, keys, key, x)
 
@@ -94,7 +100,12 @@ def sqrt(_: Any, x: Any) -> Any:
 @intrinsic
 def exp2(_: Any, x: Any) -> Any:
     """2^x, saturating far short of overflow and underflow."""
-    return _typed(x, x, (x,), lambda e, value: e.block(e.exp2(e.vectors(value, x))))
+
+    def emit(e: Emitter, value: Any) -> Any:
+        powers = e.exp2(e.vectors(value, x))
+        return e.block(powers)
+
+    return _typed(x, x, (x,), emit)
 
 
 @intrinsic
@@ -150,14 +161,17 @@ def store_first(_: Any, array: Any, offset: Any, stride: Any, block: Any, count:
 
 
 @intrinsic
-def spread(_: Any, array: Any, slots: Any, stride: Any, offset: Any) -> Any:
+def broadcast(_: Any, array: Any, slots: Any, stride: Any, offset: Any) -> Any:
     """For each slot, array[slot * stride + offset] in all of that query's lanes."""
     kind = Block(array.dtype, slots.count)
 
     def emit(e: Emitter, data: Any, indices: Any, step: Any, at: Any) -> Any:
         starts = [e.builder.mul(slot, step) for slot in cgutils.unpack_tuple(e.builder, indices)]
         scalars = [e.builder.load(e.element(data, array, start, at)) for start in starts]
-        return e.block([vector for scalar in scalars for vector in [e.splat(scalar)] * VECTORS])
+        vectors = []
+        for scalar in scalars:
+            vectors += [e.splat(scalar)] * VECTORS
+        return e.block(vectors)
 
     return _typed(kind, kind, (array, slots, types.intp, types.intp), emit)
 
@@ -167,14 +181,19 @@ def _offsets(e: Emitter, rows: Any, points: Any, scale: Any) -> Iterator[Any]:
 
     Float32 rows are scaled beforehand; float64 ones are scaled here.
     """
-    for row, point in zip(cycle(cgutils.unpack_tuple(e.builder, rows)), cgutils.unpack_tuple(e.builder, points)):
+    row_vectors = cgutils.unpack_tuple(e.builder, rows)
+    point_vectors = cgutils.unpack_tuple(e.builder, points)
+    for row, point in zip(cycle(row_vectors), point_vectors):
         offset = e.builder.fsub(row, point)
         yield offset if e.kind.bits == 32 else e.builder.fmul(offset, e.splat(scale))
 
 
 @intrinsic
 def offsets(_: Any, rows: Any, points: Any, scale: Any) -> Any:
-    return _typed(points, points, (rows, points, scale), lambda e, *args: e.block(list(_offsets(e, *args))))
+    def emit(e: Emitter, *args: Any) -> Any:
+        return e.block(list(_offsets(e, *args)))
+
+    return _typed(points, points, (rows, points, scale), emit)
 
 
 @intrinsic
@@ -195,7 +214,8 @@ def add_weighted_squares(_: Any, sums: Any, weights: Any, row: Any, rows: Any, p
     def emit(e: Emitter, before: Any, data: Any, at: Any, *args: Any) -> Any:
         totals = cgutils.unpack_tuple(e.builder, before)
         addresses = e.addresses(data, weights, at, at.type(TILE))
-        for index, (offset, address) in enumerate(zip(_offsets(e, *args), addresses, strict=True)):
+        pairs = zip(_offsets(e, *args), addresses, strict=True)
+        for index, (offset, address) in enumerate(pairs):
             weighted = e.builder.fmul(offset, e.builder.load(address, align=4))
             totals[index % VECTORS] = e.call("fmuladd", weighted, offset, totals[index % VECTORS])
         return e.block(totals)
@@ -208,8 +228,9 @@ def _accumulated(add_term: Callable[..., Any], sums: Any, rows: Any, points: Any
 
     def emit(e: Emitter, before: Any, *args: Any) -> Any:
         totals = cgutils.unpack_tuple(e.builder, before)
-        for index, vectors in enumerate(zip(*map(e.vectors, args, (rows, points, weights)), strict=True)):
-            totals[index % len(totals)] = add_term(e, totals[index % len(totals)], *vectors)
+        for index, vectors in enumerate(e.zipped(args, (rows, points, weights))):
+            at = index % len(totals)
+            totals[at] = add_term(e, totals[at], *vectors)
         return e.block(totals)
 
     return _typed(sums, points, (sums, rows, points, weights), emit)
@@ -220,7 +241,8 @@ def add_gaps(_: Any, sums: Any, rows: Any, points: Any, weights: Any) -> Any:
     """sums + weights * |rows - points|"""
 
     def add_term(e: Emitter, total: Any, row: Any, point: Any, weight: Any) -> Any:
-        return e.call("fmuladd", e.call("fabs", e.builder.fsub(row, point)), weight, total)
+        gap = e.call("fabs", e.builder.fsub(row, point))
+        return e.call("fmuladd", gap, weight, total)
 
     return _accumulated(add_term, sums, rows, points, weights)
 
@@ -241,7 +263,8 @@ def add_mismatches(_: Any, sums: Any, rows: Any, points: Any, weights: Any) -> A
     """sums + weights * [rows != points]"""
 
     def add_term(e: Emitter, total: Any, row: Any, point: Any, weight: Any) -> Any:
-        return e.builder.select(e.builder.fcmp_unordered("!=", row, point), e.builder.fadd(total, weight), total)
+        differs = e.builder.fcmp_unordered("!=", row, point)
+        return e.builder.select(differs, e.builder.fadd(total, weight), total)
 
     return _accumulated(add_term, sums, rows, points, weights)
 
@@ -271,11 +294,14 @@ def at_most(_: Any, block: Any, bound: Any) -> Any:
     """A bit for each row of one panel: whether it is at most `bound`."""
 
     def emit(e: Emitter, value: Any, limit: Any) -> Any:
-        builder, word = e.builder, ir.IntType(64)
+        builder = e.builder
+        word = ir.IntType(64)
         bits = word(0)
-        for index, pair in enumerate(zip(e.vectors(value, block), e.vectors(limit, bound), strict=True)):
-            flags = builder.bitcast(builder.fcmp_ordered("<=", *pair), ir.IntType(block.lanes))
-            bits = builder.or_(bits, builder.shl(builder.zext(flags, word), word(index * block.lanes)))
+        for index, pair in enumerate(e.zipped((value, limit), (block, bound))):
+            flags = builder.fcmp_ordered("<=", *pair)
+            mask = builder.bitcast(flags, ir.IntType(block.lanes))
+            shifted = builder.shl(builder.zext(mask, word), word(index * block.lanes))
+            bits = builder.or_(bits, shifted)
         return bits
 
     return _typed(types.int64, block, (block, bound), emit)
@@ -292,7 +318,7 @@ def bit_count(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def following(_: Any, index: Any) -> Any:
+def increment(_: Any, index: Any) -> Any:
     """index + 1, hidden from LLVM, which would unroll a loop it could count and spill the register tile."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:

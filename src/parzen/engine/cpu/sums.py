@@ -22,7 +22,8 @@ from parzen.engine.jit import inner
 from parzen.engine.mixture import FARTHEST
 
 # The accuracy contract, less what pruning and the exponential take of it.
-ABSOLUTE_ERROR, RELATIVE_ERROR = 9e-4, 9e-6
+ABSOLUTE_ERROR = 9e-4
+RELATIVE_ERROR = 9e-6
 
 _LARGEST_TILE_SUM = 2.0**24  # above it the reference moves, before the exponential can saturate
 
@@ -30,16 +31,21 @@ _LARGEST_TILE_SUM = 2.0**24  # above it the reference moves, before the exponent
 @inner
 def _to_energies(job: Job, label: int, leaf: int, out: int, slot: int) -> float:
     """Turn one query's distances into energies in place, infinite for rows left out; return the lowest."""
-    pack, distances = job.pack, job.scratch.distances
-    first, count = job.tree.first[leaf], job.tree.size[leaf]
+    pack = job.pack
+    distances = job.scratch.distances
+    first = job.tree.first[leaf]
+    count = job.tree.size[leaf]
     farthest = FARTHEST if simd.itemsize(distances) == 8 else 1e32
     for row in range(0, count, panel_rows(pack)):
         squared = simd.minimum(simd.load(distances, out * TILE + row), farthest)
-        energy = simd.fma(radial(pack, squared), pack.rates[label], simd.load(pack.weight_energies, first + row))
+        distance = radial(pack, squared)
+        energy = simd.fma(distance, pack.rates[label], simd.load(pack.weight_energies, first + row))
         simd.store(distances, out * TILE + row, 0, energy)
+
     start, stop = left_out_run(job.left_out, job.scratch.query_at[slot], first, count)
     for at in range(start, stop):
         distances[out, job.left_out.positions[at] - first] = np.inf
+
     lowest = simd.filled(distances, (0,), np.inf)
     for row in range(0, count, panel_rows(pack)):
         lowest = simd.minimum(lowest, simd.load(distances, out * TILE + row))
@@ -60,15 +66,21 @@ def _to_powers(job: Job, label: int, leaf: int, out: int, slot: int, total: floa
     Returns their sum, and the factor by which the query's earlier `total` shrinks.
     """
     scratch = job.scratch
-    lowest, reference, shrink = _to_energies(job, label, leaf, out, slot), scratch.references[slot], 1.0
+    lowest = _to_energies(job, label, leaf, out, slot)
+    reference = scratch.references[slot]
+    shrink = 1.0
     if lowest == np.inf:  # the whole tile is left out
         return 0.0, shrink
     moved = lowest < reference
     if moved:
-        scratch.references[slot], shrink, reference = lowest, 2.0 ** (lowest - reference), lowest
+        shrink = 2.0 ** (lowest - reference)
+        reference = lowest
+        scratch.references[slot] = lowest
+
     sums = simd.filled(scratch.distances, (0,), 0.0)
     for at in range(out * TILE, out * TILE + job.tree.size[leaf], panel_rows(job.pack)):
-        powers = simd.exp2(simd.subtract(reference, simd.load(scratch.distances, at)))
+        energies = simd.load(scratch.distances, at)
+        powers = simd.exp2(simd.subtract(reference, energies))
         simd.store(scratch.distances, at, 0, powers)
         sums = simd.add(sums, powers)
     added = simd.totals(sums)[0]
@@ -80,7 +92,8 @@ def _to_powers(job: Job, label: int, leaf: int, out: int, slot: int, total: floa
 @inner
 def _sum_powers(job: Job, label: int, leaf: int, out: int, slot: int) -> float:
     """The usual case in one pass: the tile's sum of 2^(reference - energy), with the reference as it is."""
-    panel, count = panel_rows(job.pack), job.tree.size[leaf]
+    panel = panel_rows(job.pack)
+    count = job.tree.size[leaf]
     paired = (count + panel - 1) // (2 * panel) * (2 * panel)
     left, right = _sum_panels(job, label, leaf, out, slot, (0, 0), 0, paired)
     if paired < count:
@@ -89,13 +102,20 @@ def _sum_powers(job: Job, label: int, leaf: int, out: int, slot: int) -> float:
 
 
 @inner
-def _sum_panels(job: Job, label: int, leaf: int, out: int, slot: int, abreast: Any, start: int, stop: int) -> Any:
-    pack, distances, first, panel = (job.pack, job.scratch.distances, job.tree.first[leaf], panel_rows(job.pack))
-    sums, reference, rate = (simd.filled(distances, abreast, 0.0), job.scratch.references[slot], -pack.rates[label])
-    for row in range(start, stop, len(abreast) * panel):
-        level = simd.subtract(reference, simd.load_each(pack.weight_energies, abreast, first + row, panel))
-        reach = radial(pack, simd.load_each(distances, abreast, out * TILE + row, panel))
-        sums = simd.add(sums, simd.exp2(simd.fma(reach, rate, level)))
+def _sum_panels(job: Job, label: int, leaf: int, out: int, slot: int, unrolled: Any, start: int, stop: int) -> Any:
+    pack = job.pack
+    distances = job.scratch.distances
+    first = job.tree.first[leaf]
+    panel = panel_rows(pack)
+    reference = job.scratch.references[slot]
+    rate = -pack.rates[label]
+
+    sums = simd.filled(distances, unrolled, 0.0)
+    for row in range(start, stop, len(unrolled) * panel):
+        level = simd.subtract(reference, simd.load_each(pack.weight_energies, unrolled, first + row, panel))
+        distance = radial(pack, simd.load_each(distances, unrolled, out * TILE + row, panel))
+        powers = simd.exp2(simd.fma(distance, rate, level))
+        sums = simd.add(sums, powers)
     return simd.totals(sums)
 
 
@@ -110,7 +130,7 @@ def _is_promising(job: Job, label: int, slot: int, relative: float) -> bool:
 
 
 @inner
-def _conclude(job: Job, label: int, slot: int, total: float) -> float:
+def _finish_log_sum(job: Job, label: int, slot: int, total: float) -> float:
     """Record the error bound and return the log sum."""
     query = job.scratch.query_at[slot]
     if total == 0:
@@ -130,12 +150,14 @@ class LogSums(NamedTuple):
         return _is_promising(job, label, slot, RELATIVE_ERROR if self.log_sums.shape[1] > 1 else 0.0)
 
     def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
-        scratch, first, count = job.scratch, job.tree.first[leaf], job.tree.size[leaf]
+        scratch = job.scratch
+        first = job.tree.first[leaf]
+        count = job.tree.size[leaf]
         for out in range(size):
             slot = scratch.active[at + out]
             start, stop = left_out_run(job.left_out, scratch.query_at[slot], first, count)
-            whole = start == stop
-            added = _sum_powers(job, label, leaf, out, slot) if whole and self.totals[slot] > 0 else np.inf
+            is_usual = start == stop and self.totals[slot] > 0  # no row is left out, and there is a reference
+            added = _sum_powers(job, label, leaf, out, slot) if is_usual else np.inf
             if added < _LARGEST_TILE_SUM:
                 self.totals[slot] += added
             else:
@@ -143,7 +165,7 @@ class LogSums(NamedTuple):
                 self.totals[slot] = self.totals[slot] * shrink + added
 
     def finish_query(self, job: Job, label: int, slot: int) -> None:
-        self.log_sums[job.scratch.query_at[slot], label] = _conclude(job, label, slot, self.totals[slot])
+        self.log_sums[job.scratch.query_at[slot], label] = _finish_log_sum(job, label, slot, self.totals[slot])
 
 
 class WeightedMoments(NamedTuple):
@@ -158,13 +180,18 @@ class WeightedMoments(NamedTuple):
         return promising
 
     def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
-        pack, scratch, terms, means = job.pack, job.scratch, self.terms, self.means
-        first, count, panel = job.tree.first[leaf], job.tree.size[leaf], panel_rows(pack)
+        pack, scratch = job.pack, job.scratch
+        terms, means = self.terms, self.means
+        first = job.tree.first[leaf]
+        count = job.tree.size[leaf]
+        panel = panel_rows(pack)
         _, height, width = means.shape
+
         for target in range(width - height):
             for row in range(0, count, panel):
                 value = simd.load(pack.values, target * pack.values.shape[1] + first + row)
                 simd.store(terms, (height + target) * TILE + row, 0, value)
+
         for out in range(size):
             slot = scratch.active[at + out]
             query = scratch.query_at[slot]
@@ -177,6 +204,7 @@ class WeightedMoments(NamedTuple):
                 for feature in range(height - 1):
                     rows, point, scale = coordinates(pack, scratch, (slot,), label, first + row, feature)
                     simd.store(terms, (1 + feature) * TILE + row, 0, simd.offsets(rows, point, scale))
+
             means[query, 0, 0] += added
             for left in range(height):
                 for row in range(0, count, panel):
@@ -191,9 +219,10 @@ class WeightedMoments(NamedTuple):
                     means[query, left, right] += simd.totals(sums)[0]
 
     def finish_query(self, job: Job, label: int, slot: int) -> None:
-        query, means = job.scratch.query_at[slot], self.means
+        means = self.means
+        query = job.scratch.query_at[slot]
         total = means[query, 0, 0]
-        self.log_sums[query, 0] = _conclude(job, label, slot, total)
+        self.log_sums[query, 0] = _finish_log_sum(job, label, slot, total)
         _scale(means, query, 1 / total if total else 0.0)
         for left in range(means.shape[1]):
             for right in range(left):

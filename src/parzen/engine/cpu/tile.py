@@ -14,7 +14,7 @@ from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, RUN, TILE, aligned
 from parzen.engine.cpu.pack import Pack
-from parzen.engine.jit import apart, inner
+from parzen.engine.jit import inner, out_of_line
 from parzen.engine.mixture import SOFTENING
 
 # The forms of the squared distance, fastest first.
@@ -48,7 +48,8 @@ def scratch_for(thread: int, features: int, box_width: int, dtype: type) -> Scra
     norms, references = aligned((2, BLOCK), dtype)
     query_at, homes, active = aligned((3, BLOCK + BATCH), np.intp)
     cutoffs, gaps = aligned((2, BLOCK), float)
-    corners, distances = aligned((box_width, BLOCK), float), aligned((BATCH, TILE), dtype)
+    corners = aligned((box_width, BLOCK), float)
+    distances = aligned((BATCH, TILE), dtype)
     return Scratch(query_at, points, doubled, norms, references, cutoffs, homes, corners, gaps, active, distances)
 
 
@@ -68,7 +69,7 @@ def coordinates(pack: Pack, scratch: Scratch, slots: Any, label: int, position: 
     """One feature of the panel at `position`, the same feature of the queries, and its scale."""
     features = pack.panels.shape[1]
     rows = simd.load(pack.panels, position * features + feature * panel_rows(pack))
-    return rows, simd.spread(scratch.points, slots, features, feature), pack.scales[label, feature]
+    return rows, simd.broadcast(scratch.points, slots, features, feature), pack.scales[label, feature]
 
 
 @inner
@@ -82,23 +83,25 @@ def _register_tile(
     pack: Pack, scratch: Scratch, slots: Any, form: int, label: int, position: int, start: int, stop: int
 ) -> Any:
     """The part of the squared distances, from the queries to one panel, that features start:stop add."""
-    squared, features, feature = simd.filled(pack.panels, slots, 0.0), pack.panels.shape[1], start
+    squared = simd.filled(pack.panels, slots, 0.0)
+    features = pack.panels.shape[1]
+    feature = start
     if form == PRODUCT and simd.itemsize(pack.panels) == 4:
         if not start:
-            squared = simd.add(simd.load(pack.norms, position), simd.spread(scratch.norms, slots, 1, 0))
+            squared = simd.add(simd.load(pack.norms, position), simd.broadcast(scratch.norms, slots, 1, 0))
         while feature < stop:
             rows = simd.load(pack.panels, position * features + feature * panel_rows(pack))
-            squared = simd.fma(rows, simd.spread(scratch.doubled, slots, features, feature), squared)
-            feature = simd.following(feature)
+            squared = simd.fma(rows, simd.broadcast(scratch.doubled, slots, features, feature), squared)
+            feature = simd.increment(feature)
     else:
         while feature < stop:
             rows, points, scale = coordinates(pack, scratch, slots, label, position, feature)
             squared = simd.add_squares(squared, rows, points, scale)
-            feature = simd.following(feature)
+            feature = simd.increment(feature)
     return squared
 
 
-@apart
+@out_of_line
 def run_tile(pack: Pack, scratch: Scratch, slots: Any, out: int, form: int, label: int, first: int, count: int) -> None:
     """Squared distances from the queries in `slots` to a tile's rows, into `scratch.distances[out:]`."""
     simd.never_inline()
@@ -119,7 +122,8 @@ def distance_error(pack: Pack, scratch: Scratch, slot: int, form: int, label: in
         return 0.0
     features = pack.panels.shape[1]
     steps = min(features, RUN) + features // RUN + 4
-    query, distance = math.sqrt(scratch.norms[slot]), math.sqrt(squared)
+    query = math.sqrt(scratch.norms[slot])
+    distance = math.sqrt(squared)
     if not query + pack.radii[label] < 1e15:  # squares would overflow
         return np.inf
     row = min(pack.radii[label], query + distance)
@@ -132,8 +136,8 @@ def distance_error(pack: Pack, scratch: Scratch, slot: int, form: int, label: in
 @inner
 def squared_distance_at(pack: Pack, label: int, energy: float) -> float:
     """The D at which a kernel of full weight has this energy."""
-    reach = max(energy, 0.0) / pack.rates[label]
-    return reach * reach if pack.exponential else reach
+    distance = max(energy, 0.0) / pack.rates[label]
+    return distance * distance if pack.exponential else distance
 
 
 @inner

@@ -1,5 +1,6 @@
 """A basis laid out for the block loops, made once and kept as long as the basis lives."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,16 +25,21 @@ class Units(NamedTuple):
 
 @once_per_key
 def packed_units(basis: Basis, dtype: Any) -> Units:
-    matern, n_numbers = bool(basis.kernel == "matern"), int(basis.n_numbers)
+    matern = bool(basis.kernel == "matern")
+    n_numbers = int(basis.n_numbers)
     scales = np.ones(basis.n_features)
     weights: np.ndarray = basis.weights.astype(dtype)
     if matern:
-        scales[:n_numbers], weights[:n_numbers] = np.sqrt(basis.weights[:n_numbers]), 1
+        scales[:n_numbers] = np.sqrt(basis.weights[:n_numbers])
+        weights[:n_numbers] = 1
+
     panel = PANEL_BYTES // np.dtype(dtype).itemsize
-    n_panels = -(-basis.n_units // panel)
+    n_panels = math.ceil(basis.n_units / panel)
     rows: np.ndarray = np.zeros((n_panels * panel, basis.n_features), dtype)
     np.multiply(basis.centres, scales, out=rows[: basis.n_units])
-    panels, padding = aligned((n_panels, basis.n_features, panel), dtype), aligned((len(rows),), dtype)
+
+    panels = aligned((n_panels, basis.n_features, panel), dtype)
     panels[:] = rows.reshape(n_panels, panel, basis.n_features).transpose(0, 2, 1)
+    padding = aligned((len(rows),), dtype)
     padding[basis.n_units :] = np.inf
     return Units(panels, padding, scales, weights, n_numbers, matern, smallest_kernel(dtype))

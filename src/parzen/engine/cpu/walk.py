@@ -19,7 +19,7 @@ from parzen.engine.cpu.left_out import LeftOut
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.tile import Scratch, batch_slots, run_tile
 from parzen.engine.cpu.tree import Tree
-from parzen.engine.jit import INNER_OPTIONS, inner, pasted
+from parzen.engine.jit import INNER_OPTIONS, inlined, inner
 
 _SLACK = 1 + 1e-12  # a box and its rows round differently
 
@@ -78,8 +78,9 @@ def sweep(job: Job, reduction: Reduction) -> None:
             size = 0
             while query < queries and size < BLOCK:
                 if job.pending[query, label]:
-                    _seat(job, label, query, size)
-                    size += reduction.begin_query(job, label, size)
+                    _load_query(job, label, query, size)
+                    if reduction.begin_query(job, label, size):
+                        size += 1
                 query += 1
             _walk(job, reduction, label, size)
             for slot in range(size):
@@ -96,7 +97,7 @@ def _home(tree: Tree, label: int, queries: Floats, query: int) -> int:
 
 
 @inner
-def _seat(job: Job, label: int, query: int, slot: int) -> None:
+def _load_query(job: Job, label: int, query: int, slot: int) -> None:
     tree, pack, scratch = job.tree, job.pack, job.scratch
     norm = 0.0
     for feature in range(job.queries.shape[1]):
@@ -108,24 +109,33 @@ def _seat(job: Job, label: int, query: int, slot: int) -> None:
         norm += value * value
     for side in range(tree.box_features.shape[1]):
         scratch.corners[side, slot] = job.queries[query, tree.box_features[label, side]]
-    scratch.query_at[slot], scratch.norms[slot] = query, norm
+
+    scratch.query_at[slot] = query
+    scratch.norms[slot] = norm
     scratch.homes[slot] = _home(tree, label, job.queries, query)
-    scratch.references[slot] = scratch.cutoffs[slot] = np.inf
+    scratch.references[slot] = np.inf
+    scratch.cutoffs[slot] = np.inf
 
 
-@pasted
+@inlined
 def _walk(job: Job, reduction: Reduction, label: int, size: int) -> None:
+    """Visit the home leaves, and then the rest. One loop does both, so that `_visit` is compiled once."""
     tree, scratch = job.tree, job.scratch
-    root, end = tree.roots[label], tree.roots[label + 1]
-    seeding, seeded, node = True, -1, root
+    root = tree.roots[label]
+    end = tree.roots[label + 1]
+    at_homes = True
+    last_home = -1
+    node = root
     while node < end:
-        if seeding:
-            leaf, count = _next_home(scratch, size, seeded, end)
-            seeding, seeded = leaf < end, leaf
-            if not seeding and end == root + 1:
+        if at_homes:
+            leaf, count = _next_home(scratch, size, last_home, end)
+            at_homes = leaf < end
+            last_home = leaf
+            if not at_homes and end == root + 1:
                 break
         else:
-            leaf, count = node, _within_reach(job, label, node, size)
+            leaf = node
+            count = _within_cutoff(job, label, node, size)
             node = node + 1 if count else tree.after[node]
             if tree.after[leaf] > leaf + 1:
                 continue
@@ -136,41 +146,50 @@ def _walk(job: Job, reduction: Reduction, label: int, size: int) -> None:
 @inner
 def _next_home(scratch: Scratch, size: int, previous: int, end: int) -> tuple[int, int]:
     """The first home leaf after `previous`, and how many slots it makes active."""
-    leaf, count = end, 0
+    leaf = end
     for slot in range(size):
         if scratch.homes[slot] > previous:
             leaf = min(leaf, scratch.homes[slot])
+
+    count = 0
     for slot in range(size):
         scratch.active[count] = slot
-        count += scratch.homes[slot] == leaf
+        if scratch.homes[slot] == leaf:
+            count += 1
     return leaf, count
 
 
 @inner
-def _within_reach(job: Job, label: int, node: int, size: int) -> int:
+def _within_cutoff(job: Job, label: int, node: int, size: int) -> int:
     """Make active the slots whose cutoff reaches the node's box, and count them."""
     tree, scratch = job.tree, job.scratch
     gaps = scratch.gaps
     for slot in range(size):
         gaps[slot] = 0.0
     for side in range(tree.box_features.shape[1]):
-        lower, upper = tree.lower[node, side], tree.upper[node, side]
+        lower = tree.lower[node, side]
+        upper = tree.upper[node, side]
         scale = job.pack.scales[label, tree.box_features[label, side]]
         for slot in range(size):
             corner = scratch.corners[side, slot]
-            inside = lower if corner < lower else corner
-            gap = (corner - (upper if inside > upper else inside)) * scale
+            nearest = lower if corner < lower else corner
+            nearest = upper if nearest > upper else nearest
+            gap = (corner - nearest) * scale
             gaps[slot] += gap * gap
+
     count = 0
     for slot in range(size):
         scratch.active[count] = slot
-        count += (gaps[slot] <= scratch.cutoffs[slot] * _SLACK) & (scratch.homes[slot] != node)
+        is_active = (gaps[slot] <= scratch.cutoffs[slot] * _SLACK) & (scratch.homes[slot] != node)
+        count += is_active  # a branch would mispredict
     return count
 
 
-@pasted
+@inlined
 def _visit(job: Job, reduction: Reduction, label: int, leaf: int, count: int) -> None:
-    pack, scratch, first, rows = job.pack, job.scratch, job.tree.first[leaf], job.tree.size[leaf]
+    pack, scratch = job.pack, job.scratch
+    first = job.tree.first[leaf]
+    rows = job.tree.size[leaf]
     for spare in range(count, count + BATCH):
         scratch.active[spare] = scratch.active[0]
     for at in range(0, count, BATCH):

@@ -10,7 +10,8 @@ from parzen.errors import InputError
 
 
 def gpu_engine(dtype: Literal["float32", "float64"]) -> Engine:
-    if missing := [name for name in ("torch", "triton") if find_spec(name) is None]:
+    missing = [name for name in ("torch", "triton") if find_spec(name) is None]
+    if missing:
         raise InputError(f"device 'cuda' needs {' and '.join(missing)}", "Install 'parzen[gpu]', or use device 'cpu'")
     if os.environ.get("TRITON_INTERPRET") != "1":
         _require_card()
@@ -37,5 +38,6 @@ def _require_card() -> None:
             "Use device 'cpu'",
         )
     # Triton builds its launcher with the first of these that is set or found.
-    if not any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"])):
+    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+    if not any(shutil.which(name) for name in compilers):
         raise InputError("device 'cuda' needs a C compiler, for Triton", "Install gcc, or set CC to one")

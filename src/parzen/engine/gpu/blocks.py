@@ -19,7 +19,8 @@ _centres: WeakKeyDictionary[Basis, dict[tuple[torch.device, str], Tensor]] = Wea
 
 def chunks(basis: Basis, queries: Floats, dtype: str, outputs: int = 0) -> Iterator[tuple[slice, Tensor, Tensor]]:
     """Each chunk's slice, its queries as (features, queries), and the centres as (features, units)."""
-    copies, key = _centres.setdefault(basis, {}), (launch.device(), dtype)
+    copies = _centres.setdefault(basis, {})
+    key = (launch.device(), dtype)
     if key not in copies:
         copies[key] = _by_feature(basis.centres, dtype)
     bytes_each = _BYTES_PER_PAIR * (basis.n_units + 1) + 8 * (basis.n_features + outputs)
@@ -28,23 +29,24 @@ def chunks(basis: Basis, queries: Floats, dtype: str, outputs: int = 0) -> Itera
 
 
 def kernels(basis: Basis, points: Tensor, centres: Tensor) -> Tensor:
-    reach = _reach(basis, points, centres)
-    values = (-reach).exp()
+    distances = _distances(basis, points, centres)
+    values = (-distances).exp()
     if basis.kernel == "matern":
-        values *= 1 + reach
+        values *= 1 + distances
     return values.where(values >= smallest_kernel(f"f{values.itemsize}"), 0)
 
 
 def gradient(basis: Basis, points: Tensor, centres: Tensor, factors: Tensor) -> Floats:
     """sum_qu factors[q, u] (dK / dD) weights[i] d_i, for each feature i."""
-    slopes = factors * (-_reach(basis, points, centres)).exp() * (-0.5 if basis.kernel == "matern" else -1.0)
+    slopes = factors * _distances(basis, points, centres).neg_().exp_()
+    slopes *= -0.5 if basis.kernel == "matern" else -1.0
     sums = points.new_zeros(basis.n_features, dtype=torch.float64)
     for feature, gaps in enumerate(_gaps(basis, points, centres)):
         sums[feature] = (slopes * gaps).sum(dtype=torch.float64)
     return basis.weights * sums.cpu().numpy()
 
 
-def _reach(basis: Basis, points: Tensor, centres: Tensor) -> Tensor:
+def _distances(basis: Basis, points: Tensor, centres: Tensor) -> Tensor:
     """What the kernel decays with: D, or its root for the Matern kernel."""
     total = points.new_zeros(points.shape[1], basis.n_units)
     for weight, gaps in zip(basis.weights.tolist(), _gaps(basis, points, centres), strict=True):

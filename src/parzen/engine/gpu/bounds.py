@@ -10,9 +10,10 @@ from parzen.engine.gpu.resident import LARGEST, Resident
 
 # The accuracy contract, less what the sums take of it: in a segment, 128 tiles that each rescale by an
 # approximate exp2 and add (6 units), and 64 additions within a tile, or 5e-5 in all.
-ABSOLUTE_ERROR, RELATIVE_ERROR = 9e-4, 9e-6
+ABSOLUTE_ERROR = 9e-4
+RELATIVE_ERROR = 9e-6
 
-_UNIT = 2.0**-24
+_UNIT_ROUNDOFF = 2.0**-24
 
 # The error of one run of q.x, in units of 2^-24 sum |q_i x_i|. Triton's "tf32x3" rounds each factor to 11
 # bits, keeps the remainder, sums three products from zero on the tensor cores, and adds the run to the
@@ -31,18 +32,19 @@ def log_sum_error(model: Resident, form: int, norms: Tensor, energies: Tensor) -
 
     A row's error is concave in its energy, whose share-weighted mean is at most the sum's + log2(rows).
     """
-    radii, steps = model.centred.radii, model.run(form) + model.runs + 4
+    radii = model.centred.radii
+    steps = model.run(form) + model.runs + 4
     typical = energies.clamp(min=0) + model.sizes.log2() + 1
     distance = typical / model.rates if model.exponential else (typical / model.rates).sqrt()
     row = torch.minimum(radii, norms + distance)
-    shift = _UNIT * (norms + row) + 1e-30  # from rounding the coordinates
+    shift = _UNIT_ROUNDOFF * (norms + row) + 1e-30  # from rounding the coordinates
     if form == PRODUCT:  # the norms are rounded and added, and together are at most D + 2 |q| |x|
-        radial = _UNIT * (4 * distance**2 + 2 * (_RUN_ERROR + model.runs + 2) * norms * row) + 1e-18
+        radial = _UNIT_ROUNDOFF * (4 * distance**2 + 2 * (_RUN_ERROR + model.runs + 2) * norms * row) + 1e-18
     elif model.exponential:
-        radial = _UNIT * steps * distance + shift
+        radial = _UNIT_ROUNDOFF * steps * distance + shift
     else:
-        radial = _UNIT * steps * distance**2 + shift * (2 * distance + shift) + 1e-30
-    error = math.log(2) * (model.rates * radial + 4 * _UNIT * typical)
+        radial = _UNIT_ROUNDOFF * steps * distance**2 + shift * (2 * distance + shift) + 1e-30
+    error = math.log(2) * (model.rates * radial + 4 * _UNIT_ROUNDOFF * typical)
     return error.where(norms + radii < LARGEST, math.inf)
 
 
@@ -56,5 +58,6 @@ def is_promising(model: Resident, form: int, norms: Tensor, relative: float) -> 
 def is_accurate(log_sums: Tensor, errors: Tensor, relative: float) -> Tensor:
     """A class far below a query's best may have a proportionally larger error."""
     best = (log_sums - errors).nan_to_num(-math.inf).amax(0)
-    below_best = (best - log_sums - errors).nan_to_num(0, 0, 0).clamp(min=0)
+    below_best = best - log_sums - errors
+    below_best = below_best.nan_to_num(nan=0, posinf=0, neginf=0).clamp(min=0)
     return errors <= ABSOLUTE_ERROR + relative * below_best

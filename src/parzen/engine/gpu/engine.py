@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from parzen.engine.arrays import Floats, Indices
-from parzen.engine.base import Engine
+from parzen.engine.base import Engine, wanted_in_gradient
 from parzen.engine.basis import Basis
 from parzen.engine.cpu.near_sums import NearSums
 from parzen.engine.gpu import blocks, launch, nearest
@@ -42,22 +42,28 @@ class GpuEngine(Engine):
 
     @_within_memory
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
-        result, task = np.full((len(queries), mixture.n_classes), -np.inf), Task(SUMS, self.dtype)
+        result = np.full((len(queries), mixture.n_classes), -np.inf)
+        task = Task(SUMS, self.dtype)
         for model, part, points, ids in _chunks(mixture, queries, leave_out, task.bytes_per_query):
-            result[part] = reduce(model, task, points, ids)[0].T.cpu().numpy()
+            log_sums, _ = reduce(model, task, points, ids)
+            result[part] = log_sums.T.cpu().numpy()
         return result
 
     @_within_memory
     def _moments(self, mixture: Mixture, queries: Floats, leave_out: Indices, leading: int) -> Moments:
-        height, targets = 1 + leading, mixture.values.shape[1]
-        result = Moments(np.full(len(queries), -np.inf), np.zeros((len(queries), height, height + targets)))
-        task = Task(MOMENTS, self.dtype, height * (height + targets), leading, targets)
+        height = 1 + leading
+        targets = mixture.values.shape[1]
+        width = height + targets
+        result = Moments(np.full(len(queries), -np.inf), np.zeros((len(queries), height, width)))
+        task = Task(MOMENTS, self.dtype, height * width, leading, targets)
         for model, part, points, ids in _chunks(mixture, queries, leave_out, task.bytes_per_query):
             log_sums, means = reduce(model, task, points, ids)
-            upper, values = means[0].T.unflatten(1, (height, -1)).split([height, targets], -1)
+            means = means[0].T.unflatten(1, (height, width))
+            upper, values = means.split([height, targets], -1)
             square = upper + upper.triu(1).mT
-            means = torch.cat([square, square[..., :1] * model.middles + values * model.units], -1)
-            result.log_sums[part], result.means[part] = log_sums[0].cpu().numpy(), means.cpu().numpy()
+            values = square[..., :1] * model.middles + values * model.units
+            result.log_sums[part] = log_sums[0].cpu().numpy()
+            result.means[part] = torch.cat([square, values], -1).cpu().numpy()
         return result
 
     @_within_memory
@@ -70,20 +76,28 @@ class GpuEngine(Engine):
         by_class: Floats,
         by_value: Floats,
     ) -> Gradient:
-        wanted = ((by_class != 0) | by_value.any(axis=1, keepdims=True)) & np.isfinite(log_sums)
+        wanted = wanted_in_gradient(log_sums, by_class, by_value)
         task = Task(GRADIENT, self.dtype, 2 + mixture.n_features, mixture.n_features, by_value.shape[1])
         sums = np.zeros((mixture.n_classes, 1 + mixture.n_features))
         for model, part, points, ids in _chunks(mixture, queries, leave_out, task.bytes_per_query):
-            slopes, counted = upload(by_value[part]), upload(wanted[part]).T
+            slopes = upload(by_value[part])
+            counted = upload(wanted[part]).T
             levels = upload(by_class[part]) + (slopes @ model.middles)[:, None]
             factors = torch.cat([slopes * model.units, levels], 1).T
             sizes = factors.abs().amax(0).clamp(min=1e-300)  # taken out, to stay in float32's range
             own, means = reduce(model, task, points, ids, counted, factors / sizes)
+
             # `own` exceeds the given sums only by rounding, which far from the data could overflow.
-            shares = (own - upload(log_sums[part]).T).clamp(max=1).exp().where(counted, 0)
-            sums += (means[:, 1:] * (shares * sizes)[:, None]).sum(-1).cpu().numpy()
+            log_shares = (own - upload(log_sums[part]).T).clamp(max=1)
+            shares = log_shares.exp().where(counted, 0)
+            chunk_sums = (means[:, 1:] * (shares * sizes)[:, None]).sum(-1)
+            sums += chunk_sums.cpu().numpy()
+
         by_radial, by_square = (-0.5, -1.0) if mixture.kernel == "gaussian" else (-2.0, -2.0)
-        return Gradient(by_square * mixture.sharpness @ sums[:, 1:], by_radial * mixture.sharpness * sums[:, 0])
+        return Gradient(
+            log_scales=by_square * mixture.sharpness @ sums[:, 1:],
+            log_sharpness=by_radial * mixture.sharpness * sums[:, 0],
+        )
 
     @_within_memory
     def _nearest(self, mixture: Mixture, queries: Floats, leave_out: Indices, k: int) -> Neighbours:
@@ -91,8 +105,9 @@ class GpuEngine(Engine):
         result = Neighbours(np.full(shape, np.inf), np.full(shape, -1))
         for model, part, points, ids in _chunks(mixture, queries, leave_out, partial(nearest.bytes_per_query, k=k)):
             for labels in nearest.batches(model):
-                for out, found in zip(result, nearest.search(model, labels, points, ids, k), strict=True):
-                    out[part, labels] = found.cpu().numpy()
+                squared, rows = nearest.search(model, labels, points, ids, k)
+                result.squared_distances[part, labels] = squared.cpu().numpy()
+                result.rows[part, labels] = rows.cpu().numpy()
         return result
 
     @_within_memory
@@ -104,9 +119,11 @@ class GpuEngine(Engine):
 
     @_within_memory
     def _unit_sums(self, basis: Basis, queries: Floats, coefficients: Floats) -> Floats:
-        sums, on_card = np.empty((len(queries), coefficients.shape[1])), upload(coefficients)
+        sums = np.empty((len(queries), coefficients.shape[1]))
+        on_card = upload(coefficients)
         for part, points, centres in blocks.chunks(basis, queries, self.dtype, sums.shape[1]):
-            sums[part] = (blocks.kernels(basis, points, centres).double() @ on_card).cpu().numpy()
+            chunk_sums = blocks.kernels(basis, points, centres).double() @ on_card
+            sums[part] = chunk_sums.cpu().numpy()
         return sums
 
     @_within_memory

@@ -11,7 +11,9 @@ from torch import Tensor
 from parzen.engine.gpu import loops
 from parzen.progress import track
 
-PRODUCT, DIFFERENCE, EXACT = loops.PRODUCT.value, loops.DIFFERENCE.value, loops.EXACT.value
+PRODUCT = loops.PRODUCT.value
+DIFFERENCE = loops.DIFFERENCE.value
+EXACT = loops.EXACT.value
 
 TILE_ROWS = {PRODUCT: 64, DIFFERENCE: 32, EXACT: 16}
 QUERIES = 128  # in a tile: one for each thread of four warps
@@ -32,7 +34,8 @@ def device() -> torch.device:
 
 def upload(array: np.ndarray) -> Tensor:
     # Flat, because NumPy calls a reversed axis of length one contiguous and PyTorch refuses it.
-    return torch.from_numpy(np.require(array, requirements=["C", "W"]).ravel()).view(array.shape).to(device())
+    flat = np.require(array, requirements=["C", "W"]).ravel()
+    return torch.from_numpy(flat).view(array.shape).to(device())
 
 
 def spare_bytes() -> int:
@@ -49,7 +52,9 @@ def busy_programs() -> int:
 
 
 def chunks(queries: int, rows: int, bytes_each: int) -> Iterator[slice]:
-    step = max(min(spare_bytes() // bytes_each, _MOST_PAIRS // max(rows, 1)), 1)
+    within_memory = spare_bytes() // bytes_each
+    within_time = _MOST_PAIRS // max(rows, 1)
+    step = max(min(within_memory, within_time), 1)
     if step > QUERIES:
         step -= step % QUERIES
     starts = range(0, queries, step)

@@ -14,10 +14,13 @@ PRODUCT = tl.constexpr(0)  # |q|^2 + |x|^2 - 2 q.x on tensor cores, as three TF3
 DIFFERENCE = tl.constexpr(1)  # |q - x|^2 in float32
 EXACT = tl.constexpr(2)  # |scale * (q - x)|^2 in float64
 
-SUMS, MOMENTS, GRADIENT = tl.constexpr(0), tl.constexpr(1), tl.constexpr(2)
+SUMS = tl.constexpr(0)
+MOMENTS = tl.constexpr(1)
+GRADIENT = tl.constexpr(2)
 
 ALIGNMENT = tl.constexpr(4)  # classes start at multiples of this, for vector loads
-_SOFTENING, _FARTHEST = tl.constexpr(mixture.SOFTENING), tl.constexpr(mixture.FARTHEST)
+_SOFTENING = tl.constexpr(mixture.SOFTENING)
+_FARTHEST = tl.constexpr(mixture.FARTHEST)
 
 
 @triton.jit
@@ -116,13 +119,16 @@ def reduce_segments(
     wanted = tl.load(pending + label * query_stride + query, live, 0)
     if tl.max(wanted) == 0:
         return
-    row_step, query_step = row_stride.to(tl.int64), query_stride.to(tl.int64)
+
+    row_step = row_stride.to(tl.int64)
+    query_step = query_stride.to(tl.int64)
     points += query if FORM == EXACT else label * (padded + 1) * query_step + query
     scales += label * (padded + 1)
     totals += segment * totals_stride + query
     left_out = tl.load(leave_out + query, wanted != 0, -1)
     leaves_any_out = tl.max(left_out) >= 0
     rate = tl.load(rates + label)
+
     # Finite, so that a tile without any weight gives zeros and not NaN.
     lowest = tl.full((QUERIES,), 1.7e308 if FORM == EXACT else 3e38, rate.dtype)
     total = tl.zeros((QUERIES,), rate.dtype)
@@ -136,6 +142,7 @@ def reduce_segments(
         energies = radial * rate + tl.load(weight_energies + row, place < count, float("inf"))[:, None]
         if leaves_any_out:
             energies = tl.where(tl.load(ids + row)[:, None] == left_out[None, :], float("inf"), energies)
+
         lower = tl.minimum(lowest, tl.min(energies, 0))
         shrink = tl.exp2(lower - lowest)
         powers = tl.exp2(lower[None, :] - energies)
@@ -192,10 +199,12 @@ def write_distances(
 ) -> None:
     """Squared distances in float64; infinite for padding and for rows left out."""
     segment, label, first, count, query = _locate(segments, query_stride, QUERIES)
-    live, place = query < query_stride, tl.arange(0, ROWS)
+    live = query < query_stride
+    place = tl.arange(0, ROWS)
     row = first + place
     scales += label * (padded + 1)
     tile = (rows + row, row_stride.to(tl.int64), points + query, query_stride.to(tl.int64), live, scales)
+
     real = tl.load(weight_energies + row, place < count, float("inf")) < float("inf")
     left_out = tl.load(leave_out + query, live, -1)
     counted = real[:, None] & (tl.load(ids + row)[:, None] != left_out[None, :])

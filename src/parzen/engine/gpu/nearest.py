@@ -28,20 +28,31 @@ def batches(model: Resident) -> list[Indices]:
 
 def search(model: Resident, labels: Indices, queries: Tensor, leave_out: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Squared distances and rows, of shape (queries, classes, k)."""
-    count, tile, arguments = len(leave_out), TILE_ROWS[EXACT], model.arguments(EXACT, queries, leave_out)
-    stride, lengths = round_up(count, launch.STRIDE), model.lengths[labels, None]
-    width = round_up(max(launch.spare_bytes() // (_BYTES_PER_PAIR * stride * len(labels)) - k, 1), tile)
+    count = len(leave_out)
+    stride = round_up(count, launch.STRIDE)
+    tile = TILE_ROWS[EXACT]
+    arguments = model.arguments(EXACT, queries, leave_out)
+    lengths = model.lengths[labels, None]
+    longest = lengths.max()
+    affordable = launch.spare_bytes() // (_BYTES_PER_PAIR * stride * len(labels))
+    width = round_up(max(affordable - k, 1), tile)
+
     best = queries.new_full((count, len(labels), k), math.inf)
     places = torch.zeros_like(best, dtype=torch.int64)
-    for start in range(0, lengths.max(), width):
-        starts = np.minimum(np.arange(start, min(start + width, lengths.max()), tile), lengths)
+    for start in range(0, longest, width):
+        stop = min(start + width, longest)
+        starts = np.minimum(np.arange(start, stop, tile), lengths)
         columns = labels[:, None], model.firsts[labels, None] + starts, np.minimum(lengths - starts, tile)
         segments = np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, 3)
         slab = queries.new_empty(stride, len(labels), starts.shape[1] * tile)
         outputs = model.weight_energies, slab, slab.stride(0)
         launch.launch(loops.write_distances, segments, count, *arguments, *outputs, RUN=model.run(EXACT), ROWS=tile)
+
+        # The first k columns are the best so far, and the others are this slab's.
         best, chosen = _smallest(torch.cat([best, slab[:count]], -1), k)
-        places = torch.where(chosen < k, places.gather(-1, chosen.clamp(max=k - 1)), chosen - k + start)
+        earlier_places = places.gather(-1, chosen.clamp(max=k - 1))
+        places = torch.where(chosen < k, earlier_places, chosen - k + start)
+
     rows = places + upload((model.firsts - model.shifts)[labels, None])
     return best, rows.where(best < math.inf, -1)
 
@@ -49,7 +60,8 @@ def search(model: Resident, labels: Indices, queries: Tensor, leave_out: Tensor,
 def _smallest(squared: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The k smallest and their columns, ties by column, which top-k alone does not promise."""
     width = squared.shape[-1]
-    limit = squared.topk(k, largest=False, sorted=False).values.amax(-1, keepdim=True)
+    smallest = squared.topk(k, largest=False, sorted=False).values
+    limit = smallest.amax(-1, keepdim=True)
     columns = torch.arange(width, dtype=torch.int32, device=squared.device)
     keys = torch.where(squared < limit, columns - width, columns.where(squared == limit, width))
     chosen = keys.topk(k, largest=False).indices

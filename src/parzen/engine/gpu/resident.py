@@ -33,7 +33,8 @@ class Resident:
     """
 
     def __init__(self, mixture: Mixture) -> None:
-        self.features, self.exponential = mixture.n_features, mixture.kernel == "exponential"
+        self.features = mixture.n_features
+        self.exponential = mixture.kernel == "exponential"
         self.runs = max(math.ceil(self.features / RUN), 1)
         self.padded = self.runs * RUN if self.features >= RUN else max(self.features, 1)
         self.counts = np.diff(mixture.starts)
@@ -42,31 +43,38 @@ class Resident:
         self.shifts = self.firsts - mixture.starts[:-1]  # from a row's place in the mixture to its place here
         self.stride = round_up(int(self.lengths.sum()) + max(TILE_ROWS.values()), STRIDE)
         labels = np.repeat(np.arange(mixture.n_classes), self.counts)
-        self.labels, self.places = upload(labels), upload(np.arange(len(labels)) + self.shifts[labels])
+        self.labels = upload(labels)
+        self.places = upload(np.arange(len(labels)) + self.shifts[labels])
+        has_rows = self.counts > 0
+        class_starts = mixture.starts[:-1][has_rows]
 
-        self.rows = self._spread(upload(mixture.centres), self.padded + 1)
-        origins, filled = np.zeros_like(mixture.scales), self.counts > 0
-        origins[filled] = np.add.reduceat(mixture.centres, mixture.starts[:-1][filled]) / self.counts[filled, None]
-        self.origins, self.scales = self._widen(origins), self._widen(mixture.scales)
+        self.rows = self._lay_out(upload(mixture.centres), self.padded + 1)
+        origins = np.zeros_like(mixture.scales)
+        origins[has_rows] = np.add.reduceat(mixture.centres, class_starts) / self.counts[has_rows, None]
+        self.origins = self._pad_features(origins)
+        self.scales = self._pad_features(mixture.scales)
+
         log_weights = upload(mixture.weights).log()
-        heaviest = self._largest(log_weights)
+        heaviest = self._class_maxima(log_weights)
         self.weight_energies = torch.full_like(self.rows[0], math.inf)
         self.weight_energies[self.places] = (heaviest[self.labels] - log_weights) / math.log(2)
         self.log_offsets = (upload(mixture.offsets) + heaviest)[:, None]
         self.rates = upload(mixture.sharpness[:, None] * (2 if self.exponential else 0.5) / math.log(2))
         self.sizes = upload(self.counts[:, None].astype(float))
 
-        self.ids = self._spread(upload(mixture.ids[:, None]), 1)
+        self.ids = self._lay_out(upload(mixture.ids[:, None]), 1)
         id_ranges = np.zeros((2, mixture.n_classes, 1), np.intp)
-        id_ranges[0, filled, 0] = np.minimum.reduceat(mixture.ids, mixture.starts[:-1][filled])
-        id_ranges[1, filled, 0] = np.maximum.reduceat(mixture.ids, mixture.starts[:-1][filled])
+        id_ranges[0, has_rows, 0] = np.minimum.reduceat(mixture.ids, class_starts)
+        id_ranges[1, has_rows, 0] = np.maximum.reduceat(mixture.ids, class_starts)
         self.least_ids, self.greatest_ids = upload(id_ranges)
 
         # Values are held as middle + unit * value, so that float32 keeps their differences at any size.
         middles = np.median(mixture.values, axis=0)
         units = np.abs(mixture.values - middles).max(axis=0, initial=1e-300)
-        self.middles, self.units = upload(middles), upload(units)
-        self.values = self._spread(upload((mixture.values - middles) / units), max(len(units), 1))
+        self.middles = upload(middles)
+        self.units = upload(units)
+        values = upload((mixture.values - middles) / units)
+        self.values = self._lay_out(values, max(len(units), 1))
 
     @cached_property
     def centred(self) -> Centred:
@@ -76,13 +84,17 @@ class Resident:
         rows[:, -1] = norms
         # A tile may overhang into the next class, whose rows must then be finite to count as zero.
         rows[~(norms < LARGEST**2)] = 0
-        radii = self._largest(norms.nan_to_num(math.inf)).sqrt()[:, None]
-        spread = self._spread(rows.float(), self.padded + 1)
-        return Centred(spread, self.weight_energies.float(), self.values.float(), radii)
+        radii = self._class_maxima(norms.nan_to_num(math.inf)).sqrt()[:, None]
+        return Centred(
+            rows=self._lay_out(rows.float(), self.padded + 1),
+            weight_energies=self.weight_energies.float(),
+            values=self.values.float(),
+            radii=radii,
+        )
 
     def upload_queries(self, queries: Floats) -> Tensor:
         """The queries as (padded + 1, queries)."""
-        return self._widen(queries).T
+        return self._pad_features(queries).T
 
     def has_rows(self, leave_out: Tensor) -> Tensor:
         """Whether each class keeps any row for each query, as (classes, queries)."""
@@ -97,22 +109,24 @@ class Resident:
     def arguments(self, form: int, points: Tensor, leave_out: Tensor) -> tuple[Any, ...]:
         """What both loops take after their segments."""
         rows = self.rows if form == EXACT else self.centred.rows
-        points, leave_out = by_query(points.to(rows.dtype)), by_query(leave_out)
+        points = by_query(points.to(rows.dtype))
+        leave_out = by_query(leave_out)
         return rows, points, self.scales, self.ids, leave_out, self.stride, len(leave_out), self.padded, self.runs
 
     def run(self, form: int) -> int:
         """How many features each of the `runs` holds."""
         return RUN if form == PRODUCT else max(math.ceil(self.features / self.runs), 1)
 
-    def _spread(self, table: Tensor, height: int) -> Tensor:
-        spread = table.new_zeros(height, self.stride)
-        spread[: table.shape[1], self.places] = table.T
-        return spread
+    def _lay_out(self, table: Tensor, height: int) -> Tensor:
+        """A table with a line for each row, as (height, stride) with each row in its place."""
+        laid_out = table.new_zeros(height, self.stride)
+        laid_out[: table.shape[1], self.places] = table.T
+        return laid_out
 
-    def _widen(self, table: Floats) -> Tensor:
+    def _pad_features(self, table: Floats) -> Tensor:
         return torch.nn.functional.pad(upload(table), (0, self.padded + 1 - self.features))
 
-    def _largest(self, by_row: Tensor) -> Tensor:
+    def _class_maxima(self, by_row: Tensor) -> Tensor:
         return torch.segment_reduce(by_row, "max", lengths=upload(self.counts))
 
 
@@ -120,7 +134,8 @@ _residents: WeakKeyDictionary[Mixture, dict[torch.device, Resident]] = WeakKeyDi
 
 
 def resident(mixture: Mixture) -> Resident:
-    copies, device = _residents.setdefault(mixture, {}), launch.device()
+    copies = _residents.setdefault(mixture, {})
+    device = launch.device()
     if device not in copies:
         copies[device] = Resident(mixture)
     return copies[device]

@@ -11,7 +11,9 @@ from parzen.engine.gpu import bounds, launch, loops
 from parzen.engine.gpu.launch import DIFFERENCE, EXACT, PRODUCT, TILE_ROWS, by_query, round_up, upload
 from parzen.engine.gpu.resident import Resident
 
-SUMS, MOMENTS, GRADIENT = loops.SUMS.value, loops.MOMENTS.value, loops.GRADIENT.value
+SUMS = loops.SUMS.value
+MOMENTS = loops.MOMENTS.value
+GRADIENT = loops.GRADIENT.value
 
 _BYTES_PER_SUM = 48  # a segment's sum, and the copies made in merging it
 
@@ -29,8 +31,10 @@ class Task(NamedTuple):
         if self.dtype == "float64":
             return [EXACT]
         # A square root would magnify the product's error near zero; a feature's gradient needs differences.
-        direct = model.exponential or self.operation == GRADIENT
-        return [DIFFERENCE, EXACT] if direct or model.features < launch.RUN else [PRODUCT, DIFFERENCE, EXACT]
+        needs_differences = model.exponential or self.operation == GRADIENT
+        if needs_differences or model.features < launch.RUN:
+            return [DIFFERENCE, EXACT]
+        return [PRODUCT, DIFFERENCE, EXACT]
 
     def bytes_per_query(self, model: Resident) -> int:
         classes = len(model.counts)
@@ -52,6 +56,9 @@ def reduce(
     errors = torch.zeros_like(log_sums)
     means = queries.new_zeros(len(pending), task.channels, len(leave_out))
     relative = bounds.RELATIVE_ERROR if task.operation == SUMS and len(pending) > 1 else 0.0
+    if factors is None:
+        factors = queries[:1]  # never read, but the loop needs an array
+
     forms = task.forms(model)
     if len(forms) > 1:
         points = model.points(queries)
@@ -61,9 +68,10 @@ def reduce(
         which = trying.any(0).nonzero()[:, 0]
         if not len(which):
             continue
-        inputs = (queries if form == EXACT else points, leave_out, trying, queries[:1] if factors is None else factors)
-        energies, found = _sweep(model, task, form, *(each[..., which] for each in inputs))
+        coordinates = queries if form == EXACT else points
         tried = trying[:, which]
+        energies, found = _sweep(model, task, form, coordinates[..., which], leave_out[which], tried, factors[:, which])
+
         log_sums[:, which] = (model.log_offsets - math.log(2) * energies).where(tried, log_sums[:, which])
         means[..., which] = found.where(tried[:, None], means[..., which])
         if form != EXACT:
@@ -79,7 +87,8 @@ def _sweep(
     model: Resident, task: Task, form: int, points: Tensor, leave_out: Tensor, pending: Tensor, factors: Tensor
 ) -> tuple[Tensor, Tensor]:
     """One launch, with each class's segments merged in float64: -log2 of the sums, and the means."""
-    queries, copy = len(leave_out), model if form == EXACT else model.centred
+    queries = len(leave_out)
+    copy = model if form == EXACT else model.centred
     segments, per_class = _segments(model, TILE_ROWS[form], queries, task.channels)
     lowests = copy.rows.new_zeros(len(segments), round_up(queries, launch.STRIDE))
     totals = lowests.new_zeros(len(segments), task.channels, lowests.shape[1])
@@ -104,7 +113,9 @@ def _sweep(
         RUN=model.run(form),
         ROWS=TILE_ROWS[form],
     )
-    lowests, lengths = lowests[:, :queries].double(), upload(per_class)
+
+    lowests = lowests[:, :queries].double()
+    lengths = upload(per_class)
     lowest = torch.segment_reduce(lowests, "min", lengths=lengths)
     shrink = (lowest[upload(segments[:, 0])] - lowests).exp2()
     totals = torch.segment_reduce(totals[..., :queries] * shrink[:, None], "sum", lengths=lengths)
@@ -117,8 +128,10 @@ def _segments(model: Resident, tile: int, queries: int, channels: int) -> tuple[
     affordable = launch.spare_bytes() // (_BYTES_PER_SUM * channels * launch.QUERIES)
     programs = max(min(launch.busy_programs(), affordable), 1)
     span = min(round_up(model.stride * blocks // programs + 1, tile), launch.LONGEST_SEGMENT)
-    per_class = -(-model.lengths // span)
+
+    per_class = round_up(model.lengths, span) // span
     labels = np.repeat(np.arange(len(per_class)), per_class)
-    starts = span * (np.arange(len(labels)) - (np.cumsum(per_class) - per_class)[labels])
+    first_segments = np.cumsum(per_class) - per_class
+    starts = span * (np.arange(len(labels)) - first_segments[labels])
     counts = np.minimum(model.lengths[labels] - starts, span)
     return np.column_stack([labels, model.firsts[labels] + starts, counts]), per_class
