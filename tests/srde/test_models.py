@@ -54,6 +54,8 @@ def test_the_packed_rows_are_not_pickled_and_go_with_the_model():
     answer(estimator)
     assert len(pickle.dumps(estimator.model_)) == size
     mixture = weakref.ref(index_module._searchable(estimator.model_.index).mixture)
+    gc.collect()
+    assert mixture() is not None
     del estimator
     gc.collect()
     assert mixture() is None
@@ -68,7 +70,7 @@ def test_memory_does_not_grow_with_queries_times_neighbours(monkeypatch):
     estimator.score_samples(rows)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * len(rows) ** 2 / 10
+    assert 8 * len(rows) < peak < 8 * len(rows) ** 2 / 10
 
 
 @pytest.mark.parametrize(
@@ -88,12 +90,15 @@ def test_memory_does_not_grow_with_queries_times_neighbours(monkeypatch):
 )
 def test_damaged_rows_are_refused(field, damage):
     index = SRDEClassifier(1, temperature=1).fit(X, LABELS).model_.index
+    index.check()
     with pytest.raises(ValueError, match="training rows"):
         replace(index, **{field: damage(getattr(index, field))}).check()
 
 
 def test_parts_that_do_not_belong_together_are_refused():
     classes, values = (kind().fit(X, LABELS).model_ for kind in (SRDEClassifier, SRDERegressor))
+    classes.check()
+    values.check()
     for targets in (values.targets[1:], values.targets[:, 0], values.targets[:, :0]):
         with pytest.raises(ValueError, match="targets"):
             replace(values, targets=targets).check()

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 from sklearn.linear_model import Ridge
 
+from parzen.srde.loops import LEAST_ALPHA
 from parzen.srde.radial import MOST_DEGREE, Radial, log_ball_volume
 
 SPREAD, CROWDED = [0.2, 0.4, 0.6, 1.2, 2], [1.6, 1.8, 1.9, 2]
@@ -74,6 +75,8 @@ def test_extreme_settings_give_numbers(dimension, degree, alpha):
     logs = Radial(60, degree, 1, alpha).log_intensities(radii**2, np.ones(radii.shape), dimension)
     assert (logs < np.inf).all()
     assert np.isfinite(logs[1])
+    if alpha >= LEAST_ALPHA:  # only an unpenalised fit may vanish
+        assert np.isfinite(logs).all()
 
 
 @given(radii_lists, st.integers(1, 100), st.integers(0, 3), st.randoms())

@@ -55,9 +55,12 @@ class SearchIndex:
         centres, spreads, is_two_valued = statistics.standard(schema.plain(rows.points), rows.weights)
         is_scaled = (spreads > 0) & standardize
         selected = np.flatnonzero((spreads > 0) | schema.numbers_only)
-        origins = np.where(is_scaled & is_two_valued, centres, 0.0)[selected]
-        spans = np.where(is_scaled & is_two_valued, spreads, 1.0)[selected]
-        scales = 1 / np.maximum(np.where(is_scaled & ~is_two_valued, spreads, 1.0)[selected], np.finfo(float).tiny)
+
+        is_recoded = is_scaled & is_two_valued
+        origins = np.where(is_recoded, centres, 0.0)[selected]
+        spans = np.where(is_recoded, spreads, 1.0)[selected]
+        units = np.where(is_scaled & ~is_two_valued, spreads, 1.0)[selected]
+        scales = 1 / np.maximum(units, np.finfo(float).tiny)
         return cls(schema, selected, origins, spans, scales, rows.points, rows.weights, rows.starts)
 
     def check(self) -> None:
@@ -101,9 +104,11 @@ class SearchIndex:
         """As `around`, with what stays at each query's own point as its first neighbour."""
 
         def with_own_point(balls: Balls) -> Result:
-            remaining, own = holdout.remaining[balls.queries], holdout.rows_at_point[balls.queries]
-            pairs = zip((np.zeros(own.shape), remaining, own), balls[1:], strict=True)
-            return answer(Balls(balls.queries, *(np.dstack(pair) for pair in pairs)))
+            own_rows = holdout.rows_at_point[balls.queries]
+            squared = np.dstack([np.zeros(own_rows.shape), balls.squared])
+            counts = np.dstack([holdout.remaining[balls.queries], balls.counts])
+            rows = np.dstack([own_rows, balls.rows])
+            return answer(Balls(balls.queries, squared, counts, rows))
 
         rows = holdout.rows  # near copies are merged in these
         merged = replace(self, points=rows.points, counts=rows.weights, starts=rows.starts)
@@ -123,13 +128,15 @@ class SearchIndex:
         mixture, least_count, largest_class = searchable
         depth = min(math.ceil(k / least_count), largest_class)
         step = math.ceil(_NEIGHBOURS_AT_ONCE / (mixture.n_classes * depth * targets))
-        firsts, results = range(0, len(queries), step), []
+        firsts = range(0, len(queries), step)
+        results = []
         with progress.steps("Fitting to neighbours", len(firsts)) as advance:
             for first in firsts:
                 part = slice(first, first + step)
                 ids = None if leave_out is None else leave_out[part]
                 squared, rows = engine.nearest(mixture, self.positions(queries[part]), depth, ids)
-                results.append(answer(Balls(part, squared, self.counts[rows] * (rows >= 0), rows)))
+                counts = np.where(rows >= 0, self.counts[rows], 0.0)
+                results.append(answer(Balls(part, squared, counts, rows)))
                 advance()
         return results
 
@@ -142,7 +149,8 @@ class _Searchable(NamedTuple):
     @classmethod
     def of(cls, index: SearchIndex, ids: Indices | None = None) -> Self:
         mixture = Mixture.of(index.positions(index.points), index.scales, starts=index.starts, ids=ids)
-        return cls(mixture, index.counts.min(), int(np.diff(index.starts).max()))
+        class_sizes = np.diff(index.starts)
+        return cls(mixture, index.counts.min(), int(class_sizes.max()))
 
 
 _searchable = once_per_model(_Searchable.of)  # so that the rows are packed once

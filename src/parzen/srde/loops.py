@@ -16,7 +16,9 @@ LEAST_ALPHA = 1e-7
 """Where the path towards no penalty ends. The fit is then within about 1e-6 of the unpenalised one."""
 
 _NO_MASS = 1e-4  # without a penalty, a term that explains fewer rows than this has vanished
-_CONVERGED, _FULL_STEP, _MOST_STEPS = 1e-5, 0.25, 200  # the first two are Newton decrements
+_CONVERGED = 1e-5  # a Newton decrement
+_FULL_STEP = 0.25  # likewise; below it the step is not damped
+_MOST_STEPS = 200
 _DEPENDENT = 1e-12  # a pivot this small, beside its diagonal, is rounding error
 
 
@@ -66,12 +68,13 @@ def fit_shares(
     squared: Floats, counts: Floats, k: int, power: int, alpha: float, scratch: Scratch, shares: Floats
 ) -> None:
     """Each neighbour's coefficient in the ridge fit's value at the centre. `shares` comes zeroed."""
-    t, copies, basis = scratch.t, scratch.copies, scratch.basis
-    matrix, terms = scratch.matrix, len(scratch.step)
+    t, copies = scratch.t, scratch.copies
+    basis, matrix = scratch.basis, scratch.matrix
+    terms = len(scratch.step)
     for ball in range(len(squared)):
         size, _ = _fill(squared, counts, ball, k, power, scratch)
         for j in range(terms):
-            scratch.gradient[j] = j == 0
+            scratch.gradient[j] = 1.0 if j == 0 else 0.0
             for other in range(j + 1):
                 matrix[j, other] = alpha if 0 < j == other else 0.0
         for i in range(size):
@@ -105,21 +108,33 @@ def _fill(squared: Floats, counts: Floats, ball: int, k: int, power: int, scratc
 @out_of_line
 def _theta_0(scratch: Scratch, size: int, inside: float, alpha: float, means: Floats) -> float:
     """Without a penalty the unknowns are c_j theta_j, since in high dimension c_0 is tiny."""
-    terms, basis, free = len(means), scratch.basis, alpha < LEAST_ALPHA
+    terms = len(means)
+    basis = scratch.basis
+    is_unpenalised = alpha < LEAST_ALPHA
+
     for i in range(size):
-        t, basis[i, 0] = scratch.t[i], 1.0
+        t = scratch.t[i]
+        basis[i, 0] = 1.0
         for degree in range(1, terms):  # de Casteljau's recurrence for the Bernstein polynomials
             basis[i, degree] = t * basis[i, degree - 1]
             for j in range(degree - 1, 0, -1):
                 basis[i, j] = (1 - t) * basis[i, j] + t * basis[i, j - 1]
             basis[i, 0] *= 1 - t
+
     for j in range(terms):
         cost = inside * means[j]
-        scratch.costs[j], scratch.theta[j] = (1.0, cost + 1) if free else (cost, 1.0)
-        for i in range(size if free else 0):
-            basis[i, j] /= cost
+        if is_unpenalised:
+            scratch.costs[j] = 1.0
+            scratch.theta[j] = cost + 1
+            for i in range(size):
+                basis[i, j] /= cost
+        else:
+            scratch.costs[j] = cost
+            scratch.theta[j] = 1.0
+
     # Newton's method is slow to reach a weak penalty's optimum from afar, so it follows a path there.
-    penalty, last = max(alpha, 1.0), max(alpha, LEAST_ALPHA)
+    penalty = max(alpha, 1.0)
+    last = max(alpha, LEAST_ALPHA)
     while True:
         if terms == 2:  # as a constant, the default's size lets the compiler unroll every small loop
             _maximise(scratch, size, 2, penalty)
@@ -128,7 +143,8 @@ def _theta_0(scratch: Scratch, size: int, inside: float, alpha: float, means: Fl
         if penalty == last:
             break
         penalty = max(penalty / 10, last)
-    if free:
+
+    if is_unpenalised:
         return scratch.theta[0] / (inside * means[0]) if scratch.theta[0] >= _NO_MASS else 0.0
     return scratch.theta[0]
 
@@ -147,16 +163,19 @@ def _maximise(scratch: Scratch, size: int, terms: int, alpha: float) -> None:
             height = 0.0
             for j in range(terms):
                 height += theta[j] * basis[i, j]
-            copies, inverse = scratch.copies[i], 1 / height
+            copies = scratch.copies[i]
+            inverse = 1 / height
             for j in range(terms):
                 step[j] = theta[j] * basis[i, j] * inverse  # term j's share of row i
                 gradient[j] += copies * step[j]
                 for other in range(j + 1):
                     matrix[j, other] += copies * step[j] * step[other]
         _solve(matrix, gradient, step, terms, 0.0)
+
         gain, longest = 0.0, 0.0
         for j in range(terms):
-            gain, longest = gain + gradient[j] * step[j], max(longest, abs(step[j]))
+            gain += gradient[j] * step[j]
+            longest = max(longest, abs(step[j]))
         gain /= min(alpha, 1.0)
         length = 1.0 if gain <= _FULL_STEP**2 else 1 / (1 + longest)
         for j in range(terms):
@@ -169,7 +188,8 @@ def _maximise(scratch: Scratch, size: int, terms: int, alpha: float) -> None:
 def _solve(matrix: Floats, right: Floats, solution: Floats, terms: int, tolerance: float) -> None:
     """By L D L', in place, with 1 / D on the diagonal. A term that depends on earlier ones is left out."""
     for j in range(terms):
-        pivot, solution[j] = matrix[j, j], right[j]
+        pivot = matrix[j, j]
+        solution[j] = right[j]
         for other in range(j):
             for earlier in range(other):
                 matrix[j, other] -= matrix[j, earlier] * matrix[other, earlier]

@@ -15,7 +15,8 @@ from parzen.tables import statistics
 from parzen.tables.schema import Schema
 
 # Both keep log posteriors finite. Where every class's fit vanishes, the first leaves the radii to decide.
-_LEAST_THETA, _LEAST_COUNT = 1e-300, 1e-12
+_LEAST_THETA = 1e-300
+_LEAST_COUNT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +54,15 @@ class DensityModel(RadialModel):
         def fit(balls: Balls) -> Floats:
             logs = radial.log_intensities(balls.squared, balls.counts, index.dimension, engine.threads)
             logs -= log_ball_volume(index.dimension)
-            ties, squared = balls.counts[:, :, 0], balls.squared[:, :, 0]
-            if not (is_tied := ties >= min(radial.n_neighbors, index.totals[0])).any():
+
+            ties = balls.counts[:, :, 0]
+            is_tied = ties >= min(radial.n_neighbors, index.totals[0])
+            if not is_tied.any():
                 return logs
             steps = _rounding_steps(index)
-            return np.where(is_tied & (squared <= steps @ steps / 4), np.log(ties) - np.log(steps).sum(), logs)
+            is_within_rounding = balls.squared[:, :, 0] <= steps @ steps / 4
+            tied_logs = np.log(ties) - np.log(steps).sum()
+            return np.where(is_tied & is_within_rounding, tied_logs, logs)
 
         logs = np.concatenate(index.around(engine, queries, radial.n_neighbors, fit))
         return logs - np.log(index.totals[0]) + index.log_jacobian
@@ -66,7 +71,9 @@ class DensityModel(RadialModel):
 @once_per_model
 def _rounding_steps(index: SearchIndex) -> Floats:
     """In the units of its distances. A constant column's is 1."""
-    return index.scales * [statistics.rounding_step(each) or 1.0 for each in index.positions(index.points).T]
+    columns = index.positions(index.points).T
+    steps = [statistics.rounding_step(column) or 1.0 for column in columns]
+    return index.scales * steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +92,8 @@ class ClassModel(RadialModel):
         """Log posteriors, up to a constant in each row."""
 
         def fit(balls: Balls) -> Floats:
-            scores, counted = class_scores(balls, self.radial, self.index.dimension, engine.threads)
-            return scores * np.where(counted, 1.0, self.temperature)
+            scores, has_zero_radius = class_scores(balls, self.radial, self.index.dimension, engine.threads)
+            return scores * np.where(has_zero_radius, 1.0, self.temperature)
 
         return np.concatenate(self.index.around(engine, queries, self.radial.n_neighbors, fit))
 
@@ -121,10 +128,10 @@ def class_scores(balls: Balls, radial: Radial, dimension: int, threads: int) -> 
     temperature should change.
     """
     scores = radial.log_intensities(balls.squared, balls.counts, dimension, threads, _LEAST_THETA)
-    counted = (scores == np.inf).any(axis=1)
-    at_query = (balls.counts[counted] * (balls.squared[counted] == 0)).sum(axis=2)
-    scores[counted] = np.log(np.maximum(at_query, _LEAST_COUNT))
-    return scores, counted[:, None]
+    has_zero_radius = (scores == np.inf).any(axis=1)
+    at_query = np.where(balls.squared[has_zero_radius] == 0, balls.counts[has_zero_radius], 0.0).sum(axis=2)
+    scores[has_zero_radius] = np.log(np.maximum(at_query, _LEAST_COUNT))
+    return scores, has_zero_radius[:, None]
 
 
 def blend(shares: Floats, targets: Floats) -> Floats:

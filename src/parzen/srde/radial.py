@@ -73,15 +73,18 @@ class Radial:
     ) -> None:
         if squared.shape != counts.shape:
             raise ValueError("The distances and their counts disagree in shape.")
-        depth, settings = squared.shape[-1], (int(self.n_neighbors), int(self.power), float(self.alpha))
-        squared, counts = (contiguous(array).reshape(-1, depth) for array in (squared, counts))
+        depth = squared.shape[-1]
+        squared = contiguous(squared).reshape(-1, depth)
+        counts = contiguous(counts).reshape(-1, depth)
+        settings = int(self.n_neighbors), int(self.power), float(self.alpha)
 
         def work(part: slice) -> None:
             scratch = Scratch.of(depth, self.degree + 1)
             compiled(loop)(squared[part], counts[part], *settings, *extra, scratch, out[part])
 
+        step = math.ceil(_NEIGHBOURS_IN_A_TASK / min(depth, self.n_neighbors))
         with progress.listening(None):
-            map_slices(work, len(out), math.ceil(_NEIGHBOURS_IN_A_TASK / min(depth, self.n_neighbors)), threads)
+            map_slices(work, len(out), step, threads)
 
 
 def log_ball_volume(dimension: int) -> float:

@@ -4,7 +4,7 @@ One search, for the largest k, serves every candidate. Ties go to the first cand
 """
 
 import math
-from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,9 @@ VALUE_NEIGHBOURS = (*CLASS_NEIGHBOURS, 80, 128)
 DEGREES = (0, 1, 2)
 TEMPERATURES = tuple(2 ** (-step / 2) for step in range(15))
 
-_FEWEST_QUERIES, _MOST_QUERIES, _MOST_BALLS = 1_000, 4_000, 50_000
+_FEWEST_QUERIES = 1_000
+_MOST_QUERIES = 4_000
+_MOST_BALLS = 50_000
 _TIE = 1e-9  # losses this close, relatively, differ only by rounding
 
 
@@ -41,19 +43,20 @@ class Request(NamedTuple):
         if not _is(self.n_neighbors, "auto"):
             neighbours = [most if _is(self.n_neighbors, "all") else self.n_neighbors]
         degrees = DEGREES if _is(self.degree, "auto") else [self.degree]
-        given = [Radial(k, degree, self.power, self.alpha) for k in neighbours for degree in degrees]
-        possible = {(min(int(each.n_neighbors), most), int(each.degree)) for each in given}
-        plain = replace(given[0], power=int(self.power), alpha=float(self.alpha))
-        return [
-            replace(plain, n_neighbors=k, degree=degree)
-            for k, degree in sorted(possible)
-            if degree < k or len(degrees) == 1
-        ]
+        given = [Radial(k, degree, self.power, self.alpha) for k, degree in product(neighbours, degrees)]  # checks them
+
+        possible = set()
+        for radial in given:
+            k = min(int(radial.n_neighbors), most)
+            if radial.degree < k or len(degrees) == 1:
+                possible.add((k, int(radial.degree)))
+        return [Radial(k, degree, int(self.power), float(self.alpha)) for k, degree in sorted(possible)]
 
 
 def density_model(index: SearchIndex, request: Request) -> DensityModel:
     Radial(1, request.degree, request.power, request.alpha)  # refuses degree="auto"
-    return DensityModel(index, request.candidates(index, [round(3 * math.sqrt(index.totals[0]))])[0])
+    by_rule = round(3 * math.sqrt(index.totals[0]))
+    return DensityModel(index, request.candidates(index, [by_rule])[0])
 
 
 def class_model(
@@ -67,19 +70,21 @@ def class_model(
     radials = request.candidates(index, _in_rows(CLASS_NEIGHBOURS, holdout))
 
     def brier_scores(balls: Balls) -> Floats:
-        losses, labels = np.empty((len(radials), len(temperatures))), holdout.labels[balls.queries]
+        labels = holdout.labels[balls.queries]
+        losses = np.empty((len(radials), len(temperatures)))
         for at, radial in enumerate(radials):
-            scores, counted = class_scores(balls, radial, index.dimension, engine.threads)
+            scores, has_zero_radius = class_scores(balls, radial, index.dimension, engine.threads)
             scores[np.isinf(scores).all(axis=1)] = 0.0  # nothing is left of the table
             for place, each in enumerate(temperatures):
-                errors = softmax(scores * np.where(counted, 1.0, each), axis=1)
+                errors = softmax(scores * np.where(has_zero_radius, 1.0, each), axis=1)
                 errors[np.arange(len(labels)), labels] -= 1
                 losses[at, place] = np.einsum("q,qc,qc->", holdout.counts[balls.queries], errors, errors)
         return losses
 
     best = 0
     if len(radials) * len(temperatures) > 1:
-        best = _first_least(index.around_held_out(engine, holdout, radials[-1].n_neighbors, brier_scores))
+        by_batch = index.around_held_out(engine, holdout, radials[-1].n_neighbors, brier_scores)
+        best = _first_least(by_batch)
     at, place = divmod(best, len(temperatures))
     return ClassModel(index, radials[at], float(temperatures[place]))
 
@@ -93,22 +98,25 @@ def value_model(
     spreads = statistics.std(rows.given_targets, rows.given_weights)
     spreads[spreads == 0] = 1.0
     remaining = holdout.remaining[:, 0]
-    pulls = np.divide(holdout.left_out, remaining, out=np.zeros_like(remaining), where=remaining > 0)
+    mean_shifts = np.divide(holdout.left_out, remaining, out=np.zeros_like(remaining), where=remaining > 0)
     scatter = (holdout.scatter / spreads / spreads).sum(axis=1)
 
     def squared_errors(balls: Balls) -> Floats:
-        part, targets, losses = balls.queries, holdout.rows.targets[balls.rows[:, 0]], np.empty(len(radials))
+        part = balls.queries
+        targets = holdout.rows.targets[balls.rows[:, 0]]
+        losses = np.empty(len(radials))
         for at, radial in enumerate(radials):
             shares = radial.shares(balls.squared, balls.counts, engine.threads)[:, 0]
-            misses = (blend(shares, targets) - holdout.targets[part]) / spreads
-            # A row that leaves its point moves the mean away from itself, by `pulls` times its deviation.
-            errors = (misses**2).sum(axis=1) + scatter[part] * (1 + shares[:, 0] * pulls[part]) ** 2
+            residuals = (blend(shares, targets) - holdout.targets[part]) / spreads
+            # A row that leaves its point moves the mean away from itself, by `mean_shifts` times its deviation.
+            errors = (residuals**2).sum(axis=1) + scatter[part] * (1 + shares[:, 0] * mean_shifts[part]) ** 2
             losses[at] = (holdout.counts[part] * errors).sum()
         return losses
 
-    best, k = 0, radials[-1].n_neighbors
+    best = 0
     if len(radials) > 1:
-        best = _first_least(index.around_held_out(engine, holdout, k, squared_errors, len(spreads)))
+        by_batch = index.around_held_out(engine, holdout, radials[-1].n_neighbors, squared_errors, len(spreads))
+        best = _first_least(by_batch)
     return ValueModel(index, radials[best], rows.targets)
 
 
