@@ -63,6 +63,7 @@ def test_a_positive_measurements_curve_stops_at_zero(ax):
     )
     density = ParzenDensity().fit(frame)
     plots.plot_class_densities(frame["wait"], frame["k"], "wait", plots.plot_density(density, "wait", ax))
+    assert len(ax.lines) == 3
     for line in ax.lines:
         x, heights = line.get_data()
         assert x.min() == 0

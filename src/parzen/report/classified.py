@@ -23,10 +23,19 @@ _FEWEST_JUDGED = 5  # rows of a class
 
 def class_outcomes(logs: Floats, predicted: Indices, truth: Indices) -> list[np.ndarray]:
     """The arrays of `Classified`. A true class beyond the log probabilities is one that the model lacks."""
-    probabilities, each, known = np.exp(logs), np.arange(len(logs)), truth < logs.shape[1]
-    likelihood, kept = probabilities[each, truth * known] * known, logs.shape[1] * (logs.shape[1] <= MOST_RANKED)
-    ranked = logs[:, :kept].clip(-1e30).astype(np.float32)
-    return [truth, predicted, probabilities[each, predicted], likelihood, (probabilities**2).sum(axis=1), ranked]
+    n_rows, n_classes = logs.shape
+    rows = np.arange(n_rows)
+    probabilities = np.exp(logs)
+    confidence = probabilities[rows, predicted]
+    squares = (probabilities**2).sum(axis=1)
+
+    is_known = truth < n_classes
+    likelihood = np.zeros(n_rows, probabilities.dtype)
+    likelihood[is_known] = probabilities[rows[is_known], truth[is_known]]
+
+    n_ranked = n_classes if n_classes <= MOST_RANKED else 0
+    ranked = logs[:, :n_ranked].clip(-1e30).astype(np.float32)
+    return [truth, predicted, confidence, likelihood, squares, ranked]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +55,8 @@ class Classified:
     def confusion(self) -> Indices:
         """Rows are true classes, and columns are predictions. Weights are rounded."""
         count = len(self.classes)
-        cells = np.bincount(self.truth * count + self.predicted, self.weights, count**2)
-        return np.ceil(cells - 0.5).astype(np.intp).reshape(count, count)
+        totals = np.bincount(self.truth * count + self.predicted, self.weights, count**2)
+        return np.ceil(totals - 0.5).astype(np.intp).reshape(count, count)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -56,15 +65,18 @@ class Classified:
     @cached_property
     def by_class(self) -> dict[str, np.ndarray]:
         """NaN where there is nothing to divide by."""
-        weights = np.ones(len(self.truth)) if self.weights is None else self.weights
-        right = np.bincount(self.truth, weights * (self.truth == self.predicted), len(self.classes))
-        predicted, rows = (
-            np.bincount(self.predicted, weights, len(self.classes)),
-            np.bincount(self.truth, None, len(right)),
-        )
+        count = len(self.classes)
+        weights = self.row_weights
+        rows = np.bincount(self.truth, minlength=count)
+        right = np.bincount(self.truth, weights * (self.truth == self.predicted), count)
+        predicted = np.bincount(self.predicted, weights, count)
         with np.errstate(invalid="ignore"):
             f1 = 2 * right / (self.sizes + predicted)
             return {"rows": rows, "precision": right / predicted, "recall": right / self.sizes, "f1": f1}
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.truth)) if self.weights is None else self.weights
 
     @property
     def n_present(self) -> int:
@@ -73,14 +85,17 @@ class Classified:
     @cached_property
     def rarest_first(self) -> list[int]:
         """Without stray labels, which a fold may not have seen. Of two equals the later is first, as "yes" is."""
-        present = [at for at in np.argsort(-self.sizes, kind="stable")[::-1].tolist() if self.sizes[at]]
+        commonest_first = np.argsort(-self.sizes, kind="stable").tolist()
+        present = [at for at in reversed(commonest_first) if self.sizes[at]]
         judged = [at for at in present if self.by_class["rows"][at] >= _FEWEST_JUDGED]
         return judged if len(judged) > 1 else present
 
     @property
     def ranked_classes(self) -> list[int]:
         """Those whose ranking can be judged, rarest first."""
-        return [at for at in self.rarest_first if at < self.logs.shape[1] and len(self.rarest_first) > 1]
+        if len(self.rarest_first) < 2:
+            return []
+        return [at for at in self.rarest_first if at < self.logs.shape[1]]
 
     @property
     def is_uneven(self) -> bool:
@@ -88,16 +103,18 @@ class Classified:
 
     def class_lines(self) -> list[list[str]]:
         """Each class's name, rows, precision, recall and F1, as text."""
-        return [
-            [name, f"{rows:,}", *("-" if np.isnan(share) else f"{share:.1%}" for share in shares)]
-            for name, rows, *shares in zip(self.classes, *self.by_class.values(), strict=True)
-        ]
+        lines = []
+        for name, rows, *shares in zip(self.classes, *self.by_class.values(), strict=True):
+            percentages = ["-" if np.isnan(share) else f"{share:.1%}" for share in shares]
+            lines.append([name, f"{rows:,}", *percentages])
+        return lines
 
     def mistake_lines(self, most: int) -> list[list[str]]:
         """The true class, the predicted class and the rows of the commonest mistakes, as text."""
         pairs = np.argwhere(self.confusion)
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        pairs = pairs[np.argsort(-self.confusion[*pairs.T], kind="stable")[:most]]
+        counts = self.confusion[pairs[:, 0], pairs[:, 1]]
+        pairs = pairs[np.argsort(-counts, kind="stable")[:most]]
         return [[self.classes[true], self.classes[said], f"{self.confusion[true, said]:,}"] for true, said in pairs]
 
     def scores(self) -> list[Score]:
@@ -114,9 +131,11 @@ class Classified:
 
     def leading_scores(self) -> list[Score]:
         """Accuracy says little where one class is most of the rows, so there each class's recall comes first."""
-        recalls = [self.recall(at) for at in self.rarest_first[:_MOST_RECALLS]]
-        of_rare_classes = [*recalls, *(self.ranking_scores or [self.balanced_accuracy])] if self.is_uneven else []
-        return [*self._cost(), *of_rare_classes, self.accuracy, self.baseline]
+        scores = self._cost()
+        if self.is_uneven:
+            scores += [self.recall(at) for at in self.rarest_first[:_MOST_RECALLS]]
+            scores += self.ranking_scores or [self.balanced_accuracy]
+        return [*scores, self.accuracy, self.baseline]
 
     @property
     def accuracy(self) -> Score:
@@ -129,37 +148,44 @@ class Classified:
     @property
     def balanced_accuracy(self) -> Score:
         recalls = self.by_class["recall"]
-        moves = ((self.truth == self.predicted) - recalls[self.truth]) / self._shares[self.truth] / self.n_present
-        return self._mean("balanced_accuracy", np.nanmean(recalls) + moves)
+        is_right = self.truth == self.predicted
+        influences = (is_right - recalls[self.truth]) / self._shares[self.truth] / self.n_present
+        return self._mean("balanced_accuracy", np.nanmean(recalls) + influences)
 
     def recall(self, label: int) -> Score:
         own = self.truth == label
-        weights, groups = (None if each is None else each[own] for each in (self.weights, self.groups))
+        weights = None if self.weights is None else self.weights[own]
+        groups = None if self.groups is None else self.groups[own]
         return mean_score(f"recall_{self.classes[label]}", self.predicted[own] == label, weights, groups)
 
     @cached_property
     def ranking_scores(self) -> list[Score]:
         """The mean ROC AUC of each class against the rest, and the rarest class's average precision."""
-        if not (labels := self.ranked_classes):
+        labels = self.ranked_classes
+        if not labels:
             return []
-        precision = average_precision_score(
-            self.truth == labels[0], self.logs[:, labels[0]], sample_weight=self.weights
-        )
+        rarest = labels[0]
+        precision = average_precision_score(self.truth == rarest, self.logs[:, rarest], sample_weight=self.weights)
         areas = sum(self._areas(label) for label in labels) / len(labels)
         return [self._mean("roc_auc", np.asarray(areas)), Score("average_precision", float(precision), math.nan)]
 
     def _areas(self, label: int) -> Floats:
         """Values whose mean is the AUC, and whose spread gives DeLong's standard error."""
-        own, share, places = (
-            self.truth == label,
-            self._shares[label],
-            np.unique(self.logs[:, label], return_inverse=True)[1],
-        )
-        weights = np.ones(len(own)) if self.weights is None else self.weights
-        of_own, of_others = (np.bincount(places, weights * each) / (weights @ each) for each in (own, ~own))
-        above, below = np.cumsum(of_others) - of_others / 2, 1 - np.cumsum(of_own) + of_own / 2
-        area = of_own @ above
-        return area + np.where(own, (above[places] - area) / share, (below[places] - area) / (1 - share))
+        own = self.truth == label
+        share = self._shares[label]
+        weights = self.row_weights
+        _, ranks = np.unique(self.logs[:, label], return_inverse=True)
+        own_by_rank = np.bincount(ranks, weights * own) / (weights @ own)
+        others_by_rank = np.bincount(ranks, weights * ~own) / (weights @ ~own)
+
+        # A tie counts half.
+        others_below = np.cumsum(others_by_rank) - others_by_rank / 2
+        own_above = 1 - np.cumsum(own_by_rank) + own_by_rank / 2
+        area = own_by_rank @ others_below
+
+        if_own = (others_below[ranks] - area) / share
+        if_other = (own_above[ranks] - area) / (1 - share)
+        return area + np.where(own, if_own, if_other)
 
     @property
     def _shares(self) -> Floats:

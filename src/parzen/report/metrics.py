@@ -45,7 +45,10 @@ class Score:
     def __str__(self) -> str:
         if math.isnan(self.value):
             return "undefined"
-        figures = [self.value, self.standard_error][: 1 + math.isfinite(self.standard_error)]
+        figures = [self.value]
+        if math.isfinite(self.standard_error):
+            figures.append(self.standard_error)
+
         if self.key in _SHARES or self.key.startswith(_RECALL):
             return " ± ".join(f"{figure:.1%}" for figure in figures)
         size = max(map(abs, figures))
@@ -64,7 +67,8 @@ def mean_score(key: str, values: np.ndarray, weights: Floats | None = None, grou
         mean = float(np.average(values, weights=weights))
         draws = shares * (values - mean)
         if groups is not None:
-            draws = np.bincount(np.unique(groups, return_inverse=True)[1], draws)
+            _, group_numbers = np.unique(groups, return_inverse=True)
+            draws = np.bincount(group_numbers, draws)
         variance = draws @ draws * len(draws) / (len(draws) - 1) if len(draws) > 1 else math.nan
     if values.dtype == bool and mean in (0, 1) and len(draws) > 1:  # no surer than with one row the other way
         variance = 1 / len(draws) ** 2
@@ -81,16 +85,19 @@ def root_score(key: str, squares: Floats, weights: Floats | None = None, groups:
 def regression_scores(
     truth: Floats, predicted: Floats, weights: Floats | None = None, groups: Indices | None = None
 ) -> list[Score]:
-    errors, spread = predicted - truth, (truth - np.average(truth, weights=weights)) ** 2
-    rmse, usual = root_score("rmse", errors**2, weights, groups), root_score("baseline_rmse", spread, weights, groups)
+    errors = predicted - truth
+    deviations = truth - np.average(truth, weights=weights)
+    rmse = root_score("rmse", errors**2, weights, groups)
+    baseline = root_score("baseline_rmse", deviations**2, weights, groups)
     return [
         rmse,
         mean_score("mae", np.abs(errors), weights, groups),
         mean_score("bias", errors, weights, groups),
-        Score("r2", 1 - (rmse.value / usual.value) ** 2 if usual.value else math.nan),
-        usual,
+        Score("r2", 1 - (rmse.value / baseline.value) ** 2 if baseline.value else math.nan),
+        baseline,
     ]
 
 
 def density_scores(logs: Floats) -> list[Score]:
-    return [mean_score("mean_log_density", logs), Score("median_log_density", float(np.median(logs)))]
+    median = float(np.median(logs))
+    return [mean_score("mean_log_density", logs), Score("median_log_density", median)]

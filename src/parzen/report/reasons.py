@@ -19,12 +19,20 @@ class Reasons(NamedTuple):
 
 def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None = None) -> list[Reasons]:
     """For each target, or for the probability of each row's class among `classes`."""
-    parts, used = model.contributions(X).parts.reshape(len(X), X.width, -1), model.schema_.places
-    parts = parts if classes is None else np.take_along_axis(parts, classes[:, None, None], axis=2)
-    names, texts, found = np.array(X.columns, object), np.column_stack([_as_text(each) for each in X]), []
+    parts = model.contributions(X).parts.reshape(len(X), X.width, -1)
+    if classes is not None:
+        parts = np.take_along_axis(parts, classes[:, None, None], axis=2)
+    used = model.schema_.places
+    names = np.array(X.columns, object)
+    texts = np.column_stack([_as_text(column) for column in X])
+
+    found = []
     for effects in parts.transpose(2, 0, 1):
-        order = used[np.argsort(-np.abs(effects[:, used]), axis=1, kind="stable")[:, :count]]
-        found.append(Reasons(names[order], *(np.take_along_axis(each, order, axis=1) for each in (texts, effects))))
+        sizes = np.abs(effects[:, used])
+        order = used[np.argsort(-sizes, axis=1, kind="stable")[:, :count]]
+        leading_texts = np.take_along_axis(texts, order, axis=1)
+        leading_effects = np.take_along_axis(effects, order, axis=1)
+        found.append(Reasons(names[order], leading_texts, leading_effects))
     return found
 
 

@@ -18,12 +18,16 @@ def relevance(model: Any, X: pl.DataFrame) -> Floats:
     """The model's `feature_importances_`. For a model without them, the same measure on the rows of X."""
     if hasattr(type(model), "feature_importances_"):
         return model.feature_importances_
-    points = model.schema_.encode(query_table(model, X.head(max(32, _SHUFFLED_QUERIES // X.width))))
-    engine, counts = engine_of(model), np.ones(len(points))
-    spreads = target_spreads(model.model_.answers(engine, points), counts) if not is_classifier(model) else None
+
+    sample = X.head(max(32, _SHUFFLED_QUERIES // X.width))
+    points = model.schema_.encode(query_table(model, sample))
+    counts = np.ones(len(points))
+    engine = engine_of(model)
+    spreads = None if is_classifier(model) else target_spreads(model.model_.answers(engine, points), counts)
 
     def predict(points: Floats) -> Floats:
         answers = model.model_.answers(engine, points)
         return shares_of(answers) if spreads is None else answers / spreads
 
-    return shuffled_shares(predict, model.schema_, points, np.random.default_rng(0).permutation(points), counts)
+    shuffled = np.random.default_rng(0).permutation(points)
+    return shuffled_shares(predict, model.schema_, points, shuffled, counts)

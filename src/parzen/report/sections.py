@@ -37,7 +37,8 @@ def _verdict_section(findings: list[str], verdict: Verdict, which: str = "") -> 
 
 
 def _leading(subject: Subject, shares: Floats) -> list[int]:
-    used = [at for at in np.argsort(-shares, kind="stable").tolist() if at in subject.model.schema_.places]
+    order = np.argsort(-shares, kind="stable").tolist()
+    used = [at for at in order if at in subject.model.schema_.places]
     return used[:_LEADING_FEATURES]
 
 
@@ -47,18 +48,30 @@ def _leans_on(subject: Subject, shares: Floats) -> list[str]:
 
 
 def class_sections(subject: Subject, classified: Classified, verdict: Verdict, priors: Any) -> list[Section]:
-    (model, X, labels, *_), count = subject, len(classified.classes)
-    shares, side = relevance(model, X), float(np.clip(0.5 * count, 2.4, 8.5))
+    model, X = subject.model, subject.X
+    shares = relevance(model, X)
+    leading = _leading(subject, shares)
+
+    count = len(classified.classes)
+    side = float(np.clip(0.5 * count, 2.4, 8.5))
+    mistakes = []
+    if count > 12:
+        mistakes = [["True", "Mistaken for", "Rows"], *classified.mistake_lines(_LISTED_ROWS)]
     confusion = partial(plots.plot_confusion, classified.confusion, classified.classes)
     reliability = partial(plots.plot_reliability, classified.confidence, classified.truth == classified.predicted)
+
     largest = f" Only the {plots.MOST_CURVES} largest classes are drawn." if count > plots.MOST_CURVES else ""
     pooled = " The last corner includes mistakes among the pooled classes." if count > plots.MOST_CLASSES else ""
     moved = " The priors have moved the probabilities off that line on purpose." if priors is not None else ""
+
     names = label_texts(model.classes_)
-    known = [names.index(name) for at in classified.rarest_first if (name := classified.classes[at]) in names] or [0]
-    drawn = (
-        {known[0]: f"Probability of {names[known[0]]}"} if len(names) == 2 else {at: names[at] for at in known[::-1]}
-    )
+    rarest_first = [classified.classes[at] for at in classified.rarest_first]
+    known = [names.index(name) for name in rarest_first if name in names] or [0]
+    rarest = known[0]
+    drawn = {at: names[at] for at in reversed(known)}
+    if len(names) == 2:
+        drawn = {rarest: f"Probability of {names[rarest]}"}
+
     return [
         _verdict_section([*verdict.findings, *_leans_on(subject, shares)], verdict),
         Section("Scores", f"Lower is better for the log loss and the Brier score. {_ERRORS}", classified.scores()),
@@ -66,7 +79,7 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
             "Confusion matrix",
             f"The diagonal is right. The shade is a cell's share of its true class.{pooled}",
             plots=[Plot("Confusion matrix", confusion, (side * 1.15, side))],
-            table=([["True", "Mistaken for", "Rows"], *classified.mistake_lines(_LISTED_ROWS)] if count > 12 else []),
+            table=mistakes,
             text_columns=2,
         ),
         Section(
@@ -82,13 +95,13 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
             plots=[Plot("Reliability curve", reliability, (4, 3.4))],
         ),
         _relevance_section(shares, X),
-        effect_section(subject, _leading(subject, shares), drawn),
+        effect_section(subject, leading, drawn),
         Section(
             "Class densities",
             f"The leading features in these rows, by true class.{largest}",
-            plots=[_distribution(X[:, at], labels) for at in _leading(subject, shares)],
+            plots=[_distribution(X[:, at], subject.truth) for at in leading],
         ),
-        *worked_classes(subject, known[0]),
+        *worked_classes(subject, rarest),
     ]
 
 
@@ -106,17 +119,19 @@ def regression_sections(
 ) -> list[Section]:
     """The arrays have a column for each target, and the last two an axis for the intervals."""
     sample = f" {plots.MOST_POINTS:,} rows are drawn, at random." if len(rows) > plots.MOST_POINTS else ""
-    sections, shares = [], relevance(subject.model, subject.X)
+    units = f"Errors are the prediction less the truth, in the target's units. {_ERRORS}"
+    shares = relevance(subject.model, subject.X)
+
+    sections = []
     for at, (name, true, said) in enumerate(zip(targets, truth.T, predicted.T, strict=True)):
-        which, worst = (
-            (f": {name}" if len(targets) > 1 else ""),
-            np.argsort(-np.abs(true - said), kind="stable")[:_LISTED_ROWS],
-        )
+        which = f": {name}" if len(targets) > 1 else ""
+        worst = np.argsort(-np.abs(true - said), kind="stable")[:_LISTED_ROWS]
         lines = [[str(rows[row]), f"{true[row]:,.10g}", f"{said[row]:,.6g}"] for row in worst]
         of_intervals = [] if covered is None else [coverage_finding(covered[:, at])]
-        units = f"Errors are the prediction less the truth, in the target's units. {_ERRORS}"
+        findings = [*verdicts[at].findings, *of_intervals, *_leans_on(subject, shares)]
+
         sections += [
-            _verdict_section([*verdicts[at].findings, *of_intervals, *_leans_on(subject, shares)], verdicts[at], which),
+            _verdict_section(findings, verdicts[at], which),
             Section(f"Scores{which}", units, regression_scores(true, said, weights, groups)),
             Section(
                 f"Residuals{which}",
@@ -127,11 +142,13 @@ def regression_sections(
                 ],
             ),
             Section(f"Largest errors{which}", table=[["Row", "True", "Predicted"], *lines], text_columns=0),
-            *([] if covered is None or widths is None else [coverage_section(covered[:, at], widths[:, at], which)]),
-            *([_relevance_section(shares, subject.X)] if at == 0 else []),
-            effect_section(subject, _leading(subject, shares), {at: f"Mean {name}"}),
-            *worked_amounts(subject, at),
         ]
+        if covered is not None and widths is not None:
+            sections.append(coverage_section(covered[:, at], widths[:, at], which))
+        if at == 0:
+            sections.append(_relevance_section(shares, subject.X))
+        sections.append(effect_section(subject, _leading(subject, shares), {at: f"Mean {name}"}))
+        sections += worked_amounts(subject, at)
     return sections
 
 
@@ -140,9 +157,14 @@ def density_sections(
 ) -> list[Section]:
     """Novelty ranks first, since a training row's own kernel props up its density."""
     model, X = subject.model, subject.X
-    figures = {"Log density": logs} | ({} if novelty is None else {"Novelty": novelty})
-    order = np.lexsort(list(figures.values()))[:_LISTED_ROWS]
-    lowest = [[str(rows[at]), *(f"{each[at]:,.4g}" for each in figures.values())] for at in order]
+    figures = {"Log density": logs}
+    if novelty is not None:
+        figures["Novelty"] = novelty
+    lowest = []
+    for at in np.lexsort(list(figures.values()))[:_LISTED_ROWS]:
+        texts = [f"{each[at]:,.4g}" for each in figures.values()]
+        lowest.append([str(rows[at]), *texts])
+
     first = f" Only the first {_DENSITY_COLUMNS} are drawn." if X.width > _DENSITY_COLUMNS else ""
     is_normalised = hasattr(model, "marginal")
     caveat = "" if is_normalised else " This density is not normalised, so they are no likelihoods."

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from parzen.errors import printable
 
@@ -41,8 +42,19 @@ def tidy_ticks(ax: Axes, across: np.ndarray) -> None:
         ax.locator_params("x", nbins=5)
 
 
+def as_shares(ax: Axes) -> None:
+    """Both axes run from 0% to 100%."""
+    ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+
+
 def wilson_interval(shares: np.ndarray, counts: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
-    """At 95%. It stays wide for a few rows that all agree."""
-    pad = 1.96**2 / counts
-    centre, reach = (shares + pad / 2) / (1 + pad), np.sqrt(pad * shares * (1 - shares) + pad**2 / 4) / (1 + pad)
-    return centre - reach, centre + reach
+    """At 95%: (p + a / 2 ± sqrt(a p (1 - p) + a^2 / 4)) / (1 + a), where a = 1.96^2 / n.
+
+    It stays wide for a few rows that all agree.
+    """
+    a = 1.96**2 / counts
+    centre = (shares + a / 2) / (1 + a)
+    half_width = np.sqrt(a * shares * (1 - shares) + a**2 / 4) / (1 + a)
+    return centre - half_width, centre + half_width

@@ -27,9 +27,14 @@ class Verdict(NamedTuple):
 
 def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
     """`has_rule` says whether the user has set priors or costs, which move the probabilities or the decisions."""
-    accuracy, baseline, rarest = classified.accuracy, classified.baseline, classified.rarest_first[0]
-    commonest, name = (quoted(classified.classes[at]) for at in (classified.sizes.argmax(), rarest))
-    rows, recall = classified.by_class["rows"][rarest], classified.recall(rarest)
+    accuracy = classified.accuracy
+    baseline = classified.baseline
+    commonest = quoted(classified.classes[classified.sizes.argmax()])
+    rarest = classified.rarest_first[0]
+    name = quoted(classified.classes[rarest])
+    rows = classified.by_class["rows"][rarest]
+    recall = classified.recall(rarest)
+
     findings = [
         f"It is right on {accuracy.value:.1%} of the rows; always guessing {commonest} gives {baseline.value:.1%}."
     ]
@@ -37,18 +42,24 @@ def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
         return Verdict(findings, [])
     if classified.is_uneven:
         findings.append(f"It finds {recall.value:.0%} of the rare class {name}, which is true of {rows:,} of the rows.")
-    if ranking := classified.ranking_scores:
+    ranking = classified.ranking_scores
+    if ranking:
         findings.append(f"Given rows of two classes, it tells which is which {ranking[0].value:.0%} of the time.")
+
     decides_well = _is_above(classified.balanced_accuracy, 1 / classified.n_present)
-    if not decides_well and not (ranking and _is_above(ranking[0], 0.5)):
+    ranks_well = bool(ranking) and _is_above(ranking[0], 0.5)
+    if not decides_well and not ranks_well:
         return Verdict(findings, [_no_better(len(classified.truth))])
-    excess = mean_score("", classified.confidence - (classified.truth == classified.predicted), classified.weights)
+
     if not has_rule:
+        is_right = classified.truth == classified.predicted
+        excess = mean_score("", classified.confidence - is_right, classified.weights)
         is_too_sure = excess.value > _TOO_SURE and _is_above(excess, 0)
         findings.append(f"Its probabilities are {'too sure' if is_too_sure else 'not too sure'} on these rows.")
-    warnings = (
-        [] if decides_well else [f"Its ranking is of use, but its decisions are no better than guessing {commonest}."]
-    )
+
+    warnings = []
+    if not decides_well:
+        warnings.append(f"Its ranking is of use, but its decisions are no better than guessing {commonest}.")
     if classified.is_uneven and recall.value < _POOR_RECALL and not has_rule:
         warnings.append(
             f"It misses most rows of {name}, since they are rare. To find more of them, at the price of more false "
@@ -60,39 +71,58 @@ def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
 def regression_verdict(
     truth: Floats, predicted: Floats, weights: Floats | None = None, groups: Indices | None = None
 ) -> Verdict:
-    squares, spread = (predicted - truth) ** 2, (truth - np.average(truth, weights=weights)) ** 2
-    error, usual = (Score("rmse", float(np.sqrt(np.average(each, weights=weights)))) for each in (squares, spread))
-    findings = [f"Its typical error is {error}; always guessing the mean gives {usual}."]
-    if not usual.value:
+    squares, baseline_squares = _squared_errors(truth, predicted, weights)
+    error = _rmse(squares, weights)
+    baseline = _rmse(baseline_squares, weights)
+    findings = [f"Its typical error is {error}; always guessing the mean gives {baseline}."]
+    if not baseline.value:
         return Verdict(findings, [])
-    if error.value < usual.value and _beats_the_mean(truth, predicted, weights, groups):
-        return Verdict([*findings, f"It accounts for {1 - (error.value / usual.value) ** 2:.0%} of the variance."], [])
+    if error.value < baseline.value and _beats_the_mean(truth, predicted, weights, groups):
+        r2 = 1 - (error.value / baseline.value) ** 2
+        return Verdict([*findings, f"It accounts for {r2:.0%} of the variance."], [])
+
     is_usual = _is_usual(truth)
-    weights, groups = (None if each is None else each[is_usual] for each in (weights, groups))
+    weights = None if weights is None else weights[is_usual]
+    groups = None if groups is None else groups[is_usual]
     if not is_usual.all() and _beats_the_mean(truth[is_usual], predicted[is_usual], weights, groups):
         return Verdict(findings, ["A few extreme targets swamp these scores. On the other rows, it beats guessing."])
     return Verdict(findings, [_no_better(len(truth))])
 
 
+def _squared_errors(truth: Floats, predicted: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """Of the predictions, and of always guessing the mean."""
+    mean = np.average(truth, weights=weights)
+    return (predicted - truth) ** 2, (truth - mean) ** 2
+
+
+def _rmse(squares: Floats, weights: Floats | None) -> Score:
+    mean_square = np.average(squares, weights=weights)
+    return Score("rmse", float(np.sqrt(mean_square)))
+
+
 def _beats_the_mean(truth: Floats, predicted: Floats, weights: Floats | None, groups: Indices | None) -> bool:
     """Each row's gain is scaled by its own size, so that a few large errors do not decide alone."""
-    squares, spread = (predicted - truth) ** 2, (truth - np.average(truth, weights=weights)) ** 2
-    return _is_above(mean_score("", (spread - squares) / np.sqrt(spread + squares + 1e-300), weights, groups), 0)
+    squares, baseline_squares = _squared_errors(truth, predicted, weights)
+    gains = (baseline_squares - squares) / np.sqrt(baseline_squares + squares + 1e-300)
+    return _is_above(mean_score("", gains, weights, groups), 0)
 
 
 def _is_usual(truth: Floats) -> np.ndarray:
     """Within three times the central nine tenths' range beyond it."""
     low, high = np.quantile(truth, [0.05, 0.95], method="nearest")
-    return (truth >= low - 3 * (high - low)) & (truth <= high + 3 * (high - low))
+    margin = 3 * (high - low)
+    return (truth >= low - margin) & (truth <= high + margin)
 
 
 def coverage_finding(covered: np.ndarray) -> str:
     """`covered` has a column for each of the COVERAGES."""
-    return f"Its 90% intervals hold {covered[:, COVERAGES.index(0.9)].mean():.0%} of the true values."
+    held = covered[:, COVERAGES.index(0.9)].mean()
+    return f"Its 90% intervals hold {held:.0%} of the true values."
 
 
 def density_verdict(logs: Floats, novelty: Floats | None) -> Verdict:
-    findings = [f"The mean log density of these rows is {Score('mean_log_density', float(np.mean(logs)))}."]
+    mean = Score("mean_log_density", float(np.mean(logs)))
+    findings = [f"The mean log density of these rows is {mean}."]
     if novelty is not None:
         unusual = mean_score("", novelty <= 0.05)
         findings.append(f"Of them, {unusual.value:.1%} are unusual at the 5% level.")
