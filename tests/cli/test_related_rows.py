@@ -83,7 +83,7 @@ def test_a_zone_on_one_side_only_is_refused(parzen, refusal, training):
     zoned.to_csv("zoned.csv", index=False)
     zoned.to_parquet("zoned.parquet")
     parzen(f"fit {training} -t y -o m")
-    assert parzen("evaluate m zoned.csv --json --report r.html").json["accuracy"]["value"] > 0.97
+    assert parzen("evaluate m zoned.csv --json --report r.html").json["metrics"]["accuracy"]["value"] > 0.97
     assert "has no time zone" in refusal("predict m plain.csv")
     with pytest.raises(ValueError, match="has no time zone"):
         load("m").predict(frame[["time"]])

@@ -18,7 +18,7 @@ from parzen.validation.agreement import FEW_VALUES, Agreement, smooth_terms, sta
 
 _LEAST_SHARE = 0.2  # with less of the errors' variance between groups, one model serves known and new ones alike
 _LEAST_SHARE_IN_A_DENSITY = 0.8  # any category moves the other columns somewhat, but a subject fixes one
-_LEAST_SIGNIFICANCE = 4.5
+_LEAST_SIGNIFICANCE = 5.5
 _NEARLY_AS_GOOD = 0.7
 _LARGEST_GROUP = 0.3  # of the rows. A value that is commoner, as a zero may be, is no subject.
 _RELATED, _FIXED = 0.12, 0.9  # agreement beyond chance, as Cohen's kappa
