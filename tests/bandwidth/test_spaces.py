@@ -29,31 +29,9 @@ def test_ranks_ignore_any_increasing_change_of_scale(rng):
 def test_whitening_spheres_the_classes_and_ends_on_fishers_direction(rng):
     y = np.arange(4000) % 2
     X = rng.normal(size=(4000, 4)) @ (np.eye(4) + 0.4) + np.outer(y, [1, 0, -1, 0])
-    found = whiten(X, y, rng).coordinates(X)
+    found = whiten(X, y, rng)(X)
     within = (np.cov(found[y == 0].T) + np.cov(found[y == 1].T)) / 2
     assert_allclose(within / within.diagonal().mean(), np.eye(4), atol=0.03)
     assert_allclose(found.var(axis=0).mean(), 1, atol=0.03)
     fisher = LinearDiscriminantAnalysis().fit_transform(X, y)[:, 0]
     assert abs(np.corrcoef(found[:, -1], fisher)[0, 1]) > 0.999
-
-
-@pytest.mark.parametrize(("shift", "least", "most"), [(0, 0.7, 1), (2, 0, 0.05)])
-def test_the_share_of_the_class_means_that_is_put_down_to_noise(rng, shift, least, most):
-    y = np.arange(100) % 2
-    X = rng.normal(size=(100, 60)) + shift * y[:, None]
-    coordinates, noise = whiten(X, y, rng)
-    gap = coordinates(X[y == 1]).mean(axis=0) - coordinates(X[y == 0]).mean(axis=0)
-    assert least <= (noise[1] - noise[0]) @ gap / (gap @ gap) <= most + 1e-9
-
-
-def test_screening_stretches_only_what_parts_the_classes(rng):
-    y = np.arange(80) % 2
-    X = rng.normal(size=(80, 200))
-    X[:, :3] += 2 * y[:, None]
-    rows = Rows.of(X, None, y, 2)
-    spreads = spaces.screened(rows, standardised(rows))(X).std(axis=0)
-    explained = np.corrcoef(X[:, :3].T, y)[-1, :3] ** 2
-    by_chance = 7.879439 / 80  # the chi-squared with 1 in 200 above it
-    assert_allclose(spreads[:3] / spreads.min(), np.sqrt(1 + 200 * (explained - by_chance)), rtol=1e-5)
-    assert np.mean(spreads[3:] < 1.001 * spreads.min()) > 0.97
-    assert_allclose(np.mean(spreads**2), 1)

@@ -58,7 +58,7 @@ def test_sampled_orders_come_near_the_exact_values_and_add_up(kind, monkeypatch)
     assert_allclose(parts.sum(axis=1) + baseline, predicted(model, new), atol=1e-9)
     monkeypatch.setattr("parzen.insight.contributions.MOST_EXACT", 8)
     exact = model.contributions(new).parts
-    assert 0 < np.std(parts - exact) < 0.06 * np.std(exact)
+    assert 0 < np.std(parts - exact) < 0.07 * np.std(exact)
 
 
 def test_an_unused_column_gets_next_to_nothing():

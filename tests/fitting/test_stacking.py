@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax, softmax
 
 from parzen import GRNNRegressor, PNNClassifier
-from parzen.fitting.stacking import least_squares_share, softmax_weights
+from parzen.fitting.stacking import log_loss, squared_loss, stack_weights
 
 
 def test_pooling_recovers_the_weights_and_biases_that_made_the_labels():
@@ -13,13 +13,15 @@ def test_pooling_recovers_the_weights_and_biases_that_made_the_labels():
     labels = (rng.random((30_000, 1)) > softmax(np.tensordot(truth, terms, 1) + biases, axis=1).cumsum(axis=1)).sum(
         axis=1
     )
-    found = softmax_weights(terms, labels, np.ones(30_000), np.full(3, 1 / 3), np.ones(3))
+    found = stack_weights(log_loss(terms, labels, np.ones(30_000)), np.full(3, 1 / 3), 1.0, 3)
     assert_allclose(np.r_[found], np.r_[truth, biases], atol=0.04)
 
 
 def test_independent_errors_are_weighted_by_their_precision():
-    errors = np.random.default_rng(0).normal(size=(2, 20_000, 1))
-    assert_allclose(least_squares_share(errors[0], 2 * errors[1], np.ones(20_000)), 0.8, atol=0.015)
+    spreads = np.array([1.0, 2.0, 2.0, 4.0])
+    errors = spreads[:, None, None] * np.random.default_rng(0).normal(size=(4, 20_000, 1))
+    weights, _ = stack_weights(squared_loss(errors, np.ones(20_000)), np.full(4, 0.25), 4.0)
+    assert_allclose(weights, spreads**-2 / np.sum(spreads**-2), atol=0.015)
 
 
 def test_the_expert_that_suits_the_table_gets_the_weight():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,40 +11,19 @@ from parzen.bandwidth.whitening import whitened
 from parzen.engine import Engine, Floats, Mixture
 from parzen.experts.averages import ClassAverage, log_joints
 from parzen.experts.coordinates import Coordinates
-from parzen.experts.sums import LogSums, held_out_log_sums, shares_of
+from parzen.experts.sums import held_out_log_sums, shares_of
 from parzen.experts.windows import Windows
 from parzen.tables.rows import Rows
-from parzen.validation.folds import is_wide
 from parzen.validation.holdout import Holdout
-
-_LEAST_RELEVANCE = 0.1
-
-
-class LearnedAverage(NamedTuple):
-    expert: ClassAverage
-    mean_noise: Floats | None  # (classes, width): taken off each held-out query, see `Whitened`
-
-    def held_out(self, engine: Engine, holdout: Holdout) -> Floats:
-        """Log posteriors."""
-        mixture = self.expert.mixture(holdout.rows)
-        log_sums, _ = held_out_log_sums(engine, mixture, holdout, _queries(mixture, holdout, self.mean_noise))
-        return self.expert.finish(engine, LogSums(log_sums), holdout.points, holdout.rows.totals)
-
-
-def _queries(mixture: Mixture, holdout: Holdout, mean_noise: Floats | None) -> Floats:
-    queries = mixture.centres[holdout.queries]
-    return queries if mean_noise is None else queries - mean_noise[holdout.labels]
 
 
 @dataclass(frozen=True)
 class LogLoss(Objective):
     """-sum_q count_q log(P_q(own class) + its prior / n), where the second term bounds a hopeless query's cost."""
 
-    mean_noise: Floats | None = None
-
     def loss(self, mixture: Mixture, contrast: float) -> Loss:
-        holdout, queries = self.holdout, _queries(mixture, self.holdout, self.mean_noise)
-        log_sums, elsewhere = held_out_log_sums(self.engine, mixture, holdout, queries)
+        holdout, queries = self.holdout, mixture.centres[self.holdout.queries]
+        log_sums, elsewhere = held_out_log_sums(self.engine, mixture, holdout)
         errors, likelihoods = self._posteriors(log_sums, contrast)
         own = np.arange(len(errors)), holdout.labels
         pull = holdout.counts * errors[own] / likelihoods
@@ -57,10 +35,9 @@ class LogLoss(Objective):
         value, by_log_contrast = float(-holdout.counts @ np.log(likelihoods)), (by_log_sum * log_densities).sum()
         return Loss(value, queries, log_sums, elsewhere, by_log_sum, by_class, by_log_contrast=by_log_contrast)
 
-    def learned(self, rng: np.random.Generator) -> LearnedAverage:
+    def learned(self, rng: np.random.Generator) -> ClassAverage:
         best = learn(self, rng)
-        expert = ClassAverage(self.windows(best), float(np.exp(best.log_contrast)))
-        return LearnedAverage(expert, self.mean_noise)
+        return ClassAverage(self.windows(best), float(np.exp(best.log_contrast)))
 
     def _posteriors(self, log_sums: Floats, contrast: float) -> tuple[Floats, Floats]:
         """All classes', and the query's own with its padding."""
@@ -79,19 +56,16 @@ def learned_averages(
     engine: Engine,
     rng: np.random.Generator,
     advance: Callable[[], None],
-) -> list[LearnedAverage]:
+) -> list[ClassAverage]:
     """One on ranks, and one on whitened coordinates."""
 
-    def learned_in(coordinates: Coordinates, mean_noise: Floats | None = None) -> LearnedAverage:
+    def learned_in(coordinates: Coordinates) -> ClassAverage:
         base = ClassAverage(Windows.exponential(coordinates, rows.n_classes))
-        return LogLoss(engine, base, holdout, advance, mean_noise=mean_noise).learned(rng)
+        return LogLoss(engine, base, holdout, advance).learned(rng)
 
-    ranks = spaces.ranked(rows, standard, rng)
-    ranked = learned_in(spaces.screened(rows, ranks) if is_wide(len(rows.points), standard.width) else ranks)
-    # A rotation would stir useless columns in with the rest, so the first average's weights sift them out.
-    relevance = _relevance(ranked.expert.windows)
-    kept = np.flatnonzero(relevance > _LEAST_RELEVANCE)
-    return [ranked, learned_in(*whitened(rows, standard.keeping(kept), np.sqrt(relevance[kept]), rng))]
+    ranked = learned_in(spaces.ranked(rows, standard, rng))
+    # A rotation would stir useless columns in with the rest, so the first average's weights shrink them.
+    return [ranked, learned_in(whitened(rows, standard, np.sqrt(_relevance(ranked.windows)), rng))]
 
 
 def _relevance(windows: Windows) -> Floats:

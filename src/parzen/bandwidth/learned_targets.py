@@ -5,18 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from parzen.bandwidth import learned
 from parzen.bandwidth.learned import Loss, Objective, learn
 from parzen.engine import Engine, Floats, Mixture
 from parzen.experts.averages import TargetAverage
-from parzen.experts.planes import local_plane
 from parzen.experts.sums import held_out_means, own_shares
 from parzen.validation.holdout import Holdout
 
 _MOST_SLOPES = 12  # each pair of rows costs their square
-_WIDENINGS = (0.0, 0.35, 0.7, 1.1)  # a plane bears wider kernels than a mean
-_RIDGES = (0.003, 0.03, 0.3, 10.0)
-STEPS = learned.STEPS + len(_WIDENINGS)
+_WIDENING = 0.5  # in logs: a plane bears wider kernels than a mean
+_RIDGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,8 +46,9 @@ def learned_average(
     """The widths are learned for the weighted mean, and the plane is added afterwards."""
     objective = SquaredError(engine, start, holdout, advance)
     mean = replace(start, windows=objective.windows(learn(objective, rng)))
-    holdout = holdout.fewer(learned.queries_for(mean.windows), rng)
-    return _with_plane(_weightiest_first(mean, holdout), engine, holdout, advance)
+    mean = _weightiest_first(mean, holdout)
+    windows = replace(mean.windows, sharpness=np.exp([-_WIDENING]))
+    return replace(mean, windows=windows, leading=min(_MOST_SLOPES, windows.coordinates.width), ridge=_RIDGE)
 
 
 def _scaled_scatter(holdout: Holdout, average: TargetAverage) -> Floats:
@@ -71,21 +69,3 @@ def _weightiest_first(average: TargetAverage, holdout: Holdout) -> TargetAverage
     order = np.argsort(-windows.scales[0] * windows.coordinates(holdout.points).std(axis=0), kind="stable")
     ordered = replace(windows, coordinates=windows.coordinates.keeping(order), scales=windows.scales[:, order])
     return replace(average, windows=ordered)
-
-
-def _with_plane(mean: TargetAverage, engine: Engine, holdout: Holdout, advance: Callable[[], None]) -> TargetAverage:
-    """Add slopes on the first coordinates, with the best widening and ridge."""
-    leading, scatter = min(_MOST_SLOPES, mean.windows.coordinates.width), _scaled_scatter(holdout, mean)
-    candidates = []
-    for widening in _WIDENINGS:
-        windows = replace(mean.windows, sharpness=np.exp([-widening]))
-        mixture = replace(mean.mixture(holdout.rows), sharpness=windows.sharpness)
-        (log_sums, means), values = held_out_means(engine, mixture, holdout, leading)[0], mixture.values
-        leverage = own_shares(log_sums, mixture, holdout)[:, None]
-        for ridge in _RIDGES:
-            fits = np.clip(local_plane(means, ridge), values.min(axis=0), values.max(axis=0))
-            residuals = fits - values[holdout.queries]
-            loss = _log_error(residuals**2 + scatter * (1 + leverage) ** 2, holdout)
-            candidates.append((loss, replace(mean, windows=windows, leading=leading, ridge=ridge)))
-        advance()
-    return min(candidates, key=lambda candidate: candidate[0])[1]

@@ -1,7 +1,6 @@
-"""The coordinates in which widths are learned: standardised, ranked or screened. `whitening` has the rotated ones."""
+"""The coordinates in which widths are learned: standardised or ranked. `whitening` has the rotated ones."""
 
 import numpy as np
-from scipy.special import chdtri
 
 from parzen.engine import Floats, Indices
 from parzen.experts.coordinates import Coordinates, Scaling
@@ -50,19 +49,3 @@ def _rank_curve(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
     centred = below - mass / 2 - 0.5
     spread = np.sqrt(mass @ centred**2)
     return values[chosen], centred[chosen] / (spread if spread > 0 else 1.0)
-
-
-def screened(rows: Rows, coordinates: Coordinates) -> Coordinates:
-    """Each of D coordinates times sqrt(1 + D max(R^2 - chance, 0)), at a mean square of 1.
-
-    R^2 is the share of its variance that the class means explain, and `chance` is what the best of D columns of
-    noise would get. Among hundreds of columns, the gradient alone is slow to single out the few that matter.
-    """
-    points = coordinates(rows.points)
-    points = points - statistics.mean(points, rows.weights)
-    classes = np.flatnonzero(rows.totals).tolist()
-    means = np.array([statistics.mean(points[rows.members(c)], rows.weights[rows.members(c)]) for c in classes])
-    explained = rows.priors[classes] @ means**2 / statistics.mean(points**2, rows.weights)
-    by_chance = chdtri(max(len(classes) - 1, 1), 1 / coordinates.width) / len(points)
-    squares = 1 + coordinates.width * np.maximum(explained - by_chance, 0)
-    return coordinates.stretched(np.sqrt(squares / squares.mean()))

@@ -15,15 +15,6 @@ from parzen.validation.sampling import stratified_sample
 _WIDEST_TO_ROTATE = 1000  # the rotation costs the cube of the width
 
 
-class Whitened(NamedTuple):
-    """Every training row has pulled its class's mean towards itself, so the classes look further apart than new
-    rows will find them: in a wide table, even pure noise does. `mean_noise` is that part of each mean.
-    """
-
-    coordinates: Coordinates
-    mean_noise: Floats  # (classes, width)
-
-
 class _Classes(NamedTuple):
     labels: Indices  # (rows,)
     shares: Floats  # (rows,): of the whole weight
@@ -32,15 +23,14 @@ class _Classes(NamedTuple):
     residuals: Floats  # (rows, width): about each row's class's mean
 
 
-def whitened(rows: Rows, standard: Coordinates, relevance: Floats, rng: np.random.Generator) -> Whitened:
+def whitened(rows: Rows, standard: Coordinates, relevance: Floats, rng: np.random.Generator) -> Coordinates:
     """`relevance` stretches each coordinate first, which the shrinkage then respects."""
     if not 1 < standard.width <= _WIDEST_TO_ROTATE:
-        return Whitened(standard.stretched(relevance), np.zeros((rows.n_classes, standard.width)))
+        return standard.stretched(relevance)
     sample, boosts = stratified_sample(rows.starts, SAMPLE, rng)
     points = standard(rows.points[sample]) * relevance
     classes = _by_class(points, rows.labels[sample], rows.weights[sample] * boosts, rows.n_classes)
-    directions = _discriminants(classes)
-    return Whitened(replace(standard, rotation=relevance[:, None] * directions), _mean_noise(classes, directions))
+    return replace(standard, rotation=relevance[:, None] * _discriminants(classes))
 
 
 def _by_class(points: Floats, labels: Indices, weights: Floats, n_classes: int) -> _Classes:
@@ -67,11 +57,3 @@ def _discriminants(classes: _Classes) -> Floats:
     between = (classes.means.T * classes.priors) @ classes.means
     values, vectors = eigh(between + 1e-4 * np.eye(len(between)), _within_covariance(classes))
     return vectors / np.sqrt(np.mean(1 + values))
-
-
-def _mean_noise(classes: _Classes, directions: Floats) -> Floats:
-    """James and Stein's min(N / |m|^2, 1) m, where N is the |m|^2 that sampling alone would give a class's mean m."""
-    means, in_class = classes.means @ directions, classes.shares / classes.priors[classes.labels]
-    squares = ((classes.residuals @ directions) ** 2).sum(axis=1)
-    by_chance = np.bincount(classes.labels, in_class**2 * squares, len(means)) * (1 - classes.priors)
-    return np.minimum(by_chance / np.maximum((means**2).sum(axis=1), 1e-300), 1)[:, None] * means

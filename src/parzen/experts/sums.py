@@ -29,12 +29,9 @@ class Means(NamedTuple):
         return Means(np.logaddexp(self.log_sums, other.log_sums), means)
 
 
-def held_out_log_sums(
-    engine: Engine, mixture: Mixture, holdout: Holdout, queries: Floats | None = None
-) -> tuple[Floats, Floats]:
+def held_out_log_sums(engine: Engine, mixture: Mixture, holdout: Holdout) -> tuple[Floats, Floats]:
     """Leave-one-out log sums for the holdout's queries, and the part of them from other points."""
-    queries = mixture.centres[holdout.queries] if queries is None else queries
-    elsewhere = engine.log_sums(mixture, queries, holdout.ids)
+    elsewhere = engine.log_sums(mixture, mixture.centres[holdout.queries], holdout.ids)
     if not holdout.remaining.any():
         return elsewhere, elsewhere
     return np.logaddexp(elsewhere, holdout.log_remaining + log_peaks(mixture)), elsewhere

@@ -24,7 +24,7 @@ from parzen.fitting import network
 from parzen.fitting.kernel_units import kernel_units
 from parzen.fitting.request import Request
 from parzen.fitting.rules import by_rule
-from parzen.fitting.stacking import softmax_weights
+from parzen.fitting.stacking import log_loss, stack_weights
 from parzen.fitting.training import Training
 from parzen.fitting.variables import Variables
 from parzen.tables.rows import Rows
@@ -34,7 +34,7 @@ from parzen.validation.holdout import Holdout
 _STEPS = 2 * learned.STEPS + network.STEPS
 _FOLDS = 3
 _NETWORK_SHARE, _POOL_PULL = 0.6, 100.0  # the weights are drawn hard towards this share
-_LINK, _LINK_PULLS = np.array([1.0, 0.7]), np.array([0.1, 0.1])
+_LINK, _LINK_PULL = np.array([1.0, 0.7]), 0.2
 
 
 def fit_classes(rows: Rows, request: Request, validation: Validation | None = None) -> ClassStack:
@@ -74,12 +74,15 @@ def _averages(
     rows, selected = training.rows, variables.for_averages(training.has_separate_observations)
     standard = spaces.standardised(rows, variables.encoding, selected)
     found = learned_averages(rows, standard, training.holdout, request.engine, request.rng, advance)
-    averages = [each.expert for each in found]
+    averages = found
     if request.population is not None:
         growth = request.population.growth(rows)
         averages = [replace(each, windows=narrowed_learned(each.windows, rows, growth)) for each in averages]
     works = [partial(each.held_out, request.engine, training.holdout) for each in found]
-    return list(zip(averages, side_by_side(works, request.engine.threads), strict=True))
+    return [
+        (average, each.answers)
+        for average, each in zip(averages, side_by_side(works, request.engine.threads), strict=True)
+    ]
 
 
 def _network(
@@ -98,7 +101,7 @@ def _network(
     expert = IndicatorNetwork(fitted.network, places, n_classes, _LINK)
     outputs = expert.held_out_outputs(fitted.posterior, holdout).answers
     terms, labels = np.array(link_terms(outputs)), np.searchsorted(places, holdout.labels)
-    expert = replace(expert, link=softmax_weights(terms, labels, _judged(holdout), _LINK, _LINK_PULLS, False)[0])
+    expert = replace(expert, link=stack_weights(log_loss(terms, labels, _judged(holdout)), _LINK, _LINK_PULL)[0])
     return expert, expert.answers(outputs)
 
 
@@ -107,7 +110,7 @@ def _pooling(answers: list[Floats], start: Floats, holdout: Holdout, padding: fl
     places, biases = np.flatnonzero(totals), np.zeros(len(totals))
     terms = np.array([floored(each, padded_priors(totals, padding))[:, places] for each in completed(answers)])
     labels = np.searchsorted(places, holdout.labels)
-    weights, biases[places] = softmax_weights(terms, labels, _judged(holdout), start, _POOL_PULL / 2 / start)
+    weights, biases[places] = stack_weights(log_loss(terms, labels, _judged(holdout)), start, _POOL_PULL, len(places))
     return weights / weights.sum(), Product(float(weights.sum()), biases)
 
 

@@ -49,14 +49,13 @@ class Prior:
     def penalties(self) -> Floats:
         return np.r_[0, self.noise / self.variances[self.blocks]]
 
-    def updated(self, posterior: Posterior, is_pooled: bool = False) -> tuple[Self, float]:
+    def updated(self, posterior: Posterior) -> tuple[Self, float]:
         """(|b|^2 + 3 sqrt(variance * its kind's)) / (freedom + 3) for each block, and all the degrees of freedom."""
         coefficients, count = posterior.coefficients[1:], len(self.kinds)
         freedom = np.bincount(self.blocks, posterior.degrees_of_freedom()[1:], count).clip(0) * coefficients.shape[1]
         squares = np.bincount(self.blocks, (coefficients**2).sum(axis=1), count)
         of_kinds = (np.bincount(self.kinds, squares) + 1e-4) / (np.bincount(self.kinds, freedom) + 1e-2)
         variances = (squares + _PULL * np.sqrt(of_kinds[self.kinds] * self.variances)) / (freedom + _PULL)
-        variances = of_kinds[self.kinds] if is_pooled else variances
         return replace(self, variances=variances.clip(1e-7, 1e3)), float(freedom.sum())
 
 
@@ -77,17 +76,14 @@ class Scatter(NamedTuple):
 
 
 def least_squares(
-    design: Design, counts: Floats, targets: Floats, scatter: Scatter, prior: Prior, sweeps: int, pooled_sweeps: int = 0
+    design: Design, counts: Floats, targets: Floats, scatter: Scatter, prior: Prior, sweeps: int
 ) -> tuple[Posterior, Prior]:
-    """The targets have about unit variance. The noise is the residual squares over the freedom that is left.
-
-    `pooled_sweeps` come first, and learn only one variance for each kind of block.
-    """
+    """The targets have about unit variance. The noise is the residual squares over the freedom that is left."""
     equations = NormalEquations.of(design, counts, targets)
     size = min(len(targets), counts.sum()) * targets.shape[1]  # related rows count for less than 1
-    for sweep in range(pooled_sweeps + sweeps - 1):
+    for _ in range(sweeps - 1):
         posterior = equations.solved(prior.penalties)
-        prior, used = prior.updated(posterior, is_pooled=sweep < pooled_sweeps)
+        prior, used = prior.updated(posterior)
         left = max(size - used, 0.02 * size) + scatter.freedom
         prior = replace(prior, noise=max((posterior.residual_squares() + scatter.squares) / left, 1e-5))
     return equations.solved(prior.penalties), prior

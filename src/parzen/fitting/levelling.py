@@ -36,7 +36,7 @@ def levelled(stack: TargetStack, held_out: list[Floats], holdout: Holdout, exces
     for _ in range(_ROUNDS):
         reached = shares @ replace(stack, level=level).combined(held_out)
         factors = np.divide(wanted, reached, out=np.ones_like(wanted), where=is_scaled & (reached > 0))
-        level = Level(level.factors * factors, level.offsets + wanted - reached * factors)
+        level = Level(level.factors * factors, level.offsets + (wanted - reached) * ~is_scaled)
     return replace(stack, level=level._replace(offsets=level.offsets + excess))
 
 

@@ -26,7 +26,7 @@ STEPS = 2 * marginal.STEPS
 _FEWEST_POINTS = 5
 _MOST_TARGET_VALUES = 1e8  # points times classes or targets
 _FEW_POINTS, _SAMPLE = 3000, 10_000
-_POOLED_SWEEPS, _MOST_FIRST_SWEEPS, _SWEEPS = 15, 6, 4
+_MOST_FIRST_SWEEPS, _SWEEPS = 6, 4
 
 
 class Solved(NamedTuple):
@@ -89,10 +89,7 @@ def least_squares_network(
     columns = column_units(variables, targets)
     prior = Prior.of_columns(columns, signal=0.3, noise=0.3)
     design = Design(engine, columns, (), None, points)
-    sweeps = _first_sweeps(variables)
-    prior = least_squares(
-        design, counts, targets / unit, scatter, prior, sweeps, _POOLED_SWEEPS * (sweeps < _MOST_FIRST_SWEEPS)
-    )[1]
+    prior = least_squares(design, counts, targets / unit, scatter, prior, _first_sweeps(variables))[1]
     local, order = local_units(kernels[0], local_variance, points) if local_variance else (None, np.arange(len(points)))
     design = Design(engine, columns, kernels, local, points[order])
     prior = replace(

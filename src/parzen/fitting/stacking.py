@@ -1,5 +1,7 @@
 """The experts' weights in a stack, from their held-out answers."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -7,43 +9,58 @@ from scipy.special import log_softmax
 from parzen.engine import Floats, Indices
 
 _BIAS_PULL = 3.0
-_SHARE_PULL = 2.0
+_LEAST_WEIGHT = 1e-3
 _MIXING_ROUNDS, _MEMBER_PULL = 200, 0.1
 
+Loss = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
+"""From the weights and any biases to minus a log likelihood, and its gradients by both."""
 
-def softmax_weights(
-    terms: Floats, labels: Indices, counts: Floats, start: Floats, pulls: Floats, with_biases: bool = True
-) -> tuple[Floats, Floats]:
-    """The weights w >= 0 and biases b of softmax(sum_i w_i terms_i + b), for terms of shape (any, queries, classes).
 
-    They minimise the log loss + sum pulls (w - start)^2 + 3 sum b^2.
+def stack_weights(loss: Loss, usual: Floats, pull: float, n_biases: int = 0) -> tuple[Floats, Floats]:
+    """The weights w and biases b with the least loss + pull sum (w - usual log w) + 3 sum b^2.
+
+    The second term is a gamma prior, worth `pull` observations, that peaks at the `usual` weights.
     """
-    count, n_classes, own = len(terms), terms.shape[2], (np.arange(len(labels)), labels)
-    start, pulls = np.r_[start, np.zeros(n_classes)], np.r_[pulls, np.full(n_classes, _BIAS_PULL)]
+    count = len(usual)
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(np.tensordot(parameters[:count], terms, 1) + parameters[count:], axis=1)
-        errors, moves = np.exp(logs), parameters - start
-        errors[own] -= 1
-        errors *= counts[:, None]
-        gradient = np.r_[np.tensordot(terms, errors, 2), errors.sum(axis=0)] + 2 * pulls * moves
-        return pulls @ moves**2 - counts @ logs[own], gradient
+    def penalised(parameters: Floats) -> tuple[float, Floats]:
+        weights, biases = parameters[:count], parameters[count:]
+        value, by_weights, by_biases = loss(weights, biases)
+        penalty = pull * np.sum(weights - usual * np.log(weights)) + _BIAS_PULL * biases @ biases
+        gradient = np.r_[by_weights + pull * (1 - usual / weights), by_biases + 2 * _BIAS_PULL * biases]
+        return float(value + penalty), gradient
 
-    bounds = [(1e-3, None)] * count + [(None, None) if with_biases else (0, 0)] * n_classes
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    start = np.r_[usual, np.zeros(n_biases)]
+    bounds = [(_LEAST_WEIGHT, None)] * count + [(None, None)] * n_biases
+    best = minimize(penalised, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-13}).x
     return best[:count], best[count:]
 
 
-def least_squares_share(first: Floats, second: Floats, counts: Floats) -> float:
-    """The s, in hundredths, that minimises n/2 log mean((s first + (1 - s) second)^2) - 2 log(s (1 - s)).
+def log_loss(terms: Floats, labels: Indices, counts: Floats) -> Loss:
+    """Of softmax(sum_i w_i terms_i + b), for terms of shape (any, queries, classes)."""
+    own = np.arange(len(labels)), labels
 
-    `first` and `second` are two experts' residuals, of shape (observations, targets).
-    """
-    shares = np.linspace(0.01, 0.99, 99)
-    both, cross = (np.stack([first, second]) ** 2).sum(axis=2) @ counts, (first * second).sum(axis=1) @ counts
-    squares = shares**2 * both[0] + 2 * shares * (1 - shares) * cross + (1 - shares) ** 2 * both[1]
-    losses = counts.sum() / 2 * np.log(np.maximum(squares, 1e-300)) - _SHARE_PULL * np.log(shares * (1 - shares))
-    return float(shares[losses.argmin()])
+    def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
+        scores = np.tensordot(weights, terms, 1)
+        logs = log_softmax(scores + biases if len(biases) else scores, axis=1)
+        errors = np.exp(logs)
+        errors[own] -= 1
+        errors *= counts[:, None]
+        return -counts @ logs[own], np.tensordot(terms, errors, 2), errors.sum(axis=0)[: len(biases)]
+
+    return loss
+
+
+def squared_loss(residuals: Floats, counts: Floats) -> Loss:
+    """n/2 log mean (sum_e w_e r_e / sum_e w_e)^2, for residuals of shape (experts, observations, targets)."""
+    products = np.einsum("eot,fot,o->ef", residuals, residuals, counts) + 1e-300
+
+    def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
+        squares, total = weights @ products @ weights, weights.sum()
+        value = np.log(squares) / 2 - np.log(total)
+        return counts.sum() * value, counts.sum() * (products @ weights / squares - 1 / total), biases
+
+    return loss
 
 
 def mixing_weights(logs: Floats, counts: Floats) -> Floats:

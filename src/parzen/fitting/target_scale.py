@@ -11,19 +11,18 @@ from parzen.fitting.additive import Additive
 from parzen.tables import statistics
 
 _FAVOURS = {1.0: 0.0, 0.5: 0.05, 0.0: 0.0}  # nats a row; where the scales are close, the middle one is the safest
-_FEW_VALUES = 10
 _WORSE_MEANS, _LOST_GAIN = 0.03, 0.2  # shares of the linear scale's error, and of its gain over a constant
 
 
 def likeliest_warp(targets: Floats, additive: Additive) -> Warp:
     """The least log(RMS error) - mean log(d warp / d target), which is Box and Cox's likelihood.
 
-    That is a density's, so it cannot judge a target of few values; and it favours a logarithm wherever many targets
-    tie at the least. So a scale must also give means that are about as good as the linear one's.
+    That favours a logarithm wherever many targets tie at the least.
+    So a scale must also give means that are about as good as the linear one's.
     """
     counts = additive.counts
     warps = tuple(_standard_warp(power, targets, counts) for power in POWERS)
-    if len(np.unique(targets)) <= _FEW_VALUES:
+    if not np.ptp(targets):
         return warps[0]
     on_scales = warped(warps, np.tile(targets[:, None], len(warps)))
     shares, losses, errors = counts / counts.sum(), [], []

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from parzen import progress
-from parzen.bandwidth import learned_targets
+from parzen.bandwidth import learned
 from parzen.bandwidth.learned_targets import learned_average
 from parzen.bandwidth.narrowing import narrowed_learned
 from parzen.engine import Engine, Floats
@@ -26,7 +26,7 @@ from parzen.fitting.kernel_units import Kernels, kernel_units, robust_scaling
 from parzen.fitting.levelling import edges_of, levelled
 from parzen.fitting.request import Request
 from parzen.fitting.rules import by_rule
-from parzen.fitting.stacking import least_squares_share
+from parzen.fitting.stacking import squared_loss, stack_weights
 from parzen.fitting.training import Training
 from parzen.fitting.variables import Variables
 from parzen.tables import statistics
@@ -34,6 +34,7 @@ from parzen.tables.rows import Rows, range_of
 from parzen.validation.later import Timeline
 
 _TREND_REACH = 0.5  # of the targets' range, beyond each of its ends
+_POOL_PULL = 4.0
 _RESIDUALS = 16_000
 _KEPT_VARIANCE = 0.99
 
@@ -42,7 +43,7 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
     if request.rule != "auto":
         average = TargetAverage.of(by_rule(rows, request).windows, rows)
         return _stack((average,), np.ones(1), rows, request)
-    with progress.steps("Learning the model", network.STEPS + learned_targets.STEPS) as advance:
+    with progress.steps("Learning the model", network.STEPS + learned.STEPS) as advance:
         training = Training.of(rows, request.engine, request.rng)
         if np.ptp(rows.target_range, axis=0).any() and network.suits_a_network(training, rows.targets.shape[1]):
             return _with_network(training, request, advance)
@@ -75,11 +76,11 @@ def _with_network(training: Training, request: Request, advance: Callable[[], No
         lambda request: _network(training, warps, kernels, request),
         lambda request: _average(training, windows, request, advance),
     )
-    share = _share_of_first(of_average, of_network, training, average.scaling.spread)
+    weights = _weights([of_average, of_network], training, average.scaling.spread)
 
     wild = np.flatnonzero((fitted != given_rows.given_targets).any(axis=1))
     history = replace(History.of(training.rows), wild_rows=wild, wild_targets=given_rows.given_targets[wild])
-    stack = _stack((average, expert), np.array([share, 1 - share]), training.rows, request, history)
+    stack = _stack((average, expert), weights, training.rows, request, history)
     observed = additive.counts * (training.sizes / training.counts)[additive.points]
     edges = np.column_stack([edges_of(each.kept, observed) for each in by_target])
     stack = replace(stack, target_range=range_of(kept[additive.given]), edges=edges)
@@ -163,11 +164,12 @@ def _average(
     return average, held_out
 
 
-def _share_of_first(first: HeldOut, second: HeldOut, training: Training, spreads: Floats) -> float:
-    def residuals(held_out: HeldOut) -> tuple[Floats, Floats]:
-        predictions, same_sample = held_out.answers.clip(*training.rows.target_range), np.random.default_rng(0)
-        found, counts, _ = training.holdout.residuals(predictions, held_out.leverage, _RESIDUALS, same_sample)
-        return found / spreads, counts
-
-    (of_first, counts), (of_second, _) = residuals(first), residuals(second)
-    return least_squares_share(of_first, of_second, counts)
+def _weights(held_out: list[HeldOut], training: Training, spreads: Floats) -> Floats:
+    residuals = []
+    for answers, leverage in held_out:
+        predictions, same_sample = answers.clip(*training.rows.target_range), np.random.default_rng(0)
+        found, counts, _ = training.holdout.residuals(predictions, leverage, _RESIDUALS, same_sample)
+        residuals.append(found / spreads)
+    usual = np.full(len(held_out), 1 / len(held_out))
+    weights, _ = stack_weights(squared_loss(np.array(residuals), counts), usual, _POOL_PULL)
+    return weights / weights.sum()

@@ -225,11 +225,15 @@ class _Points(NamedTuple):
         """Measurements come with all that they fix, so that a new group is less likely to match.
 
         If they fix nothing, half of the share is put down to a rough curve, and all of a date's to the calendar.
+        A category that fixes a measurement takes over its effect, which a new group would lose, so any share will do.
         """
         share, kind = self._share(key, terms), self.kinds[key[0]]
-        if len(key) == 1 and kind != "date" and self._is_a_name(key[0]):
-            return share, Key(np.array(key), is_a_name=True)
         fixed = np.setdiff1d(np.flatnonzero(self._kappas(key) >= _FIXED), key)
+        if len(key) == 1 and kind != "date" and self._is_a_name(key[0]):
+            fixes_a_measurement = (~self.are_categories[fixed] & (self.sizes[fixed] > FEW_VALUES)).any()
+            if kind == "category" and fixes_a_measurement and share > 0:
+                share = max(share, _LEAST_SHARE)
+            return share, Key(np.array(key), is_a_name=True)
         if not len(fixed):
             share = 0.0 if kind == "date" else share / 2
         return share, Key(np.r_[key, fixed])
