@@ -5,7 +5,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from parzen.bandwidth import spaces
+from parzen.average import spaces
 
 
 def satellite():

@@ -18,7 +18,7 @@ def pictures(page):
 
 
 def test_class_metrics_equal_scikit_learns(parzen, plants, monkeypatch):
-    monkeypatch.setattr("parzen.cli.evaluation._VALUES_AT_ONCE", 28)
+    monkeypatch.setattr("parzen.cli.evaluation.VALUES_AT_ONCE", 28)
     plants[:45].write_csv("t.csv")
     test = plants[45:].with_columns(pl.col("kind").str.to_uppercase())
     pl.concat([test, test[:1].with_columns(kind=None)]).write_csv("known.csv")

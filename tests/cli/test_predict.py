@@ -89,7 +89,7 @@ def test_a_kept_word_is_still_a_level(parzen):
 def test_batches_keep_the_order(parzen, plants, monkeypatch):
     parzen("fit plants.csv -t kind -o m")
     whole = parzen("predict m plants.csv --keep name").table
-    monkeypatch.setattr("parzen.cli.predict._VALUES_AT_ONCE", 28)
+    monkeypatch.setattr("parzen.cli.predict.VALUES_AT_ONCE", 28)
     lines = parzen("predict m plants.csv --keep name --json").out.splitlines()
     parts = pl.DataFrame(map(json.loads, lines))
     assert parts["name"].equals(plants["name"])

@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from parzen import GRNNRegressor
 from parzen.engine.blas import one_blas_thread
-from parzen.experts.stack import Stack
+from parzen.model.stack import Stack
 
 
 def blas_threads():

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from parzen import GRNNRegressor, PNNClassifier, load, save
 from parzen.engine import make_engine
-from parzen.experts.stacks import Level
 from parzen.insight.explain import explain
+from parzen.targets.stack import Level
 from tests.samples import answers, mixed
 
 ROWS = 5000

@@ -162,5 +162,5 @@ def test_partial_fit_takes_classes_third_as_scikit_learn_does():
     model = PNNClassifier(1).partial_fit([[0], [1], [2]], [0, 0, 1], [0, 1, 2])
     assert model.classes_.tolist() == [0, 1, 2]
     assert model.predict([[0]]).tolist() == [0]
-    with pytest.raises(ValueError, match="sample_weight="):
-        model.partial_fit([[0], [1], [2]], [0, 0, 1], [1, 1, 3])
+    labels = [0, 3, 3]
+    assert model.partial_fit([[0], [1], [2]], labels, classes=labels).classes_.tolist() == [0, 1, 2, 3]

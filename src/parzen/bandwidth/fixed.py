@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from parzen.errors import InputError
-from parzen.experts.coordinates import Coordinates
-from parzen.experts.windows import Windows
+from parzen.model.coordinates import Coordinates
+from parzen.model.windows import Windows
 from parzen.tables.rows import Rows
 
 

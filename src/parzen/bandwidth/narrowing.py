@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from parzen.experts.windows import Windows
+from parzen.model.windows import Windows
 from parzen.tables.rows import Rows
 
 
@@ -13,6 +13,8 @@ def narrowing(growth: float, dimension: float) -> float:
 
 def narrowed_learned(windows: Windows, sample: Rows, growth: float) -> Windows:
     """The dimension is (sum s)^2 / sum s^2 over the scaled coordinates' spreads s: how many of them count."""
+    if growth == 1:
+        return windows
     spreads = windows.scales[0] * windows.coordinates(sample.points).std(axis=0)
     dimension = spreads.sum() ** 2 / max((spreads**2).sum(), 1e-300)
     return replace(windows, scales=windows.scales * narrowing(growth, dimension))

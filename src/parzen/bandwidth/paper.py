@@ -9,8 +9,8 @@ from parzen.bandwidth import search
 from parzen.bandwidth.spacing import spacing
 from parzen.bandwidth.spread import Spreads
 from parzen.engine import Engine
-from parzen.experts.stacks import Spacings
-from parzen.experts.windows import Windows
+from parzen.model.class_stack import Spacings
+from parzen.model.windows import Windows
 from parzen.tables.rows import Rows
 
 RULES = ("std", "grid", "spacing", "spacing-search")

@@ -9,8 +9,8 @@ import numpy as np
 
 from parzen.bandwidth.spread import Spreads
 from parzen.engine import Engine, Floats, Indices
-from parzen.experts.sums import held_out_log_sums
-from parzen.experts.windows import Windows
+from parzen.model.sums import held_out_log_sums
+from parzen.model.windows import Windows
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 

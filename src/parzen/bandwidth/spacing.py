@@ -7,8 +7,8 @@ import numpy as np
 
 from parzen.bandwidth.spread import Spreads
 from parzen.engine import Engine, Floats, Mixture
-from parzen.experts.stacks import Spacings
-from parzen.experts.windows import Windows
+from parzen.model.class_stack import Spacings
+from parzen.model.windows import Windows
 from parzen.tables.rows import Rows
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parzen.engine import Floats
-from parzen.experts.coordinates import Coordinates
+from parzen.model.coordinates import Coordinates
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 

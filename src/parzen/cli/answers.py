@@ -10,7 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from parzen.cli.models import SavedModel, class_names, features_for
 from parzen.errors import InputError
-from parzen.fitting.grouping import check_told
+from parzen.model.grouping import check_told
 from parzen.report.reasons import reasons_for, training_targets
 from parzen.store.model_file import Origin
 from parzen.tables.table import label_texts, parse_number

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.cli.models import SavedModel, Task, class_names, features_for
 from parzen.cli.reporting import Outcomes
 from parzen.cli.training import note_missing_targets
@@ -20,7 +21,6 @@ from parzen.report.verdict import COVERAGES
 from parzen.tables.labels import MOST_CLASSES
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 5_000_000
-_VALUES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def run_through(
 ) -> Evaluation:
     model, rng = saved.estimator, np.random.default_rng(0)
     codes = {name: code for code, name in enumerate(class_names(model))} if saved.task == "classify" else {}
-    step, parts, done, missing, first_missing = _VALUES_AT_ONCE // (len(codes) + 1), [], 0, 0, list[int]()
+    step, parts, done, missing, first_missing = VALUES_AT_ONCE // (len(codes) + 1), [], 0, 0, list[int]()
     sample, numbers, lots = pl.DataFrame(), np.empty(0, np.intp), np.empty(0)
     for batch in saved.batches(data, reading, targets=targets):
         present = np.ones(len(batch.rows), bool)

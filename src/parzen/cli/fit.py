@@ -21,7 +21,7 @@ from parzen.cli.terminal import (
     show_warnings,
     working,
 )
-from parzen.cli.training import Roles, Training, fit_model, read_training
+from parzen.cli.training import Roles, TrainingFile, fit_model, read_training
 from parzen.errors import CodedGapWarning, ExtremeTargetWarning, InputError, quoted
 from parzen.estimators.notices import decisions
 from parzen.estimators.state import fitted_of
@@ -114,7 +114,7 @@ def fit(
     note(f"Saved {output}. It contains the training rows.")
 
 
-def _note_decisions(model: Any, training: Training) -> None:
+def _note_decisions(model: Any, training: TrainingFile) -> None:
     """The table of columns and the folds tell the rest."""
     for decision in decisions(fitted_of(model), lambda rows: listed_rows(training.rows[rows].tolist(), MOST_LINES)):
         if isinstance(decision, CodedGapWarning | ExtremeTargetWarning):
@@ -130,7 +130,7 @@ class _Estimate(NamedTuple):
     held_out: tuple[Outcomes, Subject] | None = None
 
 
-def _estimates(model: Any, training: Training, settings: dict[str, Any], for_report: bool) -> list[_Estimate]:
+def _estimates(model: Any, training: TrainingFile, settings: dict[str, Any], for_report: bool) -> list[_Estimate]:
     """Scores on rows that neither the fit nor its tuning saw. The report is of the first."""
     if isinstance(model, SRDEDensity):
         return [_Estimate("", [], "No estimate on new rows: this density is not normalised, so it has no likelihood.")]
@@ -165,7 +165,7 @@ def _warnings(estimates: list[_Estimate]) -> list[str]:
     return warnings
 
 
-def _columns(model: Any, training: Training) -> list[tuple[str, str, str]]:
+def _columns(model: Any, training: TrainingFile) -> list[tuple[str, str, str]]:
     """Each of the file's columns, with its role and how it was read."""
     fitted = {column.name: column for column in model.schema_.columns}
     lines = []
@@ -182,7 +182,7 @@ def _columns(model: Any, training: Training) -> list[tuple[str, str, str]]:
     return lines
 
 
-def _summary(model: Any, training: Training) -> str:
+def _summary(model: Any, training: TrainingFile) -> str:
     size = f"{counted(len(training.rows), 'row')} and {counted(len(used_columns(model)), 'feature')}"
     if training.task == "classify":
         job = f"sorts {quoted(training.target)} into {counted(len(model.classes_), 'class')}"

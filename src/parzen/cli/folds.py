@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from parzen.cli.models import Task
-from parzen.cli.training import Training
+from parzen.cli.training import TrainingFile
 from parzen.engine import Engine, Floats, Indices, make_engine
 from parzen.errors import InputError, listed, quoted
-from parzen.fitting.coded_gaps import target_codes, with_coded_gaps
-from parzen.fitting.grouping import is_in_sample
+from parzen.recipes.groups import is_in_sample
 from parzen.report.classified import UNEVEN
 from parzen.tables.labels import read_groups
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
+from parzen.targets.codes import without_codes
 from parzen.validation.folds import deal, observations
 from parzen.validation.groups import key_digests, recognised_key
 from parzen.validation.later import Timeline, forecasts
@@ -71,7 +71,7 @@ class Folds:
     settings: dict[str, Any]  # a classifier's priors and costs
 
     @classmethod
-    def of(cls, training: Training, most_rows: int, settings: dict[str, Any], n_jobs: int | None = None) -> Self:
+    def of(cls, training: TrainingFile, most_rows: int, settings: dict[str, Any], n_jobs: int | None = None) -> Self:
         rng, task, engine = np.random.default_rng(0), training.task, make_engine(n_jobs=n_jobs)
         y = np.zeros(len(training.rows)) if training.y is None else training.y
         classes, y = np.unique(y, return_inverse=True) if task == "classify" else (np.empty(0), y)
@@ -102,7 +102,7 @@ class Folds:
         return sizes == sizes.min() if sizes.max() >= UNEVEN * sizes.min() else None
 
 
-def _rows(training: Training, y: np.ndarray, engine: Engine) -> tuple[Rows, list[str]]:
+def _rows(training: TrainingFile, y: np.ndarray, engine: Engine) -> tuple[Rows, list[str]]:
     """All the rows that count, as the model reads them and in their groups; and the columns that name those."""
     table, task = read_table(training.features), training.task
     weights = np.ones(len(y)) if training.weights is None else np.sign(training.weights)
@@ -111,8 +111,7 @@ def _rows(training: Training, y: np.ndarray, engine: Engine) -> tuple[Rows, list
     targets = y[:, None].astype(float) if task == "regress" else None
     rows = Rows.of(schema.encode(table), weights, labels, labels.max() + 1, targets, schema)
     if task != "density":
-        rows = with_coded_gaps(rows)
-        rows = rows.without_targets(target_codes(rows, engine))
+        rows, _ = without_codes(rows, engine)
     if training.groups is not None:
         return replace(rows, groups=read_groups(training.groups, len(y))), [training.groups.name]
     key = recognised_key(rows).columns

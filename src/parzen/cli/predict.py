@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from parzen import progress
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.cli.answers import Extras, answers, beside
 from parzen.cli.models import SavedModel
 from parzen.cli.terminal import counted, note, show_json, working
@@ -14,8 +15,6 @@ from parzen.errors import InputError, quoted
 from parzen.io.atomic import atomic_output, check_output
 from parzen.io.options import ReadOptions
 from parzen.io.output import write_table
-
-_VALUES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Predictor:
         model = self.saved.estimator
         # A narrow file comes in long batches, and its results may be thousands of columns wide.
         outputs, for_reasons = len(getattr(model, "classes_", ())) + 1, bool(self.extras.reasons) * model.n_features_in_
-        step = max(_VALUES_AT_ONCE // (outputs * (1 + for_reasons) + 3 * self.extras.explain), 1)
+        step = max(VALUES_AT_ONCE // (outputs * (1 + for_reasons) + 3 * self.extras.explain), 1)
         for batch in self.saved.batches(data, self.reading, self.keep, on_note=on_note, group=self.extras.group):
             for first in range(0, len(batch.frame) or 1, step):
                 frame = batch.frame.slice(first, step)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parzen.cli.models import SavedModel, class_names
-from parzen.cli.training import Training
+from parzen.cli.training import TrainingFile
 from parzen.engine import Floats
 from parzen.errors import InputError, listed, quoted
 from parzen.io.table import read_table
@@ -23,7 +23,7 @@ class Rule:
     priors: str | None = None
     costs: str | None = None
 
-    def for_training(self, training: Training) -> dict[str, Any]:
+    def for_training(self, training: TrainingFile) -> dict[str, Any]:
         if training.task != "classify" or training.y is None:
             return self.settings(None)
         return self.settings(list(map(level_text, np.unique(training.y).tolist())))

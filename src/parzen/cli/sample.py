@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.cli.models import SavedModel
 from parzen.cli.predict import write_results
 from parzen.cli.training import blaming
@@ -15,7 +16,6 @@ from parzen.io.atomic import check_output
 from parzen.tables.looks import Type
 from parzen.tables.spelling import CLOCK
 
-_VALUES_AT_ONCE = 2_000_000
 _DAY = 86_400
 
 
@@ -28,7 +28,7 @@ def sample(saved: SavedModel, count: int, settings: list[str], seed: int | None,
     check_output(output, [saved.file])
     given, rng = dict(map(_setting, settings)), np.random.default_rng(seed)
     model.look_ = replace(model.look_, library="polars", labels=list(model.feature_names_in_), types=_types(model))
-    used, step = [column.name for column in model.schema_.used], max(_VALUES_AT_ONCE // model.n_features_in_, 1)
+    used, step = [column.name for column in model.schema_.used], max(VALUES_AT_ONCE // model.n_features_in_, 1)
 
     def frames() -> Iterator[pl.DataFrame]:
         with blaming(saved.file):

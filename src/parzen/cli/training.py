@@ -35,7 +35,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingFile:
     table: Table
     task: Task
     target: str  # as the file names it; empty for a density
@@ -59,7 +59,7 @@ def fit_options(
     return {name: each[rows] for name, each in (("sample_weight", weights), ("groups", groups)) if each is not None}
 
 
-def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
+def read_training(data: str, reading: ReadOptions, roles: Roles) -> TrainingFile:
     targets = [] if roles.target is None else [roles.target]
     weights = [] if roles.weight is None else [roles.weight]
     groups = [] if roles.group is None else [roles.group]
@@ -94,7 +94,7 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
         raise InputError("has no column to learn from", "Check --ignore and --separator", file=table.file)
     task = roles.task or (_guess_task(frame[target], table.file) if target else "density")
     y = None if not target else _labels(frame[target], table.file) if task == "classify" else frame[target]
-    return Training(
+    return TrainingFile(
         table,
         task,
         target,
@@ -109,7 +109,7 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> Training:
     )
 
 
-def fit_model(model: Any, training: Training) -> None:
+def fit_model(model: Any, training: TrainingFile) -> None:
     if takes_numbers_only(model):
         _require_numbers(training)
     groups = training.groups if has_fit_parameter(model, "groups") else None
@@ -180,7 +180,7 @@ def _groups(frame: pl.DataFrame, name: str, rows: pl.Series, file: str) -> pl.Se
     return frame[name]
 
 
-def _require_numbers(training: Training) -> None:
+def _require_numbers(training: TrainingFile) -> None:
     """For a density that is not the learned one."""
     features, rows, file = training.features, pl.Series(training.rows), training.table.file
     for column in features.select(pl.col(pl.Categorical)):

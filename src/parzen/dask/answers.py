@@ -11,18 +11,18 @@ import pandas as pd
 from distributed import Future
 from sklearn.base import is_classifier
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.dask.sharded import Shard
 from parzen.dask.tasks import in_partition, in_tree
 from parzen.engine import Floats
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, query_table
-from parzen.experts.interface import Partial
-from parzen.experts.stack import merged
-from parzen.experts.stand_ins import Filled
+from parzen.model.interface import Partial
+from parzen.model.stack import merged
+from parzen.model.stand_ins import Filled
 from parzen.tables.surprises import surprises_in
 
-_VALUES_AT_ONCE = 4_000_000
 _MOST_BLIND_BLOCKS = 32
 
 
@@ -54,7 +54,7 @@ class Job:
         """Bounds a block's sums: by a constant or, for an unknown length, by the queries' own size."""
         if math.isnan(length):
             return min(math.ceil(self.partial_size / max(self.columns, 8)), _MOST_BLIND_BLOCKS)
-        return max(math.ceil(length * self.partial_size / _VALUES_AT_ONCE), 1)
+        return max(math.ceil(length * self.partial_size / VALUES_AT_ONCE), 1)
 
 
 def _answer(model: Any, method: str, rows: Any, number: int) -> np.ndarray | None:

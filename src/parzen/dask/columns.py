@@ -22,7 +22,7 @@ from parzen.tables.summaries import (
     are_serials,
     may_be_identifier,
 )
-from parzen.tables.table import Kind, Table, parse_number
+from parzen.tables.table import Kind, RawTable, parse_number
 
 _VALUES_IN_A_BUCKET = 1_000_000
 _SPELLINGS = 1000
@@ -46,7 +46,7 @@ def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Sch
     outlines: list[_Outline] = merged_on_workers(client, _merge_outlines, parts).result()
     kinds = [_kind(outline) for outline in outlines]
     if reading == "numbers":
-        header = Table(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {})
+        header = RawTable(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {})
         return Schema.fit(header, np.empty(0), reading)
     rows, numbers, counted = int(table.sizes.sum()), [], {}
     for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True)):

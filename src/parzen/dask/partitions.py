@@ -17,18 +17,18 @@ from distributed import Client, Future
 from parzen.dask.tasks import in_partition, submit
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
-from parzen.experts.stacks import joined_ranges
 from parzen.tables.labels import check_class_count, read_labels, read_targets
 from parzen.tables.rows import range_of
 from parzen.tables.schema import Schema
-from parzen.tables.table import Table, hashed_rows, read_training_table
+from parzen.tables.table import RawTable, hashed_rows, read_training_table
 from parzen.tables.weights import read_weights, weight_unit
+from parzen.targets.stack import joined_ranges
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
     number: int
-    table: Table
+    table: RawTable
     weights: Floats
     classes: np.ndarray  # those in this partition; a single 0 without labels
     labels: Indices  # places in `classes`

@@ -7,7 +7,7 @@ from distributed import Future
 
 from parzen.engine import Floats
 from parzen.estimators.windows import WindowEstimator
-from parzen.experts.stack import Stack
+from parzen.model.stack import Stack
 from parzen.tables.rows import Rows
 
 _SETTLED = (

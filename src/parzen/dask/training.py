@@ -10,6 +10,7 @@ from dask.dataframe.utils import make_meta
 from distributed import Client
 from sklearn.base import clone, is_classifier, is_regressor
 
+from parzen.bandwidth.population import Population
 from parzen.dask.columns import fit_schema
 from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.sample import Quota, draw_sample, matching_moments
@@ -19,13 +20,12 @@ from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import adopt, reading_of, require_target, rng_of
-from parzen.estimators.windows import WindowEstimator, check_rule, fit_stacks, named_widths
-from parzen.experts.stack import Stack
-from parzen.experts.stacks import TargetStack, joined_ranges
-from parzen.fitting.grouping import Fitted
-from parzen.fitting.population import Population
+from parzen.estimators.windows import WindowEstimator, check_rule, fit_estimator, named_widths
+from parzen.model.grouping import Fitted
+from parzen.model.stack import Stack
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
+from parzen.targets.stack import TargetStack, joined_ranges
 
 
 def fit(
@@ -92,8 +92,8 @@ def _with_extent(stack: Stack, extents: list[tuple[Floats, Floats]]) -> Stack:
 
 def _fit_sample(estimator: Any, sample: Rows, moments: Rows, quota: Quota, unit: float) -> tuple[Fitted, Floats]:
     population = None if (quota.taken == quota.sizes).all() else Population(quota.sizes, quota.taken, moments)
-    stack, grouping = fit_stacks(estimator, sample, unit, None, population=population)
-    return Fitted(replace(stack, shards=(), history=None), grouping), stack.widths(stack.rows)
+    stack, grouping = fit_estimator(estimator, sample, unit, None, population=population)
+    return Fitted(replace(stack, shards=()), grouping), stack.widths(stack.rows)
 
 
 def _checked(estimator: Any, y: Any, sample_rows: Any) -> Any:

@@ -10,18 +10,18 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags
 
 from parzen import progress
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Engine, Floats
 from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
 from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, fitted_of, is_learned, on_a_snapshot, query_table, require_target
-from parzen.fitting.grouping import Grouping, check_told, concatenated, routed
+from parzen.model.grouping import Grouping, check_told, concatenated, routed
 from parzen.tables.labels import read_groups
 from parzen.tables.schema import Schema
 from parzen.tables.surprises import Surprise, surprises_in
-from parzen.tables.table import Table, read_training_table
+from parzen.tables.table import RawTable, read_training_table
 
-_VALUES_AT_ONCE = 4_000_000
 _FEWEST_IN_A_BATCH, _BATCHES = 4000, 16
 _FEWEST_TO_LIMIT = 32  # rows: for fewer, limiting BLAS costs more than it saves
 
@@ -59,7 +59,7 @@ class TableEstimator(BaseEstimator):
     def _reporting(self) -> AbstractContextManager[None]:
         return progress.on_terminal() if self.verbose else nullcontext()
 
-    def _training_table(self, X: Any, y: Any) -> Table:
+    def _training_table(self, X: Any, y: Any) -> RawTable:
         require_target(self, y)
         return read_training_table(X)
 
@@ -83,7 +83,7 @@ class TableEstimator(BaseEstimator):
         table, engine = query_table(self, X), engine_of(self)
         count = len(table.values)
         threads = engine.threads if are_light else 1
-        n_batches = math.ceil(count * (self.model_.values_per_query + extra) / _VALUES_AT_ONCE)
+        n_batches = math.ceil(count * (self.model_.values_per_query + extra) / VALUES_AT_ONCE)
         if are_light:
             n_batches = max(n_batches, min(count // (2 * _FEWEST_IN_A_BATCH) * 2, _BATCHES))
         told = read_groups(groups, count)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from parzen.density.space import MOST_PERIODS
+from parzen.density.spaces import Stated
 from parzen.engine import Floats
 from parzen.errors import InputError, listed, quoted
-from parzen.experts.density.space import MOST_PERIODS
-from parzen.fitting.request import Stated
 from parzen.tables.columns import OTHER, Column
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table

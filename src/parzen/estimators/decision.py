@@ -6,7 +6,7 @@ import numpy as np
 
 from parzen.engine import Floats
 from parzen.errors import InputError, quoted
-from parzen.experts.sums import normalised
+from parzen.model.sums import normalised
 
 
 class DecisionRule(NamedTuple):

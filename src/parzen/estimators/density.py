@@ -8,18 +8,18 @@ from sklearn.base import DensityMixin, clone
 
 from parzen.bandwidth.paper import RULES
 from parzen.bandwidth.spread import RULES_OF_THUMB
+from parzen.density.spaces import check_bounds
+from parzen.density.stack import DensityStack
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.columns import given_point, place_of, stated_of, stored_place_of, stored_values
 from parzen.estimators.state import adopt, fitted_of, on_a_snapshot, one_at_a_time, query_table, require_fitted, update
 from parzen.estimators.windows import WindowEstimator
-from parzen.experts.stacks import DensityStack
-from parzen.fitting.densities import fit_density
-from parzen.fitting.density.spaces import check_bounds
-from parzen.fitting.grouping import Fitted
-from parzen.fitting.growing import Batch
 from parzen.insight.distribution import cdf, marginal
 from parzen.insight.sampling import sample_points
+from parzen.model.grouping import Fitted
+from parzen.recipes.densities import fit_density
+from parzen.recipes.growing import GivenRows
 from parzen.tables.labels import read_groups
 from parzen.tables.looks import Look
 from parzen.tables.table import BOOLEAN_LEVELS
@@ -71,7 +71,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Weights are counts. `groups` labels related rows, which are also recognised unaided. `y` is ignored."""
         table = self._training_table(X, y)
-        batch = Batch(table, groups=read_groups(groups, len(table.values)))
+        batch = GivenRows(table, groups=read_groups(groups, len(table.values)))
         fitted = self._fitted(*self._first_rows(batch, sample_weight), batch.groups)
         adopt(self, X, fitted, look_=Look.of(X, fitted.model.schema))
         return self
@@ -83,7 +83,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
             self.fit(X, y, sample_weight, groups=groups)._remember_identifiers(X)
             return self
         table = query_table(self, X)
-        batch = Batch(table, groups=read_groups(groups, len(table.values)))
+        batch = GivenRows(table, groups=read_groups(groups, len(table.values)))
         check_bounds(self.schema_.encode(table), self.schema_, stated_of(self, self.schema_))
         update(self, self._extended(fitted_of(self), batch, sample_weight))
         return self
@@ -134,7 +134,7 @@ class ParzenDensity(DensityMixin, WindowEstimator):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Unrounded draws from a density of numbers, with dates as seconds since 1970. Without a seed, calls differ."""
         rng = self._generator(n_samples, random_state)
-        if self.model_.has_fixed_widths:
+        if not self.model_.is_learned:
             rows = self.model_.rows
             chosen = rng.choice(len(rows.points), n_samples, p=rows.weights / rows.weights.sum())
             return rng.normal(rows.points[chosen], self.bandwidth_)

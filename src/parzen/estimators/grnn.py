@@ -10,11 +10,11 @@ from parzen.engine import Engine, Floats, Indices
 from parzen.errors import InputError
 from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, require_fitted, update
 from parzen.estimators.supervised import SupervisedWindowEstimator
-from parzen.experts.stacks import TargetStack
-from parzen.fitting.growing import Batch
-from parzen.fitting.targets import fit_targets, refitted
-from parzen.insight.quantiles import quantiles_of
+from parzen.recipes.growing import GivenRows
+from parzen.recipes.targets import fit_targets, refitted
 from parzen.tables.labels import read_groups, read_targets
+from parzen.targets.quantiles import quantiles_of
+from parzen.targets.stack import TargetStack
 
 
 class Interval(NamedTuple):
@@ -45,7 +45,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         """Weights are counts. `groups` labels related rows, which are also recognised unaided."""
         table = self._training_table(X, y)
         targets, groups = read_targets(y, len(table.values)), read_groups(groups, len(table.values))
-        batch = Batch(table, targets=targets.reshape(len(targets), -1), groups=groups)
+        batch = GivenRows(table, targets=targets.reshape(len(targets), -1), groups=groups)
         adopt(self, X, self._fitted(*self._first_rows(batch, sample_weight), groups), target_shape_=targets.shape[1:])
         return self
 
@@ -59,7 +59,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         targets = read_targets(y, len(table.values)).reshape(len(table.values), -1)
         if targets.shape[1] != self.model_.n_targets:
             raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.n_targets}")
-        batch = Batch(table, targets=targets, groups=read_groups(groups, len(targets)))
+        batch = GivenRows(table, targets=targets, groups=read_groups(groups, len(targets)))
         update(self, self._extended(fitted_of(self), batch, sample_weight))
         return self
 
@@ -93,8 +93,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
     @property
     def wild_rows_(self) -> Indices:
         """The positions of the training rows whose targets were taken for extreme, or for a code such as -9999."""
-        history, coded = self.model_.history, self.model_.coded_rows
-        return coded if history is None else np.union1d(history.wild_rows, coded)
+        return np.union1d(self.model_.extremes.rows, self.model_.coded_rows)
 
     def _as_predicted(self, answers: Floats) -> Floats:
         return answers.reshape(-1, *self.target_shape_)

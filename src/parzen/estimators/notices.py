@@ -18,9 +18,9 @@ from parzen.errors import (
     listed,
     quoted,
 )
-from parzen.experts.stacks import TargetStack
-from parzen.fitting.grouping import Fitted
+from parzen.model.grouping import Fitted
 from parzen.tables.surprises import DESCRIPTIONS, Surprise
+from parzen.targets.stack import TargetStack
 
 _MOST_NAMED = 8
 _PACKAGE = str(Path(__file__).parents[1])
@@ -71,7 +71,8 @@ def _about_targets(model: TargetStack, spelled: Callable[[Indices], str]) -> Ite
         rows = model.coded_rows
         left_out = f"left out {spelled(rows)}" if len(rows) else "left those rows out"
         yield CodedGapWarning(f"Took {_numbers(model.target_codes)} in the target for a gap, and {left_out}.", (), rows)
-    if model.history is not None and len(rows := model.history.wild_rows):
+    if len(model.extremes.rows):
+        rows = model.extremes.rows
         cause = f"The target is extreme in {spelled(rows)}, and the columns do not explain it."
         remedy = "The excess is spread over all rows, but a lone absurd value is first pulled in to the next."
         yield ExtremeTargetWarning(f"{cause} {remedy}", (), rows)

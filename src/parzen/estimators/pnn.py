@@ -1,6 +1,5 @@
 """The probabilistic neural network."""
 
-from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +13,9 @@ from parzen.estimators.classifier import BayesClassifier
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, update
 from parzen.estimators.supervised import SupervisedWindowEstimator
-from parzen.experts.stacks import ClassStack, Spacings
-from parzen.fitting.classes import fit_classes
-from parzen.fitting.grouping import Fitted
-from parzen.fitting.growing import Batch
+from parzen.model.class_stack import ClassStack, Spacings
+from parzen.recipes.classes import fit_classes
+from parzen.recipes.growing import GivenRows
 from parzen.tables.labels import check_class_count, read_groups, read_labels
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
@@ -80,20 +78,20 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
 
         `classes` may announce classes that have no rows yet; it is never needed.
         """
-        if classes is not None and len(np.unique(classes)) < len(classes):
-            raise InputError("classes names a class twice", "If these are weights, pass them as sample_weight=")
         if not hasattr(self, "model_"):
             self._fit(X, y, sample_weight, groups, classes)._remember_identifiers(X)
             return self
         table = query_table(self, X)
         seen, labels = read_labels(y, len(table.values))
-        (model, grouping), known = fitted_of(self), _union(self.classes_, seen, classes)
-        DecisionRule.of(self, known)
+        known = _union(self.classes_, seen, classes)
+        DecisionRule.of(self, known)  # refuses priors or costs that lack a new class
+        fitted = fitted_of(self)
         if len(known) > len(self.classes_):
-            widened = methodcaller("with_classes", np.searchsorted(known, self.classes_), len(known))
-            model, grouping = widened(model), grouping and grouping.changed(widened)
-        batch = Batch(table, np.searchsorted(known, seen)[labels], groups=read_groups(groups, len(labels)))
-        update(self, self._extended(Fitted(model, grouping), batch, sample_weight), classes_=known)
+            places = np.searchsorted(known, self.classes_)
+            fitted = fitted.changed(lambda stack: stack.with_classes(places, len(known)))
+        labels = np.searchsorted(known, seen)[labels]
+        batch = GivenRows(table, labels, groups=read_groups(groups, len(labels)))
+        update(self, self._extended(fitted, batch, sample_weight), classes_=known)
         return self
 
     @property
@@ -119,7 +117,7 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         classes = _union(seen, announced)
         labels = np.searchsorted(classes, seen)[labels]
         DecisionRule.of(self, classes)
-        batch = Batch(table, labels, groups=read_groups(groups, len(labels)))
+        batch = GivenRows(table, labels, groups=read_groups(groups, len(labels)))
         rows, unit = self._first_rows(batch, sample_weight, len(classes))
         validation = None
         if X_val is not None or y_val is not None:

@@ -9,12 +9,13 @@ from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.state import reading_of
-from parzen.fitting.grouping import Fitted, fit_for_groups
+from parzen.model.grouping import Fitted
+from parzen.recipes.groups import fit_for_groups
 from parzen.srde.index import SearchIndex
-from parzen.srde.select import Request
+from parzen.srde.select import RadialSettings
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.table import Table
+from parzen.tables.table import RawTable
 
 
 class RadialEstimator(TableEstimator):
@@ -34,10 +35,10 @@ class RadialEstimator(TableEstimator):
         """The degree in use."""
         return self.model_.radial.degree
 
-    def _request(self) -> Request:
-        return Request(self.n_neighbors, self.degree, self.power, self.alpha)
+    def _request(self) -> RadialSettings:
+        return RadialSettings(self.n_neighbors, self.degree, self.power, self.alpha)
 
-    def _training_rows(self, table: Table, groups: Floats | None = None, **responses: Any) -> Rows:
+    def _training_rows(self, table: RawTable, groups: Floats | None = None, **responses: Any) -> Rows:
         if not isinstance(self.standardize, bool | np.bool_):
             raise InputError(f"standardize must be True or False, not {self.standardize!r}")
         schema = Schema.fit(table, np.ones(len(table.values)), reading_of(self))

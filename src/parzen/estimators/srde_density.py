@@ -7,7 +7,7 @@ from sklearn.base import DensityMixin
 from parzen.engine import Floats
 from parzen.estimators.srde import RadialEstimator
 from parzen.estimators.state import adopt, engine_of
-from parzen.fitting.grouping import Fitted
+from parzen.model.grouping import Fitted
 from parzen.srde.index import SearchIndex
 from parzen.srde.models import DensityModel
 from parzen.srde.select import density_model

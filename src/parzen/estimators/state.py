@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from parzen.engine import Engine, make_engine
 from parzen.errors import InputError
 from parzen.estimators.notices import warn_of_fit
-from parzen.experts.stack import Stack
-from parzen.fitting.grouping import Fitted
+from parzen.model.grouping import Fitted
+from parzen.model.stack import Stack
 from parzen.tables.schema import Reading
 from parzen.tables.spelling import Spelling
-from parzen.tables.table import Table, in_memory, read_table
+from parzen.tables.table import RawTable, in_memory, read_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -110,7 +110,7 @@ def one_at_a_time(method: Method) -> Method:
     return cast(Method, writing)
 
 
-def query_table(estimator: Any, X: Any) -> Table:
+def query_table(estimator: Any, X: Any) -> RawTable:
     """X, once its columns are known to be the fitted ones."""
     require_fitted(estimator)
     X = in_memory(X)

@@ -13,9 +13,9 @@ from parzen.engine.threads import map_slices
 from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_fitted
 from parzen.estimators.windows import WindowEstimator
-from parzen.fitting.grouping import routed
 from parzen.insight.contributions import Answer, Contributions, background_of, shapley_values
 from parzen.insight.importances import importances
+from parzen.model.grouping import routed
 from parzen.tables.surprises import Surprise, surprises_in
 
 _QUERIES_IN_A_TASK = 32

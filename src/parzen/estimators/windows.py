@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import DensityMixin
 
+from parzen.bandwidth.population import Population
+from parzen.bandwidth.search import Validation
 from parzen.engine import Floats
 from parzen.engine.blas import one_blas_thread
 from parzen.errors import InputError
@@ -25,26 +27,26 @@ from parzen.estimators.state import (
     require_fitted,
     rng_of,
 )
-from parzen.experts.stack import Stack
-from parzen.fitting.coded_gaps import target_codes, with_coded_gaps
-from parzen.fitting.grouping import Fitted, fit_for_groups
-from parzen.fitting.growing import Batch, extended
-from parzen.fitting.population import Population
-from parzen.fitting.request import Request
 from parzen.insight import novelty
 from parzen.insight.explain import Explanation, explain
+from parzen.model.grouping import Fitted
+from parzen.model.stack import Stack
+from parzen.recipes.groups import fit_for_groups
+from parzen.recipes.growing import GivenRows, extended
+from parzen.recipes.request import Request
 from parzen.tables.restoring import digests_of
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.weights import read_weights, weight_unit
+from parzen.targets.codes import without_codes
 
 _TUNED = ("auto", "grid", "spacing-search")
 
 
 class WindowEstimator(TableEstimator):
     bandwidth_rules: ClassVar[tuple[str, ...]]
-    recipe: ClassVar[Callable[..., Stack]]
-    """From `parzen.fitting`."""
+    recipe: ClassVar[Callable[[Rows, Request], Stack]]
+    """From `parzen.recipes`."""
 
     def __init__(
         self,
@@ -96,7 +98,7 @@ class WindowEstimator(TableEstimator):
     def _class_log_factors(self) -> Floats:
         return np.zeros(1)
 
-    def _first_rows(self, batch: Batch, sample_weight: Any, n_classes: int = 1) -> tuple[Rows, float]:
+    def _first_rows(self, batch: GivenRows, sample_weight: Any, n_classes: int = 1) -> tuple[Rows, float]:
         check_rule(self)
         table, weights = batch.table, read_weights(sample_weight, len(batch.table.values))
         unit = weight_unit(weights)
@@ -104,18 +106,18 @@ class WindowEstimator(TableEstimator):
         schema = schema if batch.groups is None else schema.with_groups_hashed(batch.groups)
         return Rows.of(schema.encode(table), weights / unit, batch.labels, n_classes, batch.targets, schema), unit
 
-    def _fitted(self, rows: Rows, unit: float, groups: Floats | None, **extra: Any) -> Fitted:
+    def _fitted(self, rows: Rows, unit: float, groups: Floats | None, validation: Validation | None = None) -> Fitted:
         with self._reporting():
-            return fit_stacks(self, rows, unit, groups, **extra)
+            return fit_estimator(self, rows, unit, groups, validation=validation)
 
     def _remember_identifiers(self, X: Any) -> None:
         """After the first of some partial fits, since a later batch may show one to be a category."""
         model = self.model_
-        if model.history is not None and len(model.schema.identifiers):
+        if model.is_learned and len(model.schema.identifiers):
             rows = replace(model.rows, digests=digests_of(query_table(self, X), model.schema))
             self.model_ = replace(model, shards=(rows,))
 
-    def _extended(self, fitted: Fitted, batch: Batch, sample_weight: Any) -> Fitted:
+    def _extended(self, fitted: Fitted, batch: GivenRows, sample_weight: Any) -> Fitted:
         weights = read_weights(sample_weight, len(batch.table.values))
         grown = extended(fitted, batch, weights, copy(self).set_params(bandwidth="auto")._fitted)
         warn_of_fit(grown, before=fitted)
@@ -129,36 +131,35 @@ def check_rule(estimator: WindowEstimator) -> None:
         raise InputError(f"bandwidth must be a number, an array or one of {names}, not {bandwidth!r}")
 
 
-def fit_stacks(estimator: WindowEstimator, rows: Rows, unit: float, groups: Floats | None, **extra: Any) -> Fitted:
-    """Groups matter only to a rule that leaves rows out, so no others look for them."""
-    is_tuned = isinstance(estimator.bandwidth, str) and estimator.bandwidth in _TUNED and not extra.get("validation")
-    fit: Callable[[Rows], Stack] = partial(fit_stack, estimator, unit=unit, **extra)
-    if not is_tuned and groups is None:
-        return Fitted(fit(rows), None)
+def fit_estimator(
+    estimator: WindowEstimator,
+    rows: Rows,
+    unit: float,
+    groups: Floats | None,
+    population: Population | None = None,
+    validation: Validation | None = None,
+) -> Fitted:
+    """The estimator's recipe, under its settings. The estimator itself is left as it is."""
+    engine = engine_of(estimator)
+
+    def fit(rows: Rows) -> Stack:
+        rng = rng_of(estimator)
+        seed = int(rng.integers(2**31))
+        stated = stated_of(estimator, rows.schema)
+        request = Request(estimator.bandwidth, engine, rng, seed, unit, population, stated, validation)
+        return type(estimator).recipe(rows, request)
+
+    # Groups matter only to a rule that leaves rows out, so no other looks for them.
+    leaves_rows_out = isinstance(estimator.bandwidth, str) and estimator.bandwidth in _TUNED and validation is None
     is_density = isinstance(estimator, DensityMixin)
     with one_blas_thread():
-        if is_learned(estimator) and not is_density:
-            rows = with_coded_gaps(rows)
-            if len(codes := target_codes(rows, engine_of(estimator))):
-                rows = rows.without_targets(codes)
-                fit = partial(_with_target_codes, fit, codes)
-        return fit_for_groups(rows, groups, fit, is_learned(estimator), is_density)
-
-
-def _with_target_codes(fit: Callable[[Rows], Any], codes: Floats, rows: Rows) -> Any:
-    return replace(fit(rows), target_codes=codes)
-
-
-def fit_stack(
-    estimator: WindowEstimator, rows: Rows, unit: float, population: Population | None = None, **extra: Any
-) -> Stack:
-    """The estimator's recipe, under its settings. The estimator itself is left as it is."""
-    rng, stated = rng_of(estimator), stated_of(estimator, rows.schema)
-    request = Request(
-        estimator.bandwidth, engine_of(estimator), rng, int(rng.integers(2**31)), unit, population, stated
-    )
-    with one_blas_thread():
-        return type(estimator).recipe(rows, request, **extra)
+        if not leaves_rows_out and groups is None:
+            return Fitted(fit(rows), None)
+        if is_density or not is_learned(estimator):
+            return fit_for_groups(rows, groups, fit, is_learned(estimator), is_density)
+        rows, codes = without_codes(rows, engine)
+        fitted = fit_for_groups(rows, groups, fit, is_learned=True)
+    return fitted.changed(lambda stack: replace(stack, target_codes=codes)) if len(codes) else fitted
 
 
 def named_widths(estimator: WindowEstimator, by_class: Floats) -> Floats:

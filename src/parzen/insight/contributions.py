@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Floats, Indices
-from parzen.experts.stack import Stack
 from parzen.memo import once_per_model
+from parzen.model.stack import Stack
 
 BACKGROUND = 64
 MOST_EXACT = 7
@@ -21,7 +22,6 @@ MOST_EXACT = 7
 _MOST_TURNS = 4
 
 _CANDIDATES = 2048
-_VALUES_AT_ONCE = 1_000_000
 
 Answer = Callable[[Floats], Floats]
 """From the stored columns in use to (points, outputs)."""
@@ -52,7 +52,7 @@ def shapley_values(answer: Answer, queries: Floats, background: Floats, of_backg
     width, n_outputs = queries.shape[1], of_background.shape[1]
     orders = None if width <= MOST_EXACT else _orders(len(background), width, np.random.default_rng(seed))
     size = (2**width if orders is None else 2 * width) * (width + n_outputs)
-    step, of_queries = max(_VALUES_AT_ONCE // size, 1), answer(queries)
+    step, of_queries = max(VALUES_AT_ONCE // size, 1), answer(queries)
     parts, spread = np.zeros((len(queries), width, n_outputs)), np.sqrt(of_background.var(axis=0).sum()) + 1e-100
     for first in range(0, len(queries) * len(background), step):
         query, other = np.divmod(np.arange(first, min(first + step, len(queries) * len(background))), len(background))

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
+from parzen.chunking import VALUES_AT_ONCE
+from parzen.density.interface import PlainMixture
+from parzen.density.stack import DensityStack
 from parzen.engine import Floats, Indices
-from parzen.experts.density.interface import PlainMixture
-from parzen.experts.history import History
-from parzen.experts.stacks import DensityStack
 from parzen.insight.spikes import Spikes
+from parzen.model.history import History
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 
 _MOST_EXACT, _NODES = 2000, 64  # beyond so many centres, they are shared between this many nodes in each width
-_VALUES_AT_ONCE = 1_000_000
 _REACH = 8.5  # standard deviations, beyond which a Gaussian's distribution function is 0 or 1
 
 
@@ -24,7 +24,7 @@ def marginal(stack: DensityStack, columns: Indices) -> DensityStack:
     rows = Rows.of(whole.points[:, columns][whole.merged_into], whole.given_weights, schema=schema)
     rows = rows if whole.groups is None else rows.in_groups(whole.groups, whole.leaves_groups)
     experts = tuple(expert.marginal(whole, columns, rows) for expert in stack.experts)
-    return replace(stack, experts=experts, schema=schema, shards=(rows,), history=stack.history and History.of(rows))
+    return replace(stack, experts=experts, schema=schema, shards=(rows,), history=History.of(rows))
 
 
 def cdf(stack: DensityStack, values: Floats) -> Floats:
@@ -50,7 +50,7 @@ def _below(plain: PlainMixture, values: Floats) -> Floats:
     for part in np.unique(centres.parts):
         is_own = centres.parts == part
         means, weights = _few(centres.scores[is_own, 0] / spreads[part], centres.weights[is_own])
-        below, step = np.r_[0, np.cumsum(weights)], max(_VALUES_AT_ONCE // len(means), 256)
+        below, step = np.r_[0, np.cumsum(weights)], max(VALUES_AT_ONCE // len(means), 256)
         for first in range(0, len(values), step):
             some = scores[first : first + step] / spreads[part]
             low, high = np.searchsorted(means, [some[0] - _REACH, some[-1] + _REACH])

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Engine, Floats, Indices
-from parzen.experts.interface import Influence
-from parzen.experts.stack import Stack
+from parzen.model.interface import Influence
+from parzen.model.stack import Stack
 
-_VALUES_AT_ONCE = 4_000_000
 _WEIGHTS_AT_ONCE = 40_000_000  # more, since the network passes over all its rows for each batch
 _ROUNDING = 2e-3  # of the kernel sums, which must not keep ties from settling
 
@@ -52,7 +52,7 @@ def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, p
     unsettled, reach = np.arange(n_queries), 8 * k
     while len(unsettled):
         settled = []
-        for batch in _batches(unsettled, reach * per_candidate, _VALUES_AT_ONCE):
+        for batch in _batches(unsettled, reach * per_candidate, VALUES_AT_ONCE):
             rows, shares, bound = _candidates([each.only(batch) for each in influences], reach)
             best = np.lexsort((rows, -shares), axis=1)[:, :k]
             result.rows[batch] = np.take_along_axis(rows, best, axis=1)

@@ -7,9 +7,9 @@ import numpy as np
 
 from parzen import progress
 from parzen.engine import Engine, Floats
-from parzen.experts.stack import Stack
-from parzen.experts.sums import shares_of
 from parzen.memo import once_per_model
+from parzen.model.stack import Stack
+from parzen.model.sums import shares_of
 from parzen.tables import statistics
 from parzen.tables.schema import Schema
 from parzen.validation.holdout import Holdout

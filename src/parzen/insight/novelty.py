@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from parzen.density.stack import DensityStack
 from parzen.engine import Engine, Floats, Indices, Mixture
-from parzen.experts.coordinates import Coordinates, Scaling
-from parzen.experts.stack import Stack
-from parzen.experts.stacks import DensityStack
-from parzen.experts.sums import held_out_log_sums
-from parzen.experts.windows import REACH, Windows
 from parzen.memo import once_per_model
+from parzen.model.coordinates import Coordinates, Scaling
+from parzen.model.stack import Stack
+from parzen.model.sums import held_out_log_sums
+from parzen.model.windows import REACH, Windows
 from parzen.tables import statistics
 from parzen.tables.point_index import PointIndex
 from parzen.tables.rows import Rows

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from parzen.density.axis import Axis
+from parzen.density.interface import PlainMixture
+from parzen.density.parts import Parts, log_total
+from parzen.density.space import Levels, Seen, Space
+from parzen.density.stack import DensityStack
 from parzen.engine import Floats, Indices
-from parzen.experts.density.axis import Axis
-from parzen.experts.density.interface import PlainMixture
-from parzen.experts.density.parts import Parts, log_total
-from parzen.experts.density.space import Levels, Seen, Space
-from parzen.experts.stacks import DensityStack
 from parzen.insight.spikes import Spikes
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
@@ -54,7 +54,7 @@ def _limits(stack: DensityStack, space: Space, given: Floats) -> Floats:
     points, reach = stack.rows.points, max(0.5, _SHORT_TABLE / len(stack.rows.points))
     for axis, source in zip(space.axes, space.sources, strict=True):
         bounds[source], low, high = axis.bounds, np.fmin.reduce(points[:, source]), np.fmax.reduce(points[:, source])
-        if not (axis.period or stack.has_fixed_widths or np.isnan(low)):
+        if not (axis.period or not stack.is_learned or np.isnan(low)):
             margin = (reach if high - low > len(points) * axis.step else 0.5) * (high - low) + axis.step
             usual[source] = max(low - margin, axis.bounds[0]), min(high + margin, axis.bounds[1])
     return bounds if ((given < usual[:, 0]) | (given > usual[:, 1])).any() else usual

@@ -8,8 +8,8 @@ from sklearn.base import is_classifier
 
 from parzen.engine import Floats
 from parzen.estimators.state import engine_of, query_table
-from parzen.experts.sums import shares_of
 from parzen.insight.importances import shuffled_shares, target_spreads
+from parzen.model.sums import shares_of
 
 _SHUFFLED_QUERIES = 20_000
 

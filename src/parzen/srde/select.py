@@ -29,7 +29,7 @@ _MOST_BALLS = 50_000
 _TIE = 1e-9  # losses this close, relatively, differ only by rounding
 
 
-class Request(NamedTuple):
+class RadialSettings(NamedTuple):
     """The user's parameters, as given."""
 
     n_neighbors: Any
@@ -53,14 +53,14 @@ class Request(NamedTuple):
         return [Radial(k, degree, int(self.power), float(self.alpha)) for k, degree in sorted(possible)]
 
 
-def density_model(index: SearchIndex, request: Request) -> DensityModel:
+def density_model(index: SearchIndex, request: RadialSettings) -> DensityModel:
     Radial(1, request.degree, request.power, request.alpha)  # refuses degree="auto"
     by_rule = round(3 * math.sqrt(index.totals[0]))
     return DensityModel(index, request.candidates(index, [by_rule])[0])
 
 
 def class_model(
-    index: SearchIndex, rows: Rows, request: Request, temperature: Any, engine: Engine, rng: np.random.Generator
+    index: SearchIndex, rows: Rows, request: RadialSettings, temperature: Any, engine: Engine, rng: np.random.Generator
 ) -> ClassModel:
     """The k, degree and temperature with the least Brier score."""
     temperatures = TEMPERATURES if _is(temperature, "auto") else (temperature,)
@@ -90,7 +90,7 @@ def class_model(
 
 
 def value_model(
-    index: SearchIndex, rows: Rows, request: Request, engine: Engine, rng: np.random.Generator
+    index: SearchIndex, rows: Rows, request: RadialSettings, engine: Engine, rng: np.random.Generator
 ) -> ValueModel:
     """The k and degree with the least squared error, in units of each target's standard deviation."""
     holdout = Holdout.of(rows, _MOST_QUERIES, rng, engine, caps_weights=False)

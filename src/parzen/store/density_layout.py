@@ -1,13 +1,13 @@
 """The keys of a density's experts in the model file. See `layout`."""
 
-from parzen.experts.density.average import DensityAverage
-from parzen.experts.density.axis import Axis, NormalScores
-from parzen.experts.density.gaussians import Gaussians
-from parzen.experts.density.interface import Centres
-from parzen.experts.density.kernels import ClusterKernels, Frozen
-from parzen.experts.density.mixtures import Mixtures
-from parzen.experts.density.parts import Parts
-from parzen.experts.density.space import Levels, Space
+from parzen.density.average import DensityAverage
+from parzen.density.axis import Axis, NormalScores
+from parzen.density.gaussians import Gaussians
+from parzen.density.interface import Centres
+from parzen.density.kernels import ClusterKernels, Frozen
+from parzen.density.mixtures import Mixtures
+from parzen.density.parts import Parts
+from parzen.density.space import Levels, Space
 from parzen.store.codecs import BOOLEAN, FLOATS, INDICES, NUMBER, Array, Many, Maybe, OneOf, Record
 
 _SCORES = Record(NormalScores, {"knots": FLOATS, "shares": FLOATS, "densities": FLOATS, "outer_slopes": FLOATS})

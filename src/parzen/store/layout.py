@@ -7,20 +7,19 @@ version, with a step in `migrations`.
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from parzen.average.experts import ClassAverage, TargetAverage
+from parzen.density.stack import DensityStack
 from parzen.engine import Basis
-from parzen.experts.averages import ClassAverage, TargetAverage
-from parzen.experts.class_networks import IndicatorNetwork, LogisticNetwork
-from parzen.experts.column_units import ColumnUnits
-from parzen.experts.coordinates import Coordinates, Scaling
-from parzen.experts.history import History
-from parzen.experts.kernel_units import Features, KernelUnits, LocalUnits
-from parzen.experts.network import Network
-from parzen.experts.ranks import Ranks
-from parzen.experts.stacks import ClassStack, DensityStack, Level, Product, Spacings, TargetStack
-from parzen.experts.target_network import TargetNetwork
-from parzen.experts.warp import Warp
-from parzen.experts.windows import Windows
-from parzen.fitting.grouping import Grouping
+from parzen.model.class_stack import ClassStack, Product, Spacings
+from parzen.model.coordinates import Coordinates, Scaling
+from parzen.model.grouping import Grouping
+from parzen.model.history import History
+from parzen.model.ranks import Ranks
+from parzen.model.windows import Windows
+from parzen.network.classes import IndicatorNetwork, LogisticNetwork
+from parzen.network.column_units import ColumnUnits
+from parzen.network.expert import Network
+from parzen.network.kernel_units import Features, KernelUnits, LocalUnits
 from parzen.srde.index import SearchIndex
 from parzen.srde.models import ClassModel, DensityModel, ValueModel
 from parzen.srde.radial import Radial
@@ -53,6 +52,9 @@ from parzen.tables.looks import Look, Type
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.spelling import Clock, Spelling
+from parzen.targets.network import TargetNetwork
+from parzen.targets.stack import Extremes, Level, TargetStack
+from parzen.targets.warp import Warp
 from parzen.validation.later import Timeline
 from parzen.validation.observations import Observations
 
@@ -209,11 +211,10 @@ HISTORY = Record(
         "ranges": FLOATS_WITH_GAPS,
         "surprises": NUMBER,
         "patience": NUMBER,
-        "wild_rows": INDICES,
-        "wild_targets": FLOATS,
     },
 )
 PRODUCT = Record(Product, {"sharpness": NUMBER, "biases": FLOATS})
+EXTREMES = Record(Extremes, {"rows": INDICES, "targets": FLOATS})
 LEVEL = Record(Level, {"factors": FLOATS, "offsets": FLOATS})
 SPACINGS = Record(Spacings, {"distances": ANY_FLOATS, "intrinsic_dimensions": ANY_FLOATS})
 RADIAL = Record(Radial, {"n_neighbors": INTEGER, "degree": INTEGER, "power": INTEGER, "alpha": NUMBER})
@@ -270,7 +271,8 @@ def models(schema: Schema) -> dict[str, Record]:
             "totals": FLOATS,
             "weight_unit": NUMBER,
             "seed": INTEGER,
-            "history": Maybe(HISTORY),
+            "is_learned": BOOLEAN,
+            "history": HISTORY,
             "stand_ins": FLOATS_WITH_GAPS,
         }
         return Record(kind, shared | own, {"schema": schema})
@@ -288,6 +290,7 @@ def models(schema: Schema) -> dict[str, Record]:
             target_range=FLOATS,
             edges=FLOATS_WITH_INFINITY,
             level=LEVEL,
+            extremes=EXTREMES,
             target_codes=FLOATS,
             timeline=Maybe(TIMELINE),
         ),

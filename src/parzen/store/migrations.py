@@ -10,11 +10,12 @@ import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
-from parzen.experts.stacks import Level
+from parzen.model.history import History
 from parzen.store import layout
 from parzen.store.codecs import FLOATS, INDICES
 from parzen.tables.columns import OTHER, Column
 from parzen.tables.schema import Schema
+from parzen.targets.stack import Extremes, Level, open_edges
 
 Contents = dict[str, Any]
 
@@ -34,13 +35,26 @@ def _from_version_2(contents: Contents) -> Contents:
 
 
 def _with_schema_3(contents: Contents) -> Contents:
-    model = contents["model"] | {"stand_ins": np.empty((0, 0))}
-    if "target_range" in model:
-        lowest = np.where(FLOATS.load(model["target_range"])[0] >= 0, 0, -np.inf)
-        model["edges"] = np.array([lowest, np.full_like(lowest, np.inf)])
-        model["level"] = Level.unchanged(len(lowest))._asdict()
-        model["target_codes"] = np.empty(0)
-    return contents | {"schema": _schema_3(contents["schema"]), "model": model}
+    schema, model = _schema_3(contents["schema"]), contents["model"]
+    return contents | {"schema": schema, "model": _stack_3(model, schema) if "experts" in model else model}
+
+
+def _stack_3(stack: Contents, schema: Contents) -> Contents:
+    """Only a learned model had a history, and a cluster's had none. Without one, partial fits keep the widths."""
+    history = stack["history"]
+    has_many_densities = "padding" not in stack and "target_range" not in stack and len(stack["experts"]) > 1
+    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": history is not None or has_many_densities}
+    n_values = sum(column["kind"] != "ignored" for column in schema["columns"])
+    if "target_range" in stack:
+        target_range = FLOATS.load(stack["target_range"])
+        n_values += target_range.shape[1]
+        extremes = Extremes.none() if history is None else Extremes(history["wild_rows"], history["wild_targets"])
+        stack["edges"] = open_edges(target_range)
+        stack["level"] = Level.unchanged(target_range.shape[1])._asdict()
+        stack["extremes"] = extremes._asdict()
+        stack["target_codes"] = np.empty(0)
+    blank = History.blank(n_values)
+    return stack | {"history": history or layout.HISTORY.dump(blank)}
 
 
 def _schema_3(schema: Contents) -> Contents:

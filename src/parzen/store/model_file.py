@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 import parzen
 from parzen.checks import require
+from parzen.density.stack import DensityStack
 from parzen.engine import Indices
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import engine_of, on_a_snapshot, update
-from parzen.experts.stacks import DensityStack
-from parzen.fitting.grouping import Fitted
+from parzen.model.grouping import Fitted
 from parzen.srde.models import DensityModel
 from parzen.store import layout
 from parzen.store.archive import reading, write_archive
@@ -92,7 +92,7 @@ def load_estimator(contents: dict[str, Any]) -> Any:
     engine_of(estimator)  # refuses a wrong dtype or n_jobs
     model, grouping = layout.WithSchema(name).load(contents), layout.grouping(name).load(contents["grouping"])
     schema, models = model.schema, [model]
-    is_fixed_density = isinstance(model, DensityModel) or (isinstance(model, DensityStack) and model.has_fixed_widths)
+    is_fixed_density = isinstance(model, DensityModel) or (isinstance(model, DensityStack) and not model.is_learned)
     require(schema.numbers_only == is_fixed_density, "the columns do not match the estimator")
     if grouping is not None:
         grouping.check_against(schema)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from parzen.checks import require
-from parzen.experts.stack import Stack
+from parzen.model.stack import Stack
 from parzen.store import layout
 from parzen.store.archive import reading, write_archive
 from parzen.store.migrations import current_shard

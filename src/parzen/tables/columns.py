@@ -11,7 +11,7 @@ from parzen.checks import require
 from parzen.engine import Floats
 from parzen.errors import quoted
 from parzen.tables.spelling import Clock, parse_clock
-from parzen.tables.table import BOOLEAN_LEVELS, Table, level_text, looked_up, parse_date, parse_number
+from parzen.tables.table import BOOLEAN_LEVELS, RawTable, level_text, looked_up, parse_date, parse_number
 
 OTHER = -1
 """The code of a level that the column does not list."""
@@ -97,7 +97,7 @@ class Column:
         )
         return names[: self.value_width] + flags
 
-    def stored(self, table: Table, at: int) -> Floats:
+    def stored(self, table: RawTable, at: int) -> Floats:
         """The table's column `at`, as this column's values."""
         return self._codes(table, at) if self.kind == "category" else self._numbers(table, at)
 
@@ -119,12 +119,12 @@ class Column:
             return [np.select([gaps, values == OTHER], [self.fill + 0.25, 0.5], values)]
         return [-np.select([gaps, values == OTHER], [_AFTER_EVERY_CODE, _AFTER_EVERY_CODE + 1], values)]
 
-    def with_later_levels(self, table: Table, at: int) -> "Column":
+    def with_later_levels(self, table: RawTable, at: int) -> "Column":
         """The column with a code for each level of the table that it lacks."""
         new = [level for level in self._levels_in(table, at)[1] if level not in self._code_of]
         return replace(self, later_levels=(*self.later_levels, *new)) if new else self
 
-    def _numbers(self, table: Table, at: int) -> Floats:
+    def _numbers(self, table: RawTable, at: int) -> Floats:
         values, kind = table.values[:, at], table.kinds[at]
         if kind == self.kind or np.isnan(values).all():
             return values
@@ -136,11 +136,11 @@ class Column:
                 raise table.error(at, f"holds the text {quoted(text)}, where {self.kind}s are needed")
         return looked_up(values, numbers)
 
-    def _codes(self, table: Table, at: int) -> Floats:
+    def _codes(self, table: RawTable, at: int) -> Floats:
         places, levels = self._levels_in(table, at)
         return looked_up(places, [self._code_of.get(level, OTHER) for level in levels])
 
-    def _levels_in(self, table: Table, at: int) -> tuple[Floats, list[str]]:
+    def _levels_in(self, table: RawTable, at: int) -> tuple[Floats, list[str]]:
         places, levels = as_levels(table, at)
         return places, [digest_name(digest(level)) for level in levels] if self.is_hashed else levels
 
@@ -160,7 +160,7 @@ def _as_number(text: str) -> float | None:
     return BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text)
 
 
-def as_levels(table: Table, at: int) -> tuple[Floats, list[str]]:
+def as_levels(table: RawTable, at: int) -> tuple[Floats, list[str]]:
     """Any column as a category: each row's place among the levels, and the levels."""
     values = table.values[:, at]
     if at in table.levels:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from parzen.checks import require, require_places, require_shape
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Floats, Indices
 from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
@@ -16,8 +17,6 @@ from parzen.tables.columns import SHORT_CODE, Column
 
 AS_IT_IS = -1
 """In place of a table's size, for a coordinate that is its column's own number."""
-
-_VALUES_IN_A_BLOCK = 2_000_000
 
 
 class Part(NamedTuple):
@@ -97,7 +96,7 @@ class Encoding:
 
     def in_blocks(self, points: Floats, selected: Indices) -> Iterator[tuple[Indices, Floats]]:
         """A few of the selected coordinates at a time, and their values, each of which is contiguous."""
-        for part in np.array_split(selected, len(points) * len(selected) // _VALUES_IN_A_BLOCK + 1):
+        for part in np.array_split(selected, len(points) * len(selected) // VALUES_AT_ONCE + 1):
             yield part, np.asfortranarray(self(points, part))
 
     def encoded(self, points: Floats) -> Floats:

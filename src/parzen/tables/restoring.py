@@ -9,10 +9,10 @@ from parzen.engine import Floats
 from parzen.tables.columns import Column, as_levels, digest, digest_name, named_digest
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.table import Kind, Table, looked_up
+from parzen.tables.table import Kind, RawTable, looked_up
 
 
-def digests_of(table: Table, schema: Schema, are_hashed: Sequence[bool] = ()) -> Floats:
+def digests_of(table: RawTable, schema: Schema, are_hashed: Sequence[bool] = ()) -> Floats:
     """For `Rows.digests`. In the columns that `are_hashed`, the table holds digests' names already."""
     found = np.empty((len(table.values), len(schema.identifiers)))
     for column, at in zip(found.T, schema.identifiers.tolist(), strict=True):
@@ -21,7 +21,7 @@ def digests_of(table: Table, schema: Schema, are_hashed: Sequence[bool] = ()) ->
     return found
 
 
-def restored(rows: Rows) -> Table:
+def restored(rows: Rows) -> RawTable:
     """A row for each given row. An identifier comes back as its digests, and what was not kept as gaps."""
     schema, points = rows.schema, rows.points[rows.merged_into]
     values, levels = np.full((len(points), len(schema.columns)), np.nan), {}
@@ -39,7 +39,7 @@ def restored(rows: Rows) -> Table:
     ]
     names = [column.name for column in schema.columns]
     clocks = {at: column.clock for at, column in enumerate(schema.columns)}
-    return Table(values, names, kinds, levels, declared=frozenset(levels), clocks=clocks)
+    return RawTable(values, names, kinds, levels, declared=frozenset(levels), clocks=clocks)
 
 
 def _sorted_levels(column: Column, codes: Floats) -> tuple[Floats, list[str]]:
@@ -48,13 +48,13 @@ def _sorted_levels(column: Column, codes: Floats) -> tuple[Floats, list[str]]:
     return looked_up(np.where(codes < 0, np.nan, codes), np.argsort(order).tolist()), [levels[at] for at in order]
 
 
-def newly_filled(schema: Schema, table: Table) -> list[int]:
+def newly_filled(schema: Schema, table: RawTable) -> list[int]:
     """The columns that were ignored as empty, and have values in the table."""
     empty = (at for at, column in enumerate(schema.columns) if column.ignored_as == "empty")
     return [at for at in empty if not np.isnan(table.values[:, at]).all()]
 
 
-def with_last_rows(whole: Table, last: Table, columns: list[int]) -> Table:
+def with_last_rows(whole: RawTable, last: RawTable, columns: list[int]) -> RawTable:
     """`whole` with these empty columns taken from `last`, the table of its last rows."""
     values, kinds, levels = whole.values.copy(), list(whole.kinds), dict(whole.levels)
     for at in columns:

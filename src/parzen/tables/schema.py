@@ -18,7 +18,7 @@ from parzen.tables.encoding import Encoding, plain_part
 from parzen.tables.level_tables import KnownPoints, LevelTable, joined, with_their_mean
 from parzen.tables.spelling import Clock, Spelling, check_clocks
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
-from parzen.tables.table import Table
+from parzen.tables.table import RawTable
 
 MOST_COORDINATES = 50_000
 
@@ -38,7 +38,7 @@ class Schema:
     spellings: tuple[Spelling, ...] = ()  # of a training file's numbers and dates, the target among them
 
     @classmethod
-    def fit(cls, table: Table, weights: Floats, reading: Reading = "flags") -> Self:
+    def fit(cls, table: RawTable, weights: Floats, reading: Reading = "flags") -> Self:
         if reading == "numbers":
             kinds = zip(table.names, table.kinds, strict=True)
             return cls(tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True)
@@ -147,7 +147,7 @@ class Schema:
         dates = {at: column for at, column in enumerate(self.columns) if column.kind == "date"}
         return {at: spelled.get(column.name, column.clock) for at, column in dates.items()}
 
-    def encode(self, table: Table) -> Floats:
+    def encode(self, table: RawTable) -> Floats:
         """The point of each row. May be the table's own array, so it is not to be written to."""
         for at, clock in self.clocks.items():
             check_clocks(clock, table.clock(at), table.names[at])
@@ -197,7 +197,7 @@ class Schema:
 
         return replace(self, columns=tuple(map(hashed, self.columns)))
 
-    def with_later_levels(self, table: Table) -> Self:
+    def with_later_levels(self, table: RawTable) -> Self:
         """The same coordinates, but with a code of its own for each new level of the table."""
         columns = tuple(
             column.with_later_levels(table, at) if column.kind == "category" else column

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
 
-from parzen.engine import Floats
+from parzen.engine import Floats, Indices
 
 _MOST_DECIMALS = 6
 _NARROW = 16  # columns
@@ -25,6 +26,30 @@ def std(points: Floats, weights: Floats, ddof: int = 0) -> Floats:
     scaled -= mean(scaled, weights)
     squares = np.einsum("r,ri,ri->i", weights, scaled, scaled)
     return span * np.sqrt(squares / max(weights.sum() - ddof, 1e-300))
+
+
+def centre_and_spread(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The mean and the standard deviation, which is 1 for a constant so that it can divide."""
+    spread = std(points, weights)
+    return mean(points, weights), np.where(spread > 0, spread, 1.0)
+
+
+def sums_by(numbers: Indices, values: Floats) -> Floats:
+    """The sum of the rows of `values` that have each number."""
+    rows = np.arange(len(numbers))
+    return csr_array((np.ones(len(numbers)), (numbers, rows))) @ values
+
+
+class MidRanks(NamedTuple):
+    values: Floats  # the distinct ones, in order
+    places: Indices  # of each given value among them
+    ranks: Floats  # F(v) - P(v) / 2 for each distinct v
+
+
+def mid_ranks(column: Floats, weights: Floats | None = None) -> MidRanks:
+    values, places = np.unique(column, return_inverse=True)
+    totals = np.bincount(places, weights)
+    return MidRanks(values, places, (np.cumsum(totals) - totals / 2) / totals.sum())
 
 
 def _by_column(points: Floats) -> Floats:

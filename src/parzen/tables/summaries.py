@@ -11,7 +11,7 @@ from parzen.errors import InputError, quoted
 from parzen.tables.columns import Column
 from parzen.tables.spelling import Clock
 from parzen.tables.statistics import quantiles
-from parzen.tables.table import Kind, Table, parse_date, parse_number
+from parzen.tables.table import Kind, RawTable, parse_date, parse_number
 
 MOST_LEVELS = 1_000_000
 """The learned default tells a category's commonest levels apart, and pools the rest."""
@@ -119,7 +119,7 @@ class LevelCounts(NamedTuple):
     greatest_hash: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, at: int, weights: Floats) -> Self:
+    def of(cls, table: RawTable, at: int, weights: Floats) -> Self:
         used, count = ~np.isnan(table.values[:, at]) & (weights > 0), len(table.levels.get(at, ()))
         places = table.values[used, at].astype(np.intp)
         least, greatest = np.full(count, np.iinfo(np.uint64).max, np.uint64), np.zeros(count, np.uint64)
@@ -135,7 +135,7 @@ class LevelCounts(NamedTuple):
         return float(self.weights[(self.least_hash < self.greatest_hash) | (self.rows >= _SURELY_RECURRING)].sum())
 
 
-def may_be_identifier(table: Table, at: int) -> bool:
+def may_be_identifier(table: RawTable, at: int) -> bool:
     """Whether a column of numbers is named like one."""
     return table.kinds[at] == "number" and len(table.names) > 1 and _is_named_like_an_identifier(table.names[at])
 
@@ -151,7 +151,7 @@ def are_serials(values: Floats) -> bool:
     return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
 
 
-def summarise(table: Table, at: int, weights: Floats) -> NumberSummary | LevelSummary:
+def summarise(table: RawTable, at: int, weights: Floats) -> NumberSummary | LevelSummary:
     """Of the rows that have weight."""
     used = slice(None) if weights.all() else weights > 0
     name, values = table.names[at], table.values[used, at]

@@ -8,7 +8,7 @@ from parzen.engine import Floats, Indices
 from parzen.errors import CodedGapWarning, DataWarning, UnseenGapWarning, UnseenLevelWarning
 from parzen.tables.columns import OTHER
 from parzen.tables.schema import Schema
-from parzen.tables.table import Table
+from parzen.tables.table import RawTable
 
 DESCRIPTIONS: dict[type[DataWarning], str] = {
     CodedGapWarning: "has a code that is taken for a gap",
@@ -23,7 +23,7 @@ class Surprise(NamedTuple):
     positions: Indices  # in the user's table
 
 
-def surprises_in(table: Table, points: Floats, schema: Schema) -> list[Surprise]:
+def surprises_in(table: RawTable, points: Floats, schema: Schema) -> list[Surprise]:
     """`points` are the table's, under this schema."""
     stored = points[:, : len(schema.used)]
     found = []

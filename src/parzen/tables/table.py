@@ -30,7 +30,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawTable:
     """Numbers as they are, dates in seconds since 1970, categories as places in `levels`; gaps are NaN."""
 
     values: Floats  # (rows, columns)
@@ -46,7 +46,7 @@ class Table:
             return _clock_of(map(_as_datetime, self.levels[column]))
         return self.clocks.get(column, "either")
 
-    def rows_from(self, first: int, count: int) -> "Table":
+    def rows_from(self, first: int, count: int) -> "RawTable":
         return replace(self, values=self.values[first : first + count], first=first)
 
     def error(self, column: int, cause: str, remedy: str | None = None) -> InputError:
@@ -80,11 +80,11 @@ def looked_up(places: Floats, meanings: list) -> Floats:
     return np.array([*meanings, np.nan])[np.fmax(places, -1).astype(np.intp)]
 
 
-def read_training_table(data: Any) -> Table:
+def read_training_table(data: Any) -> RawTable:
     return with_dates(_without_infinity(_from_any(data)))
 
 
-def with_dates(table: Table) -> Table:
+def with_dates(table: RawTable) -> RawTable:
     """Text that is all ISO dates becomes dates, and times of day become seconds, unless the type is categorical.
 
     In a table of queries it stays text, since only the model knows whether it wants a value or a level.
@@ -111,7 +111,7 @@ def in_memory(data: Any) -> Any:
     return pyarrow.Table.from_batches([data]) if pyarrow and isinstance(data, pyarrow.RecordBatch) else data
 
 
-def read_table(data: Any) -> Table:
+def read_table(data: Any) -> RawTable:
     """A frame's one row is read as plain values, since taking out a column costs as much as a prediction's sums."""
     frame = nw.to_native(data, pass_through=True)
     is_pandas = nw.dependencies.is_pandas_dataframe(frame)
@@ -133,21 +133,21 @@ def _is_plain(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, _PLAIN_NUMBERS) and not abs(float(value)) >= 2**53)
 
 
-def _from_any(data: Any) -> Table:
+def _from_any(data: Any) -> RawTable:
     frame = data if isinstance(data, np.ndarray) else nw.from_native(in_memory(data), pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise InputError("the table is lazy", "Call its collect() or compute() first, or use parzen.dask")
     return _from_frame(frame) if isinstance(frame, nw.DataFrame) else _from_array(data)
 
 
-def _without_infinity(table: Table) -> Table:
+def _without_infinity(table: RawTable) -> RawTable:
     if (infinite := np.isinf(table.values)).any():
         row, column = np.argwhere(infinite)[0]
         raise table.error(column, f"infinity at position {row}", "Correct the value or leave it empty")
     return table
 
 
-def _from_array(data: Any) -> Table:
+def _from_array(data: Any) -> RawTable:
     if isinstance(data, list | tuple):
         array = np.array(data)
         data = np.array(data, dtype=object) if array.dtype.kind == "U" else array  # keeps None and NaN as gaps
@@ -159,11 +159,11 @@ def _from_array(data: Any) -> Table:
         values = np.asarray(array, dtype=float)
         if np.ma.is_masked(data):
             values = np.where(data.mask, np.nan, values)
-        return Table(values, names, ["number"] * len(names), {})
+        return RawTable(values, names, ["number"] * len(names), {})
     return _assemble([_read_column(column, untyped=True) for column in array.T], names)
 
 
-def _from_frame(frame: nw.DataFrame) -> Table:
+def _from_frame(frame: nw.DataFrame) -> RawTable:
     if 0 in frame.shape:
         raise InputError(f"the table is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")
     _check_width(frame.shape[1])
@@ -172,11 +172,11 @@ def _from_frame(frame: nw.DataFrame) -> Table:
     if all(dtype.is_float() or (dtype.is_integer() and dtype not in _TOO_WIDE) for dtype in types):
         values = frame.to_numpy()
         if values.dtype != object:
-            return Table(np.asarray(values, dtype=float), names, ["number"] * len(names), {})
+            return RawTable(np.asarray(values, dtype=float), names, ["number"] * len(names), {})
     return _assemble([_read_series(frame.get_column(name)) for name in frame.columns], names, declared)
 
 
-def _from_row(row: Sequence[Any], names: list[str]) -> Table:
+def _from_row(row: Sequence[Any], names: list[str]) -> RawTable:
     kinds: list[Kind] = ["number"] * len(row)
     values, levels, clocks = [0.0] * len(row), {}, {}
     for at, value in enumerate(row):
@@ -187,7 +187,7 @@ def _from_row(row: Sequence[Any], names: list[str]) -> Table:
         else:
             kinds[at], (values[at],), found, clocks[at] = _read_column(np.fromiter([value], object))
             levels |= {at: list(found)} if kinds[at] == "category" else {}
-    return Table(np.array([values], float), names, kinds, levels, clocks=clocks)
+    return RawTable(np.array([values], float), names, kinds, levels, clocks=clocks)
 
 
 def _check_width(columns: int) -> None:
@@ -202,10 +202,10 @@ class _Column(NamedTuple):
     clock: Clock = "either"
 
 
-def _assemble(columns: list[_Column], names: list[str], declared: frozenset[int] = frozenset()) -> Table:
+def _assemble(columns: list[_Column], names: list[str], declared: frozenset[int] = frozenset()) -> RawTable:
     kinds, values, levels, clocks = zip(*columns, strict=True)
     by_column = {index: levels[index] for index, kind in enumerate(kinds) if kind == "category"}
-    return Table(np.array(values).T, names, list(kinds), by_column, declared, clocks=dict(enumerate(clocks)))
+    return RawTable(np.array(values).T, names, list(kinds), by_column, declared, clocks=dict(enumerate(clocks)))
 
 
 def _read_series(series: nw.Series) -> _Column:

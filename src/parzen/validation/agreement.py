@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from scipy.stats import rankdata
 
 from parzen.engine import Floats, Indices
+from parzen.tables.statistics import mid_ranks, sums_by
 
 FEW_VALUES = 12
 """A column with no more, such as a month, is a factor with an effect for each value. It never names a subject."""
@@ -36,9 +37,9 @@ class Agreement(NamedTuple):
         """
         residuals = residuals - residuals.mean(axis=0)
         sizes = np.bincount(groups)[:, None]
-        sums = _sums(groups, residuals)
+        sums = sums_by(groups, residuals)
         pairs = sizes * (sizes - 1)
-        products = (sums**2 - _sums(groups, residuals**2)) / np.maximum(pairs, 1)
+        products = (sums**2 - sums_by(groups, residuals**2)) / np.maximum(pairs, 1)
         if places is not None:
             means = sums / sizes
             products -= means * _from_neighbours(means, places)
@@ -60,10 +61,6 @@ def _from_neighbours(means: Floats, places: Floats) -> Floats:
     near = means[nearest[:, 1:3]].mean(axis=1)
     farther = means[nearest[:, 3:]].mean(axis=1)
     return (4 * near - farther) / 3
-
-
-def _sums(groups: Indices, values: Floats) -> Floats:
-    return np.column_stack([np.bincount(groups, column) for column in values.T])
 
 
 def standard_scores(values: Floats) -> Floats:
@@ -90,14 +87,13 @@ def smooth_terms(table: Floats, are_numbers: np.ndarray, responses: Floats) -> F
 
     They are too stiff to single out a subject. In a wide table, only those that follow the responses most stay.
     """
-    blocks = [np.empty((len(table), 0))]
+    blocks: list[np.ndarray] = [np.empty((len(table), 0))]
     for column, is_number in zip(table.T, are_numbers, strict=True):
-        values, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        values, places, ranks = mid_ranks(column)
         if len(values) <= FEW_VALUES:
             blocks.append(places[:, None] == np.arange(1, len(values)))
         elif is_number:
-            ranks = (2 * np.cumsum(counts) - counts) / len(column) - 1
-            cubic = np.polynomial.legendre.legvander(ranks[places], 3)[:, 1:]
+            cubic = np.polynomial.legendre.legvander(2 * ranks[places] - 1, 3)[:, 1:]
             blocks += [standard_scores(column[:, None]), cubic]
     terms = np.hstack(blocks)
     terms -= terms.mean(axis=0)

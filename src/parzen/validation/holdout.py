@@ -132,6 +132,13 @@ class Holdout:
         """(queries,): the weight that is left without the query."""
         return np.maximum(self.rows.totals.sum() - self.left_out, 1e-300)
 
+    @property
+    def winnable_counts(self) -> Floats:
+        """The counts; but none for a class of one observation, which can only ever be wrong when left out."""
+        class_sizes = np.diff(self.rows.starts)[self.labels]
+        remaining_of_class = self.remaining[np.arange(len(self.labels)), self.labels]
+        return np.where((class_sizes > 1) | (remaining_of_class > 0), self.counts, 0)
+
     @cached_property
     def trust(self) -> Floats:
         """(queries,): the share of the rows that are queries, times the share of its weight that is evidence."""

@@ -1,0 +1,1 @@
+"""The kernel averages, which are the papers' model: their answers, and the search for their widths."""

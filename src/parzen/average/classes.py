@@ -1,0 +1,81 @@
+"""The widths of a classifier's kernel averages, by leave-one-out log loss."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from parzen.average import spaces
+from parzen.average.experts import ClassAverage, log_joints
+from parzen.average.search import Loss, Objective, learn
+from parzen.bandwidth.narrowing import narrowed_learned
+from parzen.engine import Floats, Mixture
+from parzen.engine.threads import side_by_side
+from parzen.model.context import FitContext
+from parzen.model.coordinates import Coordinates
+from parzen.model.interface import Candidate
+from parzen.model.sums import held_out_log_sums, shares_of
+from parzen.model.training import Training
+from parzen.model.windows import Windows
+
+_USUAL_WEIGHT = 0.2
+
+
+def fit_class_averages(training: Training, context: FitContext) -> list[Candidate]:
+    """One on ranks, and one on whitened coordinates."""
+    rows, variables, engine = training.rows, training.variables, context.engine
+    selected = variables.for_averages(training.has_separate_observations)
+    standard = spaces.standardised(rows, variables.encoding, selected)
+
+    on_ranks = _learned(spaces.ranked(rows, standard, context.rng), training, context)
+    # A rotation would stir useless columns in with the rest, so the first average's weights shrink them.
+    stretches = np.sqrt(_relevance(on_ranks.windows))
+    rotated = _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)
+
+    averages = [on_ranks, rotated]
+    held_out = side_by_side([partial(each.held_out, engine, training.holdout) for each in averages], engine.threads)
+    candidates = []
+    for average, answers in zip(averages, held_out, strict=True):
+        windows = narrowed_learned(average.windows, rows, context.growth)
+        candidates.append(Candidate(replace(average, windows=windows), answers, _USUAL_WEIGHT))
+    return candidates
+
+
+def _learned(coordinates: Coordinates, training: Training, context: FitContext) -> ClassAverage:
+    start = ClassAverage(Windows.exponential(coordinates, training.rows.n_classes))
+    objective = LogLoss(context.engine, start, training.holdout, context.advance)
+    best = learn(objective, context.rng)
+    return ClassAverage(objective.windows(best), contrast=float(np.exp(best.log_contrast)))
+
+
+def _relevance(windows: Windows) -> Floats:
+    """Each coordinate's weight w over sqrt(sum w^4 / sum w^2), which is about 1 for the weightiest."""
+    weights = windows.scales[0] * windows.coordinates.stretch
+    return weights * np.sqrt((weights**2).sum() / max((weights**4).sum(), 1e-300))
+
+
+@dataclass(frozen=True)
+class LogLoss(Objective):
+    """-sum_q count_q log(P_q(own class) + its prior / n), where the second term bounds a hopeless query's cost."""
+
+    def loss(self, mixture: Mixture, contrast: float) -> Loss:
+        holdout, priors = self.holdout, self.holdout.rows.priors
+        own = np.arange(len(holdout.labels)), holdout.labels
+        log_sums, elsewhere = held_out_log_sums(self.engine, mixture, holdout)
+
+        # A class of one observation can only ever be wrong here, which would teach the model to suppress it.
+        can_win = np.bincount(holdout.labels, np.isfinite(log_sums[own]), len(priors)) > 0
+        posteriors = shares_of(np.where(can_win, log_joints(log_sums, priors, contrast), -np.inf))
+        likelihoods = posteriors[own] + priors[holdout.labels] / holdout.counts.sum()
+        value = float(-holdout.counts @ np.log(likelihoods))
+
+        pulls = holdout.counts * posteriors[own] / likelihoods
+        errors = posteriors
+        errors[own] -= 1
+        by_log_sum = contrast * pulls[:, None] * errors
+        # Most queries are sure about most classes, and those sums need no second pass.
+        by_class = np.where(np.abs(by_log_sum) < 1e-3 * holdout.counts[:, None], 0, by_log_sum)
+        log_densities = np.nan_to_num(log_sums, neginf=0) - np.log(np.maximum(priors, 1e-300))
+        by_log_contrast = (by_log_sum * log_densities).sum()
+        queries = mixture.centres[holdout.queries]
+        return Loss(value, queries, log_sums, elsewhere, by_log_sum, by_class, by_log_contrast=by_log_contrast)

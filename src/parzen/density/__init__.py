@@ -1,0 +1,1 @@
+"""The densities: Gaussian mixtures and kernels, on warped numbers and on levels."""

@@ -1,0 +1,110 @@
+"""What a learned density sees of a point: its numbers' scores, its levels, and where it has gaps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from parzen.checks import require, require_places, require_shape
+from parzen.density.axis import Axis
+from parzen.engine import Floats, Indices
+from parzen.tables.encoding import Encoding
+
+MOST_PERIODS = 8
+"""Each circular column doubles the work."""
+
+
+class Seen(NamedTuple):
+    scores: Floats  # (points, numbers); NaN for a gap
+    slots: Indices  # (points, discrete variables); `Levels.count` where one is not looked at
+    log_factors: Floats  # (points,): from a density of these to one of the user's values
+
+    def only(self, points: np.ndarray | slice) -> "Seen":
+        return Seen(self.scores[points], self.slots[points], self.log_factors[points])
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The discrete variables: each category, and then whether there is a gap in each column that had any.
+
+    Their values are numbered together as *slots*. A category's rarest levels share one, with those never seen.
+    """
+
+    slots: Encoding  # within each variable; -1 for a category's gap
+    log_shares: Encoding  # of the categories: each level's share of its slot
+    starts: Indices  # (variables + 1,)
+
+    def check(self) -> None:
+        require_shape((self.slots.width + 1,), "the levels", self.starts)
+        require(self.starts[0] == 0 and (np.diff(self.starts) > 0).all(), "the levels are not valid")
+        require(np.array_equal(self.log_shares.sources, self.slots.sources[: self.n_categories]), "the levels differ")
+
+    @property
+    def count(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def n_categories(self) -> int:
+        return self.log_shares.width
+
+    def slots_of(self, points: Floats, with_gaps: bool) -> Indices:
+        own = self.slots(points).clip(-1, np.diff(self.starts) - 1).astype(np.intp)
+        own[:, self.n_categories :] = own[:, self.n_categories :] if with_gaps else -1
+        return np.where(own < 0, self.count, self.starts[:-1] + own)
+
+    def keeping(self, columns: Indices) -> tuple["Levels", Indices]:
+        """For a table of these stored columns; and the slots that remain."""
+        kept = np.flatnonzero(np.isin(self.slots.sources, columns))
+
+        def renumbered(encoding: Encoding) -> Encoding:
+            return replace(encoding, sources=places_among(encoding.sources, columns))
+
+        slots, shares = self.slots.keeping(kept), self.log_shares.keeping(kept[kept < self.n_categories])
+        levels = Levels(renumbered(slots), renumbered(shares), np.cumsum(np.r_[0, np.diff(self.starts)[kept]]))
+        return levels, np.flatnonzero(np.repeat(np.isin(self.slots.sources, columns), np.diff(self.starts)))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    sources: Indices  # the stored columns of numbers and dates
+    axes: tuple[Axis, ...]
+    levels: Levels
+
+    def check(self) -> None:
+        require_shape((len(self.axes),), "the axes", self.sources)
+        require(len(self._circular) <= MOST_PERIODS, "too many columns are circular")
+
+    def check_columns(self, n_columns: int) -> None:
+        require_places(self.sources, n_columns, "an axis's column")
+        self.levels.slots.check_columns(n_columns)
+
+    @property
+    def _circular(self) -> list[int]:
+        return [at for at, axis in enumerate(self.axes) if axis.period]
+
+    def __call__(self, points: Floats, with_gaps: bool = False, far: tuple[int, ...] = ()) -> Seen:
+        """Without `with_gaps`, the gaps are only passed over. The circular axes in `far` take their second image."""
+        scores, log_factors = np.empty((len(points), len(self.axes))), self.levels.log_shares(points).sum(axis=1)
+        for at, (axis, source) in enumerate(zip(self.axes, self.sources.tolist(), strict=True)):
+            scores[:, at], log_slopes = axis(axis.unwrapped(points[:, source], at in far))
+            is_gap = np.isnan(points[:, source])
+            log_factors += np.where(is_gap, -np.inf if at in far else 0, log_slopes)
+        return Seen(scores, self.levels.slots_of(points, with_gaps), log_factors)
+
+    def images(self, points: Floats, with_gaps: bool = False) -> Iterator[Seen]:
+        """A density on a circle is the sum of one on the line over an angle's images, of which two count."""
+        for far in product(*([(), (at,)] for at in self._circular)):
+            yield self(points, with_gaps, sum(far, ()))
+
+    def keeping(self, columns: Indices) -> tuple[Self, Indices, Indices]:
+        """For a table of these stored columns; and the axes and the slots that remain."""
+        kept, (levels, slots) = np.flatnonzero(np.isin(self.sources, columns)), self.levels.keeping(columns)
+        sources, axes = places_among(self.sources[kept], columns), tuple(self.axes[at] for at in kept)
+        return type(self)(sources, axes, levels), kept, slots
+
+
+def places_among(sources: Indices, columns: Indices) -> Indices:
+    order = np.argsort(columns)
+    return order[np.searchsorted(columns, sources, sorter=order)]

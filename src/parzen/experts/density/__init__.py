@@ -1,1 +1,0 @@
-"""The experts of a learned density: Gaussian mixtures and kernels, on warped numbers and on levels."""

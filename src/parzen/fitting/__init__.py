@@ -1,1 +1,0 @@
-"""Rows in, a stack out: one recipe each for classes, targets and densities."""

@@ -1,0 +1,1 @@
+"""What every model shares: the experts' interface, the stack, coordinates and grouping."""

@@ -1,0 +1,126 @@
+"""The rows as the learned models work on them: with derived values, a holdout, and as independent points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from parzen.engine import Engine, Floats
+from parzen.model.level_means import level_tables
+from parzen.model.variables import Variables
+from parzen.tables.calendar import cycles_in
+from parzen.tables.level_tables import KnownPoints
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.validation.holdout import Holdout, observations_in
+from parzen.validation.observations import Observations
+
+_CHECKED_FOR_NEAR_COPIES = 50_000
+_FEWEST_QUERIES, _ROWS_PER_QUERY = 6000, 12
+
+
+class Scatter(NamedTuple):
+    """Of separate observations about their points' means, summed over the outputs. It is noise alone."""
+
+    squares: float = 0.0
+    freedom: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    rows: Rows  # as the model will keep them
+    holdout: Holdout  # for tuning and weighing the experts
+    observations: Observations
+
+    @classmethod
+    def of(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
+        rows = _with_calendar(rows)
+        holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, rng, engine)
+        n_queries = max(_FEWEST_QUERIES, len(rows.points) // _ROWS_PER_QUERY)
+        return cls(rows, holdout.fewer(n_queries, rng), Observations.of(holdout))
+
+    @cached_property
+    def variables(self) -> Variables:
+        groups = self.observations.groups(self.rows)
+        return Variables(self.rows.schema, self.points, self.counts, self.sizes, groups)
+
+    @cached_property
+    def points(self) -> Floats:
+        return self.observations.points(self.holdout.rows)
+
+    @property
+    def counts(self) -> Floats:
+        """(points,): how much evidence each is, in observations."""
+        return self.observations.counts
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """(points,): how many separate observations each holds, whatever their weights."""
+        rows, own = self.holdout.rows, self.holdout.own
+        separate = np.where(own > 0, observations_in(rows.weights, own), 0)
+        by_point = np.bincount(self.observations.of_rows(rows), separate)
+        return np.maximum(by_point, 1)
+
+    @property
+    def has_separate_observations(self) -> bool:
+        """Whether a query is likely to meet training rows at its very point."""
+        is_shared = self.holdout.remaining.any(axis=1)
+        return bool(self.holdout.counts @ is_shared > 0.1 * self.holdout.counts.sum())
+
+    def scatter(self, variances: Floats, n_outputs: int) -> Scatter:
+        """`variances` are of the targets at each point, summed over the outputs. Among copies they tell nothing."""
+        are_separate = np.zeros(len(self.counts), bool)
+        are_separate[self.observations.of_rows(self.holdout.rows)] = self.holdout.own > 0
+        counts = self.counts[are_separate]
+        squares = counts @ variances[are_separate]
+        freedom = np.maximum(counts - 1, 0).sum()
+        return Scatter(float(squares), n_outputs * float(freedom))
+
+    def discounted(self, factors: Floats) -> Self:
+        """With each point's evidence multiplied by its factor."""
+        holdout, observations = self.holdout, self.observations
+        of_queries = factors[observations.of_rows(self.rows)[holdout.queries]]
+        return replace(
+            self,
+            holdout=replace(holdout, counts=holdout.counts * of_queries),
+            observations=replace(observations, counts=observations.counts * factors),
+        )
+
+    def with_level_means(self, targets: Floats, rng: np.random.Generator) -> Self:
+        """`targets` has a row for each point. The rows get means from which their own targets are left out."""
+        groups = self.variables.groups
+        ids = np.arange(len(targets)) if groups is None else groups
+        tables, cross_fitted = level_tables(self.rows.schema, self.points, targets, self.counts, ids, rng)
+        if not tables:
+            return self
+
+        def means_of(rows: Rows) -> Floats:
+            return cross_fitted[self.observations.of_rows(rows)]
+
+        schema = replace(self.rows.schema, level_tables=tables)
+        if self.has_separate_observations:
+            stored = self.rows.points[:, : len(schema.used)]
+            schema = replace(schema, known_points=KnownPoints(stored, means_of(self.rows)))
+
+        def extended(rows: Rows) -> Rows:
+            return replace(rows, schema=schema, points=np.hstack([rows.points, means_of(rows)]))
+
+        return self._changed(extended)
+
+    def with_targets(self, given_targets: Floats) -> Self:
+        return self._changed(lambda rows: replace(rows, given_targets=given_targets))
+
+    def _changed(self, change: Callable[[Rows], Rows]) -> Self:
+        rows = change(self.rows)
+        has_near_copies = self.holdout.rows is not self.rows
+        merged = change(self.holdout.rows) if has_near_copies else rows
+        return replace(self, rows=rows, holdout=self.holdout.with_rows(merged))
+
+
+def _with_calendar(rows: Rows) -> Rows:
+    dates = [at for at, column in enumerate(rows.schema.used) if column.kind == "date"]
+    cycles = tuple(cycle for at in dates for cycle in cycles_in(rows.points, at))
+    schema = Schema(rows.schema.columns, cycles=cycles)
+    return replace(rows, schema=schema, points=schema.with_derived(rows.points))

@@ -1,0 +1,100 @@
+"""Which numbers and categories each part of a learned model looks at."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from parzen.engine import Floats, Indices
+from parzen.model.level_means import MANY_LEVELS
+from parzen.tables import statistics
+from parzen.tables.columns import Column
+from parzen.tables.encoding import Encoding, Part, plain_part
+from parzen.tables.schema import Schema
+
+MOST_FLAGS = 300
+"""Among the one-column units, for all categories together."""
+
+_MOST_FLAGS_IN_AN_AVERAGE = 6  # for one category; beyond that, its mean target does as well in far less time
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """Selections are of the `encoding`'s coordinates. They leave out those that are constant, or repeat another."""
+
+    schema: Schema
+    points: Floats
+    counts: Floats
+    sizes: Floats  # the separate observations at each point
+    groups: Indices | None = None  # of the points, if the model is for new groups
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """The plain coordinates, and then the derived values."""
+        parts = [plain_part(at, self._with_neutral_fill(at)) for at in range(len(self.schema.used))]
+        for at in range(len(parts), self.schema.width):
+            parts.append(Part(at, [None], [float(np.nanmedian(self.points[:, at]))], [0.0]))
+        return Encoding.of(parts)
+
+    def _with_neutral_fill(self, at: int) -> Column:
+        """Among two values, a gap takes their mean. The median would be one of them."""
+        column = self.schema.used[at]
+        if not column.has_gaps:
+            return column
+        is_present = ~np.isnan(self.points[:, at])
+        values = self.points[is_present, at]
+        if len(np.unique(values)) != 2:
+            return column
+        return replace(column, fill=float(np.average(values, weights=self.counts[is_present])))
+
+    @cached_property
+    def categories(self) -> Indices:
+        """The stored columns of more than two levels."""
+        return np.flatnonzero(self._levels > 2)
+
+    def for_lines(self) -> Indices:
+        """The numbers. A category of few levels has a flag for each, and needs no mean target."""
+        is_wanted = self._levels <= 2
+        for table, first in zip(self.schema.level_tables, self.schema.table_starts, strict=True):
+            is_wanted[first : first + table.width] = (
+                self._levels[table.sources[0, 0]] >= MANY_LEVELS or self._is_crowded
+            )
+        return self._distinct(is_wanted)
+
+    @cached_property
+    def for_kernels(self) -> Indices:
+        """The numbers, with the pairs of levels only as their mean."""
+        return self._distinct((self._levels <= 2) & ~self._is_single_pair)
+
+    def for_averages(self, needs_matches: bool) -> Indices:
+        """As for kernels, with flags for few levels; and for all if the averages are to tell exact matches."""
+        return self._distinct(((self._levels <= _MOST_FLAGS_IN_AN_AVERAGE) | needs_matches) & ~self._is_single_pair)
+
+    def values(self, selected: Indices) -> Floats:
+        return self.encoding(self.points, selected)
+
+    @cached_property
+    def _levels(self) -> Indices:
+        """Of each stored column; none for a number."""
+        derived = [0] * (self.schema.width - len(self.schema.used))
+        return np.array([len(column.levels) for column in self.schema.used] + derived)
+
+    @cached_property
+    def _is_crowded(self) -> bool:
+        """Whether even the short lists have more levels than there are flags."""
+        return bool(self._levels[self._levels < MANY_LEVELS].sum() > 2 * MOST_FLAGS)
+
+    @cached_property
+    def _is_single_pair(self) -> np.ndarray:
+        is_single = np.zeros(self.schema.width, bool)
+        for table, first in zip(self.schema.level_tables, self.schema.table_starts, strict=True):
+            is_single[first : first + table.width - table.values.shape[1]] = True
+        return is_single
+
+    def _distinct(self, is_wanted: np.ndarray) -> Indices:
+        selected = np.flatnonzero(is_wanted[self.encoding.sources])
+        firsts: dict[int, int] = {}
+        for part, values in self.encoding.in_blocks(self.points, selected):
+            for at in np.flatnonzero(~statistics.is_constant(values.min(axis=0), values.max(axis=0))):
+                firsts.setdefault(hash(values[:, at].tobytes()), part[at])
+        return np.array(list(firsts.values()), np.intp)

@@ -1,0 +1,1 @@
+"""The radial basis network: its units, its fit and its answers."""

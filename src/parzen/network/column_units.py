@@ -1,0 +1,244 @@
+"""The network's units that look at one column each. They add up small effects, and find thresholds and trends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.checks import require, require_shape
+from parzen.engine import Floats, Indices
+from parzen.engine.arrays import contiguous
+from parzen.engine.jit import compiled
+from parzen.model.coordinates import Coordinates
+from parzen.model.ranks import Ranks
+from parzen.model.variables import MOST_FLAGS, Variables
+from parzen.tables import statistics
+from parzen.tables.encoding import AS_IT_IS, Encoding, Part
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnUnits:
+    """Lines, then ramps, then flags.
+
+    A line is a number, held within a fence. Ramp k of a number is height * clip(position - k, 0, 1). A flag is 1
+    for one level of a category.
+    """
+
+    lines: Coordinates
+    positions: Coordinates  # from 0 to the number's count of ramps
+    ramp_starts: Indices  # (positions.width + 1,): where each number's ramps begin among all
+    heights: Floats  # (ramps,)
+    levels: Encoding  # the flag that each category raises, or `n_flags` for none
+    n_flags: int
+
+    def check(self) -> None:
+        require_shape((self.positions.width + 1,), "the ramps", self.ramp_starts)
+        require_shape((self.ramp_starts[-1],), "the ramps", self.heights)
+        require(self.ramp_starts[0] == 0 and (np.diff(self.ramp_starts) > 0).all(), "the ramps are not valid")
+        require(self.lines.is_bounded and self.positions.is_bounded, "a unit is not bounded")
+        flags = np.r_[self.levels.tables, self.levels.for_gaps, self.levels.for_others]
+        are_known = self.n_flags >= 0 and ((flags >= 0) & (flags <= self.n_flags)).all()
+        require(are_known and (self.levels.sizes != AS_IT_IS).all(), "a level's flag is unknown")
+
+    def check_columns(self, n_columns: int) -> None:
+        for encoding in self.lines.encoding, self.positions.encoding, self.levels:
+            encoding.check_columns(n_columns)
+
+    @cached_property
+    def count(self) -> int:
+        return self.lines.width + len(self.heights) + self.n_flags
+
+    @property
+    def n_active(self) -> int:
+        """How many terms `sums` adds for a query."""
+        return self.lines.width + self.positions.width + self.levels.width
+
+    def write(self, points: Floats, zeros: np.ndarray, first: int) -> None:
+        """Every unit's value, into the columns of `zeros` from `first` on."""
+        if len(zeros) != len(points) or zeros.shape[1] < first + self.count:
+            raise ValueError("There is no room for the units.")
+        compiled(_write, zeros.dtype.name)(*self._arguments(points), first, zeros)
+
+    def sums(self, points: Floats, coefficients: Floats) -> Floats:
+        """coefficients[0] + units @ the following ones, at a cost that follows the columns and not the units."""
+        if len(coefficients) <= self.count:
+            raise ValueError("There are too few coefficients.")
+        before, sums = (np.empty((len(each), coefficients.shape[1])) for each in (self.heights, points))
+        compiled(_sum)(*self._arguments(points), contiguous(coefficients), before, sums)
+        return sums
+
+    def _arguments(self, points: Floats) -> tuple:
+        by_point = self.lines(points), self.positions(points), self.levels(points)
+        return *map(contiguous, by_point), self.ramp_starts, self.heights, self.n_flags
+
+
+def _write(
+    lines: Floats,
+    positions: Floats,
+    flags: Floats,
+    starts: Indices,
+    heights: Floats,
+    n_flags: int,
+    first: int,
+    zeros: np.ndarray,
+) -> None:
+    for point in range(len(zeros)):
+        units = zeros[point, first:]
+        for line in range(lines.shape[1]):
+            units[line] = lines[point, line]
+        for number in range(positions.shape[1]):
+            ramps, own = units[lines.shape[1] + starts[number] :], heights[starts[number] : starts[number + 1]]
+            for ramp in range(len(own)):
+                ramps[ramp] = own[ramp] * min(max(positions[point, number] - ramp, 0.0), 1.0)
+        for flag in flags[point]:
+            if flag < n_flags:
+                units[lines.shape[1] + len(heights) + int(flag)] = 1
+
+
+def _sum(
+    lines: Floats,
+    positions: Floats,
+    flags: Floats,
+    starts: Indices,
+    heights: Floats,
+    n_flags: int,
+    coefficients: Floats,
+    before: Floats,
+    sums: Floats,
+) -> None:
+    """`before` gets, for each ramp, the sum of its number's earlier ramps at their full heights."""
+    first_ramp, outputs = 1 + lines.shape[1], sums.shape[1]
+    for number in range(positions.shape[1]):
+        for output in range(outputs):
+            total = 0.0
+            for ramp in range(starts[number], starts[number + 1]):
+                before[ramp, output] = total
+                total += heights[ramp] * coefficients[first_ramp + ramp, output]
+    for point in range(len(sums)):
+        for output in range(outputs):
+            total = coefficients[0, output]
+            for line in range(lines.shape[1]):
+                total += lines[point, line] * coefficients[1 + line, output]
+            for number in range(positions.shape[1]):
+                passed = min(max(int(positions[point, number]), 0), starts[number + 1] - starts[number] - 1)
+                ramp = starts[number] + passed
+                rise = (positions[point, number] - passed) * heights[ramp]
+                total += before[ramp, output] + rise * coefficients[first_ramp + ramp, output]
+            for flag in flags[point]:
+                if flag < n_flags:
+                    total += coefficients[first_ramp + len(heights) + int(flag), output]
+            sums[point, output] = total
+
+
+_MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that follow the targets most
+_FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
+_KNOTS = 257
+_TAIL, _REACH = 0.01, 0.5
+_FEWEST_IN_A_TAIL, _LONGEST_TAIL = 3, 100  # points; spans of the fence
+
+
+class _Ramps(NamedTuple):
+    knots: Floats
+    positions: Floats  # at each knot
+    heights: Floats
+
+
+def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnUnits:
+    """With about `n_ramps` in all."""
+    selected = variables.for_lines()
+    values = variables.values(selected)
+    strongest = _strongest_first(values, targets, variables.counts)
+    lined = np.sort(strongest[:_MOST_LINES])
+    is_two_valued = statistics.standard(values, variables.counts).is_two_valued
+    ramped = np.sort(strongest[~is_two_valued[strongest]][:_MOST_RAMPED])
+    each = int(np.clip(min(n_ramps // max(len(ramped), 1), len(values) // 10), _FEWEST_RAMPS, _MOST_RAMPS))
+    ramps = [_ramps(values[:, at], each) for at in ramped]
+    lines = [_line(values[:, at], is_two_valued[at]) for at in lined]
+    tails = {at: tail for at, line in zip(lined, lines, strict=True) if (tail := _tail(values[:, at], *line))}
+    return ColumnUnits(
+        curves(variables.encoding, selected[[*lined, *tails]], [*lines, *tails.values()]),
+        curves(variables.encoding, selected[ramped], [(each.knots, each.positions) for each in ramps]),
+        np.cumsum([0, *(len(each.heights) for each in ramps)]),
+        np.concatenate([np.empty(0), *(each.heights for each in ramps)]),
+        *_flags(variables),
+    )
+
+
+def curves(encoding: Encoding, selected: Indices, through: list[tuple[Floats, Floats]]) -> Coordinates:
+    """Each selected coordinate along its own broken line, which is flat beyond its ends."""
+    most = max((len(knots) for knots, _ in through), default=1)
+    knots, heights = np.empty((2, len(through), most))
+    for at, (own_knots, own_heights) in enumerate(through):
+        places = np.minimum(np.arange(most), len(own_knots) - 1)
+        knots[at], heights[at] = own_knots[places], own_heights[places]
+    return Coordinates(encoding.keeping(selected), np.arange(len(selected)), Ranks(knots, heights))
+
+
+def evenly(ranks: Floats, count: int) -> Indices:
+    """The places of up to `count` of the increasing `ranks`, about evenly apart, with both ends."""
+    inner = np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], count)[1:-1] - 1e-12)
+    return np.unique(np.r_[0, inner, len(ranks) - 1])
+
+
+def _strongest_first(values: Floats, targets: Floats, counts: Floats) -> Indices:
+    if values.shape[1] <= _MOST_RAMPED:
+        return np.arange(values.shape[1])
+    scores = (values - statistics.mean(values, counts)) / statistics.std(values, counts)
+    return np.argsort(-((scores.T @ (counts[:, None] * targets)) ** 2).sum(axis=1), kind="stable")
+
+
+def _line(column: Floats, is_two_valued: bool) -> tuple[Floats, Floats]:
+    """A standard score, up to a fence half the central 98% beyond that part. Two values become -1 and 1."""
+    low, high = np.quantile(column, [_TAIL, 1 - _TAIL])
+    if is_two_valued or high <= low:
+        low, high = column.min(), column.max()
+    if is_two_valued:
+        return np.array([low, high]), np.array([-1.0, 1.0])
+    fence = np.array([-_REACH, 1 + _REACH])
+    fenced = np.clip((column - low) / (high - low), *fence)
+    return low + fence * (high - low), (fence - fenced.mean()) / fenced.std()
+
+
+def _tail(column: Floats, fence: Floats, heights: Floats) -> tuple[Floats, Floats] | None:
+    """What a line would add beyond its fence, as far as the training values go, if enough of them are out there."""
+    if np.count_nonzero((column < fence[0]) | (column > fence[1])) < _FEWEST_IN_A_TAIL:
+        return None
+    longest = _LONGEST_TAIL * np.ptp(fence)
+    below, above = np.clip([fence[0] - column.min(), column.max() - fence[1]], 1e-6 * longest, longest)
+    knots = np.array([fence[0] - below, *fence, fence[1] + above])
+    return knots, np.ptp(heights) / np.ptp(fence) * np.array([-below, 0, 0, above])
+
+
+def _ramps(column: Floats, count: int) -> _Ramps:
+    """Even steps in a blend of two ranks: among the points, and among the distinct values, so that ties leave room.
+
+    A ramp's height is sqrt(6 width), which makes their sum a Brownian motion along the ranks.
+    """
+    values, _, ranks = statistics.mid_ranks(column)
+    ranks = 0.75 * ranks + 0.25 * np.arange(len(values)) / len(values)
+    edges = evenly(ranks, count + 1)
+    knots = np.union1d(edges, evenly(ranks, _KNOTS))
+    positions = np.interp(ranks[knots], ranks[edges], np.arange(len(edges)))
+    return _Ramps(values[knots], positions, np.sqrt(6 * np.diff(ranks[edges])))
+
+
+def _flags(variables: Variables) -> tuple[Encoding, int]:
+    """For the commonest levels of all categories, if they have more than one observation. A gap is a level."""
+    by_column = []
+    for at in variables.categories:
+        codes, n_levels = variables.points[:, at], len(variables.schema.used[at].levels)
+        places = np.where(np.isnan(codes), n_levels, codes).astype(np.intp)
+        by_column.append(np.bincount(places[places >= 0], variables.counts[places >= 0], n_levels + 1))
+    counts = np.concatenate([np.empty(0), *by_column])
+    most = min(max(MOST_FLAGS, 4 * len(by_column)), _MOST_LINES)
+    least = max(np.sort(counts)[-most - 1], 1.5) if len(counts) > most else 1.5
+    is_flagged = counts > least + 1e-9
+    n_flags = int(is_flagged.sum())
+    flags = np.where(is_flagged, np.cumsum(is_flagged) - 1, n_flags).astype(float)
+    ends = np.cumsum([len(each) for each in by_column], dtype=np.intp)
+    parts = [
+        Part(int(at), [own[:-1]], own[-1:], [n_flags])
+        for at, own in zip(variables.categories, np.split(flags, ends[:-1]), strict=False)
+    ]
+    return Encoding.of(parts), n_flags

@@ -1,0 +1,122 @@
+"""Fits a design's coefficients, with a prior variance for each block of units that MacKay's update learns."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from parzen.engine import Floats, Indices
+from parzen.model.training import Scatter
+from parzen.network.column_units import ColumnUnits
+from parzen.network.design import Design
+from parzen.network.expert import linearised
+from parzen.network.ridge import NormalEquations, Posterior
+
+_LINE, _RAMPS, _FLAGS, _KERNELS = range(4)
+_PULL = 3.0  # how many coefficients' worth a block's variance is drawn to that of its kind
+_HALVINGS = 6
+_LEAST_VARIANCE = 1e-5  # of a label, so that a sure point's working target stays finite
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A *block* is one number's line, its ramps, one category's flags, or one set of kernel units."""
+
+    blocks: Indices  # (units - 1,): the constant is free
+    kinds: Indices  # (blocks,)
+    variances: Floats  # (blocks,)
+    noise: float
+
+    @classmethod
+    def of_columns(cls, units: ColumnUnits, signal: float, noise: float) -> Self:
+        """The variances start by sharing out about `signal`."""
+        sizes = [np.ones(units.lines.width, np.intp), np.diff(units.ramp_starts), _flag_counts(units)]
+        kinds = np.repeat([_LINE, _RAMPS, _FLAGS], list(map(len, sizes)))
+        variances = signal * np.where(kinds == _LINE, 1, 0.3) / max(len(kinds), 1)
+        return cls(np.repeat(np.arange(len(kinds)), np.concatenate(sizes)), kinds, variances, noise)
+
+    def with_kernels(self, design: Design, signal: float) -> Self:
+        """Each set of the design's kernel units starts with a variance of `signal` in all."""
+        units, count = np.split(design.sample, design.ends[1:-1], axis=1)[1:], len(design.kernels)
+        return replace(
+            self,
+            blocks=np.r_[self.blocks, len(self.kinds) + np.repeat(np.arange(count), np.diff(design.ends[1:]))],
+            kinds=np.r_[self.kinds, _KERNELS + np.arange(count)],
+            variances=np.r_[self.variances, [signal / max(each.var(axis=0).sum(), 1e-3) for each in units]],
+        )
+
+    @property
+    def penalties(self) -> Floats:
+        return np.r_[0, self.noise / self.variances[self.blocks]]
+
+    def updated(self, posterior: Posterior) -> tuple[Self, float]:
+        """(|b|^2 + 3 sqrt(variance * its kind's)) / (freedom + 3) for each block, and all the degrees of freedom."""
+        coefficients, count = posterior.coefficients[1:], len(self.kinds)
+        freedom = np.bincount(self.blocks, posterior.degrees_of_freedom()[1:], count).clip(0) * coefficients.shape[1]
+        squares = np.bincount(self.blocks, (coefficients**2).sum(axis=1), count)
+        of_kinds = (np.bincount(self.kinds, squares) + 1e-4) / (np.bincount(self.kinds, freedom) + 1e-2)
+        variances = (squares + _PULL * np.sqrt(of_kinds[self.kinds] * self.variances)) / (freedom + _PULL)
+        return replace(self, variances=variances.clip(1e-7, 1e3)), float(freedom.sum())
+
+
+def _flag_counts(units: ColumnUnits) -> Indices:
+    """Of the categories that have any."""
+    levels = units.levels
+    tables = (levels.tables[first : first + size] for first, size in zip(levels.firsts, levels.sizes, strict=True))
+    counts = np.array([np.count_nonzero(table < units.n_flags) for table in tables], np.intp)
+    counts += levels.for_gaps < units.n_flags
+    return counts[counts > 0]
+
+
+def least_squares(
+    design: Design, counts: Floats, targets: Floats, scatter: Scatter, prior: Prior, sweeps: int
+) -> tuple[Posterior, Prior]:
+    """The targets have about unit variance. The noise is the residual squares over the freedom that is left."""
+    equations = NormalEquations.of(design, counts, targets)
+    size = min(len(targets), counts.sum()) * targets.shape[1]  # related rows count for less than 1
+    for _ in range(sweeps - 1):
+        posterior = equations.solved(prior.penalties)
+        prior, used = prior.updated(posterior)
+        left = max(size - used, 0.02 * size) + scatter.freedom
+        prior = replace(prior, noise=max((posterior.residual_squares() + scatter.squares) / left, 1e-5))
+    return equations.solved(prior.penalties), prior
+
+
+def label_variances(log_odds: Floats) -> Floats:
+    """p (1 - p)"""
+    return np.maximum(expit(log_odds) * expit(-log_odds), _LEAST_VARIANCE)[:, 0]
+
+
+def logistic(
+    design: Design, counts: Floats, shares: Floats, start: Floats, prior: Prior, steps: int, reuse: int = 1
+) -> tuple[Posterior, Prior]:
+    """Newton's method on the penalised log loss, from the first units' coefficients `start`.
+
+    `shares` are of the second class. A step is halved until it lowers the loss. The curvature, which is most of the
+    cost, serves for `reuse` steps.
+    """
+    coefficients = np.vstack([start, np.zeros((design.ends[-1] - len(start), 1))])
+    log_odds = design.times(coefficients)
+
+    def loss(coefficients: Floats, log_odds: Floats, penalties: Floats) -> float:
+        likelihood = counts @ (shares * log_odds - np.logaddexp(0, log_odds))
+        return float(penalties @ coefficients[:, 0] ** 2 / 2 - likelihood.item())
+
+    for step in range(steps):
+        if step % reuse == 0:
+            working = linearised(shares, counts, log_odds, expit(log_odds), label_variances(log_odds))
+            equations = NormalEquations.of(design, *working)
+        else:
+            equations = equations.with_pulls(coefficients, log_odds, counts[:, None] * (shares - expit(log_odds)))
+        posterior = equations.solved(prior.penalties)
+        before = loss(coefficients, log_odds, posterior.penalties)
+        tried, tried_odds = posterior.coefficients, design.times(posterior.coefficients)
+        for _ in range(_HALVINGS):
+            if loss(tried, tried_odds, posterior.penalties) <= before:
+                break
+            tried, tried_odds = (tried + coefficients) / 2, (tried_odds + log_odds) / 2
+        coefficients, log_odds, posterior = tried, tried_odds, replace(posterior, coefficients=tried)
+        if step < steps - 1:
+            prior, _ = prior.updated(posterior)
+    return posterior, prior

@@ -1,0 +1,164 @@
+"""The radial basis network: a weighted sum of units, whose cost for a query does not grow with the rows."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from parzen.checks import require, require_shape
+from parzen.engine import Engine, Floats, Indices
+from parzen.memo import once_per_model
+from parzen.model.interface import Expert, HeldOut, Influence, Nothing, Sizes
+from parzen.model.row_weights import RowWeights
+from parzen.network.column_units import ColumnUnits
+from parzen.network.design import Design
+from parzen.network.kernel_units import KernelUnits, LocalUnits, weighted_units
+from parzen.network.level_weights import add_level_weights
+from parzen.network.ridge import NormalEquations, Posterior
+from parzen.tables.rows import Rows
+from parzen.validation.holdout import Holdout
+from parzen.validation.observations import Observations
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    columns: ColumnUnits
+    kernels: tuple[KernelUnits, ...]
+    local: LocalUnits | None
+    coefficients: Floats  # (units, outputs): for a constant, and then in the order above
+    # With the training rows, these two let `ridge` do the solve again, for held-out answers and explanations.
+    penalties: Floats  # one for each unit of the `Design`
+    observations: Observations
+
+    def check(self) -> None:
+        count = 1 + self.columns.count + sum(each.count for each in self.kernels)
+        require_shape((count,), "the network", self.penalties)
+        require(self.penalties >= 0, "a penalty is negative")
+        if self.local is not None:
+            require_shape((self.local.kernels.count,), "the network", self.observations.counts)
+            count += self.local.kernels.count
+        require(self.coefficients.shape[:-1] == (count,), "the coefficients do not match the units")
+
+    def check_sizes(self, sizes: Sizes, n_outputs: int) -> None:
+        require(self.coefficients.shape[1] == n_outputs, "the network does not match its outputs")
+        require(not sizes.given or len(self.observations.point_of_given) <= sizes.given, "the network's rows are gone")
+        self.columns.check_columns(sizes.columns)
+        for units in self.kernels if self.local is None else (*self.kernels, self.local.kernels):
+            units.check_columns(sizes.columns)
+
+    @property
+    def values_per_query(self) -> int:
+        widths = sum(each.features.width for each in self.kernels)
+        return self.columns.n_active + 2 * self.coefficients.shape[1] + widths
+
+    def outputs(self, engine: Engine, points: Floats) -> Floats:
+        result = weighted_units(engine, self.columns, self.kernels, points, self.coefficients)
+        if self.local is not None:
+            result += self.local.sums(engine, points, self.coefficients[len(self.penalties) :])
+        return result
+
+    def design(self, engine: Engine, rows: Rows) -> Design:
+        return Design(engine, self.columns, self.kernels, self.local, self.observations.points(rows))
+
+
+def linearised(
+    targets: Floats, counts: Floats, outputs: Floats, expected: Floats, slopes: Floats
+) -> tuple[Floats, Floats]:
+    """Precisions count * slope and targets output + (target - expected) / slope, whose ridge is a Newton step."""
+    return counts * slopes, outputs + (targets - expected) / slopes[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkExpert(Expert):
+    network: Network
+
+    @abstractmethod
+    def answers(self, outputs: Floats) -> Floats: ...
+
+    @abstractmethod
+    def targets(self, rows: Rows) -> Floats:
+        """The mean target at each of the network's points."""
+
+    def deviations(self, holdout: Holdout, points: Indices) -> Floats:
+        """Each query's own target less the mean at its point. For amounts it is the mean that is asked about."""
+        return np.zeros((len(points), 1))
+
+    def expected(self, outputs: Floats) -> Floats:
+        """What the outputs say that the targets are."""
+        return outputs
+
+    def slopes(self, outputs: Floats) -> Floats:
+        """(queries,): the derivative of `expected`."""
+        return np.ones(len(outputs))
+
+    def partial(self, engine: Engine, shard: Rows, queries: Floats, leave_out: Indices | None = None) -> Nothing:
+        return Nothing()
+
+    def finish(self, engine: Engine, whole: Nothing, queries: Floats, totals: Floats) -> Floats:
+        return self.answers(self.network.outputs(engine, queries))
+
+    def held_out(self, engine: Engine, holdout: Holdout) -> HeldOut:
+        outputs, leverage = self.held_out_outputs(self._solved_again(engine, holdout.rows), holdout)
+        return HeldOut(self.answers(outputs), leverage)
+
+    def held_out_outputs(self, posterior: Posterior, holdout: Holdout) -> HeldOut:
+        """m + (s (z - m) - l d) / (1 + s), and the leverage l / (1 + s).
+
+        Without the query's point, the output has mean m and variance v. The point's mean target is z, from which the
+        query's own deviates by d. s and l are v times the precision that stays at the point, and that leaves it.
+        Where none stays, l counts as 0. A row that came after the fit is held out already.
+        """
+        equations, observations = posterior.equations, self.network.observations
+        points = observations.of_rows(holdout.rows)[holdout.queries]
+        means, variances = posterior.left_out(np.maximum(points, 0), observations.groups(holdout.rows))
+        precisions, staying = equations.precisions[points], holdout.remaining.sum(axis=1)
+        by_weight = np.where((staying > 0) & (points >= 0), variances * precisions / (staying + holdout.left_out), 0)
+        stays, leverage = (by_weight * staying)[:, None], by_weight * holdout.left_out / (1 + by_weight * staying)
+        deviations = self.deviations(holdout, points) * (observations.counts[points] / precisions)[:, None]
+        outputs = means + stays * (equations.targets[points] - means) / (1 + stays) - leverage[:, None] * deviations
+        if (points < 0).any():
+            outputs[points < 0] = self.network.outputs(equations.design.engine, holdout.points[points < 0])
+        return HeldOut(outputs, leverage)
+
+    def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence:
+        """d expected(query) / d (a row's target), with the penalties held still. Later rows have none."""
+        posterior, observations = self._for_explaining(engine, rows), self.network.observations
+        by_point = posterior.point_weights(queries)
+        by_point *= (observations.counts / posterior.equations.precisions).astype(by_point.dtype)
+        by_point *= self.slopes(self.network.outputs(engine, queries))[:, None].astype(by_point.dtype)
+        if rows.schema.level_tables:
+
+            def expected(points: Floats) -> Floats:
+                return self.expected(self.network.outputs(engine, points))
+
+            points = posterior.equations.design.points
+            add_level_weights(expected, rows.schema, queries, points, observations.counts, by_point)
+        points_of_given, shares = (
+            np.zeros(len(rows.merged_into), np.intp),
+            np.zeros(len(rows.merged_into), by_point.dtype),
+        )
+        points_of_given[observations.given] = observations.point_of_given[observations.given]
+        shares[observations.given] = observations.shares(rows)
+        weights = by_point.take(points_of_given, axis=1)
+        weights *= shares
+        return RowWeights.of(rows, weights, factors)
+
+    @property
+    def values_per_query(self) -> int:
+        return self.network.values_per_query
+
+    def influence_size(self, rows: Rows) -> int:
+        return len(rows.merged_into)
+
+    @once_per_model
+    def _for_explaining(self, engine: Engine, rows: Rows) -> Posterior:
+        """Later rows change nothing in it."""
+        return self._solved_again(engine, rows)
+
+    def _solved_again(self, engine: Engine, rows: Rows) -> Posterior:
+        """The model file holds no factor of the normal equations, which would be most of its size."""
+        design = self.network.design(engine, rows)
+        outputs, counts = self.network.outputs(engine, design.points), self.network.observations.counts
+        working = linearised(self.targets(rows), counts, outputs, self.expected(outputs), self.slopes(outputs))
+        return NormalEquations.of(design, *working).solved(self.network.penalties)

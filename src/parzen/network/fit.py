@@ -1,0 +1,115 @@
+"""Fits the network: first its one-column units alone, which is cheap and settles their priors, and then all."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from parzen.engine import Engine, Floats, Indices
+from parzen.model.context import FitContext
+from parzen.model.training import Scatter, Training
+from parzen.model.variables import Variables
+from parzen.network import marginal
+from parzen.network.additive import additive_fit
+from parzen.network.column_units import column_units
+from parzen.network.design import Design
+from parzen.network.evidence import Prior, least_squares, logistic
+from parzen.network.expert import Network
+from parzen.network.placing import Kernels, kernel_units, local_units
+from parzen.network.ridge import Posterior
+from parzen.tables import statistics
+
+STEPS = 2 * marginal.STEPS
+"""How often a fit reports progress."""
+
+_RAMPS = 500
+_FEWEST_POINTS = 5
+_MOST_TARGET_VALUES = 1e8  # points times classes or targets
+_FEW_POINTS = 3000  # up to so many, each Newton step can afford a curvature of its own
+_SAMPLE = 10_000  # points enough for a first guess
+_MOST_FIRST_SWEEPS, _SWEEPS = 6, 4
+
+
+class Solved(NamedTuple):
+    network: Network
+    posterior: Posterior
+
+
+def suits_a_network(training: Training, n_outputs: int) -> bool:
+    if not _FEWEST_POINTS <= len(training.counts) <= _MOST_TARGET_VALUES / n_outputs:
+        return False
+    variables = training.variables
+    return bool(len(variables.for_kernels) or len(variables.categories))
+
+
+def logistic_network(training: Training, shares: Floats, context: FitContext) -> Solved:
+    """`shares` are of the second class, at each point."""
+    variables, counts = training.variables, training.counts
+    some = _some_points(len(counts), context.rng)
+
+    columns = column_units(variables, shares, _RAMPS)
+    design = Design(context.engine, columns, (), None, training.points)
+    start = logit(statistics.mean(shares, counts))[None]
+    prior = Prior.of_columns(columns, signal=0.6, noise=1.0)
+    steps = _first_sweeps(variables) + 1
+    posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, steps)
+
+    kernels = kernel_units(variables, shares, context, with_local=False)
+    design = Design(context.engine, columns, kernels.sets, None, training.points)
+    prior = prior.with_kernels(design, 5.0)
+    reuse = 1 if len(counts) <= _FEW_POINTS else 2
+    if len(some) < len(counts):
+        start = posterior.coefficients
+        posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, reuse, reuse)
+        reuse = _SWEEPS  # from so good a start, one curvature over all points is enough
+    start = posterior.coefficients
+    del posterior  # its matrices would add to the next one's peak of memory
+    posterior, prior = logistic(design, counts, shares, start, prior, _SWEEPS, reuse)
+
+    coefficients = design.plain_coefficients(posterior.coefficients)
+    network = Network(columns, design.kernels, None, coefficients, prior.penalties, training.observations)
+    return Solved(network, posterior)
+
+
+def least_squares_network(
+    training: Training, targets: Floats, scatter: Scatter, kernels: Kernels, engine: Engine
+) -> Solved:
+    """`targets` are the means at each point."""
+    variables, points, counts = training.variables, training.points, training.counts
+    unit = np.sqrt(np.mean(statistics.std(targets, counts) ** 2)) or 1.0
+    scores = targets / unit
+    scatter = scatter._replace(squares=scatter.squares / unit**2)
+
+    sweeps = _first_sweeps(variables)
+    posterior, prior = additive_fit(engine, variables, scores, counts, scatter, n_ramps=_RAMPS, sweeps=sweeps)
+    columns = posterior.equations.design.columns
+
+    local, order = None, np.arange(len(points))
+    if kernels.local_variance:
+        local, order = local_units(kernels.laplace, kernels.local_variance, points)
+    design = Design(engine, columns, kernels.sets, local, points[order])
+    noise = 0.7 * prior.noise / (1 + kernels.local_variance)  # the kernels will explain some of what is left
+    prior = prior.with_kernels(design, min(0.3, 4 * prior.noise))
+    prior = replace(prior, noise=noise)
+    posterior, prior = least_squares(design, counts[order], scores[order], scatter, prior, _SWEEPS)
+    posterior = posterior.times(unit)
+
+    coefficients = design.plain_coefficients(posterior.coefficients)
+    if local is not None:
+        coefficients = np.vstack([coefficients, posterior.local_coefficients(local.variance)])
+    observations = training.observations.reordered(order)
+    return Solved(Network(columns, kernels.sets, local, coefficients, prior.penalties, observations), posterior)
+
+
+def _first_sweeps(variables: Variables) -> int:
+    """Each sweep lets the columns' variances differ more, which with few rows for each would fit the noise."""
+    width = len(variables.for_kernels) + len(variables.categories)
+    n_observations = min(len(variables.points), variables.counts.sum())
+    return int(np.clip(n_observations // (3 * width), 2, _MOST_FIRST_SWEEPS))
+
+
+def _some_points(count: int, rng: np.random.Generator) -> Indices:
+    if count <= 2 * _SAMPLE:
+        return np.arange(count)
+    return np.sort(rng.choice(count, _SAMPLE, replace=False))

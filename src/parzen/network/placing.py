@@ -1,0 +1,135 @@
+"""Places the kernel units on the training points, and cuts the points into tiles for the local ones."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from parzen.engine import Basis, Engine, Floats, Indices
+from parzen.engine.halving import along_principal_axes
+from parzen.model.context import FitContext
+from parzen.model.coordinates import Coordinates, robust_scaling, softened
+from parzen.model.variables import Variables
+from parzen.network.column_units import curves, evenly
+from parzen.network.kernel_units import Features, KernelUnits, LocalUnits
+from parzen.network.marginal import NARROWING, BlockLikelihood, column_weights
+from parzen.tables import statistics
+from parzen.tables.encoding import Encoding, Part
+
+_CENTRES = {"laplace": 700, "matern": 500}
+_NEGLIGIBLE, _MOST_NEGLECTED = 0.25, 0.2  # of the noise's variance, and of the kernel's
+_MANY_POINTS = 10_000  # more than these see through more of the noise
+_KNOTS = 257
+_GAP_CODE = -2.0
+_TILE = 256
+
+
+class Kernels(NamedTuple):
+    laplace: KernelUnits  # they act much like trees
+    matern: KernelUnits  # they suit smooth targets
+    local_variance: float
+
+    @property
+    def sets(self) -> tuple[KernelUnits, ...]:
+        return self.laplace, self.matern
+
+
+def kernel_units(variables: Variables, targets: Floats, context: FitContext, with_local: bool) -> Kernels:
+    with_local = with_local and variables.groups is None  # they would only recognise a group
+    centred = targets - statistics.mean(targets, variables.counts)
+    blends, scores = _features(variables)
+    (laplace, local_variance), (matern, _) = context.side_by_side(
+        partial(_placed, "laplace", blends, variables, centred, with_local),
+        partial(_placed, "matern", scores, variables, centred, False),
+    )
+    return Kernels(laplace, matern, local_variance)
+
+
+def _features(variables: Variables) -> tuple[Features, Features]:
+    """With each number as a blend of its rank and its score; and as its softened score."""
+    selected = variables.for_kernels
+    values = variables.values(selected)
+    scaling, is_two_valued = robust_scaling(values)
+    through = [_blend(*each) for each in zip(values.T, *scaling, is_two_valued, strict=True)]
+    blends = curves(variables.encoding, selected, through)
+    encoding = variables.encoding.keeping(selected)
+    scores = Coordinates(encoding, np.arange(len(selected)), scaling=scaling, is_softened=True)
+    codes = Encoding.of([Part(int(at), [None], [_GAP_CODE], [0.0]) for at in variables.categories])
+    return Features(blends, codes), Features(scores, codes)
+
+
+def _blend(column: Floats, centre: float, spread: float, is_two_valued: bool) -> tuple[Floats, Floats]:
+    """Knots, and at each the mean of the softened standard score and the rank at unit variance."""
+    values, places, ranks = statistics.mid_ranks(column)
+    if is_two_valued:
+        return values, np.arange(2.0)
+    scores = softened((values - centre) / spread)
+    blend = (scores + ranks / ranks[places].std()) / 2
+    knots = evenly(blend, _KNOTS)
+    return values[knots], blend[knots]
+
+
+def _placed(
+    kernel: Literal["laplace", "matern"],
+    features: Features,
+    variables: Variables,
+    targets: Floats,
+    with_local: bool,
+    context: FitContext,
+) -> tuple[KernelUnits, float]:
+    """The units, and the variance for local ones."""
+    points = Basis(features(variables.points), np.ones(features.width), features.numbers.width, kernel)
+    likelihood = BlockLikelihood(
+        context.engine, points, targets, variables.counts, variables.sizes, with_local, variables.groups
+    )
+    learned = column_weights(likelihood, context.rng, context.advance)
+
+    chosen = np.sort(context.rng.permutation(points.n_units)[: _CENTRES[kernel]])
+    basis = replace(points, centres=points.centres[chosen], weights=learned.weights)
+    hidden_by_noise = learned.roughness * min(_MANY_POINTS / points.n_units, 1) ** 2
+    tolerance = min(_NEGLIGIBLE * hidden_by_noise, _MOST_NEGLECTED)
+    return KernelUnits(features, _thinned(basis, tolerance, context.engine)), learned.local_variance
+
+
+def _thinned(basis: Basis, tolerance: float, engine: Engine) -> Basis:
+    """Without the centres whose values the others fix to within this variance. By pivoted Cholesky."""
+    block = engine.kernel_block(basis, basis.centres).astype(float)
+    _, pivots, rank, _ = lapack.dpstrf(block.T, tol=tolerance, overwrite_a=True)
+    kept = np.sort(pivots[:rank] - 1)
+    return replace(basis, centres=basis.centres[kept])
+
+
+def local_units(wide: KernelUnits, variance: float, points: Floats) -> tuple[LocalUnits, Indices]:
+    """Narrower copies of these kernels on all the points, and the order into which that puts the points."""
+    basis = wide.basis
+    features = wide.features(points)
+    is_split_on = np.arange(basis.n_features) < (basis.n_numbers or basis.n_features)  # codes only as a last resort
+    scales = basis.weights * is_split_on
+    scaled = features * scales
+
+    order = np.arange(len(points))
+    starts = np.array([0, len(points)])
+    directions = np.empty((0, basis.n_features))
+    thresholds = np.empty(0)
+    while np.diff(starts).max() > _TILE:
+        middles, axes, cuts = _halved(scaled, starts, order)
+        directions = np.vstack([directions, scales * axes])
+        thresholds = np.r_[thresholds, cuts]
+        starts = np.union1d(starts, middles)
+
+    narrow = replace(basis, centres=features[order], weights=NARROWING * basis.weights)
+    return LocalUnits(KernelUnits(wide.features, narrow), starts, directions, thresholds, variance), order
+
+
+def _halved(scaled: Floats, starts: Indices, order: Indices) -> tuple[Indices, Floats, Floats]:
+    """Sorts each tile's part of `order` along its principal axis. Gives the middles, the axes and the cuts."""
+    sizes = np.diff(starts)
+    axes = np.empty((len(sizes), scaled.shape[1]))
+    for size in np.unique(sizes):
+        places = starts[:-1][sizes == size, None] + np.arange(size)
+        order[places], axes[sizes == size] = along_principal_axes(scaled, order[places])
+    middles = starts[:-1] + sizes // 2
+    midpoints = scaled[order[middles - 1]] / 2 + scaled[order[middles]] / 2
+    return middles, axes, np.einsum("ti,ti->t", midpoints, axes)

@@ -1,0 +1,98 @@
+"""Fits a table of related rows twice: once for groups that it holds, and once for new ones."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from parzen.engine import Floats
+from parzen.model.grouping import Fitted, Grouping, group_column
+from parzen.tables.columns import Column
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.tables.table import level_text
+from parzen.validation.groups import NO_KEY, Key, key_digests, key_of, recognised_key
+
+_MOST_ROWS = 50_000  # of the model for new groups, which takes a sample of whole groups from a longer table
+
+
+def fit_for_groups(
+    rows: Rows, given: Floats | None, fit: Callable[[Rows], Any], is_learned: bool = False, is_density: bool = False
+) -> Fitted:
+    """`given` has a digest for each given row's group. A density has one model, so that it integrates to 1."""
+    key = recognised_key(rows) if given is None else key_of(rows, given)
+    if given is None and not len(key.columns):
+        return Fitted(fit(rows), None)
+    groups, grouping = _groups_of(rows, given, key)
+    if np.ptp(groups[rows.merged_into >= 0]) == 0:  # as in the first batch of a stream
+        return Fitted(fit(rows.in_groups(groups, leave_whole=False)), grouping)
+
+    is_a_number = key.is_a_name and rows.schema.used[key.columns[0]].kind == "number"
+    if is_density:
+        if is_learned and key.is_a_name and (is_a_number or grouping.are_given) and len(rows.schema.used) > 1:
+            rows = _without_column(rows, key.columns[0])
+            grouping = replace(grouping, key=NO_KEY.columns, hidden=NO_KEY.columns)
+        return Fitted(fit(rows.in_groups(groups, leave_whole=True)), grouping)
+    if not len(key.columns):
+        second = fit(_with_group_column(rows, groups, grouping)) if is_learned else None
+        return Fitted(fit(rows.in_groups(groups, leave_whole=True)), replace(grouping, second=second))
+
+    if is_learned and is_a_number:
+        rows = _with_numbers_as_levels(rows, key.columns[0], given)
+    grouping = replace(grouping, known=np.unique(key_digests(rows.points, key.columns)))
+    for_known_groups = fit(rows.in_groups(groups, leave_whole=False))
+    return Fitted(for_known_groups, replace(grouping, second=fit(_unnamed(rows, groups, grouping))))
+
+
+def _groups_of(rows: Rows, given: Floats | None, key: Key) -> tuple[Floats, Grouping]:
+    """Each given row's group, and the grouping as far as it is known before the fits."""
+    hidden = key.columns if key.is_a_name else NO_KEY.columns
+    grouping = Grouping(key.columns, given is not None, np.empty(0), np.empty(0), hidden, None)
+    groups = grouping.digests(rows.points, rows.schema)[rows.merged_into] if given is None else given
+    if given is not None or key.is_a_name:
+        grouping = replace(grouping, labels=np.unique(groups[rows.merged_into >= 0]))
+    return groups, grouping
+
+
+def _with_column(schema: Schema, at: int, column: Column) -> Schema:
+    columns = list(schema.columns)
+    columns[schema.places[at]] = column
+    return replace(schema, columns=tuple(columns))
+
+
+def _without_column(rows: Rows, at: int) -> Rows:
+    """A new subject's number is no less likely than a known one's."""
+    column = Column.ignored(rows.schema.used[at].name, "group", "it only names a group")
+    return rows.with_points(np.delete(rows.points, at, axis=1), _with_column(rows.schema, at, column))
+
+
+def _with_numbers_as_levels(rows: Rows, at: int, given: Floats | None) -> Rows:
+    """So that subjects act alike as numbers and as text."""
+    points, is_present = rows.points.copy(), ~np.isnan(rows.points[:, at])
+    numbers, points[is_present, at] = np.unique(points[is_present, at], return_inverse=True)
+    levels = tuple(map(level_text, numbers.tolist()))
+    column = Column.of_every_level(rows.schema.used[at].name, levels, has_gaps=not is_present.all())
+    schema = _with_column(rows.schema, at, column)
+    return rows.with_points(points, schema if given is None else schema.with_groups_hashed(given))
+
+
+def _with_group_column(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
+    schema = replace(rows.schema, columns=(*rows.schema.columns, group_column(grouping.labels)))
+    points = grouping.for_second(rows.points[rows.merged_into], groups, schema)
+    named = Rows.of(points, rows.given_weights, rows.given_labels, rows.n_classes, rows.given_targets, schema)
+    return named.in_groups(groups, leave_whole=False)
+
+
+def _unnamed(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
+    """The rows of the model for new groups."""
+    weights = rows.given_weights * is_in_sample(groups, _MOST_ROWS / len(rows.points))
+    points = grouping.for_second(rows.points, None, rows.schema)[rows.merged_into]
+    unnamed = Rows.of(points, weights, rows.given_labels, rows.n_classes, rows.given_targets, rows.schema)
+    return unnamed.in_groups(groups, leave_whole=True)
+
+
+def is_in_sample(groups: Floats, share: float) -> np.ndarray:
+    """About this share of the groups, whole, but no fewer than 100. Digests are in no order, so any will do."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    return numbers < max(100, (numbers.max() + 1) * share)

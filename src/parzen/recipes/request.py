@@ -1,0 +1,54 @@
+"""What every recipe is given besides the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from parzen.bandwidth.paper import Chosen
+from parzen.bandwidth.population import Population
+from parzen.bandwidth.rules import by_rule
+from parzen.bandwidth.search import Validation
+from parzen.density.spaces import Stated
+from parzen.engine import Engine
+from parzen.model.context import FitContext
+from parzen.model.history import History
+from parzen.tables.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    bandwidth: Any  # the user's: the name of a rule, or widths
+    engine: Engine
+    rng: np.random.Generator
+    seed: int
+    weight_unit: float = 1.0
+    population: Population | None = None  # if the rows are only a sample
+    stated: Stated = field(default_factory=lambda: Stated({}, {}))
+    validation: Validation | None = None  # the user's own rows for the papers' searches
+
+    @property
+    def is_learned(self) -> bool:
+        return isinstance(self.bandwidth, str) and self.bandwidth == "auto"
+
+    def context(self, rows: Rows, advance: Callable[[], None]) -> FitContext:
+        growth = 1.0 if self.population is None else self.population.growth(rows)
+        return FitContext(self.engine, self.rng, advance, growth)
+
+    def windows_by_rule(self, rows: Rows) -> Chosen:
+        context = FitContext(self.engine, self.rng)
+        return by_rule(self.bandwidth, rows, context, self.weight_unit, self.population, self.validation)
+
+    def stack_fields(self, rows: Rows) -> dict[str, Any]:
+        """Those that every kind of stack takes from the rows and the request."""
+        n_values = len(rows.schema.used) + rows.given_targets.shape[1]
+        return {
+            "schema": rows.schema,
+            "shards": (rows,),
+            "totals": rows.totals,
+            "weight_unit": self.weight_unit,
+            "seed": self.seed,
+            "is_learned": self.is_learned,
+            "history": History.of(rows) if self.is_learned else History.blank(n_values),
+        }

@@ -1,0 +1,1 @@
+"""What concerns a number to be predicted: its scale, its extremes and its quantiles."""

@@ -1,0 +1,41 @@
+"""Tells a code such as -9999 in a target from a real value such as a price of 99."""
+
+import numpy as np
+
+from parzen.engine import Engine, Floats
+from parzen.model.training import Training
+from parzen.network.additive import Additive
+from parzen.tables import statistics
+from parzen.tables.coded_gaps import with_coded_gaps
+from parzen.tables.codes import are_codes, measured_range, ranges_away
+from parzen.tables.rows import Rows
+
+_MOST_EXPLAINED = 0.9
+
+
+def without_codes(rows: Rows, engine: Engine) -> tuple[Rows, Floats]:
+    """With gaps for the codes in the columns, and no weight on the rows whose target is one; and those targets."""
+    rows = with_coded_gaps(rows)
+    codes = _target_codes(rows, engine)
+    return rows.without_targets(codes), codes
+
+
+def _target_codes(rows: Rows, engine: Engine) -> Floats:
+    """Those that the columns do not predict. The farther out one is, the better they must predict it."""
+    codes = []
+    for targets in rows.given_targets.T:
+        weighted = targets[rows.merged_into >= 0]
+        low, high = measured_range(weighted)
+        for code in np.unique(weighted[are_codes(weighted, low, high)]).tolist():
+            needed = min(np.log10(ranges_away(code, low, high)) / 4, _MOST_EXPLAINED)
+            if _explained_share(rows, targets == code, engine) < needed:
+                codes.append(code)
+    return np.unique(codes).astype(float)
+
+
+def _explained_share(rows: Rows, is_marked: np.ndarray, engine: Engine) -> float:
+    """The held-out R^2 of a mark on some given rows."""
+    additive = Additive.of(Training.of(rows, engine, np.random.default_rng(0)), engine)
+    marks = 1.0 * is_marked[additive.given, None]
+    errors = marks - additive.held_out(marks)
+    return 1 - (statistics.mean(errors**2, additive.counts) / statistics.std(marks, additive.counts) ** 2).item()
