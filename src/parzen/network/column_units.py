@@ -16,6 +16,12 @@ from parzen.model.variables import MOST_FLAGS, Variables
 from parzen.tables import statistics
 from parzen.tables.encoding import AS_IT_IS, Encoding, Part
 
+_MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that follow the targets most
+_FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
+_KNOTS = 257
+_TAIL, _REACH = 0.01, 0.5
+_FEWEST_IN_A_TAIL, _LONGEST_TAIL = 3, 100  # points; spans of the fence
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnUnits:
@@ -88,7 +94,8 @@ def _write(
         for line in range(lines.shape[1]):
             units[line] = lines[point, line]
         for number in range(positions.shape[1]):
-            ramps, own = units[lines.shape[1] + starts[number] :], heights[starts[number] : starts[number + 1]]
+            ramps = units[lines.shape[1] + starts[number] :]
+            own = heights[starts[number] : starts[number + 1]]
             for ramp in range(len(own)):
                 ramps[ramp] = own[ramp] * min(max(positions[point, number] - ramp, 0.0), 1.0)
         for flag in flags[point]:
@@ -131,13 +138,6 @@ def _sum(
             sums[point, output] = total
 
 
-_MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that follow the targets most
-_FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
-_KNOTS = 257
-_TAIL, _REACH = 0.01, 0.5
-_FEWEST_IN_A_TAIL, _LONGEST_TAIL = 3, 100  # points; spans of the fence
-
-
 class _Ramps(NamedTuple):
     knots: Floats
     positions: Floats  # at each knot
@@ -152,8 +152,9 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
     lined = np.sort(strongest[:_MOST_LINES])
     is_two_valued = statistics.standard(values, variables.counts).is_two_valued
     ramped = np.sort(strongest[~is_two_valued[strongest]][:_MOST_RAMPED])
-    each = int(np.clip(min(n_ramps // max(len(ramped), 1), len(values) // 10), _FEWEST_RAMPS, _MOST_RAMPS))
-    ramps = [_ramps(values[:, at], each) for at in ramped]
+    affordable = min(n_ramps // max(len(ramped), 1), len(values) // 10)
+    ramps_each = int(np.clip(affordable, _FEWEST_RAMPS, _MOST_RAMPS))
+    ramps = [_ramps(values[:, at], ramps_each) for at in ramped]
     lines = [_line(values[:, at], is_two_valued[at]) for at in lined]
     tails = {at: tail for at, line in zip(lined, lines, strict=True) if (tail := _tail(values[:, at], *line))}
     return ColumnUnits(
@@ -192,7 +193,8 @@ def _line(column: Floats, is_two_valued: bool) -> tuple[Floats, Floats]:
     """A standard score, up to a fence half the central 98% beyond that part. Two values become -1 and 1."""
     low, high = np.quantile(column, [_TAIL, 1 - _TAIL])
     if is_two_valued or high <= low:
-        low, high = column.min(), column.max()
+        low = column.min()
+        high = column.max()
     if is_two_valued:
         return np.array([low, high]), np.array([-1.0, 1.0])
     fence = np.array([-_REACH, 1 + _REACH])
@@ -227,7 +229,8 @@ def _flags(variables: Variables) -> tuple[Encoding, int]:
     """For the commonest levels of all categories, if they have more than one observation. A gap is a level."""
     by_column = []
     for at in variables.categories:
-        codes, n_levels = variables.points[:, at], len(variables.schema.used[at].levels)
+        codes = variables.points[:, at]
+        n_levels = len(variables.schema.used[at].levels)
         places = np.where(np.isnan(codes), n_levels, codes).astype(np.intp)
         by_column.append(np.bincount(places[places >= 0], variables.counts[places >= 0], n_levels + 1))
     counts = np.concatenate([np.empty(0), *by_column])

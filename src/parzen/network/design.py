@@ -133,7 +133,8 @@ class Design:
 
     def times(self, coefficients: Floats, wanted: Indices | slice = slice(None)) -> Floats:
         """Some rows of design @ coefficients."""
-        plain, points = self.plain_coefficients(coefficients), self.points[wanted]
+        plain = self.plain_coefficients(coefficients)
+        points = self.points[wanted]
 
         def of_part(part: slice) -> Floats:
             return weighted_units(self.serial, self.columns, self.kernels, points[part], plain)

@@ -10,8 +10,7 @@ from parzen.engine import Floats, Indices
 from parzen.model.training import Scatter
 from parzen.network.column_units import ColumnUnits
 from parzen.network.design import Design
-from parzen.network.expert import linearised
-from parzen.network.ridge import NormalEquations, Posterior
+from parzen.network.ridge import NormalEquations, Posterior, linearised
 
 _LINE, _RAMPS, _FLAGS, _KERNELS = range(4)
 _PULL = 3.0  # how many coefficients' worth a block's variance is drawn to that of its kind
@@ -34,16 +33,20 @@ class Prior:
         sizes = [np.ones(units.lines.width, np.intp), np.diff(units.ramp_starts), _flag_counts(units)]
         kinds = np.repeat([_LINE, _RAMPS, _FLAGS], list(map(len, sizes)))
         variances = signal * np.where(kinds == _LINE, 1, 0.3) / max(len(kinds), 1)
-        return cls(np.repeat(np.arange(len(kinds)), np.concatenate(sizes)), kinds, variances, noise)
+        blocks = np.repeat(np.arange(len(kinds)), np.concatenate(sizes))
+        return cls(blocks, kinds, variances, noise)
 
     def with_kernels(self, design: Design, signal: float) -> Self:
         """Each set of the design's kernel units starts with a variance of `signal` in all."""
-        units, count = np.split(design.sample, design.ends[1:-1], axis=1)[1:], len(design.kernels)
+        count = len(design.kernels)
+        units = np.split(design.sample, design.ends[1:-1], axis=1)[1:]
+        variances = [signal / max(each.var(axis=0).sum(), 1e-3) for each in units]
+        blocks = len(self.kinds) + np.repeat(np.arange(count), np.diff(design.ends[1:]))
         return replace(
             self,
-            blocks=np.r_[self.blocks, len(self.kinds) + np.repeat(np.arange(count), np.diff(design.ends[1:]))],
+            blocks=np.r_[self.blocks, blocks],
             kinds=np.r_[self.kinds, _KERNELS + np.arange(count)],
-            variances=np.r_[self.variances, [signal / max(each.var(axis=0).sum(), 1e-3) for each in units]],
+            variances=np.r_[self.variances, variances],
         )
 
     @property
@@ -52,7 +55,8 @@ class Prior:
 
     def updated(self, posterior: Posterior) -> tuple[Self, float]:
         """(|b|^2 + 3 sqrt(variance * its kind's)) / (freedom + 3) for each block, and all the degrees of freedom."""
-        coefficients, count = posterior.coefficients[1:], len(self.kinds)
+        coefficients = posterior.coefficients[1:]
+        count = len(self.kinds)
         freedom = np.bincount(self.blocks, posterior.degrees_of_freedom()[1:], count).clip(0) * coefficients.shape[1]
         squares = np.bincount(self.blocks, (coefficients**2).sum(axis=1), count)
         of_kinds = (np.bincount(self.kinds, squares) + 1e-4) / (np.bincount(self.kinds, freedom) + 1e-2)
@@ -111,12 +115,16 @@ def logistic(
             equations = equations.with_pulls(coefficients, log_odds, counts[:, None] * (shares - expit(log_odds)))
         posterior = equations.solved(prior.penalties)
         before = loss(coefficients, log_odds, posterior.penalties)
-        tried, tried_odds = posterior.coefficients, design.times(posterior.coefficients)
+        tried = posterior.coefficients
+        tried_odds = design.times(posterior.coefficients)
         for _ in range(_HALVINGS):
             if loss(tried, tried_odds, posterior.penalties) <= before:
                 break
-            tried, tried_odds = (tried + coefficients) / 2, (tried_odds + log_odds) / 2
-        coefficients, log_odds, posterior = tried, tried_odds, replace(posterior, coefficients=tried)
+            tried = (tried + coefficients) / 2
+            tried_odds = (tried_odds + log_odds) / 2
+        coefficients = tried
+        log_odds = tried_odds
+        posterior = replace(posterior, coefficients=tried)
         if step < steps - 1:
             prior, _ = prior.updated(posterior)
     return posterior, prior

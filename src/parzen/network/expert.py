@@ -15,7 +15,7 @@ from parzen.network.column_units import ColumnUnits
 from parzen.network.design import Design
 from parzen.network.kernel_units import KernelUnits, LocalUnits, weighted_units
 from parzen.network.level_weights import add_level_weights
-from parzen.network.ridge import NormalEquations, Posterior
+from parzen.network.ridge import LeftOut, NormalEquations, Posterior, linearised
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
@@ -62,15 +62,10 @@ class Network:
         return Design(engine, self.columns, self.kernels, self.local, self.observations.points(rows))
 
 
-def linearised(
-    targets: Floats, counts: Floats, outputs: Floats, expected: Floats, slopes: Floats
-) -> tuple[Floats, Floats]:
-    """Precisions count * slope and targets output + (target - expected) / slope, whose ridge is a Newton step."""
-    return counts * slopes, outputs + (targets - expected) / slopes[:, None]
-
-
 @dataclass(frozen=True, eq=False)
 class NetworkExpert(Expert):
+    """What the experts that answer by a network share, whatever its outputs mean."""
+
     network: Network
 
     @abstractmethod
@@ -103,30 +98,30 @@ class NetworkExpert(Expert):
         return HeldOut(self.answers(outputs), leverage)
 
     def held_out_outputs(self, posterior: Posterior, holdout: Holdout) -> HeldOut:
-        """m + (s (z - m) - l d) / (1 + s), and the leverage l / (1 + s).
-
-        Without the query's point, the output has mean m and variance v. The point's mean target is z, from which the
-        query's own deviates by d. s and l are v times the precision that stays at the point, and that leaves it.
-        Where none stays, l counts as 0. A row that came after the fit is held out already.
-        """
-        equations, observations = posterior.equations, self.network.observations
+        """A row that came after the fit is held out already."""
+        equations = posterior.equations
+        observations = self.network.observations
         points = observations.of_rows(holdout.rows)[holdout.queries]
-        means, variances = posterior.left_out(np.maximum(points, 0), observations.groups(holdout.rows))
-        precisions, staying = equations.precisions[points], holdout.remaining.sum(axis=1)
-        by_weight = np.where((staying > 0) & (points >= 0), variances * precisions / (staying + holdout.left_out), 0)
-        stays, leverage = (by_weight * staying)[:, None], by_weight * holdout.left_out / (1 + by_weight * staying)
+        is_later = points < 0
+        without_point = posterior.left_out(np.maximum(points, 0), observations.groups(holdout.rows))
+        precisions = equations.precisions[points]
+        left_out, leverage = with_others_at_point(without_point, equations.targets[points], precisions, holdout)
+
         deviations = self.deviations(holdout, points) * (observations.counts[points] / precisions)[:, None]
-        outputs = means + stays * (equations.targets[points] - means) / (1 + stays) - leverage[:, None] * deviations
-        if (points < 0).any():
-            outputs[points < 0] = self.network.outputs(equations.design.engine, holdout.points[points < 0])
+        outputs = left_out.means - leverage[:, None] * deviations
+        if is_later.any():
+            outputs[is_later] = self.network.outputs(equations.design.engine, holdout.points[is_later])
+            leverage[is_later] = 0
         return HeldOut(outputs, leverage)
 
     def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence:
         """d expected(query) / d (a row's target), with the penalties held still. Later rows have none."""
-        posterior, observations = self._for_explaining(engine, rows), self.network.observations
+        posterior = self._for_explaining(engine, rows)
+        observations = self.network.observations
+        slopes = self.slopes(self.network.outputs(engine, queries))
         by_point = posterior.point_weights(queries)
         by_point *= (observations.counts / posterior.equations.precisions).astype(by_point.dtype)
-        by_point *= self.slopes(self.network.outputs(engine, queries))[:, None].astype(by_point.dtype)
+        by_point *= slopes[:, None].astype(by_point.dtype)
         if rows.schema.level_tables:
 
             def expected(points: Floats) -> Floats:
@@ -134,15 +129,7 @@ class NetworkExpert(Expert):
 
             points = posterior.equations.design.points
             add_level_weights(expected, rows.schema, queries, points, observations.counts, by_point)
-        points_of_given, shares = (
-            np.zeros(len(rows.merged_into), np.intp),
-            np.zeros(len(rows.merged_into), by_point.dtype),
-        )
-        points_of_given[observations.given] = observations.point_of_given[observations.given]
-        shares[observations.given] = observations.shares(rows)
-        weights = by_point.take(points_of_given, axis=1)
-        weights *= shares
-        return RowWeights.of(rows, weights, factors)
+        return shared_among_rows(by_point, observations, rows, factors)
 
     @property
     def values_per_query(self) -> int:
@@ -159,6 +146,35 @@ class NetworkExpert(Expert):
     def _solved_again(self, engine: Engine, rows: Rows) -> Posterior:
         """The model file holds no factor of the normal equations, which would be most of its size."""
         design = self.network.design(engine, rows)
-        outputs, counts = self.network.outputs(engine, design.points), self.network.observations.counts
+        outputs = self.network.outputs(engine, design.points)
+        counts = self.network.observations.counts
         working = linearised(self.targets(rows), counts, outputs, self.expected(outputs), self.slopes(outputs))
         return NormalEquations.of(design, *working).solved(self.network.penalties)
+
+
+def with_others_at_point(
+    without_point: LeftOut, targets: Floats, precisions: Floats, holdout: Holdout
+) -> tuple[LeftOut, Floats]:
+    """Mean m + s (z - m) / (1 + s) and variance v / (1 + s); and the leverage l / (1 + s).
+
+    Without the query's point, the output has mean m and variance v, and the point's mean target is z. s and l are v
+    times the precision that stays at the point, and that leaves it. Where none stays, l counts as 0.
+    """
+    means, variances = without_point
+    staying = holdout.remaining.sum(axis=1)
+    by_weight = np.where(staying > 0, variances * precisions / (staying + holdout.left_out), 0)
+    stays = by_weight * staying
+    means = means + stays[:, None] * (targets - means) / (1 + stays[:, None])
+    return LeftOut(means, variances / (1 + stays)), by_weight * holdout.left_out / (1 + stays)
+
+
+def shared_among_rows(by_point: np.ndarray, observations: Observations, rows: Rows, factors: Floats) -> RowWeights:
+    """Each given row takes its share of its point's weight."""
+    given = observations.given
+    points = np.zeros(len(rows.merged_into), np.intp)
+    points[given] = observations.point_of_given[given]
+    shares = np.zeros(len(rows.merged_into), by_point.dtype)
+    shares[given] = observations.shares(rows)
+    weights = by_point.take(points, axis=1)
+    weights *= shares
+    return RowWeights.of(rows, weights, factors)

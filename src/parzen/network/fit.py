@@ -76,7 +76,9 @@ def least_squares_network(
     training: Training, targets: Floats, scatter: Scatter, kernels: Kernels, engine: Engine
 ) -> Solved:
     """`targets` are the means at each point."""
-    variables, points, counts = training.variables, training.points, training.counts
+    variables = training.variables
+    points = training.points
+    counts = training.counts
     unit = np.sqrt(np.mean(statistics.std(targets, counts) ** 2)) or 1.0
     scores = targets / unit
     scatter = scatter._replace(squares=scatter.squares / unit**2)
@@ -85,7 +87,8 @@ def least_squares_network(
     posterior, prior = additive_fit(engine, variables, scores, counts, scatter, n_ramps=_RAMPS, sweeps=sweeps)
     columns = posterior.equations.design.columns
 
-    local, order = None, np.arange(len(points))
+    local = None
+    order = np.arange(len(points))
     if kernels.local_variance:
         local, order = local_units(kernels.laplace, kernels.local_variance, points)
     design = Design(engine, columns, kernels.sets, local, points[order])

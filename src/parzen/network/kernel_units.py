@@ -89,7 +89,8 @@ class LocalUnits:
     def visits(self, features: Floats) -> list[tuple[int, Indices]]:
         """Each tile that some of the queries fall in, with those queries."""
         tiles = self.tiles_of(features)
-        order, ends = tiles.argsort(kind="stable"), np.bincount(tiles).cumsum().tolist()
+        order = tiles.argsort(kind="stable")
+        ends = np.bincount(tiles).cumsum().tolist()
         return [(tile, order[first:end]) for tile, (first, end) in enumerate(pairwise([0, *ends])) if first < end]
 
     def sums(self, engine: Engine, points: Floats, coefficients: Floats) -> Floats:
@@ -101,7 +102,8 @@ def weighted_units(
     engine: Engine, columns: ColumnUnits, kernels: tuple[KernelUnits, ...], points: Floats, coefficients: Floats
 ) -> Floats:
     """The first coefficients are for a constant, the one-column units and each set of kernel units."""
-    result, first = columns.sums(points, coefficients), 1 + columns.count
+    result = columns.sums(points, coefficients)
+    first = 1 + columns.count
     for units in kernels:
         result += engine.unit_sums(units.basis, units.features(points), coefficients[first : first + units.count])
         first += units.count

@@ -31,7 +31,8 @@ def add_level_weights(
     for table, first in zip(schema.level_tables, schema.table_starts, strict=True):
         slopes = _slopes(answer, table, queries, first, _STEP * points[:, first : first + table.width].std(axis=0))
         places, is_known = table.places(queries)
-        of_queries, of_points = level_keys(queries, table.sources), level_keys(points, table.sources)
+        of_queries = level_keys(queries, table.sources)
+        of_points = level_keys(points, table.sources)
         for at, order in enumerate(np.argsort(of_points.T, axis=1)):
             firsts, ends = (of_points[order, at].searchsorted(of_queries[:, at], side) for side in _SIDES)
             ends = np.where(is_known[:, at], ends, firsts)
@@ -60,5 +61,6 @@ def _slopes(
         shift[first + at] = steps[at]
         change = answer(queries + shift) - answer(queries - shift)
         slopes[:, at] = change @ table.directions[:, at % n_values] / (2 * steps[at] * n_outputs)
-    by_entry, n_entries = slopes.reshape(len(queries), -1, n_values).sum(axis=2), len(table.sources)
+    by_entry = slopes.reshape(len(queries), -1, n_values).sum(axis=2)
+    n_entries = len(table.sources)
     return by_entry if n_entries == 1 else by_entry[:, :-1] + by_entry[:, -1:] / n_entries

@@ -32,7 +32,8 @@ def column_weights(likelihood: "BlockLikelihood", rng: np.random.Generator, adva
     The weight of column i is exp(a_i + s) / 2D. In units of the kernel's variance, a narrow copy of it has
     0.1 exp(u), and the noise has 0.3 exp(v) / count.
     """
-    width, degree = likelihood.points.n_features, _degree(likelihood.points)
+    width = likelihood.points.n_features
+    degree = _degree(likelihood.points)
     parameters, mean, square = np.zeros((3, width + 3))  # a, s, u and v
     rates = 0.3 * np.r_[np.full(width, np.sqrt(degree)), 1, 1.5, 1.5]
 
@@ -48,7 +49,8 @@ def column_weights(likelihood: "BlockLikelihood", rng: np.random.Generator, adva
         block = likelihood.neighbourhood(weights(), rng) if is_local else likelihood.random_block(rng)
         by_weights, by_variances = likelihood.gradient(block, weights(), *variances())
         gradient = np.r_[by_weights, by_weights.sum(), by_variances] + _prior_gradient(parameters, degree)
-        mean, square = 0.7 * mean + 0.3 * gradient, 0.9 * square + 0.1 * gradient**2
+        mean = 0.7 * mean + 0.3 * gradient
+        square = 0.9 * square + 0.1 * gradient**2
         direction = mean / (1 - 0.7 ** (step + 1)) / (np.sqrt(square / (1 - 0.9 ** (step + 1))) + 1)
         parameters -= rates * min(1, 2 * (1 - step / STEPS)) * direction
         parameters[-1] = max(parameters[-1], _LEAST_LOG_NOISE)
@@ -77,7 +79,7 @@ class BlockLikelihood:
     counts: Floats
     sizes: Floats  # the separate observations at each point. A weight does not make a row less noisy.
     has_narrow_kernel: bool = False
-    groups: Indices | None = None  # a block has only as many of a group's points as they are worth
+    groups: Indices | None = None  # a block has only as many of a group's points as it has effective ones
     variance: float | None = None  # the kernel's, as a running mean over the blocks
 
     @property
@@ -94,7 +96,9 @@ class BlockLikelihood:
         order = np.argsort(self.groups[drawn], kind="stable")
         groups = self.groups[drawn[order]]
         turns = np.arange(len(groups)) - np.searchsorted(groups, groups)
-        return drawn[np.sort(order[turns < np.bincount(self.groups, self.counts)[groups].round().clip(1)])[:size]]
+        allowed = np.bincount(self.groups, self.counts).round().clip(1)
+        kept = np.sort(order[turns < allowed[groups]])
+        return drawn[kept[:size]]
 
     def neighbourhood(self, weights: Floats, rng: np.random.Generator) -> Indices:
         candidates = self.random_block(rng, _MOST_CANDIDATES)
@@ -110,7 +114,8 @@ class BlockLikelihood:
 
         It is trace((C^-1 - a a' / variance) dC) / 2 with a = C^-1 z, scaled up from the block to the evidence.
         """
-        basis, targets = replace(self.points, centres=self.points.centres[block], weights=weights), self.targets[block]
+        basis = replace(self.points, centres=self.points.centres[block], weights=weights)
+        targets = self.targets[block]
         noises = noise * self.sizes.mean() / np.maximum(self.sizes[block], 0.01 * self.sizes.mean())
         dtype = triangles.safe_dtype(noises, len(block) / 10, self.engine.dtype)
         kernels = self.engine.kernel_block(basis, basis.centres).astype(dtype, copy=False)
@@ -119,7 +124,8 @@ class BlockLikelihood:
         solved = triangles.solved_with(root, targets)
         found = np.sum(solved * targets) / len(block) + 1e-12
         self.variance = found if self.variance is None else 0.7 * self.variance + 0.3 * found
-        lower, along = triangles.inverse_from(root), solved / np.sqrt(self.variance)
+        lower = triangles.inverse_from(root)
+        along = solved / np.sqrt(self.variance)
         # Twice one triangle of the inverse will do for both, and a kernel's own diagonal has no derivative.
         pulls = np.dot(-along.astype(dtype), along.T.astype(dtype))
         pulls += lower
@@ -129,11 +135,8 @@ class BlockLikelihood:
             pulls *= 1 + NARROWING * narrows / np.maximum(kernels, 1e-2)
         by_weights = self.engine.block_gradient(basis, basis.centres, pulls)
         by_noise = noises @ (lower.diagonal() - (along**2).sum(axis=1))
-        evidence = (
-            np.clip(targets.shape[1] - 1, 1, 3)
-            * min(self.points.n_units, self.counts.sum(), _MOST_EVIDENCE)
-            / len(block)
-        )
+        n_observations = min(self.points.n_units, self.counts.sum(), _MOST_EVIDENCE)
+        evidence = np.clip(targets.shape[1] - 1, 1, 3) * n_observations / len(block)
         return evidence * by_weights / 2, evidence * np.array([by_narrow, by_noise]) / 2
 
 

@@ -26,6 +26,13 @@ class LeftOut(NamedTuple):
     variances: Floats  # (points,), in units of the noise's
 
 
+def linearised(
+    targets: Floats, counts: Floats, outputs: Floats, expected: Floats, slopes: Floats
+) -> tuple[Floats, Floats]:
+    """Precisions count * slope and targets output + (target - expected) / slope, whose ridge is a Newton step."""
+    return counts * slopes, outputs + (targets - expected) / slopes[:, None]
+
+
 class _Whitener:
     """R with R' R = M^-1, for one chunk."""
 
@@ -80,7 +87,9 @@ class NormalEquations:
             return triangles.lower_gram(units), units.T @ values.astype(units.dtype), float((values**2).sum())
 
         count = design.ends[-1]
-        gram, moments, squares = np.zeros((count, count)), np.zeros((count, targets.shape[1])), np.zeros(1)
+        gram = np.zeros((count, count))
+        moments = np.zeros((count, targets.shape[1]))
+        squares = np.zeros(1)
         design.add_up(of_chunk, gram, moments, squares)
         return cls(design, precisions, targets, gram, moments, squares.item())
 
@@ -91,7 +100,8 @@ class NormalEquations:
         return replace(self, targets=targets, moments=moments, squares=float(np.sum(self.precisions @ targets**2)))
 
     def solved(self, penalties: Floats) -> "Posterior":
-        diagonal, wanted = self.gram.diagonal(), self.design.engine.dtype
+        diagonal = self.gram.diagonal()
+        wanted = self.design.engine.dtype
         penalties = penalties + _ROUNDING * diagonal + 1e-6
         root = triangles.root_of(self.gram, penalties, triangles.safe_dtype(penalties[1:], diagonal[1:], wanted))
         coefficients = triangles.solved_with(root, self.moments)
@@ -141,7 +151,8 @@ class Posterior:
     def _left_out_in_folds(self, points: Indices, folds: Indices) -> LeftOut:
         means = np.empty((len(points), self.coefficients.shape[1]))
         for fold in np.unique(folds[points]):
-            coefficients, is_wanted = self._coefficients_without(folds == fold), folds[points] == fold
+            coefficients = self._coefficients_without(folds == fold)
+            is_wanted = folds[points] == fold
             means[is_wanted] = self.equations.design.times(coefficients, points[is_wanted])
         return LeftOut(means, np.zeros(len(points)))
 
@@ -159,19 +170,24 @@ class Posterior:
         Here d_i = (M^-1 - M^-1 U A^-1 U' M^-1)_ii.
         """
         wanted, places = np.unique(points, return_inverse=True)
-        equations, inverse_root, design = self.equations, self._inverse_root, self.equations.design
+        equations = self.equations
+        inverse_root = self._inverse_root
+        design = self.equations.design
         residuals = None if design.local is None else self._residuals
 
         def of_chunk(chunk: slice) -> tuple[Floats, Floats]:
             inside = wanted[(wanted >= chunk.start) & (wanted < chunk.stop)]
             if residuals is None:
-                diagonal, units = equations.precisions[inside], design.at(design.points[inside])
+                diagonal = equations.precisions[inside]
+                units = design.at(design.points[inside])
                 pulls = diagonal[:, None] * (equations.targets[inside] - units @ self.coefficients.astype(units.dtype))
                 units *= diagonal[:, None].astype(units.dtype)
             else:
-                whitener, rows = self._whitener(chunk), inside - chunk.start
+                whitener = self._whitener(chunk)
+                rows = inside - chunk.start
                 plain, diagonal = whitener.rows_of_solved(design.plain_at(design.points[chunk]), rows)
-                units, pulls = design.from_plain(plain), whitener.solved(residuals[chunk])[rows]
+                units = design.from_plain(plain)
+                pulls = whitener.solved(residuals[chunk])[rows]
             spread = triangles.times_transposed(units, inverse_root)
             freedom = np.maximum(diagonal - np.einsum("ru,ru->r", spread, spread), _LEAST_FREEDOM * diagonal)
             variances = np.maximum(1 / freedom - 1 / equations.precisions[inside], 0)
@@ -191,7 +207,8 @@ class Posterior:
         if (local := design.local) is not None:
             features = local.kernels.features(queries)
             for at, visitors in local.visits(features):
-                tile, kernels = local.tiles[at], design.engine.kernel_block(local.bases[at], features[visitors])
+                tile = local.tiles[at]
+                kernels = design.engine.kernel_block(local.bases[at], features[visitors])
                 weights[visitors, tile] = local.variance * self._whitener(tile).solved(kernels.T).T
                 plain[visitors] -= weights[visitors, tile] @ design.plain_at(design.points[tile])
         directions = inverse_root.T @ (inverse_root @ design.from_plain(plain).T)

@@ -66,13 +66,15 @@ def _tamed(targets: Floats, additive: Additive) -> _Target:
     fenced = targets.clip(2 * low - high, 2 * high - low)
     estimates = additive.held_out(fenced[:, None])[:, 0].clip(low, high)
     allowed = (high - low) * _reach_of_trends(fenced, additive)
-    errors = np.maximum(np.abs(targets - estimates) - allowed, 0)
-    usual = max(float(statistics.quantiles(np.abs(targets - estimates), additive.counts, 0.95)), 1e-300)
-    suspicion = np.minimum(_outside(targets, low, high), ramp(errors, *(usual * np.array(_UNEXPECTED))))
+    errors = np.abs(targets - estimates)
+    usual = max(statistics.quantiles(errors, additive.counts, 0.95).item(), 1e-300)
+    surprise = ramp(errors - allowed, usual * _UNEXPECTED[0], usual * _UNEXPECTED[1])
+    suspicion = np.minimum(_outside(targets, low, high), surprise)
 
     # A long tail is not extreme on its own scale. That is judged without the suspects, since one can decide it.
     warp = likeliest_warp(_blend(targets, estimates, suspicion), additive)
-    extremity = np.minimum(suspicion, _outside(warp(targets), *warp(np.array([low, high]))))
+    bulk_on_scale = warp(np.array([low, high]))
+    extremity = np.minimum(suspicion, _outside(warp(targets), *bulk_on_scale))
     if not extremity.any():
         return _Target(targets, targets, likeliest_warp(targets, additive))
 
@@ -138,7 +140,8 @@ def _placed(extremity: Floats, is_high: np.ndarray, additive: Additive) -> float
 
 def _edges(targets: Floats, counts: Floats) -> tuple[float, float]:
     """A pile of rows at the least or the greatest target is an edge. So is zero, for one that was never negative."""
-    low, high = targets.min(), targets.max()
+    low = targets.min()
+    high = targets.max()
     firmness = ramp(np.array([counts[targets == low].sum(), counts[targets == high].sum()]), *_TIES)
     with np.errstate(divide="ignore"):
         below, above = (high - low or 1.0) * (1 / firmness - 1)

@@ -45,7 +45,9 @@ class TargetNetwork(NetworkExpert):
 def fit_target_network(
     training: Training, warps: tuple[Warp, ...], kernels: Kernels, limits: Floats, context: FitContext
 ) -> Candidate:
-    rows, observations, holdout = training.rows, training.observations, training.holdout
+    rows = training.rows
+    observations = training.observations
+    holdout = training.holdout
     on_scale = warped(warps, rows.given_targets)
     means = observations.means(rows, on_scale)
     variances = observations.means(rows, on_scale**2) - means**2

@@ -25,7 +25,9 @@ def likeliest_warp(targets: Floats, additive: Additive) -> Warp:
     if not np.ptp(targets):
         return warps[0]
     on_scales = warped(warps, np.tile(targets[:, None], len(warps)))
-    shares, losses, errors = counts / counts.sum(), [], []
+    shares = counts / counts.sum()
+    losses = []
+    errors = []
     for warp, on_scale, predicted in zip(warps, on_scales.T, additive.held_out(on_scales).T, strict=True):
         residuals = on_scale - predicted
         log_slopes = (warp.power - 1) * np.log(np.maximum((targets - warp.origin) / warp.unit, 1e-300))

@@ -47,7 +47,8 @@ class Warp:
 
         Under a logarithm one error scales them all. Under a root a pair of errors adds their variance.
         """
-        shares, medians = counts / counts.sum(), self.inverse(held_out)
+        shares = counts / counts.sum()
+        medians = self.inverse(held_out)
         reached = shares @ (medians - self.origin) / self.unit
         wanted = reached + steady_sum(shares * (targets - medians) / self.unit)
         if self.power == 1 or not (wanted > 0 and reached > 0):
