@@ -52,22 +52,23 @@ class ClassStack(Stack[ClassExpert]):
 
     def combined(self, answers: list[Floats]) -> Floats:
         """log(the pooled posterior + padding prior / n), which is the log posterior up to a constant."""
-        answers = completed(answers) if any(expert.abstains for expert in self.experts) else answers
+        if any(expert.abstains for expert in self.experts):
+            answers = completed(answers)
         if self.product is None:
             pooled = log_mean(answers, self.weights)
         else:
             powers, biases = self._powers_and_biases
-            pooled = normalised(
-                np.einsum("e,eqc->qc", powers, floored(np.array(answers), self._padded_priors)) + biases
-            )
+            logs = floored(np.array(answers), self._padded_priors)
+            pooled = normalised(np.einsum("e,eqc->qc", powers, logs) + biases)
         if not self.padding:
             return pooled
         with np.errstate(divide="ignore"):
             return np.log(np.exp(pooled) + self._padded_priors)
 
     def averaged(self, answers: Floats, filled: Filled) -> Floats:
+        posteriors = np.exp(normalised(answers))
         with np.errstate(divide="ignore"):
-            return np.log(filled.mean(np.exp(normalised(answers))))
+            return np.log(filled.mean(posteriors))
 
     @cached_property
     def _padded_priors(self) -> Floats:
@@ -76,11 +77,14 @@ class ClassStack(Stack[ClassExpert]):
     @cached_property
     def _powers_and_biases(self) -> tuple[Floats, Floats]:
         assert self.product is not None
-        return self.product.sharpness * self.weights, np.where(self.totals > 0, self.product.biases, -np.inf)
+        powers = self.product.sharpness * self.weights
+        biases = np.where(self.totals > 0, self.product.biases, -np.inf)
+        return powers, biases
 
     def factors(self, queries: Floats, answers: list[Floats], log_factors: Floats) -> Floats:
         """weight_e f_c / sum_ec weight_e f_c P_ec, for the priors' factors f."""
-        log_total = logsumexp(log_mean(completed(answers), self.weights) + log_factors, axis=1, keepdims=True)
+        pooled = log_mean(completed(answers), self.weights)
+        log_total = logsumexp(pooled + log_factors, axis=1, keepdims=True)
         return self.weights[:, None, None] * np.exp(np.minimum(log_factors - log_total, _LARGEST_LOG))
 
     def tempered(self, factor: float) -> Self:
@@ -88,7 +92,8 @@ class ClassStack(Stack[ClassExpert]):
         assert self.product is not None
         sharpness, biases = self.product
         log_priors = np.log(np.where(self.priors > 0, self.priors, 1))
-        return replace(self, product=Product(factor * sharpness, factor * biases + (1 - factor) * log_priors))
+        tempered_biases = factor * biases + (1 - factor) * log_priors
+        return replace(self, product=Product(factor * sharpness, tempered_biases))
 
     def with_classes(self, places: Indices, n_classes: int) -> Self:
         """The same model among more classes, the present ones at `places`."""
@@ -98,14 +103,20 @@ class ClassStack(Stack[ClassExpert]):
             result[places] = by_class
             return result
 
+        product = self.product
+        if product is not None:
+            product = Product(product.sharpness, spread_out(product.biases, 0.0))
+        spacings = self.spacings
+        if spacings is not None:
+            spacings = Spacings(*(spread_out(each, np.nan) for each in spacings))
         return replace(
             self,
             experts=tuple(expert.with_classes(places, n_classes, self.priors) for expert in self.experts),
             shards=tuple(shard.with_classes(places, n_classes) for shard in self.shards),
             totals=spread_out(self.totals, 0.0),
             history=self.history.with_classes(places),
-            product=self.product and self.product._replace(biases=spread_out(self.product.biases, 0.0)),
-            spacings=self.spacings and Spacings(*(spread_out(each, np.nan) for each in self.spacings)),
+            product=product,
+            spacings=spacings,
         )
 
 
@@ -121,10 +132,12 @@ def floored(log_posteriors: Floats, padded: Floats) -> Floats:
 
 def completed(answers: list[Floats]) -> list[Floats]:
     """Where an expert has no opinion on a class, it takes the first expert's, and shares out the rest."""
-    first, result = answers[0], []
+    first = answers[0]
+    result = []
     for each in answers:
         is_unknown = np.isnan(each[0])
         if is_unknown.any():
-            each = np.where(is_unknown, first, each + logsumexp(first[:, ~is_unknown], axis=1, keepdims=True))
+            log_rest = logsumexp(first[:, ~is_unknown], axis=1, keepdims=True)
+            each = np.where(is_unknown, first, each + log_rest)
         result.append(each)
     return result

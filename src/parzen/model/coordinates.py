@@ -83,7 +83,8 @@ class Coordinates:
             with np.errstate(over="ignore"):
                 result -= self.scaling.centre
                 result /= self.scaling.spread
-            np.maximum(np.minimum(result, _LARGEST_COORDINATE, out=result), -_LARGEST_COORDINATE, out=result)
+            np.minimum(result, _LARGEST_COORDINATE, out=result)
+            np.maximum(result, -_LARGEST_COORDINATE, out=result)
         if self.is_softened:
             result = softened(result)
         return result if self.rotation is None else result @ self.rotation
@@ -103,5 +104,6 @@ class Coordinates:
 
     def stretched(self, factors: Floats) -> Self:
         """Each selected coordinate times its factor."""
-        centre, spread = self.scaling or Scaling(np.zeros(len(factors)), np.ones(len(factors)))
+        count = len(factors)
+        centre, spread = self.scaling or Scaling(np.zeros(count), np.ones(count))
         return replace(self, scaling=Scaling(centre, spread / factors))

@@ -37,9 +37,14 @@ class Grouping:
             require_places(places, len(schema.used), "a group's column")
         require(self.known.ndim == self.labels.ndim == 1, "the groups are not valid")
         if self.second is not None:
-            columns = schema.columns if self.key.size else (*schema.columns, group_column(self.labels))
-            is_valid = (self.known if self.key.size else self.labels).size and self.second.n_given
-            require(is_valid and self.second.schema.columns == columns, "the groups are not valid")
+            if self.key.size:
+                groups = self.known
+                columns = schema.columns
+            else:
+                groups = self.labels
+                columns = (*schema.columns, group_column(self.labels))
+            is_fitted = groups.size and self.second.n_given
+            require(is_fitted and self.second.schema.columns == columns, "the groups are not valid")
 
     def digests(self, points: Floats, schema: Schema) -> Floats:
         """Of the points' groups, by the key. A name's is that of its text, as a given label's is."""
@@ -84,7 +89,8 @@ class Fitted(NamedTuple):
 
 
 def group_column(labels: Floats) -> Column:
-    return replace(Column.of_every_level("group", tuple(map(digest_name, labels))), is_hashed=True)
+    names = tuple(digest_name(label) for label in labels)
+    return replace(Column.of_every_level("group", names), is_hashed=True)
 
 
 def check_told(grouping: Grouping | None) -> None:
@@ -95,20 +101,30 @@ def check_told(grouping: Grouping | None) -> None:
 def routed(fitted: Fitted, points: Floats, answer: Callable[[Any, Floats], Any], told: Floats | None = None) -> Any:
     """`answer(model, points)`, each row from the model that suits it. It is an array, or a named tuple of them."""
     model, grouping = fitted
-    if grouping is None or not (is_second := grouping.is_for_second(points, told)).any():
+    if grouping is None:
         return answer(model, points)
-    groups = None if told is None else told[is_second]
+    is_second = grouping.is_for_second(points, told)
+    if not is_second.any():
+        return answer(model, points)
+
     assert grouping.second is not None
-    of_second = answer(grouping.second, grouping.for_second(points[is_second], groups, grouping.second.schema))
+    groups = None if told is None else told[is_second]
+    second_points = grouping.for_second(points[is_second], groups, grouping.second.schema)
+    of_second = answer(grouping.second, second_points)
     if is_second.all():
         return of_second
-    places = np.argsort(np.argsort(is_second, kind="stable"))
-    whole = concatenated([answer(model, points[~is_second]), of_second])
-    return type(whole)(*(each[places] for each in whole)) if isinstance(whole, tuple) else whole[places]
+
+    of_main = answer(model, points[~is_second])
+    whole = concatenated([of_main, of_second])
+    places = np.argsort(np.argsort(is_second, kind="stable"))  # of each query in the whole
+    if isinstance(whole, tuple):
+        return type(whole)(*(field[places] for field in whole))
+    return whole[places]
 
 
 def concatenated(parts: list[Any]) -> Any:
     """Arrays end to end, or named tuples field by field."""
     if isinstance(parts[0], tuple):
-        return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+        fields = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+        return type(parts[0])(*fields)
     return np.concatenate(parts)

@@ -11,7 +11,7 @@ from parzen.tables.rows import Rows
 
 _GROWTH = 1.25
 _NEW_SHARE = 0.05  # of the fitted rows
-_OUTSIDE_WORTH = 0.25  # a row beyond a range is still extrapolated to, unlike one with a new level or class
+_OUTSIDE_WEIGHT = 0.25  # a row beyond a range is still extrapolated to, unlike one with a new level or class
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +43,23 @@ class History:
         require(self.n_fitted > 0 and self.had_rows.ndim == 1, "the history is not valid")
 
     def after(self, rows: Rows) -> Self:
-        values, used = _values(rows), rows.schema.used
+        """With these later rows' surprises counted."""
+        values = _values(rows)
+        used = rows.schema.used
         is_outside = (values < self.ranges[0]) | (values > self.ranges[1])
         is_constant = self.ranges[0] == self.ranges[1]
-        is_discrete = np.r_[[column.kind == "category" for column in used], np.zeros(rows.targets.shape[1], bool)]
-        has_new_gap = (np.isnan(rows.points[:, : len(used)]) & [not column.has_gaps for column in used]).any(axis=1)
-        is_new = (
-            (is_outside & (is_discrete | is_constant)).any(axis=1) | has_new_gap | ~np.isin(rows.labels, self.had_rows)
-        )
-        worth = np.where(is_new, 1.0, _OUTSIDE_WORTH * is_outside.any(axis=1))
-        return replace(self, surprises=self.surprises + float(worth[rows.merged_into[rows.merged_into >= 0]].sum()))
+        is_category = np.zeros(values.shape[1], bool)
+        is_category[: len(used)] = [column.kind == "category" for column in used]
+        was_complete = [not column.has_gaps for column in used]
+
+        has_new_value = (is_outside & (is_category | is_constant)).any(axis=1)
+        has_new_gap = (np.isnan(rows.points[:, : len(used)]) & was_complete).any(axis=1)
+        has_new_class = ~np.isin(rows.labels, self.had_rows)
+
+        surprises = np.where(is_outside.any(axis=1), _OUTSIDE_WEIGHT, 0.0)
+        surprises[has_new_value | has_new_gap | has_new_class] = 1.0
+        of_given_rows = surprises[rows.merged_into[rows.merged_into >= 0]]
+        return replace(self, surprises=self.surprises + float(of_given_rows.sum()))
 
     def with_classes(self, places: Indices) -> Self:
         return replace(self, had_rows=places[self.had_rows])
@@ -62,7 +69,8 @@ class History:
 
     @property
     def next_patience(self) -> float:
-        return min(self.patience * (1 + self._has_waited), 1e18)
+        patience = 2 * self.patience if self._has_waited else self.patience
+        return min(patience, 1e18)
 
     @property
     def _has_waited(self) -> bool:

@@ -23,41 +23,64 @@ def level_tables(
 ) -> tuple[tuple[LevelTable, ...], Floats]:
     """The tables for new rows, and each point's values from the folds that it is not in. Like `ids` share a fold."""
     sizes = np.array([len(column.levels) for column in schema.used])
-    sizes *= ~np.isnan(points[:, : len(sizes)]).all(axis=0)
+    is_empty = np.isnan(points[:, : len(sizes)]).all(axis=0)
+    sizes[is_empty] = 0
+
     wanted = [np.array([[at, at]]) for at in np.flatnonzero(sizes >= _FEWEST_LEVELS)]
-    if targets.shape[1] <= _MOST_VALUES and len(pairs := _pairs(sizes, len(points))):
-        wanted.append(pairs)
+    if targets.shape[1] <= _MOST_VALUES:
+        pairs = _pairs(sizes, len(points))
+        if len(pairs):
+            wanted.append(pairs)
     if not wanted:
         return (), np.empty((len(points), 0))
-    centred, folds = targets - counts @ targets / counts.sum(), deal(ids, _FOLDS, rng)
-    tables, values = zip(*(_table(sources, points, centred, counts, folds) for sources in wanted), strict=True)
-    return tables, np.hstack(values)
+
+    centred = targets - counts @ targets / counts.sum()
+    folds = deal(ids, _FOLDS, rng)
+    tables, cross_fitted = [], []
+    for sources in wanted:
+        table, values = _table(sources, points, centred, counts, folds)
+        tables.append(table)
+        cross_fitted.append(values)
+    return tuple(tables), np.hstack(cross_fitted)
 
 
 def _pairs(sizes: Indices, n_points: int) -> Indices:
     """Of the categories with the most levels, whose interactions no kernel unit could cover."""
-    largest = np.argsort(-sizes, kind="stable")[: min(_MOST_PAIRED, np.count_nonzero(sizes >= MANY_LEVELS))]
-    pairs = sorted(combinations(range(len(largest)), 2), key=max)[: int(_MOST_PAIR_KEYS / n_points)]
-    return largest[np.array(pairs, np.intp).reshape(-1, 2)]
+    n_large = int(np.count_nonzero(sizes >= MANY_LEVELS))
+    n_paired = min(_MOST_PAIRED, n_large)
+    largest = np.argsort(-sizes, kind="stable")[:n_paired]
+    pairs = sorted(combinations(range(n_paired), 2), key=max)
+    most_pairs = int(_MOST_PAIR_KEYS / n_points)
+    return largest[np.array(pairs[:most_pairs], np.intp).reshape(-1, 2)]
 
 
 def _table(
     sources: Indices, points: Floats, centred: Floats, counts: Floats, folds: Indices
 ) -> tuple[LevelTable, Floats]:
+    """Each level's shrunken mean, sum / (n + k); and for each point, the same without its own fold."""
     numbered = [np.unique(keys, return_inverse=True) for keys in level_keys(points, sources).T]
     directions = _directions(numbered[0][1], centred, counts)
-    values, reliabilities, cross_fitted = [], [], []
+    projected = centred @ directions
+    weighted = counts[:, None] * projected
+
+    means, reliabilities, cross_fitted = [], [], []
     for _, levels in numbered:
-        weighted, totals = counts[:, None] * (centred @ directions), np.bincount(levels, counts)
-        sums, padded = sums_by(levels, weighted), totals + _shrinkage(levels, centred @ directions, counts)
-        in_fold = levels * _FOLDS + folds
-        outside = padded[levels] - np.bincount(in_fold, counts)[in_fold]
-        cross_fitted.append((sums[levels] - sums_by(in_fold, weighted)[in_fold]) / outside[:, None])
-        values.append(sums / padded[:, None])
-        reliabilities.append(totals / padded)
+        sums = sums_by(levels, weighted)
+        totals = np.bincount(levels, counts)
+        padded_totals = totals + _shrinkage(levels, projected, counts)
+        means.append(sums / padded_totals[:, None])
+        reliabilities.append(totals / padded_totals)
+
+        level_in_fold = levels * _FOLDS + folds
+        other_sums = sums[levels] - sums_by(level_in_fold, weighted)[level_in_fold]
+        other_totals = padded_totals[levels] - np.bincount(level_in_fold, counts)[level_in_fold]
+        cross_fitted.append(other_sums / other_totals[:, None])
+
     keys = np.concatenate([keys for keys, _ in numbered])
-    table = LevelTable(sources, keys, _rounded(np.vstack(values)), np.concatenate(reliabilities), directions)
-    return table, with_their_mean(_rounded(np.stack(cross_fitted, axis=1)), len(sources))
+    values = _rounded(np.vstack(means))
+    table = LevelTable(sources, keys, values, np.concatenate(reliabilities), directions)
+    of_points = _rounded(np.stack(cross_fitted, axis=1))
+    return table, with_their_mean(of_points, len(sources))
 
 
 def _rounded(means: Floats) -> Floats:
@@ -72,8 +95,10 @@ def _directions(levels: Indices, centred: Floats, counts: Floats) -> Floats:
     """All the targets' axes if they are few, or else those along which the levels differ most."""
     if centred.shape[1] <= _MOST_VALUES:
         return np.eye(centred.shape[1])
-    scaled = sums_by(levels, counts[:, None] * centred) / np.sqrt(np.bincount(levels, counts) + 5)[:, None]
-    return np.linalg.eigh(scaled.T @ scaled)[1][:, -_MOST_VALUES:]
+    sums = sums_by(levels, counts[:, None] * centred)
+    scaled = sums / np.sqrt(np.bincount(levels, counts) + 5)[:, None]
+    _, axes = np.linalg.eigh(scaled.T @ scaled)
+    return axes[:, -_MOST_VALUES:]
 
 
 def _shrinkage(levels: Indices, centred: Floats, counts: Floats) -> float:
@@ -81,8 +106,13 @@ def _shrinkage(levels: Indices, centred: Floats, counts: Floats) -> float:
 
     The variance between levels is the mean product of the targets of two different points of one level.
     """
-    squares, totals = (centred**2).sum(axis=1), np.bincount(levels, counts)
-    products = (sums_by(levels, counts[:, None] * centred) ** 2).sum(axis=1) - np.bincount(levels, counts**2 * squares)
+    squares = (centred**2).sum(axis=1)
+    totals = np.bincount(levels, counts)
+    sums = sums_by(levels, counts[:, None] * centred)
+    products = (sums**2).sum(axis=1) - np.bincount(levels, counts**2 * squares)
     pairs = totals**2 - np.bincount(levels, counts**2)
-    between, whole = np.sum(products / totals) / max(np.sum(pairs / totals), 1e-9), counts @ squares / counts.sum()
-    return float(np.clip(whole / max(between, 1e-9 * whole, 1e-300) - 1, 0.5, 100))
+
+    between = np.sum(products / totals) / max(np.sum(pairs / totals), 1e-9)
+    whole = counts @ squares / counts.sum()
+    ratio = whole / max(between, 1e-9 * whole, 1e-300) - 1
+    return float(np.clip(ratio, 0.5, 100))

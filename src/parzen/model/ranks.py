@@ -38,16 +38,19 @@ def _interpolate(points: Floats, knots: Floats, ranks: Floats, below: Indices) -
     """The columns take each step of their bisections together, so that none waits for its last."""
     last = knots.shape[1] - 1
     for row in range(len(points)):
-        values, span = points[row], last + 1
+        values = points[row]
+        span = last + 1
         for column in range(len(values)):
             below[column] = 0
         while span > 1:
             half = span // 2
             for column in range(len(values)):
+                # A product in place of a branch, which the processor could not predict.
                 below[column] += half * (knots[column, np.uintp(below[column] + half)] <= values[column])
             span -= half
         for column in range(len(values)):
-            left, right = np.uintp(below[column]), np.uintp(min(below[column] + 1, last))
+            left = np.uintp(below[column])
+            right = np.uintp(min(below[column] + 1, last))
             along = (values[column] - knots[column, left]) / (knots[column, right] - knots[column, left])
             along = along if along > 0 else 0.0
             along = along if along < 1 else 1.0

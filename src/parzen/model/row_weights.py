@@ -19,22 +19,28 @@ class RowWeights:
 
     @classmethod
     def of(cls, rows: Rows, weights: np.ndarray, factors: Floats) -> Self:
-        return cls(weights, np.arange(len(weights)), np.flatnonzero(rows.merged_into >= 0), factors, rows.given_labels)
+        queries = np.arange(len(weights))
+        present = np.flatnonzero(rows.merged_into >= 0)
+        return cls(weights, queries, present, factors, rows.given_labels)
 
     def leading(self, count: int) -> tuple[Indices, Floats]:
+        n_queries = len(self.queries)
         if count >= len(self.present):
-            return np.tile(self.present, (len(self.queries), 1)), np.zeros(len(self.queries))
-        positions, bounds = np.empty((len(self.queries), count), np.intp), np.empty(len(self.queries))
+            return np.tile(self.present, (n_queries, 1)), np.zeros(n_queries)
+        positions = np.empty((n_queries, count), np.intp)
+        bounds = np.empty(n_queries)
         labels = self.labels[self.present]
         for at, query in enumerate(self.queries):  # one at a time, to stay in the cache
             weights = self.weights[query].take(self.present) * self.factors[query].take(labels)
             order = np.argpartition(weights, -count - 1)[-count - 1 :]
-            positions[at], bounds[at] = self.present[order[1:]], weights[order[0]]
+            positions[at] = self.present[order[1:]]
+            bounds[at] = weights[order[0]]
         return positions, bounds
 
     def of_rows(self, positions: Indices) -> Floats:
         queries = self.queries[:, None]
-        return self.weights[queries, positions] * self.factors[queries, self.labels[positions]] * (positions >= 0)
+        weights = self.weights[queries, positions] * self.factors[queries, self.labels[positions]]
+        return np.where(positions >= 0, weights, 0.0)
 
     def only(self, queries: Indices) -> Self:
         return replace(self, queries=self.queries[queries])

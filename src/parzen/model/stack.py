@@ -59,8 +59,9 @@ class Stack(ABC, Generic[Member]):
         is_total = self.totals.ndim == 1 and (self.totals >= 0).all() and self.totals.any()
         require(is_total and self.weight_unit > 0 and self.seed >= 0, "the weights' totals are not valid")
         require(self.stand_ins.shape[1:] in ((0,), (len(self.schema.used),)), "the stand-ins do not match the columns")
+        sizes = Sizes(self.schema.width, len(self.totals), self.n_outputs, self.n_given)
         for expert in self.experts:
-            expert.check_sizes(Sizes(self.schema.width, len(self.totals), self.n_outputs, self.n_given))
+            expert.check_sizes(sizes)
         self.history.check_against(len(self.schema.used), self.n_targets)
         for shard in self.shards:
             self.check_shard(shard)
@@ -118,8 +119,10 @@ class Stack(ABC, Generic[Member]):
 
     def filled_batches(self, queries: Floats) -> Iterator[Filled]:
         """None is much larger than the queries themselves."""
-        n_points = len(queries) + len(self.stand_ins) * np.count_nonzero(self.has_first_gaps(queries))
-        for batch in np.array_split(queries, n_points // max(len(queries), _SMALL_BATCH) or 1):
+        n_with_gaps = int(self.has_first_gaps(queries).sum())
+        n_points = len(queries) + len(self.stand_ins) * n_with_gaps
+        batch_size = max(len(queries), _SMALL_BATCH)
+        for batch in np.array_split(queries, max(n_points // batch_size, 1)):
             yield Filled.of(batch, self.stand_ins, self.schema)
 
     def averaged(self, answers: Floats, filled: Filled) -> Floats:
@@ -130,9 +133,10 @@ class Stack(ABC, Generic[Member]):
 
     def partials(self, engine: Engine, queries: Floats, leave_out: Indices | None = None) -> list[Partial]:
         """One for each expert, over the shards that are here."""
-        return merged(
-            *([expert.partial(engine, shard, queries, leave_out) for expert in self.experts] for shard in self.shards)
-        )
+        by_shard = []
+        for shard in self.shards:
+            by_shard.append([expert.partial(engine, shard, queries, leave_out) for expert in self.experts])
+        return merged(*by_shard)
 
     def by_expert(self, engine: Engine, partials: list[Partial], queries: Floats) -> list[Floats]:
         pairs = zip(self.experts, partials, strict=True)

@@ -19,7 +19,7 @@ Loss = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 def stack_weights(loss: Loss, usual: Floats, pull: float, n_biases: int = 0) -> tuple[Floats, Floats]:
     """The weights w and biases b with the least loss + pull sum (w - usual log w) + 3 sum b^2.
 
-    The second term is a gamma prior, worth `pull` observations, that peaks at the `usual` weights.
+    The second term is a gamma prior, with the weight of `pull` observations, that peaks at the `usual` weights.
     """
     count = len(usual)
 
@@ -27,8 +27,9 @@ def stack_weights(loss: Loss, usual: Floats, pull: float, n_biases: int = 0) -> 
         weights, biases = parameters[:count], parameters[count:]
         value, by_weights, by_biases = loss(weights, biases)
         penalty = pull * np.sum(weights - usual * np.log(weights)) + _BIAS_PULL * biases @ biases
-        gradient = np.r_[by_weights + pull * (1 - usual / weights), by_biases + 2 * _BIAS_PULL * biases]
-        return float(value + penalty), gradient
+        by_weights = by_weights + pull * (1 - usual / weights)
+        by_biases = by_biases + 2 * _BIAS_PULL * biases
+        return float(value + penalty), np.r_[by_weights, by_biases]
 
     start = np.r_[usual, np.zeros(n_biases)]
     bounds = [(_LEAST_WEIGHT, None)] * count + [(None, None)] * n_biases
@@ -46,7 +47,9 @@ def log_loss(terms: Floats, labels: Indices, counts: Floats) -> Loss:
         errors = np.exp(logs)
         errors[own] -= 1
         errors *= counts[:, None]
-        return -counts @ logs[own], np.tensordot(terms, errors, 2), errors.sum(axis=0)[: len(biases)]
+        by_weights = np.tensordot(terms, errors, 2)
+        by_biases = errors.sum(axis=0)[: len(biases)]
+        return -counts @ logs[own], by_weights, by_biases
 
     return loss
 
@@ -56,17 +59,21 @@ def squared_loss(residuals: Floats, counts: Floats) -> Loss:
     products = np.einsum("eot,fot,o->ef", residuals, residuals, counts) + 1e-300
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
-        squares, total = weights @ products @ weights, weights.sum()
+        squares = weights @ products @ weights
+        total = weights.sum()
         value = np.log(squares) / 2 - np.log(total)
-        return counts.sum() * value, counts.sum() * (products @ weights / squares - 1 / total), biases
+        by_weights = products @ weights / squares - 1 / total
+        return counts.sum() * value, counts.sum() * by_weights, biases
 
     return loss
 
 
 def mixing_weights(logs: Floats, counts: Floats) -> Floats:
     """The weights that make the mixture of these (members, queries) log densities likeliest, by EM. None is zero."""
-    ratios, weights = np.exp(logs - logs.max(axis=0)), np.full(len(logs), 1 / len(logs))
+    ratios = np.exp(logs - logs.max(axis=0))
+    weights = np.full(len(logs), 1 / len(logs))
     for _ in range(_MIXING_ROUNDS):
-        weights = weights * (ratios @ (counts / (weights @ ratios))) + _MEMBER_PULL
+        mixed = weights @ ratios
+        weights = weights * (ratios @ (counts / mixed)) + _MEMBER_PULL
         weights /= weights.sum()
     return weights

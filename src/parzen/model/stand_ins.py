@@ -19,7 +19,8 @@ def stand_ins_for(rows: Rows) -> Floats:
     for own, values in zip(stand_ins.T, rows.points.T, strict=False):
         if not np.isnan(values).any():
             order = np.argsort(values)
-            own[:] = rng.permutation(values[order[np.searchsorted(np.cumsum(rows.weights[order]), steps)]])
+            at_steps = np.searchsorted(np.cumsum(rows.weights[order]), steps)
+            own[:] = rng.permutation(values[order[at_steps]])
     return stand_ins
 
 

@@ -45,7 +45,8 @@ def held_out_means(engine: Engine, mixture: Mixture, holdout: Holdout, leading: 
     if not holdout.remaining.any():
         return elsewhere, elsewhere.log_sums
     at_point = Means(holdout.log_remaining + log_peaks(mixture), np.zeros_like(means))
-    at_point.means[:, 0, 0], at_point.means[:, 0, 1 + leading :] = 1, mixture.values[holdout.queries]
+    at_point.means[:, 0, 0] = 1
+    at_point.means[:, 0, 1 + leading :] = mixture.values[holdout.queries]
     return elsewhere.merged(at_point), elsewhere.log_sums
 
 
@@ -55,7 +56,8 @@ def own_shares(log_sums: Floats, mixture: Mixture, holdout: Holdout) -> Floats:
     It is zero where the whole point leaves.
     """
     stays = holdout.remaining[:, 0] > 0
-    return holdout.own[holdout.queries] * np.exp(np.where(stays, log_peaks(mixture) - log_sums[:, 0], -np.inf))
+    log_ratios = np.where(stays, log_peaks(mixture) - log_sums[:, 0], -np.inf)
+    return holdout.own[holdout.queries] * np.exp(log_ratios)
 
 
 def log_peaks(mixture: Mixture) -> Floats:
@@ -83,4 +85,5 @@ def log_mean(logs: list[Floats], weights: Floats) -> Floats:
     """log sum_e weight_e exp(logs_e)"""
     if len(logs) == 1:
         return logs[0]
-    return reduce(np.logaddexp, (each + np.log(weight) for each, weight in zip(logs, weights, strict=True)))
+    terms = (each + np.log(weight) for each, weight in zip(logs, weights, strict=True))
+    return reduce(np.logaddexp, terms)

@@ -121,6 +121,6 @@ class Training:
 
 def _with_calendar(rows: Rows) -> Rows:
     dates = [at for at, column in enumerate(rows.schema.used) if column.kind == "date"]
-    cycles = tuple(cycle for at in dates for cycle in cycles_in(rows.points, at))
-    schema = Schema(rows.schema.columns, cycles=cycles)
+    cycles = [cycle for at in dates for cycle in cycles_in(rows.points, at)]
+    schema = Schema(rows.schema.columns, cycles=tuple(cycles))
     return replace(rows, schema=schema, points=schema.with_derived(rows.points))

@@ -33,7 +33,8 @@ class Variables:
         """The plain coordinates, and then the derived values."""
         parts = [plain_part(at, self._with_neutral_fill(at)) for at in range(len(self.schema.used))]
         for at in range(len(parts), self.schema.width):
-            parts.append(Part(at, [None], [float(np.nanmedian(self.points[:, at]))], [0.0]))
+            median = float(np.nanmedian(self.points[:, at]))
+            parts.append(Part(at, [None], [median], [0.0]))
         return Encoding.of(parts)
 
     def _with_neutral_fill(self, at: int) -> Column:
@@ -56,9 +57,8 @@ class Variables:
         """The numbers. A category of few levels has a flag for each, and needs no mean target."""
         is_wanted = self._levels <= 2
         for table, first in zip(self.schema.level_tables, self.schema.table_starts, strict=True):
-            is_wanted[first : first + table.width] = (
-                self._levels[table.sources[0, 0]] >= MANY_LEVELS or self._is_crowded
-            )
+            has_many_levels = self._levels[table.sources[0, 0]] >= MANY_LEVELS
+            is_wanted[first : first + table.width] = has_many_levels or self._is_crowded
         return self._distinct(is_wanted)
 
     @cached_property
@@ -68,7 +68,8 @@ class Variables:
 
     def for_averages(self, needs_matches: bool) -> Indices:
         """As for kernels, with flags for few levels; and for all if the averages are to tell exact matches."""
-        return self._distinct(((self._levels <= _MOST_FLAGS_IN_AN_AVERAGE) | needs_matches) & ~self._is_single_pair)
+        is_wanted = (self._levels <= _MOST_FLAGS_IN_AN_AVERAGE) | needs_matches
+        return self._distinct(is_wanted & ~self._is_single_pair)
 
     def values(self, selected: Indices) -> Floats:
         return self.encoding(self.points, selected)
@@ -95,6 +96,7 @@ class Variables:
         selected = np.flatnonzero(is_wanted[self.encoding.sources])
         firsts: dict[int, int] = {}
         for part, values in self.encoding.in_blocks(self.points, selected):
-            for at in np.flatnonzero(~statistics.is_constant(values.min(axis=0), values.max(axis=0))):
+            is_constant = statistics.is_constant(values.min(axis=0), values.max(axis=0))
+            for at in np.flatnonzero(~is_constant):
                 firsts.setdefault(hash(values[:, at].tobytes()), part[at])
         return np.array(list(firsts.values()), np.intp)

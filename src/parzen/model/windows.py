@@ -101,10 +101,13 @@ class Windows:
         It is infinite for a coordinate that is not selected. The windows must not be rotated, and their
         encoding must start with the plain one.
         """
-        coordinates, steps = self.coordinates, np.ones_like(self.scales)
-        if self.kernel != "gaussian":
-            before, after = coordinates.encoding(rows.points, coordinates.selected), coordinates(rows.points)
-            steps = statistics.std(before, rows.weights) / statistics.std(after, rows.weights) / self.sharpness[:, None]
+        coordinates = self.coordinates
+        if self.kernel == "gaussian":
+            steps = np.ones_like(self.scales)
+        else:
+            own_spread = statistics.std(coordinates.encoding(rows.points, coordinates.selected), rows.weights)
+            scaled_spread = statistics.std(coordinates(rows.points), rows.weights)
+            steps = own_spread / scaled_spread / self.sharpness[:, None]
         widths = np.full((self.n_classes, coordinates.encoding.width), np.inf)
         widths[:, coordinates.selected] = steps / self.scales
         return widths[:, : rows.schema.plain.width]
