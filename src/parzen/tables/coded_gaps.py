@@ -11,7 +11,8 @@ from parzen.tables.rows import Rows
 
 def with_coded_gaps(rows: Rows) -> Rows:
     """In the columns. If a code was real after all, the gap's flag still tells those rows apart."""
-    columns, points = list(rows.schema.columns), rows.points
+    columns = list(rows.schema.columns)
+    points = rows.points
     for at, place in enumerate(rows.schema.places.tolist()):
         if columns[place].kind != "number":
             continue
@@ -20,7 +21,8 @@ def with_coded_gaps(rows: Rows) -> Rows:
         is_code = are_codes(points[:, at], low, high)
         if is_code.any():
             codes = tuple(np.unique(points[is_code, at]).tolist())
-            points = points.copy() if points is rows.points else points
+            if points is rows.points:
+                points = points.copy()
             points[is_code, at] = np.nan
             is_present = ~np.isnan(points[:, at])
             median = float(statistics.quantiles(points[is_present, at], rows.weights[is_present], 0.5))

@@ -36,5 +36,7 @@ def measured_range(values: Floats) -> tuple[float, float]:
 def _all_nines(values: Floats) -> list[float]:
     sizes = np.abs(values)
     with np.errstate(divide="ignore", invalid="ignore"):
-        is_near = (sizes >= 99) & (10 ** np.ceil(np.log10(sizes)) - sizes <= 1)
-    return [value for value in np.unique(values[is_near]).tolist() if _NINES.fullmatch(f"{value:.7g}")]
+        next_powers = 10 ** np.ceil(np.log10(sizes))
+        is_near = (sizes >= 99) & (next_powers - sizes <= 1)
+    candidates = np.unique(values[is_near]).tolist()
+    return [value for value in candidates if _NINES.fullmatch(f"{value:.7g}")]

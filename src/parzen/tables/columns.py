@@ -90,12 +90,15 @@ class Column:
     def coordinate_names(self) -> list[str]:
         if self.has_short_codes:
             names = [f"{self.name}, code {at + 1}" for at in range(SHORT_CODE)]
+        elif self.value_width > 1:
+            names = [f"{self.name}={level}" for level in self.levels]
         else:
-            names = [f"{self.name}={level}" for level in self.levels] if self.value_width > 1 else [self.name]
-        flags = [f"{self.name} is missing"] * self.has_gaps + (
-            [f"{self.name} is other"] if self.kind == "category" else []
-        )
-        return names[: self.value_width] + flags
+            names = [] if self.kind == "ignored" else [self.name]
+        if self.has_gaps:
+            names.append(f"{self.name} is missing")
+        if self.kind == "category":
+            names.append(f"{self.name} is other")
+        return names
 
     def stored(self, table: RawTable, at: int) -> Floats:
         """The table's column `at`, as this column's values."""
@@ -104,14 +107,17 @@ class Column:
     def digests(self, stored: Floats) -> Floats:
         """The `digest` of each value's text. All gaps and other levels share one."""
         distinct, places = np.unique(stored, return_inverse=True)
-        texts = dict(enumerate(self.levels + self.later_levels))
-        if self.kind != "category":
-            texts = {value: level_text(value) for value in distinct.tolist()}
+        values = distinct.tolist()
+        if self.kind == "category":
+            texts = dict(enumerate(self.levels + self.later_levels))
+        else:
+            texts = {value: level_text(value) for value in values}
         read = named_digest if self.is_hashed else digest
-        return np.array([read(texts[value]) if value in texts else 0 for value in distinct.tolist()], float)[places]
+        digests = [read(texts[value]) if value in texts else 0 for value in values]
+        return np.array(digests, float)[places]
 
     def sort_keys(self, values: Floats) -> list[np.ndarray]:
-        """Arrays without NaN, the weightiest first, that order stored values as their plain coordinates would."""
+        """Arrays without NaN, the primary key first, that order stored values as their plain coordinates would."""
         gaps = np.isnan(values)
         if self.kind != "category":
             return [np.where(gaps, self.fill, values), gaps] if gaps.any() else [values]
@@ -121,7 +127,8 @@ class Column:
 
     def with_later_levels(self, table: RawTable, at: int) -> "Column":
         """The column with a code for each level of the table that it lacks."""
-        new = [level for level in self._levels_in(table, at)[1] if level not in self._code_of]
+        _, levels = self._levels_in(table, at)
+        new = [level for level in levels if level not in self._code_of]
         return replace(self, later_levels=(*self.later_levels, *new)) if new else self
 
     def _numbers(self, table: RawTable, at: int) -> Floats:
@@ -130,7 +137,8 @@ class Column:
             return values
         if kind != "category":
             raise table.error(at, f"holds {kind}s, where the model was fitted on {self.kind}s")
-        numbers = list(map(parse_date if self.kind == "date" else _as_number, table.levels[at]))
+        parse = parse_date if self.kind == "date" else _as_number
+        numbers = [parse(text) for text in table.levels[at]]
         for text, number in zip(table.levels[at], numbers, strict=True):
             if number is None or np.isinf(number):
                 raise table.error(at, f"holds the text {quoted(text)}, where {self.kind}s are needed")
@@ -142,15 +150,17 @@ class Column:
 
     def _levels_in(self, table: RawTable, at: int) -> tuple[Floats, list[str]]:
         places, levels = as_levels(table, at)
-        return places, [digest_name(digest(level)) for level in levels] if self.is_hashed else levels
+        if self.is_hashed:
+            levels = [digest_name(digest(level)) for level in levels]
+        return places, levels
 
     @cached_property
     def _code_of(self) -> dict[str, int]:
         code_of = {level: code for code, level in enumerate(self.levels + self.later_levels)}
         if set(self.levels) <= set(BOOLEAN_LEVELS):
-            code_of |= {
-                str(BOOLEAN_LEVELS.index(level)): code for level, code in code_of.items() if level in BOOLEAN_LEVELS
-            }
+            for number, level in enumerate(BOOLEAN_LEVELS):  # a query may give 0 and 1
+                if level in code_of:
+                    code_of[str(number)] = code_of[level]
         return code_of
 
 
@@ -172,7 +182,8 @@ def as_levels(table: RawTable, at: int) -> tuple[Floats, list[str]]:
 
 def digest(level: str) -> int:
     """48 bits, which a float holds exactly."""
-    return int.from_bytes(hashlib.blake2b(level.encode(errors="replace"), digest_size=6).digest())
+    hashed = hashlib.blake2b(level.encode(errors="replace"), digest_size=6)
+    return int.from_bytes(hashed.digest())
 
 
 def digest_name(number: float) -> str:

@@ -51,12 +51,12 @@ class Encoding:
         sizes = np.array([AS_IT_IS if table is None else len(table) for table in tables], np.intp)
         lengths = np.maximum(sizes, 0)
         return cls(
-            np.array([part.source for part in parts for _ in part.tables], np.intp),
-            sizes,
-            np.cumsum(lengths) - lengths,
-            np.array([value for part in parts for value in part.for_gaps], float),
-            np.array([value for part in parts for value in part.for_others], float),
-            np.concatenate([np.empty(0), *(table for table in tables if table is not None)]),
+            sources=np.array([part.source for part in parts for _ in part.tables], np.intp),
+            sizes=sizes,
+            firsts=np.cumsum(lengths) - lengths,
+            for_gaps=np.array([value for part in parts for value in part.for_gaps], float),
+            for_others=np.array([value for part in parts for value in part.for_others], float),
+            tables=np.concatenate([np.empty(0), *(table for table in tables if table is not None)]),
         )
 
     def check(self) -> None:
@@ -81,7 +81,8 @@ class Encoding:
         sizes = self.sizes[selected]
         lengths = np.maximum(sizes, 0)
         firsts = np.cumsum(lengths) - lengths
-        tables = self.tables[np.repeat(self.firsts[selected] - firsts, lengths) + np.arange(lengths.sum())]
+        shifts = np.repeat(self.firsts[selected] - firsts, lengths)
+        tables = self.tables[shifts + np.arange(lengths.sum())]
         return Encoding(
             self.sources[selected], sizes, firsts, self.for_gaps[selected], self.for_others[selected], tables
         )
@@ -96,7 +97,8 @@ class Encoding:
 
     def in_blocks(self, points: Floats, selected: Indices) -> Iterator[tuple[Indices, Floats]]:
         """A few of the selected coordinates at a time, and their values, each of which is contiguous."""
-        for part in np.array_split(selected, len(points) * len(selected) // VALUES_AT_ONCE + 1):
+        n_blocks = len(points) * len(selected) // VALUES_AT_ONCE + 1
+        for part in np.array_split(selected, n_blocks):
             yield part, np.asfortranarray(self(points, part))
 
     def encoded(self, points: Floats) -> Floats:
@@ -113,20 +115,29 @@ class Encoding:
 
 def plain_part(source: int, column: Column) -> Part:
     """The coordinates that `Column` describes."""
-    tables: list[Floats | None]
+    tables: list[Floats | None] = []
+    for_gaps: list[float] = []
+    for_others: list[float] = []
+
+    def add(table: Floats | None, for_gap: float = 0.0, for_other: float = 0.0) -> None:
+        tables.append(table)
+        for_gaps.append(for_gap)
+        for_others.append(for_other)
+
+    n_levels = len(column.levels)
     if column.kind != "category":
-        tables, for_gaps, for_others = [None], [column.fill], [0.0]
+        add(None, for_gap=column.fill)
     elif column.value_width == 1:
-        tables, for_gaps, for_others = [np.arange(len(column.levels), dtype=float)], [column.fill], [0.5]
+        add(np.arange(n_levels, dtype=float), for_gap=column.fill, for_other=0.5)
     else:
-        tables = list(
-            _short_codes(source, len(column.levels)).T if column.has_short_codes else np.eye(len(column.levels))
-        )
-        for_gaps, for_others = [0.0] * len(tables), [0.0] * len(tables)
+        by_coordinate = _short_codes(source, n_levels).T if column.has_short_codes else np.eye(n_levels)
+        for table in by_coordinate:
+            add(table)
+
     if column.has_gaps:
-        tables, for_gaps, for_others = [*tables, np.empty(0)], [*for_gaps, 1.0], [*for_others, 0.0]
+        add(np.empty(0), for_gap=1.0)
     if column.kind == "category":
-        tables, for_gaps, for_others = [*tables, np.zeros(len(column.levels))], [*for_gaps, 0.0], [*for_others, 1.0]
+        add(np.zeros(n_levels), for_other=1.0)
     return Part(source, tables, for_gaps, for_others)
 
 

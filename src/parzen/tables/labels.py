@@ -24,8 +24,12 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     _refuse_masked(y)
     labels = column_or_1d(series.to_numpy() if is_series else y, warn=True)
     _check_length(labels, n_rows)
-    distinct, codes = factorised(labels) if labels.dtype == object else np.unique(labels, return_inverse=True)
-    gaps = np.array([is_gap(label) for label in distinct]) if distinct.dtype == object else distinct != distinct
+    if labels.dtype == object:
+        distinct, codes = factorised(labels)
+        gaps = np.array([is_gap(label) for label in distinct])
+    else:
+        distinct, codes = np.unique(labels, return_inverse=True)
+        gaps = distinct != distinct
     if gaps.any():
         raise InputError(f"y has no label (NaN) at position {gaps[codes].argmax()}", "Drop the rows without one")
     if distinct.dtype == object and not all(isinstance(label, str) for label in distinct):
@@ -73,9 +77,9 @@ def read_groups(groups: Any, n_rows: int) -> Floats | None:
     column = nw.from_native(groups, series_only=True).to_frame() if is_series else np.asarray(groups, object)
     if column.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"groups has shape {column.shape}, and the table has {n_rows:,} rows")
-    places, levels = as_levels(read_table(column if is_series else column.reshape(-1, 1)), 0)
-    if np.isnan(places).any():
-        raise InputError(
-            f"groups has a gap at position {np.isnan(places).argmax()}", "Give that row a group of its own"
-        )
-    return looked_up(places, list(map(digest, levels)))
+    table = read_table(column if is_series else column.reshape(-1, 1))
+    places, levels = as_levels(table, 0)
+    gaps = np.isnan(places)
+    if gaps.any():
+        raise InputError(f"groups has a gap at position {gaps.argmax()}", "Give that row a group of its own")
+    return looked_up(places, [digest(level) for level in levels])

@@ -40,7 +40,9 @@ class LevelTable:
 
     @property
     def width(self) -> int:
-        return (len(self.sources) + (len(self.sources) > 1)) * self.values.shape[1]
+        n_entries = len(self.sources)
+        n_with_mean = n_entries + 1 if n_entries > 1 else n_entries
+        return n_with_mean * self.values.shape[1]
 
     def by_entry(self, points: Floats) -> Floats:
         """(points, entries, values)"""
@@ -76,24 +78,31 @@ class KnownPoints:
     def apply(self, points: Floats) -> None:
         """Writes over the level means, which are the last values of a point."""
         places = self._index.places(points[:, : self.points.shape[1]])
-        points[places >= 0, -self.values.shape[1] :] = self.values[places[places >= 0]]
+        is_known = places >= 0
+        points[is_known, -self.values.shape[1] :] = self.values[places[is_known]]
 
 
 def joined(tables: Sequence[LevelTable]) -> LevelTable:
     """One table with the entries of all, so that one search serves them."""
     firsts = np.cumsum([0, *(len(table.sources) for table in tables)])
     keys = np.concatenate([table.keys + first * _CODES**2 for table, first in zip(tables, firsts, strict=False)])
-    sources, values = np.vstack([table.sources for table in tables]), np.vstack([table.values for table in tables])
+    sources = np.vstack([table.sources for table in tables])
+    values = np.vstack([table.values for table in tables])
     return LevelTable(sources, keys, values, np.empty(0), np.empty((0, 0)))
 
 
 def with_their_mean(by_entry: Floats, count: int) -> Floats:
     """(points, width) from (points, entries, values), with the mean of the last `count` entries if they are several."""
     flat = by_entry.reshape(len(by_entry), by_entry.shape[1] * by_entry.shape[2])
-    return np.concatenate([flat, by_entry[:, -count:].sum(axis=1) / count], axis=1) if count > 1 else flat
+    if count <= 1:
+        return flat
+    mean = by_entry[:, -count:].sum(axis=1) / count
+    return np.concatenate([flat, mean], axis=1)
 
 
 def level_keys(points: Floats, sources: Indices) -> Indices:
     """(points, entries): one number for the entry and its two codes. A gap counts as a level."""
-    codes = np.fmax(np.minimum(np.maximum(points.take(sources, axis=1) + 2, 1), _CODES - 1), 0).astype(np.intp)
+    shifted = np.maximum(points.take(sources, axis=1) + 2, 1)  # any other level becomes 1
+    capped = np.minimum(shifted, _CODES - 1)
+    codes = np.fmax(capped, 0).astype(np.intp)  # a gap becomes 0
     return (np.arange(len(sources)) * _CODES + codes[:, :, 0]) * _CODES + codes[:, :, 1]

@@ -41,9 +41,10 @@ class Look:
         if frame.implementation.is_pandas():
             native = frame.to_native()
             labels = [each if isinstance(each, int | float | str) else str(each) for each in native.columns.tolist()]
-            return cls("pandas", labels, tuple(map(_pandas_type, native.dtypes)))
+            return cls("pandas", labels, tuple(_pandas_type(dtype) for dtype in native.dtypes))
         library: Any = "pyarrow" if frame.implementation.is_pyarrow() else "polars"
-        return cls(library, list(frame.columns), tuple(map(_other_type, frame.schema.values())))
+        types = tuple(_other_type(dtype) for dtype in frame.schema.values())
+        return cls(library, list(frame.columns), types)
 
     @classmethod
     def plain(cls, schema: Schema, library: Any) -> Self:
@@ -56,11 +57,11 @@ class Look:
     def check_holds(self, point: Floats, schema: Schema) -> None:
         """Refuse a given value that its column's type would change."""
         for place, value in zip(schema.places, point, strict=False):
-            name, column = self.types[place].name, schema.columns[place]
-            is_given_whole = (
-                column.kind == "number" and name.lower().startswith(("int", "uint")) and not np.isnan(value)
-            )
-            if is_given_whole and value != np.clip(round(value), *_whole_limits(name)):
+            name = self.types[place].name
+            column = schema.columns[place]
+            if column.kind != "number" or not _is_whole(name) or np.isnan(value):
+                continue
+            if value != np.clip(round(value), *_whole_limits(name)):
                 raise InputError(f"holds whole numbers ({name}), so it cannot be {value:.10g}", column=column.name)
 
     def keeping(self, places: list[int]) -> Self:
@@ -70,7 +71,7 @@ class Look:
         """A column that the model ignores is all gaps."""
         stored = np.full((len(points), len(schema.columns)), np.nan)
         stored[:, schema.places] = points
-        columns = list(map(_values, schema.columns, stored.T, self.types))
+        columns = [_values(*each) for each in zip(schema.columns, stored.T, self.types, strict=True)]
         if self.library == "numpy":
             is_plain = all(each.dtype == columns[0].dtype for each in columns)
             return np.column_stack(columns if is_plain else [each.astype(object) for each in columns])
@@ -79,14 +80,14 @@ class Look:
             series = [_pandas_series(pandas, *each) for each in zip(columns, self.types, strict=True)]
             return pandas.concat(series, axis=1).set_axis(self.labels, axis=1)
         polars = import_module("polars")
-        frame = polars.DataFrame(
-            [_polars_series(polars, *each) for each in zip(self.labels, columns, self.types, strict=True)]
-        )
+        series = [_polars_series(polars, *each) for each in zip(self.labels, columns, self.types, strict=True)]
+        frame = polars.DataFrame(series)
         return frame.to_arrow() if self.library == "pyarrow" else frame
 
 
 def _pandas_type(dtype: Any) -> Type:
-    if (categories := getattr(dtype, "categories", None)) is None:
+    categories = getattr(dtype, "categories", None)
+    if categories is None:
         return Type(str(dtype), str(getattr(dtype, "tz", None) or ""))
     plain = [each if isinstance(each, int | float | str) else level_text(each) for each in categories.tolist()]
     return Type("category", categories=plain, is_ordered=bool(dtype.ordered))
@@ -99,19 +100,28 @@ def _other_type(dtype: Any) -> Type:
 
 def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
     """Numbers as floats, dates as datetime64, and anything else as objects, with None for a gap."""
-    name, is_gap = kind.name.lower(), np.isnan(stored)
+    name = kind.name.lower()
+    is_gap = np.isnan(stored)
     if column.kind == "category":
         meanings: dict[str, Any] = {level_text(each): each for each in kind.categories or ()}
         if set(column.levels) <= set(BOOLEAN_LEVELS) and name.startswith(("bool", "object")):
             meanings = dict(zip(BOOLEAN_LEVELS, (False, True), strict=True))
         levels = [meanings.get(level, level) for level in column.levels + column.later_levels]
-        return np.array([*levels, None], object)[np.where(is_gap, -1, stored).astype(np.intp)]
+        codes = np.where(is_gap, -1, stored).astype(np.intp)
+        return np.array([*levels, None], object)[codes]
     if column.kind == "number" and (name == "time" or name.startswith("str")):  # it was read by `parse_clock`
         texts = [None if gap else clock_text(seconds) for seconds, gap in zip(stored.tolist(), is_gap, strict=True)]
         return np.array(texts, object)
     if column.kind != "date" and not name.startswith(("timedelta", "duration")):
         return stored
-    limits = (-9.2e9, 9.2e9) if "[ns" in name else _YEARS_1_TO_9999 if column.kind == "date" else (-9e12, 9e12)
+
+    limits: tuple[float, float]  # in seconds: what the type can hold
+    if "[ns" in name:
+        limits = -9.2e9, 9.2e9
+    elif column.kind == "date":
+        limits = _YEARS_1_TO_9999
+    else:
+        limits = -9e12, 9e12
     spans = np.rint(stored.clip(*limits) * 1e6).astype("timedelta64[us]")
     if column.kind != "date":
         return spans
@@ -126,11 +136,11 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
 def _pandas_series(pandas: Any, values: np.ndarray, kind: Type) -> Any:
     series = pandas.Series(values, dtype=object if values.dtype == object else None)
     if kind.name == "category":
-        categories = list(dict.fromkeys([*kind.categories, *series.dropna().unique()]))
+        categories = _with_new(kind.categories, series.dropna().unique())
         return series.astype(pandas.CategoricalDtype(categories, kind.is_ordered))
     if kind.zone:
         return series.dt.tz_localize("UTC").dt.tz_convert(kind.zone).astype(kind.name)
-    if kind.name.lower().startswith(("int", "uint")) and values.dtype == float:
+    if _is_whole(kind.name) and values.dtype == float:
         series = series.round().clip(*_whole_limits(kind.name))
     cannot_hold_gaps = kind.name.startswith(("int", "uint")) or kind.name == "bool"
     return series if cannot_hold_gaps and series.hasnans else series.astype(kind.name)
@@ -145,12 +155,20 @@ def _polars_series(polars: Any, name: str, values: np.ndarray, kind: Type) -> An
     if "Int" in kind.name and values.dtype == float:
         series = series.round().clip(*_whole_limits(kind.name))
     if kind.name == "Enum":
-        return series.cast(polars.Enum(list(dict.fromkeys([*kind.categories, *series.drop_nulls().unique()]))))
-    return (
-        series.cast(polars.String).cast(polars.Categorical)
-        if kind.name == "Categorical"
-        else series.cast(getattr(polars, kind.name))
-    )
+        categories = _with_new(kind.categories, series.drop_nulls().unique())
+        return series.cast(polars.Enum(categories))
+    if kind.name == "Categorical":
+        return series.cast(polars.String).cast(polars.Categorical)
+    return series.cast(getattr(polars, kind.name))
+
+
+def _with_new(categories: list[Any], present: Any) -> list[Any]:
+    """The type's categories, and then those that only the values have."""
+    return list(dict.fromkeys([*categories, *present]))
+
+
+def _is_whole(name: str) -> bool:
+    return name.lower().startswith(("int", "uint"))
 
 
 def _whole_limits(name: str) -> tuple[float, float]:

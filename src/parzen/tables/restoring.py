@@ -17,14 +17,17 @@ def digests_of(table: RawTable, schema: Schema, are_hashed: Sequence[bool] = ())
     found = np.empty((len(table.values), len(schema.identifiers)))
     for column, at in zip(found.T, schema.identifiers.tolist(), strict=True):
         places, levels = as_levels(table, at)
-        column[:] = looked_up(places, list(map(named_digest if are_hashed and are_hashed[at] else digest, levels)))
+        read = named_digest if are_hashed and are_hashed[at] else digest
+        column[:] = looked_up(places, [read(level) for level in levels])
     return found
 
 
 def restored(rows: Rows) -> RawTable:
     """A row for each given row. An identifier comes back as its digests, and what was not kept as gaps."""
-    schema, points = rows.schema, rows.points[rows.merged_into]
-    values, levels = np.full((len(points), len(schema.columns)), np.nan), {}
+    schema = rows.schema
+    points = rows.points[rows.merged_into]
+    values = np.full((len(points), len(schema.columns)), np.nan)
+    levels = {}
     for at, column, stored in zip(schema.places.tolist(), schema.used, points.T, strict=False):
         values[:, at] = stored
         if column.kind == "category":
@@ -32,11 +35,11 @@ def restored(rows: Rows) -> RawTable:
     for at, digests in zip(schema.identifiers.tolist(), rows.digests_or_gaps.T, strict=True):
         distinct = np.unique(digests[~np.isnan(digests)])
         values[:, at] = np.where(np.isnan(digests), np.nan, np.searchsorted(distinct, digests))
-        levels[at] = list(map(digest_name, distinct))
-    kinds: list[Kind] = [
-        "category" if at in levels else "date" if column.kind == "date" else "number"
-        for at, column in enumerate(schema.columns)
-    ]
+        levels[at] = [digest_name(number) for number in distinct]
+
+    kinds: list[Kind] = ["date" if column.kind == "date" else "number" for column in schema.columns]
+    for at in levels:
+        kinds[at] = "category"
     names = [column.name for column in schema.columns]
     clocks = {at: column.clock for at, column in enumerate(schema.columns)}
     return RawTable(values, names, kinds, levels, declared=frozenset(levels), clocks=clocks)
@@ -45,7 +48,9 @@ def restored(rows: Rows) -> RawTable:
 def _sorted_levels(column: Column, codes: Floats) -> tuple[Floats, list[str]]:
     levels = column.levels + column.later_levels
     order = np.argsort(np.array(levels, object), kind="stable")
-    return looked_up(np.where(codes < 0, np.nan, codes), np.argsort(order).tolist()), [levels[at] for at in order]
+    new_codes = np.argsort(order).tolist()
+    listed = np.where(codes < 0, np.nan, codes)
+    return looked_up(listed, new_codes), [levels[at] for at in order]
 
 
 def newly_filled(schema: Schema, table: RawTable) -> list[int]:
@@ -56,9 +61,13 @@ def newly_filled(schema: Schema, table: RawTable) -> list[int]:
 
 def with_last_rows(whole: RawTable, last: RawTable, columns: list[int]) -> RawTable:
     """`whole` with these empty columns taken from `last`, the table of its last rows."""
-    values, kinds, levels = whole.values.copy(), list(whole.kinds), dict(whole.levels)
+    values = whole.values.copy()
+    kinds = list(whole.kinds)
+    levels = dict(whole.levels)
+    first = len(values) - len(last.values)
     for at in columns:
-        values[len(values) - len(last.values) :, at], kinds[at] = last.values[:, at], last.kinds[at]
+        values[first:, at] = last.values[:, at]
+        kinds[at] = last.kinds[at]
         if at in last.levels:
             levels[at] = last.levels[at]
     return replace(whole, values=values, kinds=kinds, levels=levels, declared=whole.declared | last.declared)

@@ -33,7 +33,8 @@ class Rows:
     leaves_groups: bool = False  # whether a row is left out with its whole group
 
     def check(self) -> None:
-        distinct, given = len(self.points), len(self.merged_into)
+        distinct = len(self.points)
+        given = len(self.merged_into)
         self.schema.check_points(self.points)
         check_starts(self.starts, distinct)
         require_shape((distinct,), "the training rows", self.point_ids)
@@ -65,7 +66,10 @@ class Rows:
         sorted_labels = np.zeros(len(order), np.intp) if labels is None else labels[order]
         if n_classes > 1:
             by_label = np.argsort(sorted_labels.astype(np.min_scalar_type(n_classes)), kind="stable")
-            order, ids, sorted_labels = order[by_label], ids[by_label], sorted_labels[by_label]
+            order = order[by_label]
+            ids = ids[by_label]
+            sorted_labels = sorted_labels[by_label]
+
         is_new = np.ones(len(ids), bool)
         is_new[1:] = (ids[1:] != ids[:-1]) | (sorted_labels[1:] != sorted_labels[:-1])
         merged_into = np.full(len(points), -1)
@@ -73,7 +77,10 @@ class Rows:
             merged_into[order] = np.arange(len(order))
         else:
             merged_into[order] = np.cumsum(is_new) - 1
-            order, ids, sorted_labels = order[is_new], ids[is_new], sorted_labels[is_new]
+            order = order[is_new]
+            ids = ids[is_new]
+            sorted_labels = sorted_labels[is_new]
+
         starts = np.searchsorted(sorted_labels, np.arange(n_classes + 1))
         targets = np.empty((len(points), 0)) if targets is None else np.array(targets)
         distinct = np.ascontiguousarray(points.take(order, axis=0))
@@ -85,10 +92,13 @@ class Rows:
         if len(parts) == 1:
             return parts[0]
         filled = [part for part in parts if len(part.points)]
-        firsts = np.cumsum([0, *(len(part.points) for part in parts)])
-        places = np.concatenate(
-            [np.where(p.merged_into < 0, 0, p.merged_into + at) for p, at in zip(parts, firsts, strict=False)]
-        )
+        places_by_part = []
+        first = 0
+        for part in parts:
+            places_by_part.append(np.where(part.merged_into < 0, 0, part.merged_into + first))
+            first += len(part.points)
+        places = np.concatenate(places_by_part)
+
         whole = cls.of(
             np.concatenate([part.points for part in filled])[places],
             np.concatenate([part.given_weights for part in parts]),
@@ -151,7 +161,8 @@ class Rows:
     def n_varying(self) -> int:
         """The columns in use that are not constant."""
         values = np.nan_to_num(self.points[:, : len(self.schema.used)], nan=-1e300)
-        return int(np.count_nonzero(~is_constant(values.min(axis=0), values.max(axis=0))))
+        is_flat = is_constant(values.min(axis=0), values.max(axis=0))
+        return int(np.count_nonzero(~is_flat))
 
     def with_classes(self, places: Indices, n_classes: int) -> Self:
         """The same rows among more classes, where `places` (increasing) are the present ones' new numbers."""
@@ -202,14 +213,16 @@ class Rows:
         means = np.empty((len(self.points) + 1, self.given_targets.shape[1]))
         means[self.merged_into] = self.given_targets
         for mean, given in zip(means.T, self.given_targets.T, strict=True):
-            mean[:-1] += self.merged_sum(self.given_weights * (given - mean[self.merged_into])) / self.weights
+            deviations = given - mean[self.merged_into]
+            mean[:-1] += self.merged_sum(self.given_weights * deviations) / self.weights
         return means[:-1]
 
     @cached_property
     def scatter(self) -> Floats:
         """The variance of the targets merged into each distinct row."""
         squares = self.given_weights * (self.given_targets - self.targets[self.merged_into]).T ** 2
-        return np.reshape([self.merged_sum(each) / self.weights for each in squares], self.targets.shape[::-1]).T
+        by_target = [self.merged_sum(each) / self.weights for each in squares]
+        return np.reshape(by_target, self.targets.shape[::-1]).T
 
     @property
     def target_range(self) -> Floats:
@@ -251,7 +264,8 @@ def _sorted_points(points: Floats, columns: Sequence[Column], order: Indices) ->
             by_value = _order_of(keys[0])
         else:
             by_value = np.lexsort((*reversed(keys), np.cumsum(is_first[tied])))
-        order[tied], firsts = rows[by_value], is_first[tied]
+        order[tied] = rows[by_value]
+        firsts = is_first[tied]
         for key in keys:
             values = key[by_value]
             firsts[1:] |= values[1:] != values[:-1]
@@ -267,5 +281,7 @@ def _order_of(values: Floats) -> Indices:
     """
     above_lowest = values / 2 - values.min() / 2  # halved, so that the range cannot overflow
     places = (above_lowest / (above_lowest.max() or 1) * (2**32 - 1)).astype(np.uint32)
-    nearly = np.lexsort((places.astype(np.uint16), (places >> 16).astype(np.uint16)))
+    low_bits = places.astype(np.uint16)
+    high_bits = (places >> 16).astype(np.uint16)
+    nearly = np.lexsort((low_bits, high_bits))
     return nearly.take(np.argsort(values.take(nearly), kind="stable"))

@@ -41,14 +41,17 @@ class Schema:
     def fit(cls, table: RawTable, weights: Floats, reading: Reading = "flags") -> Self:
         if reading == "numbers":
             kinds = zip(table.names, table.kinds, strict=True)
-            return cls(tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds), True)
-        return cls.of((summarise(table, at, weights) for at in range(len(table.names))), reading)
+            columns = tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds)
+            return cls(columns, numbers_only=True)
+        summaries = (summarise(table, at, weights) for at in range(len(table.names)))
+        return cls.of(summaries, reading)
 
     @classmethod
     def of(cls, summaries: Iterable[NumberSummary | LevelSummary], reading: Reading) -> Self:
         """From a summary of each column, which may have been merged over many partitions."""
         schema = cls(tuple(summary.column(every_level=reading == "every level") for summary in summaries))
-        if (needed := len(schema.coordinate_names)) > MOST_COORDINATES:
+        needed = len(schema.coordinate_names)
+        if needed > MOST_COORDINATES:
             cause = f"the table's levels need {needed:,} coordinates; the limit is {MOST_COORDINATES:,}"
             raise InputError(cause, "Leave out some text columns")
         if not schema.used:
@@ -61,7 +64,8 @@ class Schema:
 
     @classmethod
     def of_numbers(cls, count: int) -> Self:
-        return cls(tuple(Column(f"x{at}", "number") for at in range(count)), True)
+        columns = tuple(Column(f"x{at}", "number") for at in range(count))
+        return cls(columns, numbers_only=True)
 
     def check(self) -> None:
         require(bool(self.used), "no column is in use")
@@ -122,7 +126,10 @@ class Schema:
     @cached_property
     def is_flag(self) -> NDArray[np.bool_]:
         """The plain coordinates that only say "missing" or "some other level"."""
-        return np.array([at >= each.value_width for each in self.used for at in range(len(each.coordinate_names))])
+        flags: list[bool] = []
+        for column in self.used:
+            flags += [at >= column.value_width for at in range(len(column.coordinate_names))]
+        return np.array(flags)
 
     @cached_property
     def _kinds(self) -> list[str]:
@@ -180,7 +187,8 @@ class Schema:
             return points
         parts = [points[:, : len(self.used)], *(cycle(points) for cycle in self.cycles)]
         if self.level_tables:
-            parts.append(with_their_mean(self._all_levels.by_entry(points), len(self.level_tables[-1].sources)))
+            by_entry = self._all_levels.by_entry(points)
+            parts.append(with_their_mean(by_entry, len(self.level_tables[-1].sources)))
         points = np.concatenate(parts, axis=1)
         if self.known_points is not None:
             self.known_points.apply(points)
@@ -193,7 +201,8 @@ class Schema:
         def hashed(column: Column) -> Column:
             if not column.levels or not all(digest(level) in digests for level in column.levels):
                 return column
-            return replace(column, levels=tuple(digest_name(digest(level)) for level in column.levels), is_hashed=True)
+            names = tuple(digest_name(digest(level)) for level in column.levels)
+            return replace(column, levels=names, is_hashed=True)
 
         return replace(self, columns=tuple(map(hashed, self.columns)))
 

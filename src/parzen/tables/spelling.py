@@ -40,11 +40,11 @@ class Spelling:
 def check_clocks(fitted: Clock, found: Clock, column: str, file: str | None = None) -> None:
     """09:00 on a clock somewhere is not 09:00 in UTC, and nothing tells which is meant."""
     if (fitted, found) == ("zoned", "plain"):
-        cause, remedy = "has no time zone, and in training it had one", "Give the times their zone or offset"
-        raise InputError(cause, remedy, file=file, column=column)
+        cause = "has no time zone, and in training it had one"
+        raise InputError(cause, "Give the times their zone or offset", file=file, column=column)
     if (fitted, found) == ("plain", "zoned"):
-        cause, remedy = "has a time zone, and in training it had none", "Give the times as they were in training"
-        raise InputError(cause, remedy, file=file, column=column)
+        cause = "has a time zone, and in training it had none"
+        raise InputError(cause, "Give the times as they were in training", file=file, column=column)
 
 
 def clock_text(seconds: float) -> str:
@@ -56,12 +56,18 @@ def clock_text(seconds: float) -> str:
 
 def parse_clock(text: str) -> float | None:
     """The seconds in a time of day or a duration. 6:30 is hours and minutes, and 6:30.5 minutes and seconds."""
-    if (parts := _CLOCK.fullmatch(text.strip())) is None:
+    parts = _CLOCK.fullmatch(text.strip())
+    if parts is None:
         return None
-    hours, minutes, seconds = int(parts["first"]), int(parts["second"]), 0.0
     if parts["hours"] or parts["fraction"]:
         fraction = float((parts["fraction"] or "0").replace(",", "."))
-        hours, minutes, seconds = int(parts["hours"] or 0), hours, minutes + fraction
+        hours = int(parts["hours"] or 0)
+        minutes = int(parts["first"])
+        seconds = int(parts["second"]) + fraction
+    else:
+        hours = int(parts["first"])
+        minutes = int(parts["second"])
+        seconds = 0.0
     if parts["half"]:
         if hours > 12:
             return None

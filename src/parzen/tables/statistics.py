@@ -21,11 +21,13 @@ def std(points: Floats, weights: Floats, ddof: int = 0) -> Floats:
     """Exactly zero for a constant column, and safe from overflow."""
     scaled = _by_column(points)
     low = scaled.min(axis=0)
-    span, scaled = scaled.max(axis=0) - low, scaled - low
+    span = scaled.max(axis=0) - low
+    scaled = scaled - low
     scaled /= np.where(span > 0, span, 1)
     scaled -= mean(scaled, weights)
     squares = np.einsum("r,ri,ri->i", weights, scaled, scaled)
-    return span * np.sqrt(squares / max(weights.sum() - ddof, 1e-300))
+    freedom = max(weights.sum() - ddof, 1e-300)
+    return span * np.sqrt(squares / freedom)
 
 
 def centre_and_spread(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -63,7 +65,8 @@ def quantiles(values: Floats, weights: Floats, shares: ArrayLike) -> Floats:
     below = np.cumsum(np.bincount(place, weights))
     targets = np.multiply(shares, below[-1])
     last = len(distinct) - 1
-    left, right = np.searchsorted(below, targets), np.searchsorted(below, targets, side="right")
+    left = np.searchsorted(below, targets)
+    right = np.searchsorted(below, targets, side="right")
     return distinct[np.minimum(left, last)] / 2 + distinct[np.minimum(right, last)] / 2
 
 
@@ -77,7 +80,9 @@ def steady_sum(parts: Floats) -> float:
     if len(parts) < 4:
         return float(parts.sum())
     second_least, second_greatest = np.partition(parts, [1, -2])[[1, -2]]
-    return float(parts.clip(3 * min(second_least, 0), 3 * max(second_greatest, 0)).sum())
+    low = 3 * min(second_least, 0)
+    high = 3 * max(second_greatest, 0)
+    return float(parts.clip(low, high).sum())
 
 
 class Standard(NamedTuple):
@@ -90,11 +95,13 @@ class Standard(NamedTuple):
 
 def standard(points: Floats, weights: Floats) -> Standard:
     points = _by_column(points)
-    low, high = points.min(axis=0), points.max(axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     is_two_valued = ((points == low) | (points == high)).all(axis=0)
     centre = np.where(is_two_valued, low, mean(points, weights))
     spread = np.where(is_two_valued, high - low, std(points, weights))
-    return Standard(centre, np.where(is_constant(low, high), 0.0, spread), is_two_valued | is_constant(low, high))
+    is_flat = is_constant(low, high)
+    return Standard(centre, np.where(is_flat, 0.0, spread), is_two_valued | is_flat)
 
 
 def is_constant(low: Floats, high: Floats) -> NDArray[np.bool_]:
@@ -104,7 +111,8 @@ def is_constant(low: Floats, high: Floats) -> NDArray[np.bool_]:
 
 def rounding_step(values: Floats) -> float:
     """A small one among the gaps between different values; 0 if there are none."""
-    gaps = np.diff(distinct := np.unique(values))
+    distinct = np.unique(values)
+    gaps = np.diff(distinct)
     gaps = gaps[gaps > _ROUNDING * np.abs(distinct[1:])]
     return float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 0.0
 
@@ -118,8 +126,14 @@ class Lattice(NamedTuple):
 
     def nearest(self, values: Floats, low: float, high: float) -> Floats:
         scale = 10.0**self.decimals
-        places, first, last = ((each * scale - self.origin) / self.step for each in (values, low, high))
-        return (self.origin + self.step * np.rint(places).clip(np.ceil(first - 1e-6), np.floor(last + 1e-6))) / scale
+
+        def place_of(value: ArrayLike) -> Floats:
+            return (np.multiply(value, scale) - self.origin) / self.step
+
+        first = np.ceil(place_of(low) - 1e-6)
+        last = np.floor(place_of(high) + 1e-6)
+        places = np.rint(place_of(values)).clip(first, last)
+        return (self.origin + self.step * places) / scale
 
 
 def lattice(distinct: Floats) -> Lattice | None:
@@ -129,7 +143,8 @@ def lattice(distinct: Floats) -> Lattice | None:
     for decimals in range(_MOST_DECIMALS + 1):
         scaled = distinct * 10.0**decimals
         largest, error = (2**18, 2.0**-23) if is_single and decimals else (2**53, _ROUNDING)
-        if np.abs(scaled).max() < largest and np.allclose(scaled, np.rint(scaled), rtol=error, atol=0):
-            step = np.gcd.reduce(np.diff(np.rint(scaled)).astype(np.int64))
-            return Lattice(float(np.rint(scaled[0])), float(step), decimals) if step else None
+        whole = np.rint(scaled)
+        if np.abs(scaled).max() < largest and np.allclose(scaled, whole, rtol=error, atol=0):
+            step = np.gcd.reduce(np.diff(whole).astype(np.int64))
+            return Lattice(float(whole[0]), float(step), decimals) if step else None
     return None

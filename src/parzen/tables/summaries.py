@@ -100,11 +100,14 @@ class LevelSummary:
         return kept[self.counts[kept] > 0]
 
     def _flagged_levels(self) -> Indices:
-        """Those that are worth a coordinate; none if they would cover too little."""
+        """Those that are common enough for a coordinate; none if they would cover too little."""
         most = int(np.clip(_MOST_FLAGS / self.rows, 32, MOST_FLAGGED_LEVELS))
         kept = self._commonest(most)
-        kept = kept[self.counts[kept] >= (2 if self.seen <= most else 5)]
-        return kept[:0] if self.seen > self.total / 2 or self.counts[kept].sum() < 0.2 * self.total else kept
+        least_count = 2 if self.seen <= most else 5
+        kept = kept[self.counts[kept] >= least_count]
+        is_mostly_unique = self.seen > self.total / 2
+        covers_little = self.counts[kept].sum() < 0.2 * self.total
+        return kept[:0] if is_mostly_unique or covers_little else kept
 
     def _commonest(self, count: int) -> Indices:
         return np.sort(np.argsort(-self.counts, kind="stable")[:count])
@@ -120,9 +123,11 @@ class LevelCounts(NamedTuple):
 
     @classmethod
     def of(cls, table: RawTable, at: int, weights: Floats) -> Self:
-        used, count = ~np.isnan(table.values[:, at]) & (weights > 0), len(table.levels.get(at, ()))
+        used = ~np.isnan(table.values[:, at]) & (weights > 0)
+        count = len(table.levels.get(at, ()))
         places = table.values[used, at].astype(np.intp)
-        least, greatest = np.full(count, np.iinfo(np.uint64).max, np.uint64), np.zeros(count, np.uint64)
+        least = np.full(count, np.iinfo(np.uint64).max, np.uint64)
+        greatest = np.zeros(count, np.uint64)
         np.minimum.at(least, places, table.row_hashes[used])
         np.maximum.at(greatest, places, table.row_hashes[used])
         totals = np.bincount(places, weights[used], count).astype(float)
@@ -132,7 +137,8 @@ class LevelCounts(NamedTuple):
         """The weight of the levels that are on different rows. A copy or a weight repeats an identifier too."""
         if is_only_column:
             return float(self.weights[self.weights >= 2].sum())
-        return float(self.weights[(self.least_hash < self.greatest_hash) | (self.rows >= _SURELY_RECURRING)].sum())
+        recurs = (self.least_hash < self.greatest_hash) | (self.rows >= _SURELY_RECURRING)
+        return float(self.weights[recurs].sum())
 
 
 def may_be_identifier(table: RawTable, at: int) -> bool:
@@ -141,7 +147,8 @@ def may_be_identifier(table: RawTable, at: int) -> bool:
 
 
 def _is_named_like_an_identifier(name: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)  # camelCase is two words
+    words = re.findall(r"[^\W\d_]+", spaced.lower())
     # "Sample no." is one. "Reynolds no.", the gas "NO" and a wavelength are not.
     is_numbering = set(words) <= _NUMBERING_WORDS and name != "NO" and (bool(words) or name in ("", "#"))
     return is_numbering or "id" in words[:1] + words[-1:]
@@ -154,13 +161,23 @@ def are_serials(values: Floats) -> bool:
 def summarise(table: RawTable, at: int, weights: Floats) -> NumberSummary | LevelSummary:
     """Of the rows that have weight."""
     used = slice(None) if weights.all() else weights > 0
-    name, values = table.names[at], table.values[used, at]
+    name = table.names[at]
+    values = table.values[used, at]
     present = ~np.isnan(values)
     if table.kinds[at] == "category":
-        levels, counts = table.levels[at], LevelCounts.of(table, at, weights)
-        sizes = int(np.count_nonzero(counts.rows)), counts.weights.sum(), counts.recurring(len(table.names) == 1)
-        spellings = [] if at in table.declared else levels
-        return LevelSummary(name, not present.all(), len(values), levels, counts.weights, *sizes, spellings)
+        levels = table.levels[at]
+        counts = LevelCounts.of(table, at, weights)
+        return LevelSummary(
+            name,
+            has_gaps=not present.all(),
+            rows=len(values),
+            levels=levels,
+            counts=counts.weights,
+            seen=int(np.count_nonzero(counts.rows)),
+            total=counts.weights.sum(),
+            recurring=counts.recurring(is_only_column=len(table.names) == 1),
+            spellings=[] if at in table.declared else levels,
+        )
     median = float(quantiles(values[present], weights[used][present], 0.5)) if present.any() else np.nan
     serials = len(values) if may_be_identifier(table, at) and are_serials(values) else 0
     return NumberSummary(name, table.kinds[at], not present.all(), median, serials, table.clock(at))
@@ -179,7 +196,10 @@ def _refuse_numbers_as_text(name: str, levels: list[str]) -> None:
 def _refuse_dates_as_text(name: str, levels: list[str]) -> None:
     """One impossible date would make the whole column an identifier, to be ignored."""
     sample = levels[:: max(1, len(levels) // 100)]
-    if sum(parse_date(level) is not None for level in sample) >= max(0.9 * len(sample), 1):
-        for stray in (level for level in levels if parse_date(level) is None):
-            cause = f"holds dates, and also {quoted(stray)}"
-            raise InputError(cause, "Correct it or leave it empty, or give the column a categorical type", column=name)
+    n_dates = sum(parse_date(level) is not None for level in sample)
+    if n_dates < max(0.9 * len(sample), 1):
+        return
+    stray = next((level for level in levels if parse_date(level) is None), None)
+    if stray is not None:
+        cause = f"holds dates, and also {quoted(stray)}"
+        raise InputError(cause, "Correct it or leave it empty, or give the column a categorical type", column=name)

@@ -26,8 +26,10 @@ class Surprise(NamedTuple):
 def surprises_in(table: RawTable, points: Floats, schema: Schema) -> list[Surprise]:
     """`points` are the table's, under this schema."""
     stored = points[:, : len(schema.used)]
+    are_listed = (stored > OTHER).all(axis=0, where=schema.is_category)
+    have_gaps = np.isnan(stored).any(axis=0)
     found = []
-    for at in np.flatnonzero(~(stored > OTHER).all(axis=0, where=schema.is_category) | np.isnan(stored).any(axis=0)):
+    for at in np.flatnonzero(~are_listed | have_gaps):
         column = schema.used[at]
         is_gap = np.isnan(stored[:, at])
         is_code = is_gap & ~np.isnan(table.values[:, schema.places[at]])

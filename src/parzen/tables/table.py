@@ -22,7 +22,8 @@ Kind = Literal["number", "date", "category"]
 
 MOST_COLUMNS = 50_000
 BOOLEAN_LEVELS = ("false", "true")
-_SECOND, _EPOCH = np.timedelta64(1, "s"), np.datetime64(0, "s")
+_SECOND = np.timedelta64(1, "s")
+_EPOCH = np.datetime64(0, "s")
 _PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32)
 _TOO_WIDE = (nw.Int128, nw.UInt128)  # for NumPy
 _SHORT = 2000  # rows, up to which Python hashes text as quickly
@@ -60,7 +61,8 @@ class RawTable:
     def _hashable(self, at: int) -> Floats:
         values = self.values[:, at]
         if at in self.levels:
-            values = looked_up(values, [zlib.crc32(level.encode(errors="replace")) for level in self.levels[at]])
+            checksums = [zlib.crc32(level.encode(errors="replace")) for level in self.levels[at]]
+            values = looked_up(values, checksums)
         return np.where(np.isnan(values), np.inf, values)
 
 
@@ -90,18 +92,24 @@ def with_dates(table: RawTable) -> RawTable:
     In a table of queries it stays text, since only the model knows whether it wants a value or a level.
     """
     parsers: dict[Kind, Callable[[str], float | None]] = {"date": parse_date, "number": parse_clock}
-    found = [
-        (at, kind, parse)
-        for at, levels in table.levels.items()
-        for kind, parse in parsers.items()
-        if at not in table.declared and levels and all(parse(level) is not None for level in levels)
-    ]
+    found = []
+    for at, texts in table.levels.items():
+        if at in table.declared or not texts:
+            continue
+        for kind, parse in parsers.items():
+            if all(parse(text) is not None for text in texts):
+                found.append((at, kind))
     if not found:
         return table
-    values, kinds, levels = table.values.copy(), list(table.kinds), dict(table.levels)
-    for at, kind, parse in found:
-        values[:, at], kinds[at] = looked_up(values[:, at], list(map(parse, levels.pop(at)))), kind
-    clocks = {at: table.clock(at) for at, kind, _ in found if kind == "date"}
+
+    values = table.values.copy()
+    kinds = list(table.kinds)
+    levels = dict(table.levels)
+    for at, kind in found:
+        numbers = [parsers[kind](text) for text in levels.pop(at)]
+        values[:, at] = looked_up(values[:, at], numbers)
+        kinds[at] = kind
+    clocks = {at: table.clock(at) for at, kind in found if kind == "date"}
     return replace(table, values=values, kinds=kinds, levels=levels, clocks=table.clocks | clocks)
 
 
@@ -141,7 +149,8 @@ def _from_any(data: Any) -> RawTable:
 
 
 def _without_infinity(table: RawTable) -> RawTable:
-    if (infinite := np.isinf(table.values)).any():
+    infinite = np.isinf(table.values)
+    if infinite.any():
         row, column = np.argwhere(infinite)[0]
         raise table.error(column, f"infinity at position {row}", "Correct the value or leave it empty")
     return table
@@ -167,7 +176,8 @@ def _from_frame(frame: nw.DataFrame) -> RawTable:
     if 0 in frame.shape:
         raise InputError(f"the table is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns")
     _check_width(frame.shape[1])
-    names, types = [str(name) for name in frame.columns], list(frame.schema.values())
+    names = [str(name) for name in frame.columns]
+    types = list(frame.schema.values())
     declared = frozenset(index for index, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum))
     if all(dtype.is_float() or (dtype.is_integer() and dtype not in _TOO_WIDE) for dtype in types):
         values = frame.to_numpy()
@@ -178,15 +188,21 @@ def _from_frame(frame: nw.DataFrame) -> RawTable:
 
 def _from_row(row: Sequence[Any], names: list[str]) -> RawTable:
     kinds: list[Kind] = ["number"] * len(row)
-    values, levels, clocks = [0.0] * len(row), {}, {}
+    values = [0.0] * len(row)
+    levels, clocks = {}, {}
     for at, value in enumerate(row):
         if type(value) is str and value.strip():
-            kinds[at], levels[at] = "category", [value]
+            kinds[at] = "category"
+            levels[at] = [value]
         elif isinstance(value, _PLAIN_NUMBERS) and type(value) is not bool:
             values[at] = float(value)
         else:
-            kinds[at], (values[at],), found, clocks[at] = _read_column(np.fromiter([value], object))
-            levels |= {at: list(found)} if kinds[at] == "category" else {}
+            column = _read_column(np.fromiter([value], object))
+            kinds[at] = column.kind
+            values[at] = column.values[0]
+            clocks[at] = column.clock
+            if column.kind == "category":
+                levels[at] = list(column.levels)
     return RawTable(np.array([values], float), names, kinds, levels, clocks=clocks)
 
 
@@ -203,9 +219,11 @@ class _Column(NamedTuple):
 
 
 def _assemble(columns: list[_Column], names: list[str], declared: frozenset[int] = frozenset()) -> RawTable:
-    kinds, values, levels, clocks = zip(*columns, strict=True)
-    by_column = {index: levels[index] for index, kind in enumerate(kinds) if kind == "category"}
-    return RawTable(np.array(values).T, names, list(kinds), by_column, declared, clocks=dict(enumerate(clocks)))
+    values = np.array([column.values for column in columns]).T
+    kinds = [column.kind for column in columns]
+    levels = {at: list(column.levels) for at, column in enumerate(columns) if column.kind == "category"}
+    clocks = {at: column.clock for at, column in enumerate(columns)}
+    return RawTable(values, names, kinds, levels, declared, clocks=clocks)
 
 
 def _read_series(series: nw.Series) -> _Column:
@@ -224,7 +242,8 @@ def _read_series(series: nw.Series) -> _Column:
 
 def _read_stamps(series: nw.Series) -> _Column:
     def seconds(stamps: nw.Series) -> Floats:
-        return stamps.dt.replace_time_zone(None).dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
+        microseconds = stamps.dt.replace_time_zone(None).dt.timestamp("us")
+        return microseconds.cast(nw.Float64).to_numpy() / 1e6
 
     on_the_clock = seconds(series)
     if not getattr(series.dtype, "time_zone", None):
@@ -238,10 +257,15 @@ def _distinct_values(series: nw.Series, is_text: bool) -> tuple[list[Any], Indic
     if is_text and series.implementation.is_pandas():
         places, distinct = series.to_native().factorize()
         return [*distinct.tolist(), None], places
-    if is_text and len(series) > _SHORT and len(distinct := series.unique().drop_nulls().to_list()):
-        places = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64).fill_null(-1)
-        return [*distinct, None], places.to_numpy()
-    return [*series.to_list(), None], np.where(series.is_null().to_numpy(), -1, np.arange(len(series)))
+    if is_text and len(series) > _SHORT:
+        distinct = series.unique().drop_nulls().to_list()
+        if distinct:
+            numbers = list(range(len(distinct)))
+            places = series.replace_strict(distinct, numbers, return_dtype=nw.Int64).fill_null(-1)
+            return [*distinct, None], places.to_numpy()
+    is_null = series.is_null().to_numpy()
+    places = np.where(is_null, -1, np.arange(len(series)))
+    return [*series.to_list(), None], places
 
 
 def _read_column(values: np.ndarray, categorical: bool = False, untyped: bool = False) -> _Column:

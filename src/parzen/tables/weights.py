@@ -28,7 +28,7 @@ def are_whole(weights: Floats) -> bool:
 
 
 def effective_count(weights: Floats, unit: float) -> float:
-    """How many rows the weights, in `unit`s, are worth: their sum if they are counts, else Kish's estimate."""
+    """The effective sample size of the weights, in `unit`s: their sum if they are counts, else Kish's estimate."""
     if are_whole(weights) and (unit == 1 or weights.max() <= 1000):
         return float(weights.sum())
     return float(1 / np.sum((weights / weights.sum()) ** 2))
@@ -38,4 +38,5 @@ def weight_unit(weights: Floats) -> float:
     """The weight that counts as one row: 1, or the smallest if that is less."""
     if not weights.any():
         raise InputError("every sample weight is zero", "Give at least one row a non-zero weight")
-    return max(float(weights.min(where=weights > 0, initial=1.0)), float(weights.max()) * 1e-250)
+    smallest = float(weights.min(where=weights > 0, initial=1.0))
+    return max(smallest, float(weights.max()) * 1e-250)  # so that no weight overflows in this unit
