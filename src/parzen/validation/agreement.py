@@ -57,7 +57,8 @@ class Agreement(NamedTuple):
 
 def _from_neighbours(means: Floats, places: Floats) -> Floats:
     ranks = rankdata(places, axis=0)
-    nearest = KDTree(ranks).query(ranks, 5)[1].clip(max=len(ranks) - 1)
+    _, nearest = KDTree(ranks).query(ranks, 5)
+    nearest = nearest.clip(max=len(ranks) - 1)
     near = means[nearest[:, 1:3]].mean(axis=1)
     farther = means[nearest[:, 3:]].mean(axis=1)
     return (4 * near - farther) / 3

@@ -20,8 +20,10 @@ def deal(ids: Indices, count: int, rng: np.random.Generator, labels: Indices | N
     label_of = np.zeros(ids.max() + 1, np.intp)
     if labels is not None:
         label_of[ids] = labels
+    shuffled = rng.permutation(len(label_of))
+    order = np.lexsort((shuffled, label_of))
     fold_of = np.empty_like(label_of)
-    fold_of[np.lexsort((rng.permutation(len(label_of)), label_of))] = np.arange(len(label_of)) % count
+    fold_of[order] = np.arange(len(order)) % count
     return fold_of[ids]
 
 
@@ -59,17 +61,17 @@ def observations(
 
 def _observation_ids(rows: Rows) -> Indices:
     """The selectors' own rule: rows at one point are copies, except where chance explains the match."""
-    distinct, own = rows.merged_into, own_weights(rows)
+    distinct = rows.merged_into
+    own = own_weights(rows)
     order = np.argsort(distinct, kind="stable")
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order)) - np.searchsorted(distinct[order], distinct[order])
     # Neighbours in the file are no likelier to be copies than any others, so any `own` of them will do.
-    apart = own[distinct] > 0
-    keys = (
-        np.where(apart, -1 - distinct, rows.point_ids[distinct]),
-        np.where(apart, rank // np.maximum(own, 1)[distinct], 0),
-    )
-    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
+    are_separate = own[distinct] > 0
+    places = np.where(are_separate, -1 - distinct, rows.point_ids[distinct])
+    turns = np.where(are_separate, rank // np.maximum(own, 1)[distinct], 0)
+    _, ids = np.unique(np.column_stack([places, turns]), axis=0, return_inverse=True)
+    return ids.ravel()
 
 
 def _is_frequency_table(rows: Rows, weights: Floats) -> bool:
@@ -77,13 +79,15 @@ def _is_frequency_table(rows: Rows, weights: Floats) -> bool:
     if len(rows.points) < len(weights):
         return False
     given = rows.merged_into
-    counted = Rows.of(
-        rows.points[given], weights / weight_unit(weights), rows.labels[given], rows.n_classes, schema=rows.schema
-    )
-    return bool(np.mean(own_weights(counted) > 0) > 0.9 and len(weights) > len(np.unique(rows.point_ids)))
+    counts = weights / weight_unit(weights)
+    counted = Rows.of(rows.points[given], counts, rows.labels[given], rows.n_classes, schema=rows.schema)
+    separate_share = np.mean(own_weights(counted) > 0)
+    n_points = len(np.unique(rows.point_ids))
+    return bool(separate_share > 0.9 and len(weights) > n_points)
 
 
 def _counted_out(counts: Floats, rng: np.random.Generator) -> Indices:
     if counts.sum() > _MOST_COUNTED:
         return rng.choice(len(counts), _MOST_COUNTED, p=counts / counts.sum())
-    return np.repeat(np.arange(len(counts)), counts.round().astype(int))
+    whole_counts = counts.round().astype(int)
+    return np.repeat(np.arange(len(counts)), whole_counts)

@@ -22,8 +22,8 @@ _LEAST_SIGNIFICANCE = 5.5
 _NEARLY_AS_GOOD = 0.7
 _LARGEST_GROUP = 0.3  # of the rows. A value that is commoner, as a zero may be, is no subject.
 _RELATED, _FIXED = 0.12, 0.9  # agreement beyond chance, as Cohen's kappa
-_TELLING = 0.95  # the share of the groups that a key must tell apart
-_ROOM = 100  # the combinations of values that a key of measurements must have for each group
+_LEAST_TOLD_APART = 0.95  # the share of the groups that a key must tell apart
+_COMBINATIONS_PER_GROUP = 100  # of values, which a key of measurements must have
 
 # Bounds on the search's cost.
 _ROWS, _MOST_COLUMNS, _MOST_RESPONSES = 3000, 200, 8
@@ -65,24 +65,25 @@ def key_of(rows: Rows, groups: Floats) -> Key:
     given = np.flatnonzero(rows.merged_into >= 0)
     labels, firsts, numbers = np.unique(groups[given], return_index=True, return_inverse=True)
     distinct = rows.merged_into[given]
-    fixed, log_combinations = [], 0.0
+    fixed = []
+    log_combinations = 0.0
     for at, column in enumerate(rows.schema.used):
         values = np.nan_to_num(rows.points[distinct, at], nan=np.inf)
         of_groups = values[firsts]
         seen = np.unique(of_groups[np.isfinite(of_groups)])
         if len(seen) < 2 or np.mean(values == of_groups[numbers]) <= 0.98:
             continue
-        if len(seen) >= _TELLING * len(labels):
+        if len(seen) >= _LEAST_TOLD_APART * len(labels):
             is_the_label = digest(level_text(float(of_groups[0]))) == labels[0]
             if column.kind == "category" or is_the_label or _is_a_numbering(seen):
                 return Key(np.array([at]), is_a_name=True)
         fixed.append(at)
         log_combinations += np.log(np.ptp(seen) / np.diff(seen).min() + 1)
-    if log_combinations < np.log(_ROOM * len(labels)):
+    if log_combinations < np.log(_COMBINATIONS_PER_GROUP * len(labels)):
         return NO_KEY
     key = np.array(fixed)
     told_apart = np.unique(key_digests(rows.points[distinct[firsts]], key))
-    return Key(key) if len(told_apart) >= _TELLING * len(labels) else NO_KEY
+    return Key(key) if len(told_apart) >= _LEAST_TOLD_APART * len(labels) else NO_KEY
 
 
 def _is_a_numbering(distinct: Floats) -> bool:
@@ -110,7 +111,8 @@ class _Points(NamedTuple):
         response_columns = np.empty(0, np.intp)
         if rows.n_classes > 1:
             n_flags = 1 if rows.n_classes == 2 else min(rows.n_classes, _MOST_RESPONSES)
-            responses = 1.0 * (rows.labels[firsts, None] % _MOST_RESPONSES == np.arange(n_flags))
+            flags = rows.labels[firsts, None] % _MOST_RESPONSES == np.arange(n_flags)
+            responses = flags.astype(float)
         elif rows.given_targets.size:
             responses = rows.targets[firsts, :_MOST_RESPONSES]
         else:
@@ -194,10 +196,10 @@ class _Points(NamedTuple):
         """The most of any response's held-out error that surely lies between these groups."""
         residuals = unexplained(terms, self.responses, self._groups(key)[1])
         share, least_share, significance = self._agreement(key, residuals)
-        counts = significance > _LEAST_SIGNIFICANCE
+        is_evidence = significance > _LEAST_SIGNIFICANCE
         if self.response_columns.size:
-            counts &= (share > _LEAST_SHARE_IN_A_DENSITY) & ~np.isin(self.response_columns, key)
-        return float(least_share.max(where=counts, initial=0))
+            is_evidence &= (share > _LEAST_SHARE_IN_A_DENSITY) & ~np.isin(self.response_columns, key)
+        return float(least_share.max(where=is_evidence, initial=0))
 
     def _extended(self, key: list[int]) -> list[int]:
         """Columns are added while the rows of a group agree in them often, but not always."""
@@ -212,13 +214,15 @@ class _Points(NamedTuple):
 
     def _kappas(self, key: list[int]) -> Floats:
         """For each column, (agreement within groups - chance) / (1 - chance); 0 where few pairs could differ."""
-        groups, values = self._groups(key)[1], self.values[:, self._compared]
+        _, groups = self._groups(key)
+        values = self.values[:, self._compared]
         order = np.argsort(groups, kind="stable")
         pairs = np.flatnonzero(np.diff(groups[order]) == 0)
         differ = np.count_nonzero(values[order[pairs]] != values[order[pairs + 1]], axis=0)
         by_chance = len(pairs) * np.mean(values[1:] != values[:-1], axis=0)
+        could_differ = by_chance >= max(0.2 * len(pairs), 10)
         kappas = np.zeros(len(self.sizes))
-        kappas[self._compared] = np.where(by_chance >= max(0.2 * len(pairs), 10), 1 - differ / by_chance.clip(1), 0)
+        kappas[self._compared] = np.where(could_differ, 1 - differ / by_chance.clip(1), 0)
         return kappas
 
     def _judged(self, key: list[int], terms: Floats) -> tuple[float, Key]:
@@ -227,7 +231,8 @@ class _Points(NamedTuple):
         If they fix nothing, half of the share is put down to a rough curve, and all of a date's to the calendar.
         A category that fixes a measurement takes over its effect, which a new group would lose, so any share will do.
         """
-        share, kind = self._share(key, terms), self.kinds[key[0]]
+        share = self._share(key, terms)
+        kind = self.kinds[key[0]]
         fixed = np.setdiff1d(np.flatnonzero(self._kappas(key) >= _FIXED), key)
         if len(key) == 1 and kind != "date" and self._is_a_name(key[0]):
             fixes_a_measurement = (~self.are_categories[fixed] & (self.sizes[fixed] > FEW_VALUES)).any()

@@ -45,10 +45,13 @@ class Holdout:
         """
         drawn, boosts = stratified_sample(rows.starts, limit, rng)
         boosts *= len(drawn) / len(rows.points)
-        rows, places = with_near_copies_merged(rows, drawn, engine) if rows.groups is None else (rows, drawn)
+        places = drawn
+        if rows.groups is None:
+            rows, places = with_near_copies_merged(rows, drawn, engine)
         queries, firsts = np.unique(places, return_index=True)
         own = np.zeros(len(rows.points)) if rows.leaves_groups else own_weights(rows)
-        counts = observation_counts(rows.weights[queries], own[queries], rows.labels[queries] if caps_weights else None)
+        labels = rows.labels[queries] if caps_weights else None
+        counts = observation_counts(rows.weights[queries], own[queries], labels)
         return cls(rows, own, queries, counts * boosts[firsts], rows.scatter[queries])
 
     def fewer(self, limit: int, rng: np.random.Generator) -> Self:
@@ -67,10 +70,13 @@ class Holdout:
         if len(queries) == len(rows.points):
             return self
         labels = rows.labels[queries]
-        boosts = (rows.totals / np.maximum(np.bincount(labels, rows.weights[queries], rows.n_classes), 1e-300))[labels]
+        sampled_totals = np.bincount(labels, rows.weights[queries], rows.n_classes)
+        boosts = (rows.totals / np.maximum(sampled_totals, 1e-300))[labels]
+
         every = np.arange(len(queries))
         starts = np.searchsorted(queries, rows.starts)
-        weights, groups = rows.weights[queries] * boosts, None if rows.groups is None else self.ids.astype(float)
+        weights = rows.weights[queries] * boosts
+        groups = None if rows.groups is None else self.ids.astype(float)
         sample = Rows(rows.schema, self.points, starts, rows.point_ids[queries], every, weights, self.targets)
         sample = replace(sample, groups=groups, leaves_groups=rows.leaves_groups)
         return type(self)(sample, self.own[queries] * boosts, every, self.counts, self.scatter)
@@ -155,14 +161,15 @@ class Holdout:
         query_of = np.full(len(rows.points) + 1, -1)
         query_of[self.queries] = np.arange(len(self.queries))
         given = query_of[rows.merged_into]
-        merged = Rows.of(np.column_stack([given, rows.given_targets]), rows.given_weights * (given >= 0))
+        weights = np.where(given >= 0, rows.given_weights, 0.0)
+        merged = Rows.of(np.column_stack([given, rows.given_targets]), weights)
+
         chosen, _ = stratified_sample(merged.starts, limit, rng)
         queries = merged.points[chosen, 0].astype(np.intp)
         counts = merged.weights[chosen] * (self.counts / rows.weights[self.queries])[queries]
         deviations = merged.points[chosen, 1:] - self.targets[queries]
-        return Residuals(
-            (self.targets - predictions)[queries] + deviations * (1 + leverage[queries, None]), counts, queries
-        )
+        values = (self.targets - predictions)[queries] + deviations * (1 + leverage[queries, None])
+        return Residuals(values, counts, queries)
 
 
 def observation_counts(weights: Floats, own: Floats, labels: Indices | None) -> Floats:

@@ -21,17 +21,19 @@ class Timeline(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema, points: Floats) -> Self | None:
-        found = [
-            (len(dates := np.unique(values[~np.isnan(values)])), at, dates)
-            for at, (column, values) in enumerate(zip(schema.used, points.T, strict=False))
-            if column.kind == "date"
-        ]
-        count, at, dates = max(found, key=lambda each: each[0], default=(0, 0, np.empty(0)))
-        if count < _FEWEST_DATES:
+        source = 0
+        dates = np.empty(0)
+        for at, column in enumerate(schema.used):
+            if column.kind == "date":
+                values = points[:, at]
+                distinct = np.unique(values[~np.isnan(values)])
+                if len(distinct) > len(dates):
+                    source, dates = at, distinct
+        if len(dates) < _FEWEST_DATES:
             return None
         low, high = np.quantile(dates, [0.1, 0.9])
         dates = dates[(dates >= 2 * low - high) & (dates <= 2 * high - low)]  # a mistyped year is not the end
-        return cls(at, float(dates[0]), float(dates[-1]))
+        return cls(source, float(dates[0]), float(dates[-1]))
 
     def check(self) -> None:
         require(self.first < self.last, "the dates are not in order")
@@ -43,7 +45,8 @@ class Timeline(NamedTuple):
 
     def including(self, points: Floats) -> Self:
         dates = points[:, self.source]
-        first, last = np.fmin.reduce(dates, initial=self.first), np.fmax.reduce(dates, initial=self.last)
+        first = np.fmin.reduce(dates, initial=self.first)
+        last = np.fmax.reduce(dates, initial=self.last)
         return self._replace(first=float(first), last=float(last))
 
 
@@ -52,5 +55,8 @@ def forecasts(dates: Floats) -> list[tuple[Indices, Indices]]:
     splits = []
     for origin in _ORIGINS:
         cut, end = np.nanquantile(dates, [origin, origin + _STRETCH], method="lower")
-        splits.append((np.flatnonzero(dates <= cut), np.flatnonzero((dates > cut) & (dates <= end))))
-    return [split for split in splits if len(split[1])]
+        to_fit = np.flatnonzero(dates <= cut)
+        to_test = np.flatnonzero((dates > cut) & (dates <= end))
+        if len(to_test):
+            splits.append((to_fit, to_test))
+    return splits

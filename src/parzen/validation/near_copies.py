@@ -45,39 +45,50 @@ def with_near_copies_merged(rows: Rows, queries: Indices, engine: Engine) -> tup
     def around(among: Indices) -> _Surroundings:
         found = engine.nearest(points, coordinates[among], _LARGEST_GROUP + 1)
         distances = np.sqrt(found.squared_distances[:, 0])
-        inner, is_small = distances[:, :-1], np.arange(_LARGEST_GROUP) < most[among, None]
+        inner = distances[:, :-1]
+        is_small = np.arange(_LARGEST_GROUP) < most[among, None]
         inner = np.where((inner > 0) & (inner < farthest) & is_small, inner, np.inf)
         return _Surroundings(found.rows[:, 0, :-1], inner, distances[:, 1:] / inner)
 
-    gap = _telling_gap(around(queries[:: max(1, len(queries) // _PROBES)]))
+    stride = max(1, len(queries) // _PROBES)
+    gap = _significant_gap(around(queries[::stride]))
     if gap is None:
         return rows, queries
     leaders = firsts[_leaders(around(queries), gap, len(firsts))]
     return _moved(rows, leaders[point_of], queries)
 
 
-def _telling_gap(probes: _Surroundings) -> float | None:
+def _significant_gap(probes: _Surroundings) -> float | None:
     """The least gap that is too common for chance.
 
     Even rows on a line, the likeliest to bunch, show a gap of g only 1 / (g - 1) of the time.
     """
     widest = probes.gaps.max(axis=1)
-    return next((gap for gap in _GAPS if np.mean(widest > gap) > 1 / (gap - 1) + 1.5 / np.sqrt(len(widest))), None)
+    for gap in _GAPS:
+        by_chance = 1 / (gap - 1) + 1.5 / np.sqrt(len(widest))  # with three standard errors, at their largest
+        if np.mean(widest > gap) > by_chance:
+            return gap
+    return None
 
 
 def _leaders(found: _Surroundings, gap: float, count: int) -> Indices:
     """For each of `count` points, the first point of its group."""
     # In the crowded middle of a table the gaps close up, but copies are still the usual distance apart.
-    ends = (found.gaps > gap) | (found.distances < 2 * np.median(found.distances[found.gaps > gap]))
-    is_member = np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
-    leaders, lowest = np.arange(count), np.where(is_member, found.points, count).min(axis=1)
+    has_gap = found.gaps > gap
+    usual_distance = np.median(found.distances[has_gap])
+    ends = has_gap | (found.distances < 2 * usual_distance)
+    is_member = np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1]  # up to the last end
+
+    lowest = np.where(is_member, found.points, count).min(axis=1)
+    leaders = np.arange(count)
     np.minimum.at(leaders, found.points[is_member], lowest.repeat(is_member.sum(axis=1)))
     return leaders
 
 
 def _moved(rows: Rows, onto: Indices, queries: Indices) -> tuple[Rows, Indices]:
     given = rows.merged_into
-    points, labels = rows.points[onto[given]], rows.labels[given]
+    points = rows.points[onto[given]]
+    labels = rows.labels[given]
     merged = Rows.of(points, rows.given_weights, labels, rows.n_classes, rows.given_targets, rows.schema)
     places = np.empty(len(rows.points) + 1, np.intp)
     places[given] = merged.merged_into

@@ -17,21 +17,20 @@ class Observations:
     """It holds no values. They come from any `Rows` whose given rows start with the same ones."""
 
     point_of_given: Indices  # -1 for a row without weight
-    counts: Floats  # (points,): how many observations each is worth
+    counts: Floats  # (points,): the effective number of observations at each
 
     @classmethod
     def of(cls, holdout: Holdout) -> Self:
         rows = holdout.rows
         point_of_given = np.where(rows.merged_into < 0, -1, rows.point_ids[rows.merged_into])
-        return cls(
-            point_of_given,
-            np.bincount(rows.point_ids, observation_counts(rows.weights, holdout.own, rows.labels)).astype(float),
-        )
+        by_row = observation_counts(rows.weights, holdout.own, rows.labels)
+        return cls(point_of_given, np.bincount(rows.point_ids, by_row).astype(float))
 
     def check(self) -> None:
         require(self.counts.ndim == 1 and (self.counts > 0).all(), "a point has no observations")
         require_places(self.point_of_given + 1, len(self.counts) + 1, "an observation's point")
-        require(np.isin(np.arange(len(self.counts)), self.point_of_given), "a point has no row")
+        every_point = np.arange(len(self.counts))
+        require(np.isin(every_point, self.point_of_given), "a point has no row")
 
     @cached_property
     def given(self) -> Indices:
@@ -63,19 +62,25 @@ class Observations:
 
     def shares(self, rows: Rows) -> Floats:
         """Each of the `given` rows' share of its point's weight."""
-        points, weights = self.point_of_given[self.given], rows.given_weights[self.given]
+        points = self.point_of_given[self.given]
+        weights = rows.given_weights[self.given]
         return weights / np.bincount(points, weights)[points]
 
     def means(self, rows: Rows, by_given: Floats) -> Floats:
         """(points, values) from (given rows, values): exactly the common value, where a point's rows agree."""
-        points, shares, values = self.point_of_given[self.given], self.shares(rows), by_given[self.given]
-        one = np.empty((len(self.counts), values.shape[1]))
-        one[points] = values
-        return one + np.column_stack([np.bincount(points, shares * column) for column in (values - one[points]).T])
+        points = self.point_of_given[self.given]
+        shares = self.shares(rows)
+        values = by_given[self.given]
+
+        of_one_row = np.empty((len(self.counts), values.shape[1]))
+        of_one_row[points] = values
+        deviations = values - of_one_row[points]
+        return of_one_row + np.column_stack([np.bincount(points, shares * column) for column in deviations.T])
 
     def class_shares(self, rows: Rows) -> Floats:
         """(points, classes)"""
         shares = np.zeros((len(self.counts), rows.n_classes))
-        places = self.point_of_given[self.given], rows.labels[rows.merged_into[self.given]]
-        np.add.at(shares, places, rows.given_weights[self.given])
+        points = self.point_of_given[self.given]
+        labels = rows.labels[rows.merged_into[self.given]]
+        np.add.at(shares, (points, labels), rows.given_weights[self.given])
         return shares / shares.sum(axis=1, keepdims=True)

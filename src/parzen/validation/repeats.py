@@ -41,7 +41,8 @@ def own_weights(rows: Rows) -> Floats:
         return rows.weights / observations
     # A town goes before its county. Short lists keep their order.
     finest_first = sorted(_factors(rows, firsts), key=lambda factor: -max(factor.codes.max(), _SHORT_LIST))
-    expected = _expected_counts(finest_first, counts, counts.sum() if _varies_at_points(rows) else len(counts))
+    n_shown = counts.sum() if _varies_at_points(rows) else len(counts)
+    expected = _expected_counts(finest_first, counts, n_shown)
     if _is_inflated(counts, expected):
         return np.zeros(len(rows.weights))
     return np.where(expected[point_of] >= _CHANCE, rows.weights / observations, 0.0)
@@ -56,7 +57,8 @@ def _fills_its_grid(rows: Rows, chosen: Indices) -> bool:
     for column, values in zip(rows.schema.used, rows.points[chosen].T, strict=False):
         distinct = np.unique(values[~np.isnan(values)])
         step = 0 if column.kind == "category" else rounding_step(distinct)
-        log_nodes += np.log(max(len(distinct), 1) * (np.median(np.diff(distinct)) / step if step else 1))
+        steps_per_value = np.median(np.diff(distinct)) / step if step else 1
+        log_nodes += np.log(max(len(distinct), 1) * steps_per_value)
     return bool(np.log(len(chosen) / _FILLED) >= log_nodes)
 
 
@@ -81,14 +83,17 @@ def _like_a_survey(rows: Rows) -> float:
     weights = rows.given_weights[rows.merged_into >= 0]
     repeat = ramp(len(weights) / len(rows.points), *_REPEATS)
     are_large = ramp(np.median(weights), *_SURVEY_WEIGHTS)
-    are_fractional = ramp(np.mean(np.abs(weights - weights.round())), *_FRACTIONS)
+    fractions = np.abs(weights - weights.round())
+    are_fractional = ramp(fractions.mean(), *_FRACTIONS)
     return float(repeat * max(are_large, are_fractional))
 
 
 def _varies_at_points(rows: Rows) -> bool:
     """Whether many points have more than one class or target, as only separate observations can."""
     n_points = rows.point_ids.max() + 1
-    return bool(len(rows.points) - n_points + np.count_nonzero(rows.scatter.any(axis=1)) >= 0.1 * n_points)
+    n_further_classes = len(rows.points) - n_points
+    n_scattered = np.count_nonzero(rows.scatter.any(axis=1))
+    return bool(n_further_classes + n_scattered >= 0.1 * n_points)
 
 
 def _distinct_targets(rows: Rows, alike: Rows) -> Floats:
@@ -103,14 +108,18 @@ def _expected_counts(factors: list[_Factor], counts: Floats, n_shown: float) -> 
     It is what independent columns would put there. It stops early once no match could be chance. `n_shown` is how
     many observations the table shows that there are, which a large weight alone does not.
     """
-    total, combinations = counts.sum(), np.zeros(len(counts), np.intp)
+    total = counts.sum()
+    combinations = np.zeros(len(counts), np.intp)
     expected = np.full(len(counts), total)
     for codes, is_ordered in factors:
         # Where an ordered column has many values, a point's own is no sign that the value recurs.
         is_measured = is_ordered and codes.max() + 1 > max(2, np.sqrt(n_shown))
-        before, combinations = combinations.max(), _numbered(combinations * (codes.max() + 1) + codes)
+        before = combinations.max()
+        combinations = _numbered(combinations * (codes.max() + 1) + codes)
         if is_measured or combinations.max() > before:  # one that the others determine adds no combinations
-            expected *= (np.bincount(codes, counts)[codes] - is_measured * counts) / total
+            with_value = np.bincount(codes, counts)[codes]
+            uncounted = counts if is_measured else 0
+            expected *= (with_value - uncounted) / total
         if expected.max() < _CHANCE:
             break
     return expected
@@ -122,7 +131,9 @@ def _is_inflated(counts: Floats, expected: Floats) -> bool:
     Weights and pasted rows fill the points that were seen without making any more of them.
     """
     means = np.maximum(expected, 1e-9)
-    return bool(counts.sum() / np.sum(means / -np.expm1(-means)) > 1.05 + 2 / np.sqrt(len(counts)))
+    expected_total = np.sum(means / -np.expm1(-means))
+    tolerated = 1.05 + 2 / np.sqrt(len(counts))
+    return bool(counts.sum() / expected_total > tolerated)
 
 
 def _factors(rows: Rows, chosen: Indices) -> Iterator[_Factor]:

@@ -13,11 +13,15 @@ def stratified_sample(starts: Indices, limit: int, rng: np.random.Generator) -> 
     sizes = np.diff(starts)
     if sizes.sum() <= limit:
         return np.arange(sizes.sum()), np.ones(sizes.sum())
-    least = np.minimum(sizes, max(2, min(50, limit // (2 * int(np.count_nonzero(sizes))))))
+    n_present = int(np.count_nonzero(sizes))
+    least_per_class = max(2, min(50, limit // (2 * n_present)))
+    least = np.minimum(sizes, least_per_class)
     spare = max(limit - least.sum(), 0) / max((sizes - least).sum(), 1)
     taken = least + (spare * (sizes - least)).astype(int)
-    draws = [
-        first + np.sort(rng.choice(size, take, replace=False))
-        for first, size, take in zip(starts, sizes, taken, strict=False)
-    ]
-    return np.concatenate(draws), np.repeat(sizes / np.maximum(taken, 1), taken)
+
+    draws = []
+    for first, size, take in zip(starts, sizes, taken, strict=False):
+        chosen = rng.choice(size, take, replace=False)
+        draws.append(first + np.sort(chosen))
+    boosts = sizes / np.maximum(taken, 1)
+    return np.concatenate(draws), np.repeat(boosts, taken)
