@@ -23,7 +23,9 @@ _USUAL_WEIGHT = 0.2
 
 def fit_class_averages(training: Training, context: FitContext) -> list[Candidate]:
     """One on ranks, and one on whitened coordinates."""
-    rows, variables, engine = training.rows, training.variables, context.engine
+    rows = training.rows
+    variables = training.variables
+    engine = context.engine
     selected = variables.for_averages(training.has_separate_observations)
     standard = spaces.standardised(rows, variables.encoding, selected)
 
@@ -49,7 +51,7 @@ def _learned(coordinates: Coordinates, training: Training, context: FitContext) 
 
 
 def _relevance(windows: Windows) -> Floats:
-    """Each coordinate's weight w over sqrt(sum w^4 / sum w^2), which is about 1 for the weightiest."""
+    """Each coordinate's weight w over sqrt(sum w^4 / sum w^2), which is about 1 for the most relevant."""
     weights = windows.scales[0] * windows.coordinates.stretch
     return weights * np.sqrt((weights**2).sum() / max((weights**4).sum(), 1e-300))
 
@@ -59,7 +61,8 @@ class LogLoss(Objective):
     """-sum_q count_q log(P_q(own class) + its prior / n), where the second term bounds a hopeless query's cost."""
 
     def loss(self, mixture: Mixture, contrast: float) -> Loss:
-        holdout, priors = self.holdout, self.holdout.rows.priors
+        holdout = self.holdout
+        priors = holdout.rows.priors
         own = np.arange(len(holdout.labels)), holdout.labels
         log_sums, elsewhere = held_out_log_sums(self.engine, mixture, holdout)
 
@@ -69,10 +72,10 @@ class LogLoss(Objective):
         likelihoods = posteriors[own] + priors[holdout.labels] / holdout.counts.sum()
         value = float(-holdout.counts @ np.log(likelihoods))
 
-        pulls = holdout.counts * posteriors[own] / likelihoods
+        query_weights = holdout.counts * posteriors[own] / likelihoods
         errors = posteriors
         errors[own] -= 1
-        by_log_sum = contrast * pulls[:, None] * errors
+        by_log_sum = contrast * query_weights[:, None] * errors
         # Most queries are sure about most classes, and those sums need no second pass.
         by_class = np.where(np.abs(by_log_sum) < 1e-3 * holdout.counts[:, None], 0, by_log_sum)
         log_densities = np.nan_to_num(log_sums, neginf=0) - np.log(np.maximum(priors, 1e-300))

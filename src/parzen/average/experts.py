@@ -39,7 +39,8 @@ class KernelAverage(Expert):
         with np.errstate(divide="ignore"):
             log_shares = np.log(factors) + self._log_class_shares(whole.log_sums, rows)
         if self.windows.is_bounded_on(len(rows.points)):
-            return NearWeights.of(rows, *self._near_shares(engine, rows, queries)[1:], np.exp(log_shares))
+            _, places, shares = self._near_shares(engine, rows, queries)
+            return NearWeights.of(rows, places, shares, np.exp(log_shares))
         return KernelShares.of(engine, self.windows, rows, queries, whole.log_sums, log_shares)
 
     def influence_size(self, rows: Rows) -> int:
@@ -50,13 +51,19 @@ class KernelAverage(Expert):
 
     def _near_shares(self, engine: Engine, rows: Rows, queries: Floats) -> tuple[Mixture, Indices, Floats]:
         """The distinct rows that each query meets, padded with -1, and each one's share of its class's sum."""
-        mixture, queries = self.mixture(rows), self.windows.coordinates(queries)
+        mixture = self.mixture(rows)
+        queries = self.windows.coordinates(queries)
         places = engine.neighbourhoods(mixture, queries)
-        offsets, labels = (mixture.centres[places] - queries[:, None]) * mixture.scales[0], rows.labels[places]
-        logs = mixture.sharpness[labels] * log_kernel(np.einsum("qri,qri->qr", offsets, offsets), mixture.kernel)
-        terms = shares_of(np.where(places < 0, -np.inf, logs + np.log(rows.weights[places])))
-        classes = np.arange(len(queries))[:, None] * rows.n_classes + labels
-        return mixture, places, terms / np.maximum(np.bincount(classes.ravel(), terms.ravel())[classes], 1e-300)
+        labels = rows.labels[places]
+
+        offsets = (mixture.centres[places] - queries[:, None]) * mixture.scales[0]
+        squared = np.einsum("qri,qri->qr", offsets, offsets)
+        logs = mixture.sharpness[labels] * log_kernel(squared, mixture.kernel) + np.log(rows.weights[places])
+        terms = shares_of(np.where(places < 0, -np.inf, logs))
+
+        query_and_class = np.arange(len(queries))[:, None] * rows.n_classes + labels
+        class_sums = np.bincount(query_and_class.ravel(), terms.ravel())[query_and_class]
+        return mixture, places, terms / np.maximum(class_sums, 1e-300)
 
     def _log_class_shares(self, log_sums: Floats, rows: Rows) -> Floats:
         return np.zeros_like(log_sums)
@@ -72,9 +79,11 @@ class KernelAverage(Expert):
         return self.windows.n_classes
 
     def bytes_derived_from(self, shard: Rows) -> int:
-        coordinates, no_points = self.windows.coordinates, shard.points[:0]
+        coordinates = self.windows.coordinates
+        no_points = shard.points[:0]
         is_copied = coordinates(no_points) is not no_points
-        return len(shard.points) * coordinates.width * (4 + 8 * is_copied)
+        bytes_per_value = 4 + 8 if is_copied else 4  # the engine's float32, and any float64 copy
+        return len(shard.points) * coordinates.width * bytes_per_value
 
     def check_sizes(self, sizes: Sizes) -> None:
         self.windows.coordinates.encoding.check_columns(sizes.columns)
@@ -115,7 +124,8 @@ def log_joints(log_sums: Floats, priors: Floats, contrast: float) -> Floats:
 
     So the priors need not add up to 1.
     """
-    return contrast * log_sums + (1 - contrast) * np.log(priors + (priors == 0))
+    log_priors = np.log(np.where(priors == 0, 1.0, priors))
+    return contrast * log_sums + (1 - contrast) * log_priors
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,13 +24,16 @@ def minimise(
 ) -> tuple[float, Floats]:
     """The least loss that was evaluated, and where. `steps` is each parameter's natural step; zero holds it fixed."""
     free = steps > 0
-    best_loss, best, spent = np.inf, start, 0
+    best_loss = np.inf
+    best = start
+    spent = 0
 
     def in_steps(moves: Floats) -> tuple[float, Floats]:
         nonlocal best_loss, best, spent
         point = start.copy()
         point[free] += moves * steps[free]
-        (loss, gradient), spent = objective(point), spent + 1
+        loss, gradient = objective(point)
+        spent += 1
         if loss < best_loss:
             best_loss, best = loss, point
         if spent >= evaluations:  # SciPy's own limit lets a line search run on

@@ -16,7 +16,8 @@ def local_plane(means: Floats, ridge: float) -> Floats:
     The further the query is from the weighted rows, the flatter the plane, so extrapolation stays bounded.
     """
     leading = means.shape[1] - 1
-    offset, target = means[:, 0, 1 : 1 + leading], means[:, 0, 1 + leading :]
+    offset = means[:, 0, 1 : 1 + leading]
+    target = means[:, 0, 1 + leading :]
     if not leading:
         return target
     covariances = means[:, 1:, 1 + leading :] - offset[:, :, None] * target[:, None]
@@ -39,12 +40,14 @@ def _solve(means: Floats, ridge: float, system: Floats, levers: Floats) -> None:
         for row in range(size):
             penalty += 1e-3 * means[query, 0, 1 + row] ** 2
         for row in range(size):
-            system[row, size] = offset = means[query, 0, 1 + row]
+            offset = means[query, 0, 1 + row]
+            system[row, size] = offset
             for column in range(row, size):
                 system[row, column] = means[query, 1 + row, 1 + column] - offset * means[query, 0, 1 + column]
             system[row, row] += penalty
         for pivot in range(size):
-            system[pivot, pivot] = inverse = 1 / max(math.fabs(system[pivot, pivot]), penalty)
+            inverse = 1 / max(math.fabs(system[pivot, pivot]), penalty)
+            system[pivot, pivot] = inverse
             for row in range(pivot + 1, size):
                 factor = system[pivot, row] * inverse
                 for column in range(row, size + 1):

@@ -19,6 +19,7 @@ _QUERIES_PER_PARAMETER = 80
 _ROWS_PER_QUERY, _ROWS_PER_EVALUATION = 12, 4000  # in a long table
 _MOST_LATER_EVALUATIONS = 10
 _EVALUATIONS = 20
+_ROWS_FOR_RETILING = (16_000, 128_000)  # one more search past each: better scales make for better neighbourhoods
 _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
 _SLACK_OF_A_TRIAL = 100.0  # a rough loss will do, and spares a first run the compiling of the float64 loop
 _ASSUMED_DIMENSION = 4  # it only sets the start of the last search
@@ -89,12 +90,14 @@ class Objective(ABC):
     def __call__(self, vector: Floats, with_gradient: bool = True) -> tuple[float, Floats]:
         at = self.parameters(vector)
         mixture = self.mixture(at)
-        loss, (cost, slopes) = self.loss(mixture, np.exp(at.log_contrast)), penalty(at)
+        loss = self.loss(mixture, np.exp(at.log_contrast))
+        cost, slopes = penalty(at)
         gradient = self.vector(slopes)
         if with_gradient:
             gradient += self.vector(self._gradient(mixture, loss))
         self.advance()
-        return (loss.value + cost) / self.holdout.counts.sum(), gradient / self.holdout.counts.sum()
+        total = self.holdout.counts.sum()
+        return (loss.value + cost) / total, gradient / total
 
     def vector(self, parameters: Parameters) -> Floats:
         pairs = zip(self._sizes, parameters, strict=True)
@@ -110,13 +113,15 @@ class Objective(ABC):
         return replace(self.base.windows, scales=scales, sharpness=sharpness, offsets=at.offsets, reach=REACH)
 
     def mixture(self, at: Parameters) -> Mixture:
-        windows, centres = self.windows(at), self.base.mixture(self.holdout.rows)
+        windows = self.windows(at)
+        centres = self.base.mixture(self.holdout.rows)
         changed: dict[str, Any] = {"scales": windows.scales, "sharpness": windows.sharpness, "offsets": windows.offsets}
         return replace(centres, tiling=self.tiling, **changed)
 
     def tiled_for(self, vector: Floats) -> Self:
         centres = self.base.mixture(self.holdout.rows).centres
-        return replace(self, tiling=self.windows(self.parameters(vector)).tiling(centres))
+        windows = self.windows(self.parameters(vector))
+        return replace(self, tiling=windows.tiling(centres))
 
     @property
     def _sizes(self) -> Parameters:
@@ -143,23 +148,35 @@ class Objective(ABC):
 
 def queries_for(windows: Windows) -> int:
     """As many as the parameters need."""
-    return min(max(_QUERIES_PER_PARAMETER * (windows.coordinates.width + 2 * windows.n_classes), 1000), 2000)
+    n_parameters = windows.coordinates.width + 2 * windows.n_classes
+    return min(max(_QUERIES_PER_PARAMETER * n_parameters, 1000), 2000)
 
 
 def learn(objective: Objective, rng: np.random.Generator) -> Parameters:
     """Optimise on some queries against each other, and then against all rows, or their neighbourhoods."""
-    holdout, n_queries = objective.holdout, queries_for(objective.base.windows)
+    holdout = objective.holdout
+    n_rows = len(holdout.rows.points)
+    n_queries = queries_for(objective.base.windows)
+
     on_sample = replace(objective, holdout=holdout.fewer(n_queries, rng).alone())
     # Wide kernels give a gradient for every column, where narrow ones are stuck on the nearest row.
     best = _from_any_start(on_sample, objective.vector(Parameters()), _EVALUATIONS)
-    if (count := len(holdout.rows.points)) > n_queries:
-        found, evaluations = objective.parameters(best), min(3 + count // _ROWS_PER_EVALUATION, _MOST_LATER_EVALUATIONS)
-        log_scale = min(found.log_scale + np.log(narrowing(count / n_queries, _ASSUMED_DIMENSION)), _UPPER.log_scale)
-        # A long table has fine patterns that the sample cannot show, so it needs a search of its own.
-        on_all = replace(objective, holdout=holdout.fewer(max(n_queries, count // _ROWS_PER_QUERY), rng))
-        best = _from_any_start(on_all, objective.vector(found._replace(log_scale=log_scale)), evaluations)
-        for _ in range((count > 16_000) + (count > 128_000)):  # better scales make for better neighbourhoods
-            best = _descended(on_all.tiled_for(best), best, evaluations)[1]
+    if n_rows <= n_queries:
+        return objective.parameters(best)
+
+    found = objective.parameters(best)
+    log_narrowing = np.log(narrowing(n_rows / n_queries, _ASSUMED_DIMENSION))
+    log_scale = min(found.log_scale + log_narrowing, _UPPER.log_scale)
+    start = objective.vector(found._replace(log_scale=log_scale))
+
+    # A long table has fine patterns that the sample cannot show, so it needs a search of its own.
+    more_queries = max(n_queries, n_rows // _ROWS_PER_QUERY)
+    on_all = replace(objective, holdout=holdout.fewer(more_queries, rng))
+    evaluations = min(3 + n_rows // _ROWS_PER_EVALUATION, _MOST_LATER_EVALUATIONS)
+    best = _from_any_start(on_all, start, evaluations)
+    for least_rows in _ROWS_FOR_RETILING:
+        if n_rows > least_rows:
+            _, best = _descended(on_all.tiled_for(best), best, evaluations)
     return objective.parameters(best)
 
 
@@ -170,10 +187,13 @@ def _from_any_start(objective: Objective, start: Floats, evaluations: int) -> Fl
     even = objective.tiled_for(starts[0])
     roughly = replace(even, engine=replace(even.engine, slack=_SLACK_OF_A_TRIAL))
     losses = [roughly(each, with_gradient=False)[0] for each in starts]
-    return _descended(even, starts[np.argmin(losses)], evaluations)[1] if min(losses) < loss else best
+    if min(losses) < loss:
+        _, best = _descended(even, starts[np.argmin(losses)], evaluations)
+    return best
 
 
 def _descended(objective: Objective, start: Floats, evaluations: int) -> tuple[float, Floats]:
     steps = _STEPS_FOR_CLASSES if objective.base.windows.n_classes > 1 else _STEPS_FOR_ONE_CLASS
-    lower, upper = objective.vector(_LOWER), objective.vector(_UPPER)
+    lower = objective.vector(_LOWER)
+    upper = objective.vector(_UPPER)
     return minimise(objective, start, evaluations, objective.vector(steps), lower, upper)

@@ -1,4 +1,7 @@
-"""The coordinates in which a classifier's widths are learned: standardised, ranked or whitened."""
+"""The coordinates in which a classifier's widths are learned: standardised, and then either ranked or whitened.
+
+Ranks make a column's scale and outliers harmless. Whitening rotates onto the directions that separate the classes.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,12 +21,14 @@ SAMPLE = 20_000
 """Rows enough for quantiles and covariances."""
 
 _KNOTS = 200
+_WIDEST_TO_ROTATE = 1000  # the rotation costs the cube of the width
 
 
 def standardised(rows: Rows, encoding: Encoding, selected: Indices) -> Coordinates:
     """Those of the selected coordinates that vary, at unit variance. A two-valued one becomes 0 and 1."""
-    blocks = (statistics.standard(values, rows.weights) for _, values in encoding.in_blocks(rows.points, selected))
-    centre, spread, _ = map(np.concatenate, zip(*blocks, strict=True))
+    blocks = [statistics.standard(values, rows.weights) for _, values in encoding.in_blocks(rows.points, selected)]
+    centre = np.concatenate([block.centre for block in blocks])
+    spread = np.concatenate([block.spread for block in blocks])
     varying = np.flatnonzero(spread)
     return Coordinates(encoding, selected[varying], scaling=Scaling(centre[varying], spread[varying]))
 
@@ -31,10 +36,14 @@ def standardised(rows: Rows, encoding: Encoding, selected: Indices) -> Coordinat
 def ranked(rows: Rows, standard: Coordinates, rng: np.random.Generator) -> Coordinates:
     """Each value's rank, interpolated between quantiles and then standardised."""
     sample, boosts = stratified_sample(rows.starts, SAMPLE, rng)
-    blocks, weights = standard.encoding.in_blocks(rows.points, standard.selected), rows.weights[sample] * boosts
+    weights = np.r_[rows.weights[sample] * boosts, 0, 0]  # the two extremes are knots, but have no weight
+    blocks = standard.encoding.in_blocks(rows.points, standard.selected)
+    columns = (column for _, values in blocks for column in values.T)
+
     knots, ranks = np.empty((2, standard.width, _KNOTS + 1))
-    for at, column in enumerate(column for _, values in blocks for column in values.T):
-        knots[at], ranks[at] = _rank_curve(np.r_[column[sample], column.min(), column.max()], np.r_[weights, 0, 0])
+    for at, column in enumerate(columns):
+        sampled = np.r_[column[sample], column.min(), column.max()]
+        knots[at], ranks[at] = _rank_curve(sampled, weights)
     return Coordinates(standard.encoding, standard.selected, Ranks(knots, ranks))
 
 
@@ -53,9 +62,6 @@ def _rank_curve(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
     centred = ranks - 0.5
     spread = np.sqrt(mass @ centred**2)
     return values[chosen], centred[chosen] / (spread if spread > 0 else 1.0)
-
-
-_WIDEST_TO_ROTATE = 1000  # the rotation costs the cube of the width
 
 
 class _Classes(NamedTuple):

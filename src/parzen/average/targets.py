@@ -23,7 +23,7 @@ _KEPT_VARIANCE = 0.99  # the columns that hold the rest would cost time and chan
 
 
 def fit_target_average(training: Training, start: Windows, limits: Floats, context: FitContext) -> Candidate:
-    """The widths are learned for the weighted mean, and a plane on the weightiest coordinates is added afterwards."""
+    """The widths are learned for the weighted mean. A plane on the most relevant coordinates is added afterwards."""
     rows, holdout = training.rows, training.holdout
     mean = replace(TargetAverage.of(start, rows), limits=limits)
     objective = SquaredError(context.engine, mean, holdout, context.advance)
@@ -77,7 +77,8 @@ class SquaredError(Objective):
     base: TargetAverage
 
     def loss(self, mixture: Mixture, contrast: float) -> Loss:
-        holdout, spread = self.holdout, self.base.scaling.spread
+        holdout = self.holdout
+        spread = self.base.scaling.spread
         (log_sums, means), elsewhere = held_out_means(self.engine, mixture, holdout)
         predictions = means[:, 0, 1:]
         residuals = predictions - mixture.values[holdout.queries]
