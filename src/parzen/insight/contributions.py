@@ -19,8 +19,7 @@ BACKGROUND = 64
 MOST_EXACT = 7
 """Columns. Beyond them, orders are sampled, each with its reverse, which is exact where columns act in pairs."""
 
-_MOST_TURNS = 4
-
+_MOST_STARTS = 4
 _CANDIDATES = 2048
 
 Answer = Callable[[Floats], Floats]
@@ -39,7 +38,8 @@ def background_of(stack: Stack, answer: Answer) -> Indices:
     candidates = _evenly(rows.weights, _CANDIDATES, stack.rng().random())
     answers = answer(rows.points[candidates, : len(stack.schema.used)]).round(6)
     order = np.lexsort((answers.max(axis=1), answers.argmax(axis=1)))
-    return candidates[order[_evenly(np.ones(_CANDIDATES), BACKGROUND, 0.5)]]
+    steps = _evenly(np.ones(_CANDIDATES), BACKGROUND, 0.5)
+    return candidates[order[steps]]
 
 
 def _evenly(weights: Floats, count: int, phase: float) -> Indices:
@@ -49,22 +49,39 @@ def _evenly(weights: Floats, count: int, phase: float) -> Indices:
 
 def shapley_values(answer: Answer, queries: Floats, background: Floats, of_background: Floats, seed: int) -> Floats:
     """(queries, columns, outputs). Only where a query and a background row differ is there anything to work out."""
-    width, n_outputs = queries.shape[1], of_background.shape[1]
-    orders = None if width <= MOST_EXACT else _orders(len(background), width, np.random.default_rng(seed))
-    size = (2**width if orders is None else 2 * width) * (width + n_outputs)
-    step, of_queries = max(VALUES_AT_ONCE // size, 1), answer(queries)
-    parts, spread = np.zeros((len(queries), width, n_outputs)), np.sqrt(of_background.var(axis=0).sum()) + 1e-100
-    for first in range(0, len(queries) * len(background), step):
-        query, other = np.divmod(np.arange(first, min(first + step, len(queries) * len(background))), len(background))
+    width = queries.shape[1]
+    n_outputs = of_background.shape[1]
+    if width <= MOST_EXACT:
+        orders = None
+        points_per_pair = 2**width
+    else:
+        orders = _orders(len(background), width, np.random.default_rng(seed))
+        points_per_pair = 2 * width
+    n_pairs = len(queries) * len(background)
+    step = max(VALUES_AT_ONCE // (points_per_pair * (width + n_outputs)), 1)
+
+    of_queries = answer(queries)
+    spread = np.sqrt(of_background.var(axis=0).sum()) + 1e-100
+    parts = np.zeros((len(queries), width, n_outputs))
+    for first in range(0, n_pairs, step):
+        numbers = np.arange(first, min(first + step, n_pairs))
+        query, other = np.divmod(numbers, len(background))
         pairs = _Pairs(answer, queries[query], background[other], of_queries[query], of_background[other])
-        np.add.at(parts, query, pairs.over_all_subsets() if orders is None else pairs.around(orders[other], spread))
+        changes = pairs.over_all_subsets() if orders is None else pairs.around(orders[other], spread)
+        np.add.at(parts, query, changes)
     return parts / len(background)
 
 
 def _orders(count: int, width: int, rng: np.random.Generator) -> Indices:
     """Each column's place in each order. A Latin hypercube gives every column its share of early and late places."""
-    times = rng.permuted(np.tile(np.arange(count), (width, 1)), axis=1).T + rng.random((count, width))
-    return times.argsort(axis=1).argsort(axis=1)
+    strata = np.tile(np.arange(count), (width, 1))
+    times = rng.permuted(strata, axis=1).T + rng.random((count, width))
+    return _ranks(times)
+
+
+def _ranks(values: np.ndarray) -> Indices:
+    """Within each row, from 0."""
+    return values.argsort(axis=1).argsort(axis=1)
 
 
 class _Pairs(NamedTuple):
@@ -83,19 +100,24 @@ class _Pairs(NamedTuple):
     def over_all_subsets(self) -> Floats:
         """sum_S |S|! (D - |S| - 1)! / D! (f(S and i) - f(S)), over the subsets S without column i."""
         width = self.queries.shape[1]
-        subsets, bits = np.arange(2**width), 1 << np.arange(width)
-        is_taken, telling = (subsets[:, None] & bits) > 0, subsets & (self.differ @ bits)[:, None]
-        pair, subset = np.nonzero(telling == subsets)
-        values = np.empty((*telling.shape, self.of_queries.shape[1]))
+        subsets = np.arange(2**width)  # as bit masks
+        bits = 1 << np.arange(width)
+        is_taken = (subsets[:, None] & bits) > 0
+
+        # A subset has the answer of its columns in which the pair differs, so only those subsets are predicted.
+        reduced = subsets & (self.differ @ bits)[:, None]
+        pair, subset = np.nonzero(reduced == subsets)
+        values = np.empty((*reduced.shape, self.of_queries.shape[1]))
         values[pair, subset] = self.answer(np.where(is_taken[subset], self.queries[pair], self.others[pair]))
-        values = np.take_along_axis(values, telling[:, :, None], axis=1)
+        values = np.take_along_axis(values, reduced[:, :, None], axis=1)
+
         weights = np.array([1 / (width * math.comb(width - 1, size)) for size in range(width)])
-        lacking = [subsets[~each] for each in is_taken.T]
-        gains = (
-            weights[np.bitwise_count(own)] @ (values[:, own | bit] - values[:, own])
-            for own, bit in zip(lacking, bits, strict=True)
-        )
-        return np.stack(list(gains), axis=1)
+        gains = []
+        for column, bit in enumerate(bits):
+            without = subsets[~is_taken[:, column]]
+            changes = values[:, without | bit] - values[:, without]
+            gains.append(weights[np.bitwise_count(without)] @ changes)
+        return np.stack(gains, axis=1)
 
     def around(self, places: Indices, spread: float) -> Floats:
         """The mean of the changes along each pair's order, forwards and backwards, started at n even steps around it.
@@ -104,21 +126,25 @@ class _Pairs(NamedTuple):
         Starts at even steps leave about half the variance of as many independent orders.
         """
         forwards, backwards = self._both_ways(places)
-        discord = np.sqrt(((forwards - backwards) ** 2).sum(axis=(1, 2))) / spread
-        turns, differ = np.round(2 * discord ** (2 / 3)).clip(1, _MOST_TURNS), self.differ
-        ranks = np.where(differ, places, places.shape[1]).argsort(axis=1).argsort(axis=1)
-        angles, total = (ranks + 0.5) / np.maximum(differ.sum(axis=1, keepdims=True), 1), forwards + backwards
-        for turn in range(1, int(turns.max())):
-            own = np.flatnonzero(turns > turn)
-            turned = ((angles[own] + turn / turns[own, None]) % 1).argsort(axis=1).argsort(axis=1)
+        total = forwards + backwards
+        interaction = np.sqrt(((forwards - backwards) ** 2).sum(axis=(1, 2))) / spread
+        n_starts = np.round(2 * interaction ** (2 / 3)).clip(1, _MOST_STARTS)
+
+        differ = self.differ
+        ranks = _ranks(np.where(differ, places, places.shape[1]))
+        angles = (ranks + 0.5) / np.maximum(differ.sum(axis=1, keepdims=True), 1)
+        for start in range(1, int(n_starts.max())):
+            own = np.flatnonzero(n_starts > start)
+            turned = _ranks((angles[own] + start / n_starts[own, None]) % 1)
             pairs = _Pairs(self.answer, self.queries[own], self.others[own], self.of_queries[own], self.of_others[own])
             total[own] += sum(pairs._both_ways(turned))
-        return total / (2 * turns[:, None, None])
+        return total / (2 * n_starts[:, None, None])
 
     def _both_ways(self, places: Indices) -> tuple[Floats, Floats]:
         return self._changes(places), self._changes(places.shape[1] - 1 - places)
 
     def _changes(self, places: Indices) -> Floats:
+        """(pairs, columns, outputs): what each column changes, when the query's values come in at these places."""
         is_change = np.take_along_axis(self.differ, places.argsort(axis=1), axis=1)
         changes = np.cumsum(is_change, axis=1)
         pair, step = np.nonzero(is_change & (changes < changes[:, -1:]))
@@ -127,7 +153,7 @@ class _Pairs(NamedTuple):
         if len(pair):
             mixed = np.where(places[pair] <= step[:, None], self.queries[pair], self.others[pair])
             values[pair, changes[pair, step]] = self.answer(mixed)
-        reached = np.take_along_axis(
-            values, np.column_stack([np.zeros(len(places), np.intp), changes])[:, :, None], axis=1
-        )
+
+        changes_so_far = np.column_stack([np.zeros(len(places), np.intp), changes])
+        reached = np.take_along_axis(values, changes_so_far[:, :, None], axis=1)
         return np.take_along_axis(np.diff(reached, axis=1), places[:, :, None], axis=1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Engine, Floats, Indices
+from parzen.model.grouping import concatenated
 from parzen.model.interface import Influence
 from parzen.model.stack import Stack
 
@@ -26,11 +27,11 @@ def explain(stack: Stack, engine: Engine, queries: Floats, k: int, log_factors: 
     n_rows = int(np.count_nonzero(rows.merged_into >= 0))
     values = sum(each.influence_size(rows) for each in stack.experts)
     per_candidate = len(stack.experts) * (len(stack.totals) + stack.schema.plain.width)
-    found = [
-        _largest(_influences(stack, engine, batch, log_factors), len(batch), min(k, n_rows), n_rows, per_candidate)
-        for batch in _batches(queries, values, _WEIGHTS_AT_ONCE)
-    ]
-    return Explanation(*map(np.concatenate, zip(*found, strict=True)))
+    found = []
+    for batch in _batches(queries, values, _WEIGHTS_AT_ONCE):
+        influences = _influences(stack, engine, batch, log_factors)
+        found.append(_largest(influences, len(batch), min(k, n_rows), n_rows, per_candidate))
+    return concatenated(found)
 
 
 def _influences(stack: Stack, engine: Engine, queries: Floats, log_factors: Floats) -> list[Influence]:
@@ -49,7 +50,8 @@ def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, p
     The search widens until the k-th share reaches the sum of those bounds.
     """
     result = Explanation(np.empty((n_queries, k), np.intp), np.empty((n_queries, k)))
-    unsettled, reach = np.arange(n_queries), 8 * k
+    unsettled = np.arange(n_queries)
+    reach = 8 * k
     while len(unsettled):
         settled = []
         for batch in _batches(unsettled, reach * per_candidate, VALUES_AT_ONCE):
@@ -58,19 +60,24 @@ def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, p
             result.rows[batch] = np.take_along_axis(rows, best, axis=1)
             result.shares[batch] = np.take_along_axis(shares, best, axis=1)
             settled.append(result.shares[batch, -1] >= bound - _ROUNDING * np.abs(bound))
-        unsettled = unsettled[~np.concatenate(settled)] if reach < n_rows else unsettled[:0]
+        if reach >= n_rows:
+            break
+        unsettled = unsettled[~np.concatenate(settled)]
         reach = min(4 * reach, n_rows)
     return result
 
 
 def _candidates(influences: list[Influence], reach: int) -> tuple[Indices, Floats, Floats]:
     """Rows, their exact shares (-inf for a repeat or a blank), and the most that any other row can have."""
-    found, bounds = zip(*(each.leading(reach) for each in influences), strict=True)
-    rows = np.sort(np.concatenate(found, axis=1), axis=1)
+    offers = [each.leading(reach) for each in influences]
+    bounds = [bound for _, bound in offers]
+    rows = np.concatenate([found for found, _ in offers], axis=1)
+    rows = np.sort(rows, axis=1)
     rows[np.diff(rows, axis=1, prepend=-1) == 0] = -1
     shares = sum(each.of_rows(rows) for each in influences)
     return rows, np.where(rows >= 0, shares, -np.inf), np.sum(bounds, axis=0)
 
 
 def _batches(items: np.ndarray, values_each: int, most_values: int) -> list[np.ndarray]:
-    return np.array_split(items, min(len(items), 1 + len(items) * values_each // most_values))
+    n_batches = min(len(items), 1 + len(items) * values_each // most_values)
+    return np.array_split(items, n_batches)

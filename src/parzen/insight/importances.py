@@ -22,17 +22,20 @@ def importances(stack: Stack, engine: Engine) -> Floats:
     """`shuffled_shares` of leave-one-out predictions, on a bounded sample of the training rows."""
     rng = stack.rng()
     sample = Holdout.of(stack.rows, _ROWS, rng, engine).alone().rows
-    holdout = Holdout.of(sample, max(64, _SHUFFLED_QUERIES // len(stack.schema.columns)), rng, engine)
+    n_queries = max(64, _SHUFFLED_QUERIES // len(stack.schema.columns))
+    holdout = Holdout.of(sample, n_queries, rng, engine)
     rows = holdout.rows
     # A point of separate observations stays whole: it is most of what such a table knows.
     leave_out = np.where(holdout.remaining.any(axis=1), -1, holdout.ids)
-    on_sample, spreads = replace(stack, shards=(rows,)), target_spreads(stack.rows.targets, stack.rows.weights)
+    on_sample = replace(stack, shards=(rows,))
+    spreads = target_spreads(stack.rows.targets, stack.rows.weights)
 
     def predict(points: Floats) -> Floats:
         answers = on_sample.answers(engine, points, leave_out)
         return answers / spreads if stack.n_targets else shares_of(answers)
 
-    donors = rows.points[rng.choice(len(rows.points), len(leave_out), p=rows.weights / rows.weights.sum())]
+    chances = rows.weights / rows.weights.sum()
+    donors = rows.points[rng.choice(len(rows.points), len(leave_out), p=chances)]
     return shuffled_shares(predict, stack.schema, holdout.points, donors, holdout.counts)
 
 
@@ -40,18 +43,20 @@ def shuffled_shares(
     predict: Callable[[Floats], Floats], schema: Schema, points: Floats, donors: Floats, counts: Floats
 ) -> Floats:
     """sum_q counts_q |predict(point_q with its donor's value in column i) - predict(point_q)|^2, as shares over i."""
-    movements, usual = np.zeros(len(schema.columns)), predict(schema.with_derived(points))
+    usual = predict(schema.with_derived(points))
+    movements = np.zeros(len(schema.columns))
     with progress.steps("Weighing the columns", len(schema.used)) as advance:
         for at, place in enumerate(schema.places):
             if not np.array_equal(points[:, at], donors[:, at], equal_nan=True):
                 shuffled = points.copy()
                 shuffled[:, at] = donors[:, at]
-                movements[place] = counts @ ((predict(schema.with_derived(shuffled)) - usual) ** 2).sum(axis=1)
+                changes = predict(schema.with_derived(shuffled)) - usual
+                movements[place] = counts @ (changes**2).sum(axis=1)
             advance()
     return movements / movements.sum() if movements.any() else movements
 
 
 def target_spreads(targets: Floats, weights: Floats) -> Floats:
     """What makes several targets' movements comparable."""
-    spreads = statistics.std(targets, weights)
-    return np.where(spreads > 0, spreads, 1.0)
+    _, spreads = statistics.centre_and_spread(targets, weights)
+    return spreads

@@ -64,16 +64,18 @@ def p_values(stack: Stack, engine: Engine, queries: Floats) -> Floats:
     is_training = places >= 0
     leave_out = np.where(is_training, stack.rows.leave_ids[places], -1) if is_training.any() else None
     queries = np.where(is_training[:, None], stack.rows.points[places], queries)
-    scores = [
-        _log_densities(engine.log_sums(mixture, coordinates(queries), leave_out), stack.totals.sum())
-        for coordinates, mixture in sums
-    ]
-    below, added = (
-        overall.at_or_below(_lowest_ranks(rankings, scores + _of_mixtures(stack, queries, given[places]))),
-        ~is_training,
-    )
+
+    scores = []
+    for coordinates, mixture in sums:
+        log_sums = engine.log_sums(mixture, coordinates(queries), leave_out)
+        scores.append(_log_densities(log_sums, stack.totals.sum()))
+    scores += _of_mixtures(stack, queries, given[places])
+
+    below = overall.at_or_below(_lowest_ranks(rankings, scores))
     below[stack.has_first_gaps(queries)] = 0  # no training row had such a gap
-    return np.maximum(added + below, 1).clip(max=added + overall.counts_below[-1]) / (added + overall.counts_below[-1])
+    itself = np.where(is_training, 0, 1)  # a training row is in the counts already
+    total = itself + overall.counts_below[-1]
+    return np.maximum(itself + below, 1).clip(max=total) / total
 
 
 @once_per_model
@@ -81,38 +83,44 @@ def _calibration(stack: Stack, engine: Engine) -> _Calibration:
     rows = stack.rows
     sums = [each for expert in stack.experts for each in expert.kernel_sums(rows)]
     if not stack.schema.numbers_only:
-        even = replace(_even_windows(rows), reach=sums[0][0].reach if sums else REACH)
+        reach = sums[0][0].reach if sums else REACH
+        even = replace(_even_windows(rows), reach=reach)
         sums.append((even, even.mixture(rows)))
-    holdout, scores = Holdout.of(rows, _QUERIES, stack.rng(), engine), []
+
+    holdout = Holdout.of(rows, _QUERIES, stack.rng(), engine)
+    scores = []
     for windows, mixture in sums:
         held_out = mixture if holdout.rows is rows else windows.mixture(holdout.rows)
-        scores.append(_log_densities(held_out_log_sums(engine, held_out, holdout)[0], holdout.staying))
+        log_sums, _ = held_out_log_sums(engine, held_out, holdout)
+        scores.append(_log_densities(log_sums, holdout.staying))
     positions = np.arange(len(rows.merged_into))
     scores += _of_mixtures(stack, holdout.points, holdout.rows.by_distinct(positions)[holdout.queries])
     rankings = [_Ranking.of(each, holdout.counts) for each in scores]
     # Where chance explains a match, the query is as likely a new observation, and nothing is left out.
-    telling = np.flatnonzero(own_weights(rows) == 0)
+    recognisable = np.flatnonzero(own_weights(rows) == 0)
     return _Calibration(
         [_Sum(windows.coordinates, mixture) for windows, mixture in sums],
         rankings,
         _Ranking.of(_lowest_ranks(rankings, scores), holdout.counts),
-        PointIndex.of(rows.points[telling, : len(rows.schema.used)], telling),
+        PointIndex.of(rows.points[recognisable, : len(rows.schema.used)], recognisable),
         np.append(rows.by_distinct(positions), -1),
     )
 
 
 def _lowest_ranks(rankings: list[_Ranking], scores: list[Floats]) -> Floats:
-    return np.min([ranking.at_or_below(each + _TIE) for ranking, each in zip(rankings, scores, strict=True)], axis=0)
+    ranks = [ranking.at_or_below(each + _TIE) for ranking, each in zip(rankings, scores, strict=True)]
+    return np.min(ranks, axis=0)
 
 
 def _of_mixtures(stack: Stack, points: Floats, given: Indices) -> list[Floats]:
     """A learned density's own verdict; none for another model."""
     if not isinstance(stack, DensityStack):
         return []
-    pairs = (
-        (weight, expert.unusualness(points, given)) for weight, expert in zip(stack.weights, stack.experts, strict=True)
-    )
-    logs = [np.log(weight) + each for weight, each in pairs if each is not None]
+    logs = []
+    for weight, expert in zip(stack.weights, stack.experts, strict=True):
+        found = expert.unusualness(points, given)
+        if found is not None:
+            logs.append(np.log(weight) + found)
     return [logsumexp(logs, axis=0)] if logs else []
 
 
@@ -124,7 +132,9 @@ def _even_windows(rows: Rows) -> Windows:
     """Every plain coordinate at unit variance. In one that never varied, any change is far."""
     encoding = rows.schema.plain
     encoded = encoding(rows.points)
-    centre, spread = statistics.mean(encoded, rows.weights), statistics.std(encoded, rows.weights)
-    spread = np.where(spread > 0, spread, 1e-3 * np.where(centre, np.abs(centre), 1))
+    centre = statistics.mean(encoded, rows.weights)
+    spread = statistics.std(encoded, rows.weights)
+    size = np.where(centre != 0, np.abs(centre), 1)
+    spread = np.where(spread > 0, spread, 1e-3 * size)
     coordinates = Coordinates(encoding, np.arange(encoding.width), scaling=Scaling(centre, spread))
     return Windows.exponential(coordinates, rows.n_classes, scale=3.0)

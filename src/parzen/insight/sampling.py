@@ -25,24 +25,33 @@ def sample_points(stack: DensityStack, count: int, given: Floats, rng: np.random
     plain = [expert.as_mixture(stack.rows) for expert in stack.experts]
     choices = [(each, seen) for each in plain for seen in each.space.images(given[None])]
     logs = [_log_chances(*choice) for choice in choices]
-    totals = np.log(np.repeat(stack.weights, len(choices) // len(plain))) + [
-        log_total(each[:, None])[0] for each in logs
-    ]
-    points, waiting, space = np.empty((count, len(given))), np.arange(count), plain[0].space
+    log_weights = np.log(np.repeat(stack.weights, len(choices) // len(plain)))
+    totals = log_weights + [log_total(each[:, None])[0] for each in logs]
+
+    space = plain[0].space
     bounds = _limits(stack, space, given)
-    has_gap, is_free = np.zeros(points.shape, bool), np.isnan(given)
-    for _ in range(_REDRAWS):  # a little of the density lies beyond them
+    is_free = np.isnan(given)
+    points = np.empty((count, len(given)))
+    has_gap = np.zeros(points.shape, bool)
+    waiting = np.arange(count)
+    for _ in range(_REDRAWS):  # a little of the density lies beyond the bounds
         chosen = _drawn(totals, len(waiting), rng)
         for at in np.unique(chosen):
             own = waiting[chosen == at]
             for some in np.array_split(own, len(own) // _DRAWS_AT_ONCE + 1):
-                points[some], has_gap[some] = _points(choices[at], _drawn(logs[at], len(some), rng), len(given), rng)
-        waiting = np.flatnonzero((((points < bounds[:, 0]) | (points > bounds[:, 1])) & is_free).any(axis=1))
+                centres = _drawn(logs[at], len(some), rng)
+                points[some], has_gap[some] = _points(choices[at], centres, len(given), rng)
+        is_outside = (points < bounds[:, 0]) | (points > bounds[:, 1])
+        waiting = np.flatnonzero((is_outside & is_free).any(axis=1))
         if not len(waiting):
             break
+
     for axis, source in zip(space.axes, space.sources, strict=True):
-        points[:, source] = _like_training(points[:, source].clip(*bounds[source]), stack.rows, source, axis, as_rows)
-    return np.where(is_free, np.where(has_gap & as_rows, np.nan, points), given)
+        values = points[:, source].clip(*bounds[source])
+        points[:, source] = _like_training(values, stack.rows, source, axis, as_rows)
+    if as_rows:
+        points[has_gap] = np.nan
+    return np.where(is_free, points, given)
 
 
 def _limits(stack: DensityStack, space: Space, given: Floats) -> Floats:
@@ -51,13 +60,20 @@ def _limits(stack: DensityStack, space: Space, given: Floats) -> Floats:
     A short table has shown less of its range. A given value that lies farther out may take the others with it.
     """
     bounds, usual = np.tile([-np.inf, np.inf], (2, len(given), 1))
-    points, reach = stack.rows.points, max(0.5, _SHORT_TABLE / len(stack.rows.points))
+    points = stack.rows.points
+    reach = max(0.5, _SHORT_TABLE / len(points))
     for axis, source in zip(space.axes, space.sources, strict=True):
-        bounds[source], low, high = axis.bounds, np.fmin.reduce(points[:, source]), np.fmax.reduce(points[:, source])
-        if not (axis.period or not stack.is_learned or np.isnan(low)):
-            margin = (reach if high - low > len(points) * axis.step else 0.5) * (high - low) + axis.step
-            usual[source] = max(low - margin, axis.bounds[0]), min(high + margin, axis.bounds[1])
-    return bounds if ((given < usual[:, 0]) | (given > usual[:, 1])).any() else usual
+        bounds[source] = axis.bounds
+        low = np.fmin.reduce(points[:, source])
+        high = np.fmax.reduce(points[:, source])
+        if axis.period or not stack.is_learned or np.isnan(low):
+            continue
+        is_finely_measured = high - low > len(points) * axis.step
+        margin = (reach if is_finely_measured else 0.5) * (high - low) + axis.step
+        usual[source, 0] = max(low - margin, axis.bounds[0])
+        usual[source, 1] = min(high + margin, axis.bounds[1])
+    is_unusual = (given < usual[:, 0]) | (given > usual[:, 1])
+    return bounds if is_unusual.any() else usual
 
 
 def _drawn(logs: Floats, count: int, rng: np.random.Generator) -> Indices:
@@ -67,14 +83,16 @@ def _drawn(logs: Floats, count: int, rng: np.random.Generator) -> Indices:
 
 def _log_chances(plain: PlainMixture, given: Seen) -> Floats:
     """Of each centre, together with the given values."""
-    (_, parts, centres), present = plain, np.flatnonzero(~np.isnan(given.scores[0]))
+    _, parts, centres = plain
+    present = np.flatnonzero(~np.isnan(given.scores[0]))
     logs = np.log(centres.weights / centres.weights.sum()) + given.log_factors
     logs += parts.log_chances_of(given.slots)[centres.parts, 0]
     offsets = given.scores[:, present] - centres.scores[:, present]
     for block in parts.keeping(present, np.empty(0, np.intp)).blocks:
         for part in np.unique(centres.parts):
-            whitened = offsets[centres.parts == part][:, block.columns] @ block.whiteners[part].T
-            logs[centres.parts == part] += block.log_peaks[part] - (whitened**2).sum(axis=1) / 2
+            is_own = centres.parts == part
+            whitened = offsets[is_own][:, block.columns] @ block.whiteners[part].T
+            logs[is_own] += block.log_peaks[part] - (whitened**2).sum(axis=1) / 2
     return logs
 
 
@@ -84,20 +102,26 @@ def _points(
     """From these centres, and where they have gaps."""
     (space, parts, centres), given = choice
     present = ~np.isnan(given.scores[0])
-    own, scores = centres.parts[chosen], centres.scores[chosen]
+    own = centres.parts[chosen]
+    scores = centres.scores[chosen]
     for part in np.unique(own):
-        scores[own == part] = _around(parts, part, scores[own == part], given.scores[0], present, rng)
-    points, has_gap = np.zeros((len(chosen), width)), np.zeros((len(chosen), width), bool)
+        is_own = own == part
+        scores[is_own] = _around(parts, part, scores[is_own], given.scores[0], present, rng)
+
+    points = np.zeros((len(chosen), width))
+    has_gap = np.zeros((len(chosen), width), bool)
     for axis, source, each in zip(space.axes, space.sources, scores.T, strict=True):
         points[:, source] = axis.inverse(each)
+
     levels = space.levels
     for variable, source in enumerate(levels.slots.sources):
         for part in np.unique(own):
+            is_own = own == part
             chances = parts.chances[part, levels.starts[variable] : levels.starts[variable + 1]]
             if variable < levels.n_categories:
-                points[own == part, source] = _drawn(_by_level(levels, variable, chances), (own == part).sum(), rng)
+                points[is_own, source] = _drawn(_by_level(levels, variable, chances), is_own.sum(), rng)
             else:
-                has_gap[own == part, source] = rng.random((own == part).sum()) < chances[1]
+                has_gap[is_own, source] = rng.random(is_own.sum()) < chances[1]
     return points, has_gap
 
 
@@ -106,10 +130,10 @@ def _around(
 ) -> Floats:
     """Matheron's rule: a free draw x, plus C_(all, given) C_(given, given)^-1 (given - x)."""
     for block in parts.blocks:
-        covariance, known = block.covariances[part], present[block.columns]
-        free = (
-            centres[:, block.columns] + rng.normal(size=(len(centres), len(known))) @ np.linalg.cholesky(covariance).T
-        )
+        covariance = block.covariances[part]
+        known = present[block.columns]
+        noise = rng.normal(size=(len(centres), len(known)))
+        free = centres[:, block.columns] + noise @ np.linalg.cholesky(covariance).T
         slopes = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known])
         centres[:, block.columns] = free + (given[block.columns] - free)[:, known] @ slopes
     return centres
@@ -117,8 +141,10 @@ def _around(
 
 def _by_level(levels: Levels, variable: int, chances: Floats) -> Floats:
     """The log chance of each known level."""
-    slots, shares = (each.keeping(np.array([variable])).tables for each in (levels.slots, levels.log_shares))
-    return np.log(chances[slots.astype(np.intp).clip(0, len(chances) - 1)]) + shares
+    only = np.array([variable])
+    slots = levels.slots.keeping(only).tables.astype(np.intp)
+    log_shares = levels.log_shares.keeping(only).tables
+    return np.log(chances[slots.clip(0, len(chances) - 1)]) + log_shares
 
 
 def _like_training(values: Floats, rows: Rows, source: int, axis: Axis, is_rounded: bool) -> Floats:
@@ -127,10 +153,13 @@ def _like_training(values: Floats, rows: Rows, source: int, axis: Axis, is_round
     if not len(distinct):
         return values
     if is_rounded and len(distinct) <= 2:
-        return distinct[(values > distinct.mean()) * (len(distinct) - 1)]
+        return np.where(values > distinct.mean(), distinct[-1], distinct[0])
     if is_rounded:
-        spikes, lattice = Spikes.of(rows, source, axis.step).nearest(values), statistics.lattice(distinct)
-        values = np.where(np.isnan(spikes), lattice.nearest(values, *axis.bounds) if lattice else values, spikes)
+        spikes = Spikes.of(rows, source, axis.step).nearest(values)
+        lattice = statistics.lattice(distinct)
+        if lattice is not None:
+            values = lattice.nearest(values, *axis.bounds)
+        values = np.where(np.isnan(spikes), values, spikes)
     if not axis.period:
         return values
     start = 0.0 if distinct[0] >= 0 else -axis.period / 2

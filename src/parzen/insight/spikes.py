@@ -25,10 +25,12 @@ class Spikes(NamedTuple):
         """The spike within half a step of each value, or NaN."""
         if not len(self.values):
             return np.full(len(values), np.nan)
-        found = self.values[np.searchsorted(self.values[:-1] / 2 + self.values[1:] / 2, values)]
+        midpoints = self.values[:-1] / 2 + self.values[1:] / 2
+        found = self.values[np.searchsorted(midpoints, values)]
         return np.where(np.abs(values - found) < self.step / 2, found, np.nan)
 
     def past_or_before(self, values: Floats) -> Floats:
         """A value within a spike's step moves to the end that puts the whole spike on its proper side."""
         spikes = self.nearest(values)
-        return np.where(np.isnan(spikes), values, spikes + np.where(values >= spikes, 0.5, -0.5) * self.step)
+        ends = spikes + np.where(values >= spikes, 0.5, -0.5) * self.step
+        return np.where(np.isnan(spikes), values, ends)
