@@ -40,4 +40,6 @@ def paper_rule(
         if name == "grid":
             return Chosen(search.grid(spreads, trial()))
         windows, spacings = spacing(rows, spreads, engine, rng)
-        return Chosen(windows if name == "spacing" else search.spacing_search(windows, trial()), spacings)
+        if name == "spacing-search":
+            windows = search.spacing_search(windows, trial())
+        return Chosen(windows, spacings)

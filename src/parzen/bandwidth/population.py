@@ -25,8 +25,11 @@ class Population:
         return _growth(_copies(sample), self.sizes.sum(), self.taken.sum())
 
     def growth_by_class(self, sample: Rows) -> Floats:
-        copies, counts = _copies(sample), enumerate(zip(self.sizes, self.taken, strict=True))
-        return np.array([_growth(copies[sample.members(label)], size, taken) for label, (size, taken) in counts])
+        copies = _copies(sample)
+        growths = []
+        for label, (size, taken) in enumerate(zip(self.sizes, self.taken, strict=True)):
+            growths.append(_growth(copies[sample.members(label)], size, taken))
+        return np.array(growths)
 
 
 def _copies(sample: Rows) -> Indices:
@@ -38,4 +41,5 @@ def _growth(copies: Indices, size: int, taken: int) -> float:
 
     A further row is new as often as a sampled one is alone.
     """
-    return 1 + (size - taken) * np.count_nonzero(copies == 1) / max(taken, 1) / max(len(copies), 1)
+    n_alone = np.count_nonzero(copies == 1)
+    return 1 + (size - taken) * n_alone / max(taken, 1) / max(len(copies), 1)

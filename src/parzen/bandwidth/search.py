@@ -40,11 +40,11 @@ class Trial:
 
 def leave_one_out(rows: Rows, engine: Engine, rng: np.random.Generator) -> Trial:
     holdout = Holdout.of(rows, SEARCH_QUERIES, rng, engine, caps_weights=False)
-    return Trial(
-        lambda windows: held_out_log_sums(engine, windows.mixture(holdout.rows), holdout)[0],
-        holdout.labels,
-        holdout.counts,
-    )
+
+    def log_sums(windows: Windows) -> Floats:
+        return held_out_log_sums(engine, windows.mixture(holdout.rows), holdout)[0]
+
+    return Trial(log_sums, holdout.labels, holdout.counts)
 
 
 def validation(rows: Rows, engine: Engine, given: Validation) -> Trial:
@@ -60,30 +60,39 @@ def grid(spreads: Spreads, trial: Trial) -> Windows:
     A class's score depends on its own width only, so two passes serve all combinations.
     """
     coordinates, by_class = spreads
-    wide, narrow = (trial.log_sums(Windows.gaussian(coordinates, factor * by_class)) for factor in (0.5, 0.25))
+    wide = trial.log_sums(Windows.gaussian(coordinates, 0.5 * by_class))
+    narrow = trial.log_sums(Windows.gaussian(coordinates, 0.25 * by_class))
     n_classes = len(by_class)
 
     def score(is_narrow: np.ndarray) -> float:
         return trial.score(np.where(is_narrow, narrow, wide))
 
     if n_classes <= _MOST_CLASSES_TO_ENUMERATE:
-        best = max(np.array(list(product([False, True], repeat=n_classes))), key=score)
+        combinations = list(product([False, True], repeat=n_classes))
+        best = max(np.array(combinations), key=score)
     else:
         best = max(np.zeros(n_classes, bool), np.ones(n_classes, bool), key=score)
-        while (gains := _flip_scores(best, wide, narrow, trial) - score(best)).max() > 1e-5:
+        while True:
+            gains = _flip_scores(best, wide, narrow, trial) - score(best)
+            if not gains.max() > 1e-5:
+                break
             best[gains.argmax()] ^= True
     return Windows.gaussian(coordinates, np.where(best, 0.25, 0.5)[:, None] * by_class)
 
 
 def _flip_scores(is_narrow: np.ndarray, wide: Floats, narrow: Floats, trial: Trial) -> Floats:
     """The accuracy after switching each single class to its other width, from one look at the scores."""
-    present, flipped = np.where(is_narrow, narrow, wide), np.where(is_narrow, wide, narrow)
-    queries, classes = np.arange(len(present))[:, None], np.arange(len(is_narrow))
+    present = np.where(is_narrow, narrow, wide)
+    flipped = np.where(is_narrow, wide, narrow)
+    queries = np.arange(len(present))[:, None]
+    classes = np.arange(len(is_narrow))
+
     first = present.argmax(axis=1)[:, None]
     second = np.where(classes == first, -np.inf, present).argmax(axis=1)[:, None]
     rivals = np.where(classes == first, second, first)
     to_beat = present[queries, rivals]
-    winners = np.where((flipped > to_beat) | ((flipped == to_beat) & (classes < rivals)), classes, rivals)
+    wins = (flipped > to_beat) | ((flipped == to_beat) & (classes < rivals))  # a tie goes to the first class
+    winners = np.where(wins, classes, rivals)
     return trial.counts @ (winners == trial.labels[:, None])
 
 

@@ -29,10 +29,10 @@ def spacing(
     """width = min(4 * spacing, 0.5) * spread. The last three arguments are the paper's F_M, F_N and K_max."""
     sizes = anchor_factor, sample_factor, max_doublings
     coordinates, by_class = spreads
-    found = [
-        estimate_spacing(coordinates(rows.points[rows.members(label)]), spread, engine, rng, *sizes)
-        for label, spread in enumerate(by_class)
-    ]
+    found = []
+    for label, spread in enumerate(by_class):
+        points = coordinates(rows.points[rows.members(label)])
+        found.append(estimate_spacing(points, spread, engine, rng, *sizes))
     spacings = Spacings(*np.array(found).T)
     return Windows.gaussian(coordinates, spacing_factors(spacings.distances)[:, None] * by_class), spacings
 
@@ -44,9 +44,16 @@ def spacing_factors(distances: Floats) -> Floats:
 
 def sample_sizes(count: int, anchor_factor: float, sample_factor: float, max_doublings: int) -> tuple[int, list[int]]:
     """How many anchors, and how many other rows each meets at each level."""
-    anchors, first = (int(np.clip(math.sqrt(factor**2 * count), 1, count)) for factor in (anchor_factor, sample_factor))
+
+    def times_root(factor: float) -> int:
+        return int(np.clip(math.sqrt(factor**2 * count), 1, count))
+
+    anchors = times_root(anchor_factor)
+    first = times_root(sample_factor)
     doublings = min(max_doublings, (count // first).bit_length() - 1)
-    return anchors, [min(first << level, count - 1) for level in range(doublings + 1)] if doublings else [count - 1]
+    if not doublings:
+        return anchors, [count - 1]
+    return anchors, [min(first * 2**level, count - 1) for level in range(doublings + 1)]
 
 
 def estimate_spacing(
@@ -65,8 +72,10 @@ def estimate_spacing(
     if count < 2 or not features:
         return Spacing(np.nan, np.nan)
     n_anchors, sizes = sample_sizes(count, anchor_factor, sample_factor, max_doublings)
-    shuffled, anchors = rng.permutation(count), rng.choice(count, n_anchors, replace=False)
-    rank, distances = min(2 * features, sizes[0]), []
+    shuffled = rng.permutation(count)
+    anchors = rng.choice(count, n_anchors, replace=False)
+    rank = min(2 * features, sizes[0])
+    distances = []
     for size in sizes:
         # One spare row stands in for an anchor that is itself in the sample.
         sample = Mixture.of(points[shuffled[: size + 1]], 1 / spread)

@@ -24,13 +24,16 @@ def class_spreads(rows: Rows, keep_constant: bool = False) -> Spreads:
     encoded = rows.schema.plain(rows.points)
     overall = statistics.std(encoded, rows.weights, ddof=1)
     selected = np.arange(len(overall)) if keep_constant else np.flatnonzero(overall)
-    overall = np.where(overall > 0, overall, np.where(encoded[0], np.abs(encoded[0]), 1.0))
+    own_sizes = np.where(encoded[0] != 0, np.abs(encoded[0]), 1.0)
+    overall = np.where(overall > 0, overall, own_sizes)
+
     spreads = np.zeros((rows.n_classes, len(overall)))
     if rows.n_classes > 1:
         for label in np.flatnonzero(rows.totals).tolist():
             members = rows.members(label)
             spreads[label] = statistics.std(encoded[members], rows.weights[members], ddof=1)
-    return Spreads(Coordinates(rows.schema.plain, selected), np.where(spreads > 0, spreads, overall)[:, selected])
+    spreads = np.where(spreads > 0, spreads, overall)
+    return Spreads(Coordinates(rows.schema.plain, selected), spreads[:, selected])
 
 
 def scott_factor(count: float, features: int) -> float:
