@@ -36,19 +36,23 @@ def fit_for_groups(
         return Fitted(fit(rows.in_groups(groups, leave_whole=True)), grouping)
     if not len(key.columns):
         second = fit(_with_group_column(rows, groups, grouping)) if is_learned else None
-        return Fitted(fit(rows.in_groups(groups, leave_whole=True)), replace(grouping, second=second))
+        for_new_groups = fit(rows.in_groups(groups, leave_whole=True))
+        return Fitted(for_new_groups, replace(grouping, second=second))
 
     if is_learned and is_a_number:
         rows = _with_numbers_as_levels(rows, key.columns[0], given)
     grouping = replace(grouping, known=np.unique(key_digests(rows.points, key.columns)))
     for_known_groups = fit(rows.in_groups(groups, leave_whole=False))
-    return Fitted(for_known_groups, replace(grouping, second=fit(_unnamed(rows, groups, grouping))))
+    for_new_groups = fit(_unnamed(rows, groups, grouping))
+    return Fitted(for_known_groups, replace(grouping, second=for_new_groups))
 
 
 def _groups_of(rows: Rows, given: Floats | None, key: Key) -> tuple[Floats, Grouping]:
     """Each given row's group, and the grouping as far as it is known before the fits."""
     hidden = key.columns if key.is_a_name else NO_KEY.columns
-    grouping = Grouping(key.columns, given is not None, np.empty(0), np.empty(0), hidden, None)
+    grouping = Grouping(
+        key=key.columns, are_given=given is not None, known=np.empty(0), labels=np.empty(0), hidden=hidden, second=None
+    )
     groups = grouping.digests(rows.points, rows.schema)[rows.merged_into] if given is None else given
     if given is not None or key.is_a_name:
         grouping = replace(grouping, labels=np.unique(groups[rows.merged_into >= 0]))
@@ -64,14 +68,18 @@ def _with_column(schema: Schema, at: int, column: Column) -> Schema:
 def _without_column(rows: Rows, at: int) -> Rows:
     """A new subject's number is no less likely than a known one's."""
     column = Column.ignored(rows.schema.used[at].name, "group", "it only names a group")
-    return rows.with_points(np.delete(rows.points, at, axis=1), _with_column(rows.schema, at, column))
+    points = np.delete(rows.points, at, axis=1)
+    return rows.with_points(points, _with_column(rows.schema, at, column))
 
 
 def _with_numbers_as_levels(rows: Rows, at: int, given: Floats | None) -> Rows:
     """So that subjects act alike as numbers and as text."""
-    points, is_present = rows.points.copy(), ~np.isnan(rows.points[:, at])
-    numbers, points[is_present, at] = np.unique(points[is_present, at], return_inverse=True)
-    levels = tuple(map(level_text, numbers.tolist()))
+    points = rows.points.copy()
+    is_present = ~np.isnan(points[:, at])
+    numbers, codes = np.unique(points[is_present, at], return_inverse=True)
+    points[is_present, at] = codes
+
+    levels = tuple(level_text(number) for number in numbers.tolist())
     column = Column.of_every_level(rows.schema.used[at].name, levels, has_gaps=not is_present.all())
     schema = _with_column(rows.schema, at, column)
     return rows.with_points(points, schema if given is None else schema.with_groups_hashed(given))
@@ -86,7 +94,8 @@ def _with_group_column(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
 
 def _unnamed(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
     """The rows of the model for new groups."""
-    weights = rows.given_weights * is_in_sample(groups, _MOST_ROWS / len(rows.points))
+    is_sampled = is_in_sample(groups, _MOST_ROWS / len(rows.points))
+    weights = np.where(is_sampled, rows.given_weights, 0.0)
     points = grouping.for_second(rows.points, None, rows.schema)[rows.merged_into]
     unnamed = Rows.of(points, weights, rows.given_labels, rows.n_classes, rows.given_targets, rows.schema)
     return unnamed.in_groups(groups, leave_whole=True)

@@ -30,42 +30,61 @@ def extended(
     fitted: Fitted, batch: GivenRows, weights: Floats, fit: Callable[[Rows, float, Floats | None], Fitted]
 ) -> Fitted:
     """The kernel averages take the rows in at once. `fit` takes rows, their weights' unit and any given groups."""
-    (stack, grouping), table = fitted, batch.table
+    stack, grouping = fitted
+    table = batch.table
     are_given = grouping is not None and grouping.are_given
     if are_given != (batch.groups is not None):
         raise InputError("groups must be given with every batch, or with none", "Call fit to change that")
+
     schema = stack.schema.with_later_levels(table) if stack.is_learned else stack.schema
-    points, weights = schema.encode(table), weights / stack.weight_unit
-    groups = batch.groups if grouping is None or are_given else _recognised_groups(grouping, table, points, schema)
+    points = schema.encode(table)
+    weights = weights / stack.weight_unit
+    groups = batch.groups
+    if grouping is not None and not are_given:
+        groups = _recognised_groups(grouping, table, points, schema)
 
     def rows_for(model: Stack, points: Floats, schema: Schema) -> Rows:
         rows = Rows.of(points, weights, batch.labels, len(stack.totals), batch.targets, schema)
         return rows if groups is None else rows.in_groups(groups, model.shards[0].leaves_groups)
 
     rows = rows_for(stack, points, schema)
-    if grouping is not None and (other := grouping.second) is not None:
-        own_schema = replace(other.schema, columns=schema.columns + other.schema.columns[len(schema.columns) :])
-        more = rows_for(other, grouping.for_second(points, groups, own_schema), own_schema)
-        grouping = replace(grouping, second=other.with_rows(more))
+    if grouping is not None and grouping.second is not None:
+        second = grouping.second
+        group_columns = second.schema.columns[len(schema.columns) :]
+        second_schema = replace(second.schema, columns=schema.columns + group_columns)
+        second_points = grouping.for_second(points, groups, second_schema)
+        second_rows = rows_for(second, second_points, second_schema)
+        grouping = replace(grouping, second=second.with_rows(second_rows))
     if not stack.is_learned:
         _refuse_without_widths(stack, rows)
         return Fitted(stack.with_rows(rows), grouping)
-    stack, filled = stack.with_rows(replace(rows, digests=digests_of(table, schema))), newly_filled(schema, table)
+
+    stack = stack.with_rows(replace(rows, digests=digests_of(table, schema)))
+    filled = newly_filled(schema, table)
     if not filled and not stack.history.is_due(stack.n_given):
         return Fitted(stack, grouping)
-    whole = with_last_rows(restored(stack.rows), with_dates(table), filled) if filled else restored(stack.rows)
+
+    whole = restored(stack.rows)
+    if filled:
+        whole = with_last_rows(whole, with_dates(table), filled)
+    all_rows, unit = _afresh(stack, whole)
     keeps_groups = are_given or any(column.ignored_as == "group" for column in schema.columns)
-    model, grouping = fit(*_afresh(stack, whole), stack.rows.groups if keeps_groups else None)
+    model, grouping = fit(all_rows, unit, stack.rows.groups if keeps_groups else None)
+
     history = replace(model.history, patience=stack.history.next_patience)
-    return Fitted(replace(model, history=history), grouping and replace(grouping, are_given=are_given))
+    if grouping is not None:
+        grouping = replace(grouping, are_given=are_given)
+    return Fitted(replace(model, history=history), grouping)
 
 
 def _recognised_groups(grouping: Grouping, table: RawTable, points: Floats, schema: Schema) -> Floats:
     """By the key, or by the subjects' numbers that a density leaves out."""
     if len(grouping.key):
         return grouping.digests(points, schema)
-    places, levels = as_levels(table, [column.ignored_as for column in schema.columns].index("group"))
-    return np.nan_to_num(looked_up(places, list(map(digest, levels))))
+    reasons = [column.ignored_as for column in schema.columns]
+    places, levels = as_levels(table, reasons.index("group"))
+    digests = looked_up(places, [digest(level) for level in levels])
+    return np.nan_to_num(digests)
 
 
 def _refuse_without_widths(stack: Stack, rows: Rows) -> None:
@@ -84,10 +103,14 @@ def _afresh(stack: Stack, table: RawTable) -> tuple[Rows, float]:
     targets = stack.targets_as_given if isinstance(stack, TargetStack) else old.given_targets
     schema = Schema.fit(table, weights, "every level")
     rows = Rows.of(schema.encode(table), weights, old.given_labels, old.n_classes, targets, schema)
+
     were_hashed = [column.is_hashed or column.is_identifier for column in old.schema.columns]
-    columns = [
-        before if before.ignored_as == "group" else replace(column, is_hashed=was_hashed, codes=before.codes)
-        for column, before, was_hashed in zip(schema.columns, old.schema.columns, were_hashed, strict=True)
-    ]
+    columns = []
+    for column, before, was_hashed in zip(schema.columns, old.schema.columns, were_hashed, strict=True):
+        if before.ignored_as == "group":
+            columns.append(before)
+        else:
+            columns.append(replace(column, is_hashed=was_hashed, codes=before.codes))
     digests = digests_of(table, schema, were_hashed)
-    return replace(rows, schema=replace(schema, columns=tuple(columns)), digests=digests), unit
+    schema = replace(schema, columns=tuple(columns))
+    return replace(rows, schema=schema, digests=digests), unit

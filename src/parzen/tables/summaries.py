@@ -155,7 +155,8 @@ def _is_named_like_an_identifier(name: str) -> bool:
 
 
 def are_serials(values: Floats) -> bool:
-    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+    are_whole = bool((values == np.round(values)).all())
+    return are_whole and len(np.unique(values)) == len(values)
 
 
 def summarise(table: RawTable, at: int, weights: Floats) -> NumberSummary | LevelSummary:
