@@ -31,11 +31,21 @@ class DensityAverage(KernelAverage, DensityExpert):
         return HeldOut(log_sums - np.log(holdout.staying)[:, None], np.zeros(len(log_sums)))
 
     def as_mixture(self, rows: Rows) -> PlainMixture:
-        widths, no_levels = self.widths(rows)[0], Levels(Encoding.of([]), Encoding.of([]), np.zeros(1, np.intp))
-        space = Space(np.arange(len(widths)), tuple(Axis(0.0, width, 0.0) for width in widths.tolist()), no_levels)
-        blocks = (Gaussians(each, np.zeros((1, len(each))), np.eye(len(each))[None]) for each in in_blocks(len(widths)))
+        """One standard Gaussian, on axes whose unit is the kernel's width."""
+        widths = self.widths(rows)[0]
+        axes = tuple(Axis(0.0, width, 0.0) for width in widths.tolist())
+        no_coordinates = Encoding.of([])
+        no_levels = Levels(no_coordinates, no_coordinates, np.zeros(1, np.intp))
+        space = Space(np.arange(len(widths)), axes, no_levels)
+
+        blocks = []
+        for columns in in_blocks(len(widths)):
+            count = len(columns)
+            blocks.append(Gaussians(columns, np.zeros((1, count)), np.eye(count)[None]))
+        parts = Parts(np.ones(1), tuple(blocks), np.empty((1, 0)))
+
         centres = Centres(rows.points / widths, np.zeros(len(rows.points), np.intp), rows.weights)
-        return PlainMixture(space, Parts(np.ones(1), tuple(blocks), np.empty((1, 0))), centres)
+        return PlainMixture(space, parts, centres)
 
     def marginal(self, rows: Rows, columns: Indices, of_columns: Rows) -> Self:
         coordinates = Coordinates(of_columns.schema.plain, np.arange(len(columns)))

@@ -11,12 +11,17 @@ from parzen.density.parts import Parts, drawn_from
 from parzen.density.space import Levels, Seen
 from parzen.engine import Floats, Indices
 
-_ROUNDS, _SETTLED = 8, 1e-3  # nats a point, for each root of the number of axes
+_ROUNDS = 8
+_TOLERANCE = 1e-3  # nats a point, for each root of the number of axes
 _FEWEST_POINTS = 3.0  # in a part
-_RADIAL_SHARE = 0.25
-_SHAPE_PULL, _POOL_PULL, _WIDENING = 0.6, 0.005, 2.0
+_RADIAL_SHARE = 0.25  # of the splits are into a core and a fringe, which is how a mixture learns heavy tails
 _FLAT = 1e-3  # of a unit variance
-_LEVEL_PULL = 1.0  # observations, for each discrete variable
+
+# The priors' strengths, in observations: see `_shrunk`.
+_SHAPE_PRIOR = 0.6  # for each axis
+_POOLED_PRIOR = 0.005
+_LEVEL_PRIOR = 1.0  # for each discrete variable
+_WIDENING = 2.0
 
 
 @dataclass
@@ -28,25 +33,33 @@ class Growth:
 
     def __post_init__(self) -> None:
         slots = self.seen.slots
-        raised = np.repeat(self.counts, slots.shape[1]), slots.ravel(), np.arange(len(slots) + 1) * slots.shape[1]
-        self._by_slot = csr_array(raised, (len(slots), self.levels.count + 1))[:, :-1].T.tocsr()
+        n_points, n_variables = slots.shape
+        values = np.repeat(self.counts, n_variables)
+        starts = np.arange(n_points + 1) * n_variables
+        by_point = csr_array((values, slots.ravel(), starts), (n_points, self.levels.count + 1))
+        self._by_slot = by_point[:, :-1].T.tocsr()  # the last slot is for a variable that is not looked at
         self._overall = self._shares(self._by_slot.sum(axis=1)[None] + 0.1)
         self._complete = self.seen._replace(scores=np.nan_to_num(self.seen.scores))
 
     def mixtures(self) -> Iterator[Parts]:
         """With one part, and then about twice as many each time."""
-        shares, scores = np.ones((1, len(self.counts))), self._complete.scores
+        shares = np.ones((1, len(self.counts)))
+        scores = self._complete.scores
         is_gap = np.isnan(self.seen.scores)
         scores[is_gap] = self.rng.normal(size=is_gap.sum())
-        for _ in range(4 * is_gap.any()):
-            self._draw_gaps(self._maximised(shares))
+        if is_gap.any():
+            for _ in range(4):
+                self._draw_gaps(self._maximised(shares))
+
+        tolerance = _TOLERANCE * max(1, scores.shape[1]) ** 0.5
         while True:
             last = -np.inf
             for _ in range(_ROUNDS if len(shares) > 1 else 1):
                 parts = self._maximised(shares)
                 shares, likelihood = self._expected(parts, self._complete)
-                shares = shares[shares @ self.counts >= min(_FEWEST_POINTS, self.counts.sum() / len(shares) / 2)]
-                if abs(likelihood - last) < _SETTLED * max(1, scores.shape[1]) ** 0.5:
+                fewest = min(_FEWEST_POINTS, self.counts.sum() / len(shares) / 2)
+                shares = shares[shares @ self.counts >= fewest]
+                if abs(likelihood - last) < tolerance:
                     break
                 last = likelihood
             yield parts
@@ -59,28 +72,32 @@ class Growth:
         shares = parts.log_joints(seen)
         top = shares.max(axis=0)
         shares -= top
-        np.exp(np.maximum(shares, -100, out=shares), out=shares)
+        np.maximum(shares, -100, out=shares)
+        np.exp(shares, out=shares)
         totals = shares.sum(axis=0)
         shares /= totals
         return shares, float(self.counts @ (top + np.log(totals)) / self.counts.sum())
 
     def _draw_gaps(self, parts: Parts) -> None:
         """The rounds work on one completed table, drawn afresh at each size, which costs far less than averaging."""
-        gappy = np.flatnonzero(np.isnan(self.seen.scores).any(axis=1))
-        seen = self.seen.only(gappy)
+        incomplete = np.flatnonzero(np.isnan(self.seen.scores).any(axis=1))
+        seen = self.seen.only(incomplete)
         logs = parts.log_joints(seen)
-        chosen = drawn_from(np.exp(logs - logs.max(axis=0)).T, self.rng)
-        self._complete.scores[gappy] = parts.filled(seen.scores, chosen, self.rng)
+        chances = np.exp(logs - logs.max(axis=0))
+        chosen = drawn_from(chances.T, self.rng)
+        self._complete.scores[incomplete] = parts.filled(seen.scores, chosen, self.rng)
 
     def _maximised(self, shares: Floats) -> Parts:
-        weights, width = shares * self.counts, self.seen.scores.shape[1]
+        width = self.seen.scores.shape[1]
+        weights = shares * self.counts
         totals = weights.sum(axis=1)
         blocks = tuple(self._gaussians(columns, weights, totals) for columns in in_blocks(width))
-        chances = self._shares((self._by_slot @ shares.T).T + _LEVEL_PULL * self._overall)
+        chances = self._shares((self._by_slot @ shares.T).T + _LEVEL_PRIOR * self._overall)
         return Parts(totals / totals.sum(), blocks, chances)
 
     def _gaussians(self, columns: Indices, weights: Floats, totals: Floats) -> Gaussians:
-        values, width = np.ascontiguousarray(self._complete.scores[:, columns].T), len(columns)
+        width = len(columns)
+        values = np.ascontiguousarray(self._complete.scores[:, columns].T)
         means = weights @ values.T / totals[:, None]
         scatters = np.empty((len(totals), width, width))
         for own, mean, scatter in zip(weights, means, scatters, strict=True):
@@ -92,13 +109,17 @@ class Growth:
     def _shares(self, counts: Floats) -> Floats:
         """Within each discrete variable."""
         starts = self.levels.starts
-        return counts / np.repeat(np.add.reduceat(counts, starts[:-1], axis=1), np.diff(starts), axis=1)
+        totals = np.add.reduceat(counts, starts[:-1], axis=1)
+        return counts / np.repeat(totals, np.diff(starts), axis=1)
 
     def _halves(self, shares: Floats) -> Floats:
         """By the nearer of two of its points; or, for some parts, into a core and a fringe."""
-        weights, (scores, slots, _) = shares * self.counts, self._complete
-        if (total := weights.sum()) < 4 * _FEWEST_POINTS:
+        scores, slots, _ = self._complete
+        weights = shares * self.counts
+        total = weights.sum()
+        if total < 4 * _FEWEST_POINTS:
             return shares[None]
+
         offsets = scores - weights @ scores / total
         offsets /= np.sqrt(weights @ offsets**2 / total) + 1e-12
         if offsets.size and self.rng.random() < _RADIAL_SHARE:
@@ -108,8 +129,10 @@ class Growth:
             along = offsets @ (offsets[first] - offsets[second])
             along += (slots == slots[first]).sum(axis=1) - (slots == slots[second]).sum(axis=1)
         along = along + 1e-3 * self.rng.normal(size=len(along))
+
         order = np.argsort(along)
-        is_upper = along > along[order[np.searchsorted(np.cumsum(weights[order]), total / 2)]]
+        middle = np.searchsorted(np.cumsum(weights[order]), total / 2)
+        is_upper = along > along[order[middle]]
         return shares * np.where([is_upper, ~is_upper], 0.98, 0.02)
 
 
@@ -120,20 +143,26 @@ def _shrunk(scatters: Floats, totals: Floats) -> Floats:
     and is as flat as the pooled covariance wherever that lies in a plane. With few points for each axis, all
     correlations fade.
     """
-    width, totals = scatters.shape[1], totals[:, None, None]
+    width = scatters.shape[1]
+    totals = totals[:, None, None]
     pooled = scatters.sum(axis=0) / totals.sum() + np.eye(width) * (1e-12 + 1 / totals.sum() ** 4)
     spreads = np.sqrt(pooled.diagonal())
-    ratios = np.sqrt(np.diagonal(scatters / totals, 0, 1, 2) + 1e-12) / spreads
+    own_variances = np.diagonal(scatters / totals, 0, 1, 2)
+    ratios = np.sqrt(own_variances + 1e-12) / spreads
     shaped = ratios[:, :, None] * ratios[:, None] * pooled
+
     variances, directions = flat_directions(pooled / np.outer(spreads, spreads))
     if len(variances) and totals.sum() > 3 * width:
         normals = directions / spreads[:, None]
         across = shaped @ normals
-        shaped -= across @ np.linalg.solve(normals.T @ across + np.diag(variances.clip(1e-10)), across.mT)
-    pull = _SHAPE_PULL * width
-    result = (scatters + pull * shaped + _POOL_PULL * pooled) / (totals + pull + _POOL_PULL)
+        among_normals = normals.T @ across + np.diag(variances.clip(1e-10))
+        shaped -= across @ np.linalg.solve(among_normals, across.mT)
+
+    shape_prior = _SHAPE_PRIOR * width
+    result = (scatters + shape_prior * shaped + _POOLED_PRIOR * pooled) / (totals + shape_prior + _POOLED_PRIOR)
+    widening = 1 + _WIDENING / totals.clip(1)
     fading = np.clip(width / totals.sum() - 0.1, 0, 1)
-    return result * (1 + _WIDENING / totals.clip(1)) * (1 - fading + (fading + 1e-8) * np.eye(width))
+    return result * widening * (1 - fading + (fading + 1e-8) * np.eye(width))
 
 
 def flat_directions(correlations: Floats) -> tuple[Floats, Floats]:

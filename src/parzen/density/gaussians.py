@@ -12,7 +12,7 @@ from parzen.checks import require, require_shape
 from parzen.chunking import VALUES_IN_CACHE
 from parzen.engine import Floats, Indices
 
-_WIDEST_BLOCK = 128
+_WIDEST_BLOCK = 128  # columns: see `in_blocks`
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
@@ -43,7 +43,7 @@ class Gaussians:
 
     @cached_property
     def log_peaks(self) -> Floats:
-        return np.log(np.diagonal(self.whiteners, 0, 1, 2)).sum(axis=1) - len(self.columns) / 2 * _LOG_TWO_PI
+        return _log_determinants(self.whiteners) - len(self.columns) / 2 * _LOG_TWO_PI
 
     @property
     def variances(self) -> Floats:
@@ -61,15 +61,17 @@ class Gaussians:
 
     def log_densities(self, scores: Floats) -> Floats:
         """(parts, points), of the values that are present."""
-        values, (parts, width) = scores[:, self.columns], self.means.shape
+        values = scores[:, self.columns]
+        parts, width = self.means.shape
         result = np.empty((parts, len(values)))
         for points, gaps in _by_gaps(values, parts * width):
             if gaps.size:
                 found = self._filled(np.arange(parts)[:, None], values[points] - self.means[:, None], gaps)
                 whitened = self.whiteners @ found.offsets.mT
-                integrals = gaps.shape[1] / 2 * _LOG_TWO_PI - np.log(np.diagonal(found.roots, 0, -2, -1)).sum(axis=-1)
+                integrals = gaps.shape[1] / 2 * _LOG_TWO_PI - _log_determinants(found.roots)
             else:
-                whitened, integrals = self.whiteners @ (values[points].T - self.means[:, :, None]), 0
+                whitened = self.whiteners @ (values[points].T - self.means[:, :, None])
+                integrals = np.zeros(len(points))
             result[:, points] = integrals - np.einsum("kip,kip->kp", whitened, whitened) / 2
         return result + self.log_peaks[:, None]
 
@@ -81,11 +83,13 @@ class Gaussians:
                 found = self._filled(parts[points], offsets[points], gaps)
                 filled = np.take_along_axis(found.offsets + self.means[parts[points]], gaps, axis=1)
                 if rng is not None:
-                    filled += np.linalg.solve(found.roots.mT, rng.normal(size=(*gaps.shape, 1)))[:, :, 0]
+                    noise = rng.normal(size=(*gaps.shape, 1))
+                    filled += np.linalg.solve(found.roots.mT, noise)[:, :, 0]
                 scores[points[:, None], self.columns[gaps]] = filled
 
     def _filled(self, parts: Indices, offsets: Floats, gaps: Indices) -> _Gaps:
-        offsets, points = np.nan_to_num(offsets), np.arange(len(gaps))[:, None]
+        offsets = np.nan_to_num(offsets)
+        points = np.arange(len(gaps))[:, None]
         rows = self._precisions[parts[..., None], gaps]
         among = self._precisions[parts[..., None, None], gaps[:, :, None], gaps[:, None]]
         offsets[..., points, gaps] = -np.linalg.solve(among, rows @ offsets[..., None])[..., 0]
@@ -94,7 +98,13 @@ class Gaussians:
 
 def in_blocks(width: int) -> list[Indices]:
     """A covariance costs the square of its columns, so a very wide table has several."""
-    return np.array_split(np.arange(width), -(-width // _WIDEST_BLOCK)) if width else []
+    if not width:
+        return []
+    return np.array_split(np.arange(width), math.ceil(width / _WIDEST_BLOCK))
+
+
+def _log_determinants(triangles: Floats) -> Floats:
+    return np.log(np.diagonal(triangles, 0, -2, -1)).sum(axis=-1)
 
 
 def _by_gaps(values: Floats, cost: int) -> Iterator[tuple[Indices, Indices]]:
@@ -102,7 +112,12 @@ def _by_gaps(values: Floats, cost: int) -> Iterator[tuple[Indices, Indices]]:
     is_gap = np.isnan(values)
     counts = np.count_nonzero(is_gap, axis=1) if is_gap.any() else np.zeros(len(values), np.intp)
     for count in np.flatnonzero(np.bincount(counts)).tolist():
-        alike, step = np.flatnonzero(counts == count), max(VALUES_IN_CACHE // (cost * (1 + count) + 1), 16)
+        alike = np.flatnonzero(counts == count)
+        step = max(VALUES_IN_CACHE // (cost * (1 + count) + 1), 16)
         for first in range(0, len(alike), step):
             points = alike[first : first + step]
-            yield points, np.nonzero(is_gap[points])[1].reshape(len(points), count) if count else points[:0]
+            if count:
+                _, columns = np.nonzero(is_gap[points])
+                yield points, columns.reshape(len(points), count)
+            else:
+                yield points, np.empty(0, np.intp)

@@ -21,7 +21,7 @@ from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 
 _ROWS_AT_ONCE = 32_768
-_PAIRS_WORTH_PACKING = 3e6
+_MOST_DIRECT_PAIRS = 3e6  # with more, the engine's speed repays packing the rows for it
 _MISMATCH = 2.0  # what each other level takes off a row's log share in an explanation
 
 
@@ -39,18 +39,18 @@ class ClusterKernels(DensityExpert):
     space: Space
     clusters: Parts
     kernels: Parts  # the clusters, narrowed
-    frozen: Frozen | None = None
+    frozen: Frozen | None = None  # only in a marginal, which answers from these and not from its rows
 
     def check(self) -> None:
         self.clusters.check_against(self.space)
         self.kernels.check_against(self.space)
         require_shape(self.clusters.weights.shape, "the kernels", self.kernels.weights)
         if self.frozen is not None:
-            (scores, parts, weights), of_given = self.frozen
+            scores, parts, weights = self.frozen.centres
             require_shape((weights.size, len(self.space.axes)), "the kernels", scores)
             require(parts.shape == weights.shape and weights.size and (weights > 0).all(), "the kernels are not valid")
             require_places(parts, len(self.clusters.weights), "a cluster")
-            require_places(of_given + 1, len(parts) + 1, "a kernel")
+            require_places(self.frozen.of_given + 1, len(parts) + 1, "a kernel")
 
     def check_sizes(self, sizes: Sizes) -> None:
         self.space.check_columns(sizes.columns)
@@ -59,27 +59,28 @@ class ClusterKernels(DensityExpert):
     def centres(self, rows: Rows) -> Centres:
         return _centres(self, rows) if self.frozen is None else self.frozen.centres
 
+    def _centre_of_given(self, rows: Rows) -> Indices:
+        return rows.merged_into if self.frozen is None else self.frozen.of_given
+
     def partial(self, engine: Engine, shard: Rows, queries: Floats, leave_out: Indices | None = None) -> LogSums:
         if self.frozen is not None or not len(shard.points):
             return LogSums(np.full((len(queries), 1), -np.inf))
-        return LogSums(
-            self._log_sums(engine, self.centres(shard), _complete(self, shard), queries, leave_out, shard.leave_ids)
-        )
+        centres = self.centres(shard)
+        complete = _complete(self, shard)
+        return LogSums(self._log_sums(engine, centres, complete, queries, leave_out, shard.leave_ids))
 
     def finish(self, engine: Engine, whole: LogSums, queries: Floats, totals: Floats) -> Floats:
-        return (
-            whole.log_sums - np.log(totals.sum())
-            if self.frozen is None
-            else self.log_densities(engine, queries)[:, None]
-        )
-
-    def log_densities(self, engine: Engine, queries: Floats) -> Floats:
-        """From the frozen centres."""
-        assert self.frozen is not None
+        if self.frozen is None:
+            return whole.log_sums - np.log(totals.sum())
         centres = self.frozen.centres
-        return self._log_sums(engine, centres, _complete_when_frozen(self), queries)[:, 0] - np.log(
-            centres.weights.sum()
-        )
+        log_sums = self._log_sums(engine, centres, _complete_when_frozen(self), queries)
+        return log_sums - np.log(centres.weights.sum())
+
+    def log_densities(self, engine: Engine, centres: Centres, queries: Floats) -> Floats:
+        """With kernels on these centres, in place of the rows."""
+        complete = _clusters(self.kernels, centres, np.arange(len(self.space.axes)))
+        log_sums = self._log_sums(engine, centres, complete, queries)
+        return log_sums[:, 0] - np.log(centres.weights.sum())
 
     def held_out(self, engine: Engine, holdout: Holdout) -> HeldOut:
         log_sums = replace(self, frozen=None).partial(engine, holdout.rows, holdout.points, holdout.ids).log_sums
@@ -95,20 +96,22 @@ class ClusterKernels(DensityExpert):
         ids: Indices | None = None,
     ) -> Floats:
         """Queries with gaps are summed exactly, so that it changes no answer whether their rows are packed."""
+        empty_parts = np.setdiff1d(np.arange(len(self.kernels.weights)), [each.part for each in complete])
         images = []
         for seen in self.space.images(queries):
             logs = self.kernels.log_chances_of(seen.slots)
-            logs[np.setdiff1d(np.arange(len(logs)), [each.part for each in complete])] = -np.inf
+            logs[empty_parts] = -np.inf
             for present, asking in _by_pattern(seen):
-                is_complete, own = (
-                    len(present) == len(self.space.axes),
-                    None if leave_out is None else leave_out[asking],
-                )
-                for cluster in complete if is_complete else _clusters(self.kernels, centres, present, ids):
-                    points = cluster.whitened(seen.scores[asking][:, present])
-                    if is_complete or own is not None or len(points) * len(cluster.members) > _PAIRS_WORTH_PACKING:
-                        summing = engine if is_complete else replace(engine, dtype="float64")
-                        logs[cluster.part, asking] += summing.log_sums(cluster.mixture, points, own)[:, 0]
+                is_complete = len(present) == len(self.space.axes)
+                clusters = complete if is_complete else _clusters(self.kernels, centres, present, ids)
+                summing = engine if is_complete else replace(engine, dtype="float64")
+                scores = seen.scores[asking][:, present]
+                left_out = None if leave_out is None else leave_out[asking]
+                for cluster in clusters:
+                    points = cluster.whitened(scores)
+                    n_pairs = len(points) * len(cluster.members)
+                    if is_complete or left_out is not None or n_pairs > _MOST_DIRECT_PAIRS:
+                        logs[cluster.part, asking] += summing.log_sums(cluster.mixture, points, left_out)[:, 0]
                     else:
                         logs[cluster.part, asking] += log_total(cluster.log_terms(points).T)
             images.append(log_total(logs) + seen.log_factors)
@@ -120,18 +123,21 @@ class ClusterKernels(DensityExpert):
         for seen in self.space.images(queries):
             of_levels = self.kernels.log_chances_of(seen.slots) + seen.log_factors
             for present, asking in _by_pattern(seen):
+                scores = seen.scores[asking][:, present]
                 for cluster in _clusters(self.kernels, centres, present):
-                    terms, block = (
-                        cluster.log_terms(cluster.whitened(seen.scores[asking][:, present])),
-                        np.ix_(asking, cluster.members),
-                    )
+                    terms = cluster.log_terms(cluster.whitened(scores))
+                    block = np.ix_(asking, cluster.members)
                     logs[block] = np.logaddexp(logs[block], terms + of_levels[cluster.part, asking, None])
-        of_given = rows.merged_into if self.frozen is None else self.frozen.of_given
-        count, weights = len(of_given), np.zeros((len(queries), len(rows.merged_into)))
+
+        of_given = self._centre_of_given(rows)
+        count = len(of_given)
         with np.errstate(divide="ignore"):
             logs = logs[:, of_given] + np.log(rows.given_weights[:count] / centres.weights[of_given])
         for source in self.space.levels.log_shares.sources:
-            logs -= _MISMATCH * (queries[:, source, None] != rows.points[rows.merged_into[:count], source])
+            differs = queries[:, source, None] != rows.points[rows.merged_into[:count], source]
+            np.subtract(logs, _MISMATCH, out=logs, where=differs)
+
+        weights = np.zeros((len(queries), len(rows.merged_into)))
         weights[:, :count] = shares_of(logs)
         return RowWeights.of(rows, weights, np.ones((len(queries), 1)))
 
@@ -142,18 +148,21 @@ class ClusterKernels(DensityExpert):
         return PlainMixture(self.space, self.kernels, self.centres(rows))
 
     def marginal(self, rows: Rows, columns: Indices, of_columns: Rows) -> Self:
-        (space, axes, slots), centres = self.space.keeping(columns), self.centres(rows)
-        of_given = rows.merged_into if self.frozen is None else self.frozen.of_given
-        frozen = Frozen(centres._replace(scores=centres.scores[:, axes]), of_given)
+        space, axes, slots = self.space.keeping(columns)
+        centres = self.centres(rows)
+        frozen = Frozen(centres._replace(scores=centres.scores[:, axes]), self._centre_of_given(rows))
         return type(self)(space, self.clusters.keeping(axes, slots), self.kernels.keeping(axes, slots), frozen)
 
     def widths(self, rows: Rows) -> Floats:
         """A kernel's typical standard deviation, in the data's units."""
-        widths, centres = super().widths(rows), self.centres(rows)
+        widths = super().widths(rows)
+        centres = self.centres(rows)
         variances = self.kernels.variances
         some = slice(None, None, len(centres.parts) // _ROWS_AT_ONCE + 1)
         for at, (axis, source) in enumerate(zip(self.space.axes, self.space.sources, strict=True)):
-            logs = np.log(variances[centres.parts[some], at]) / 2 - axis(axis.inverse(centres.scores[some, at]))[1]
+            values = axis.inverse(centres.scores[some, at])
+            _, log_slopes = axis(values)
+            logs = np.log(variances[centres.parts[some], at]) / 2 - log_slopes
             place = np.argmax(rows.schema.plain.sources == source)
             widths[0, place] = np.exp(statistics.quantiles(logs, centres.weights[some], 0.5))
         return widths
@@ -193,7 +202,8 @@ def _whitened(kernels: Parts, part: int, scores: Floats) -> Floats:
 
 
 def _clusters(kernels: Parts, centres: Centres, present: Indices, ids: Indices | None = None) -> list[_Cluster]:
-    kernels, found = kernels.keeping(present, np.empty(0, np.intp)), []
+    kernels = kernels.keeping(present, np.empty(0, np.intp))
+    found = []
     for part in np.flatnonzero(np.bincount(centres.parts)).tolist():
         members = np.flatnonzero(centres.parts == part)
         mixture = Mixture.of(
@@ -213,13 +223,15 @@ def _by_pattern(seen: Seen) -> Iterator[tuple[Indices, Indices]]:
         yield np.arange(is_present.shape[1]), np.arange(len(is_present))
         return
     patterns, numbers, counts = np.unique(is_present, axis=0, return_inverse=True, return_counts=True)
-    yield from zip(
-        map(np.flatnonzero, patterns), np.split(np.argsort(numbers.ravel()), np.cumsum(counts)[:-1]), strict=True
-    )
+    by_pattern = np.split(np.argsort(numbers.ravel()), np.cumsum(counts)[:-1])
+    for pattern, asking in zip(patterns, by_pattern, strict=True):
+        yield np.flatnonzero(pattern), asking
 
 
 def placed(space: Space, clusters: Parts, rows: Rows) -> Centres:
-    scores, parts = np.empty((len(rows.points), len(space.axes))), np.empty(len(rows.points), np.intp)
+    """Each row in its likeliest cluster, with its gaps at their means there."""
+    scores = np.empty((len(rows.points), len(space.axes)))
+    parts = np.empty(len(rows.points), np.intp)
     for first in range(0, len(parts), _ROWS_AT_ONCE):
         some = slice(first, first + _ROWS_AT_ONCE)
         seen = space(rows.points[some], with_gaps=True)
@@ -235,7 +247,8 @@ def _centres(expert: ClusterKernels, rows: Rows) -> Centres:
 
 @once_per_pair
 def _complete(expert: ClusterKernels, rows: Rows) -> list[_Cluster]:
-    return _clusters(expert.kernels, expert.centres(rows), np.arange(len(expert.space.axes)), rows.leave_ids)
+    every_axis = np.arange(len(expert.space.axes))
+    return _clusters(expert.kernels, expert.centres(rows), every_axis, rows.leave_ids)
 
 
 @once_per_model

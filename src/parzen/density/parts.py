@@ -20,26 +20,27 @@ class Parts:
     chances: Floats  # (parts, slots): those of each discrete variable add up to 1
 
     def check_against(self, space: Space) -> None:
-        count, columns = self.weights.size, [block.columns for block in self.blocks]
+        count = self.weights.size
         require_shape((count, space.levels.count), "a mixture", self.chances)
         require(
             self.weights.shape == (max(count, 1),) and (self.weights > 0).all(), "a mixture's weights are not valid"
         )
         require(all(len(block.means) == count for block in self.blocks), "a mixture's parts do not match")
-        require(np.array_equal(np.concatenate([[], *columns]), np.arange(len(space.axes))), "a mixture lacks columns")
+        columns = np.concatenate([[], *(block.columns for block in self.blocks)])
+        is_complete = np.array_equal(columns, np.arange(len(space.axes)))
+        require(is_complete, "a mixture lacks columns")
         require(self.chances > 0, "a level has no chance")
 
     @classmethod
     def joined(cls, mixtures: Sequence[Self], shares: Sequence[float]) -> Self:
-        def join(blocks: tuple[Gaussians, ...]) -> Gaussians:
-            means, covariances = [each.means for each in blocks], [each.covariances for each in blocks]
-            return Gaussians(blocks[0].columns, np.concatenate(means), np.concatenate(covariances))
-
-        return cls(
-            np.concatenate([share * each.weights for share, each in zip(shares, mixtures, strict=True)]),
-            tuple(map(join, zip(*(each.blocks for each in mixtures), strict=True))),
-            np.concatenate([each.chances for each in mixtures]),
-        )
+        blocks = []
+        for at, first in enumerate(mixtures[0].blocks):
+            means = np.concatenate([each.blocks[at].means for each in mixtures])
+            covariances = np.concatenate([each.blocks[at].covariances for each in mixtures])
+            blocks.append(Gaussians(first.columns, means, covariances))
+        weights = np.concatenate([share * each.weights for share, each in zip(shares, mixtures, strict=True)])
+        chances = np.concatenate([each.chances for each in mixtures])
+        return cls(weights, tuple(blocks), chances)
 
     @cached_property
     def means(self) -> Floats:
@@ -51,13 +52,16 @@ class Parts:
 
     @cached_property
     def _log_chances(self) -> Floats:
-        return np.log(np.column_stack([self.chances, np.ones(len(self.weights))]))
+        """With one more slot, for a variable that is not looked at."""
+        certain = np.ones(len(self.weights))
+        return np.log(np.column_stack([self.chances, certain]))
 
     def log_chances_of(self, slots: Indices) -> Floats:
         """(parts, points)"""
-        return sum(
-            (self._log_chances.take(each, axis=1) for each in slots.T), np.zeros((len(self.weights), len(slots)))
-        )
+        logs = np.zeros((len(self.weights), len(slots)))
+        for of_variable in slots.T:
+            logs += self._log_chances.take(of_variable, axis=1)
+        return logs
 
     def log_joints(self, seen: Seen) -> Floats:
         """(parts, points): each part's weight times its density of the scores and slots."""
@@ -81,14 +85,16 @@ class Parts:
 
     def keeping(self, axes: Indices, slots: Indices) -> Self:
         blocks = (block.keeping(axes) for block in self.blocks)
-        return type(self)(self.weights, tuple(each for each in blocks if len(each.columns)), self.chances[:, slots])
+        kept = tuple(block for block in blocks if len(block.columns))
+        return type(self)(self.weights, kept, self.chances[:, slots])
 
     def scaled(self, factors: Floats, added: Floats | float = 0.0) -> Self:
         """Each axis's spread times its factor, and then with the variances `added` for each part and axis."""
         added = np.broadcast_to(added, self.means.shape)
 
         def of_block(block: Gaussians) -> Gaussians:
-            own, diagonal = factors[block.columns], added[:, block.columns, None] * np.eye(len(block.columns))
+            own = factors[block.columns]
+            diagonal = added[:, block.columns, None] * np.eye(len(block.columns))
             return replace(block, covariances=block.covariances * np.outer(own, own) + diagonal)
 
         return replace(self, blocks=tuple(map(of_block, self.blocks)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import compress, product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,19 +51,23 @@ class Levels:
 
     def slots_of(self, points: Floats, with_gaps: bool) -> Indices:
         own = self.slots(points).clip(-1, np.diff(self.starts) - 1).astype(np.intp)
-        own[:, self.n_categories :] = own[:, self.n_categories :] if with_gaps else -1
+        if not with_gaps:
+            own[:, self.n_categories :] = -1
         return np.where(own < 0, self.count, self.starts[:-1] + own)
 
     def keeping(self, columns: Indices) -> tuple["Levels", Indices]:
         """For a table of these stored columns; and the slots that remain."""
-        kept = np.flatnonzero(np.isin(self.slots.sources, columns))
+        is_kept = np.isin(self.slots.sources, columns)
+        kept = np.flatnonzero(is_kept)
 
         def renumbered(encoding: Encoding) -> Encoding:
             return replace(encoding, sources=places_among(encoding.sources, columns))
 
-        slots, shares = self.slots.keeping(kept), self.log_shares.keeping(kept[kept < self.n_categories])
-        levels = Levels(renumbered(slots), renumbered(shares), np.cumsum(np.r_[0, np.diff(self.starts)[kept]]))
-        return levels, np.flatnonzero(np.repeat(np.isin(self.slots.sources, columns), np.diff(self.starts)))
+        slots = renumbered(self.slots.keeping(kept))
+        log_shares = renumbered(self.log_shares.keeping(kept[kept < self.n_categories]))
+        sizes = np.diff(self.starts)
+        starts = np.cumsum(np.r_[0, sizes[kept]])
+        return Levels(slots, log_shares, starts), np.flatnonzero(np.repeat(is_kept, sizes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +90,8 @@ class Space:
 
     def __call__(self, points: Floats, with_gaps: bool = False, far: tuple[int, ...] = ()) -> Seen:
         """Without `with_gaps`, the gaps are only passed over. The circular axes in `far` take their second image."""
-        scores, log_factors = np.empty((len(points), len(self.axes))), self.levels.log_shares(points).sum(axis=1)
+        scores = np.empty((len(points), len(self.axes)))
+        log_factors = self.levels.log_shares(points).sum(axis=1)
         for at, (axis, source) in enumerate(zip(self.axes, self.sources.tolist(), strict=True)):
             scores[:, at], log_slopes = axis(axis.unwrapped(points[:, source], at in far))
             is_gap = np.isnan(points[:, source])
@@ -95,13 +100,16 @@ class Space:
 
     def images(self, points: Floats, with_gaps: bool = False) -> Iterator[Seen]:
         """A density on a circle is the sum of one on the line over an angle's images, of which two count."""
-        for far in product(*([(), (at,)] for at in self._circular)):
-            yield self(points, with_gaps, sum(far, ()))
+        circular = self._circular
+        for are_far in product([False, True], repeat=len(circular)):
+            yield self(points, with_gaps, far=tuple(compress(circular, are_far)))
 
     def keeping(self, columns: Indices) -> tuple[Self, Indices, Indices]:
         """For a table of these stored columns; and the axes and the slots that remain."""
-        kept, (levels, slots) = np.flatnonzero(np.isin(self.sources, columns)), self.levels.keeping(columns)
-        sources, axes = places_among(self.sources[kept], columns), tuple(self.axes[at] for at in kept)
+        kept = np.flatnonzero(np.isin(self.sources, columns))
+        sources = places_among(self.sources[kept], columns)
+        axes = tuple(self.axes[at] for at in kept)
+        levels, slots = self.levels.keeping(columns)
         return type(self)(sources, axes, levels), kept, slots
 
 
