@@ -30,13 +30,14 @@ def predicted(model, X):
 
 
 def over_every_order(model, row, background):
-    def worth(names):
+    def mean_answer(names):
         return predicted(model, background.assign(**{name: row[name] for name in names})).mean(axis=0)
 
-    gains = [
-        [worth(order[: order.index(name) + 1]) - worth(order[: order.index(name)]) for name in background]
-        for order in permutations(background)
-    ]
+    def gain(name, order):
+        before = order[: order.index(name)]
+        return mean_answer([*before, name]) - mean_answer(before)
+
+    gains = [[gain(name, order) for name in background] for order in permutations(background)]
     return np.mean(gains, axis=0)
 
 

@@ -18,9 +18,10 @@ def test_counts_keep_their_shares(mean, with_category):
     model, counts = ParzenDensity().fit(table), np.arange(table.k.max() + 1)
     shares, drawn = np.bincount(table.k) / 1000, model.sample_table(10_000, random_state=0).k
     assert_allclose(np.bincount(drawn, minlength=len(counts))[counts] / 10_000, shares, atol=0.04)
-    assert drawn.max() <= 2 * counts[-1]
+    assert counts[-1] / 2 <= drawn.max() <= 2 * counts[-1]
     assert_allclose(model.marginal("k").cdf(counts), shares.cumsum(), atol=0.04)
     assert model.novelty(table[:1].assign(k=1000))[0] < 0.02
+    assert np.median(model.novelty(table)) > 0.2
 
 
 @pytest.mark.parametrize("decimals", [0, 12])
@@ -38,7 +39,9 @@ def test_a_wild_code_brings_no_wilder_draws():
     values = np.r_[np.random.default_rng(0).normal(50, 5, 300), -9999, -9999]
     drawn = ParzenDensity().fit(values[:, None]).sample(5000, random_state=0)
     assert -15_100 < drawn.min() < drawn.max() < 5200
-    assert np.mean(np.abs(drawn - 50) < 20) > 0.95
+    is_ordinary = np.abs(drawn - 50) < 20
+    assert is_ordinary.mean() > 0.95
+    assert drawn[is_ordinary].std() == pytest.approx(5, rel=0.15)
 
 
 def test_draws_keep_months_single_precision_and_the_calendar():

@@ -104,7 +104,9 @@ def test_a_change_of_unit_moves_it_only_by_the_jacobian(table, unit):
 def test_heavy_tails():
     rng = np.random.default_rng(0)
     train, test = rng.standard_t(2, (1000, 1)), rng.standard_t(2, (20_000, 1))
-    assert ParzenDensity().fit(train).score_samples(test).mean() > stats.t(2).logpdf(test).mean() - 0.05
+    found = ParzenDensity().fit(train).score_samples(test).mean()
+    truth = stats.t(2).logpdf(test).mean()
+    assert truth - 0.05 < found < truth + 0.01  # only what is no density can beat the truth
 
 
 @pytest.mark.parametrize("kind", ["two scales", "correlated"])
@@ -113,7 +115,8 @@ def test_no_worse_than_a_mixture_chosen_by_bic(kind):
     X = rng.normal(size=(6000, 2)) * rng.choice([0.05, 3], (6000, 1))
     X = X if kind == "two scales" else rng.multivariate_normal(np.zeros(5), 0.99 + 0.01 * np.eye(5), 6000)
     rival = min((GaussianMixture(k, random_state=0).fit(X[:1000]) for k in range(1, 6)), key=lambda g: g.bic(X[:1000]))
-    assert ParzenDensity().fit(X[:1000]).score_samples(X[1000:]).mean() > rival.score(X[1000:]) - 0.01 * X.shape[1]
+    gain = ParzenDensity().fit(X[:1000]).score_samples(X[1000:]).mean() - rival.score(X[1000:])
+    assert -0.01 < gain / X.shape[1] < 0.02  # the rival is of the true family
 
 
 def test_a_column_that_is_never_negative_has_an_edge():
@@ -241,7 +244,7 @@ def test_partial_fits_and_marginals_grow():
     model = ParzenDensity()
     for first in range(0, 1200, 100):
         model.partial_fit(table[first : first + 100])
-    assert model.score(new) > ParzenDensity().fit(table).score(new) - 0.15 * len(new)
+    assert abs(model.score(new) - ParzenDensity().fit(table).score(new)) < 0.15 * len(new)
     depths = model.marginal("depth").partial_fit(table[["depth"]] + 100)
     assert_allclose(depths.cdf(50), 0.5, atol=0.02)
 

@@ -127,7 +127,7 @@ def test_probabilities_approach_the_true_posterior():
     truth = 1 / (1 + np.exp(-2 * X[:, 0] + X[:, 1] ** 2))
     y = rng.random(6000) < truth
     found = PNNClassifier().fit(X[:3000], y[:3000]).predict_proba(X[3000:])[:, 1]
-    assert log_loss(y[3000:], found) < log_loss(y[3000:], truth[3000:]) + 0.03
+    assert -0.005 < log_loss(y[3000:], found) - log_loss(y[3000:], truth[3000:]) < 0.03
     for part in np.array_split(np.argsort(found), 5):
         assert abs(found[part].mean() - truth[3000:][part].mean()) < 0.04
 

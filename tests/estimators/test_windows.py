@@ -87,7 +87,9 @@ def test_a_row_like_every_training_row_is_not_novel():
 
 def test_novelty_sees_an_unseen_level():
     frame, score = mixed()
-    assert (GRNNRegressor().fit(frame, score).novelty(frame[:5].assign(soil="peat")) < 0.01).all()
+    model = GRNNRegressor().fit(frame, score)
+    assert (model.novelty(frame[:5].assign(soil="peat")) < 0.01).all()
+    assert np.median(model.novelty(frame[:5])) > 0.05
 
 
 def test_importances_are_in_the_users_columns():
@@ -103,7 +105,7 @@ def test_partial_fits_with_a_fixed_width_equal_one_fit(kind):
     order, model = np.argsort(-y, kind="stable"), kind(0.6)
     for part in np.array_split(order, 37):
         model.partial_fit(X[part], y[part])
-    assert len(model.model_.shards) <= 6
+    assert 1 < len(model.model_.shards) <= 6
     whole = kind(0.6).fit(X[order], y[order])
     assert_allclose(answers(model, X), answers(whole, X), atol=1e-4)
     assert_array_equal(model.explain(X, 1).rows, whole.explain(X, 1).rows)

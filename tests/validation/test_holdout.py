@@ -36,7 +36,7 @@ def test_a_row_with_a_fractional_weight_leaves_whole():
 def test_the_sample_keeps_rare_classes_and_the_priors():
     labels = np.repeat([0, 1, 2], [19_000, 990, 10])
     holdout = Holdout.of(Rows.of(rng.normal(size=(20_000, 1)), None, labels, 3), 500, rng, make_engine())
-    assert len(holdout.queries) <= 500
+    assert 490 <= len(holdout.queries) <= 500
     assert (holdout.labels == 2).sum() == 10
     assert_allclose(np.bincount(holdout.labels, holdout.counts) / holdout.counts.sum(), [0.95, 0.0495, 0.0005])
     assert_allclose(holdout.alone().rows.totals, [19_000, 990, 10])

@@ -28,11 +28,11 @@ def assert_honest(X, y, new, truth, clean, weights=None):
     regressor, cut = GRNNRegressor().fit(X, y, weights), np.median(truth)
     assert regressor.score(new, truth) > GRNNRegressor().fit(*clean).score(new, truth) - 0.04
     lower, upper = regressor.predict_interval(new)
-    assert np.mean((lower <= truth) & (truth <= upper)) > 0.83
+    assert 0.83 < np.mean((lower <= truth) & (truth <= upper)) < 0.97
     classifier, usual = PNNClassifier().fit(X, y > cut, weights), PNNClassifier().fit(clean[0], clean[1] > cut)
     losses = [log_loss(truth > cut, each.predict_proba(new)) for each in (classifier, usual)]
     assert losses[0] < losses[1] + 0.04
-    assert np.mean(classifier.novelty(new) < 0.05) < 0.1
+    assert 0.01 < np.mean(classifier.novelty(new) < 0.05) < 0.1
 
 
 @pytest.mark.parametrize(("low", "high"), [(500, 5000), (1, 6), (1, 3)])
