@@ -35,7 +35,7 @@ def measured_range(values: Floats) -> tuple[float, float]:
 
 def _all_nines(values: Floats) -> list[float]:
     sizes = np.abs(values)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         next_powers = 10 ** np.ceil(np.log10(sizes))
         is_near = (sizes >= 99) & (next_powers - sizes <= 1)
     candidates = np.unique(values[is_near]).tolist()
