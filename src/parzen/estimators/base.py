@@ -22,7 +22,8 @@ from parzen.tables.schema import Schema
 from parzen.tables.surprises import Surprise, surprises_in
 from parzen.tables.table import RawTable, read_training_table
 
-_FEWEST_IN_A_BATCH, _BATCHES = 4000, 16
+_FEWEST_IN_A_BATCH = 4000
+_PARALLEL_BATCHES = 16
 _FEWEST_TO_LIMIT = 32  # rows: for fewer, limiting BLAS costs more than it saves
 
 
@@ -54,7 +55,9 @@ class TableEstimator(BaseEstimator):
     @property
     def group_columns_(self) -> list[str]:
         """The columns by which a query's group is known. There are none in a table of independent rows."""
-        return [] if self.grouping_ is None else [self.schema_.used[at].name for at in self.grouping_.key]
+        if self.grouping_ is None:
+            return []
+        return [self.schema_.used[at].name for at in self.grouping_.key]
 
     def _reporting(self) -> AbstractContextManager[None]:
         return progress.on_terminal() if self.verbose else nullcontext()
@@ -64,7 +67,10 @@ class TableEstimator(BaseEstimator):
         return read_training_table(X)
 
     def _answers(self, X: Any, groups: Any = None) -> Floats:
-        return self._in_batches(X, lambda model, engine, points: model.answers(engine, points), groups, are_light=True)
+        def of_points(model: Any, engine: Engine, points: Floats) -> Floats:
+            return model.answers(engine, points)
+
+        return self._in_batches(X, of_points, groups, are_light=True)
 
     @on_a_snapshot
     def _in_batches(
@@ -80,14 +86,18 @@ class TableEstimator(BaseEstimator):
         `extra` is how many numbers a query needs beyond the model's own. A named tuple is joined field by field.
         Batches that `are_light` cost little but their rows, and go side by side, so that every step has the threads.
         """
-        table, engine = query_table(self, X), engine_of(self)
+        table = query_table(self, X)
+        engine = engine_of(self)
         count = len(table.values)
         threads = engine.threads if are_light else 1
+
         n_batches = math.ceil(count * (self.model_.values_per_query + extra) / VALUES_AT_ONCE)
         if are_light:
-            n_batches = max(n_batches, min(count // (2 * _FEWEST_IN_A_BATCH) * 2, _BATCHES))
-        told = read_groups(groups, count)
-        if told is not None:
+            n_pairs = count // (2 * _FEWEST_IN_A_BATCH)  # an even number of batches divides evenly among two threads
+            n_batches = max(n_batches, min(2 * n_pairs, _PARALLEL_BATCHES))
+
+        query_groups = read_groups(groups, count)
+        if query_groups is not None:
             check_told(self.grouping_)
         surprises: list[Surprise] = []
 
@@ -95,7 +105,7 @@ class TableEstimator(BaseEstimator):
             part = table if n_batches == 1 else table.rows_from(rows.start, rows.stop - rows.start)
             points = self.schema_.encode(part)
             surprises.extend(surprises_in(part, points, self.schema_))
-            own_groups = None if told is None else told[rows]
+            own_groups = None if query_groups is None else query_groups[rows]
             return routed(fitted_of(self), points, lambda model, points: answer(model, engine, points), own_groups)
 
         def of_batch(rows: slice) -> Any:
@@ -104,14 +114,16 @@ class TableEstimator(BaseEstimator):
             return found
 
         is_brief = are_light and count < _FEWEST_TO_LIMIT
-        with self._reporting(), nullcontext() if is_brief else one_blas_thread():
+        blas_limit = nullcontext() if is_brief else one_blas_thread()
+        with self._reporting(), blas_limit:
             if n_batches == 1:
                 found = of_rows(slice(0, count))
             else:
                 if threads > 1:
                     of_rows(slice(0, 1))  # packs the model once, before the threads ask for it
                     engine = replace(engine, threads=math.ceil(threads / n_batches))
+                batch_size = math.ceil(count / n_batches)
                 with progress.steps("Predicting", n_batches) as advance:
-                    found = concatenated(map_slices(of_batch, count, math.ceil(count / n_batches), threads))
+                    found = concatenated(map_slices(of_batch, count, batch_size, threads))
         warn_of_queries(surprises)
         return found

@@ -27,7 +27,8 @@ def place_of(key: Any, schema: Schema) -> int:
 
 def stored_place_of(key: Any, schema: Schema) -> int:
     place = place_of(key, schema)
-    if (column := schema.columns[place]).kind == "ignored":
+    column = schema.columns[place]
+    if column.kind == "ignored":
         raise InputError(f"is not part of the model, since it is {column.note}", column=column.name)
     return int(np.searchsorted(schema.places, place))
 
@@ -60,28 +61,32 @@ def stated_of(estimator: Any, schema: Schema) -> Stated:
     for at, column, pair in _entries("bounds", getattr(estimator, "bounds", None), schema):
         if column.kind == "category" or np.shape(pair) != (2,):
             raise InputError("bounds are a pair (low, high), for a column of numbers or dates", column=column.name)
-        low, high = (
-            end if each is None or each == end else stored_values(column, [each])[0]
-            for each, end in zip(pair, (-np.inf, np.inf), strict=True)
-        )
+        low, high = pair
+        low = _stored_bound(column, low, open_end=-np.inf)
+        high = _stored_bound(column, high, open_end=np.inf)
         if not low < high:
             raise InputError("the lower of its bounds must be below the upper", column=column.name)
         stated.bounds[at] = low, high
+
     for at, column, period in _entries("periods", getattr(estimator, "periods", None), schema):
-        if (
-            column.kind != "number"
-            or at in stated.bounds
-            or not (isinstance(period, Real) and 0 < float(period) < np.inf)
-        ):
+        is_positive = isinstance(period, Real) and 0 < float(period) < np.inf
+        if column.kind != "number" or at in stated.bounds or not is_positive:
             raise InputError(
                 "a period is a positive number, for a column of numbers without bounds", column=column.name
             )
         stated.periods[at] = float(period)
+
     if len(stated.periods) > MOST_PERIODS:
         raise InputError(f"{len(stated.periods)} columns have periods, and the limit is {MOST_PERIODS}")
     if (stated.bounds or stated.periods) and schema.numbers_only:
         raise InputError("bounds and periods need bandwidth='auto'")
     return stated
+
+
+def _stored_bound(column: Column, bound: Any, open_end: float) -> float:
+    if bound is None or bound == open_end:
+        return open_end
+    return stored_values(column, [bound])[0]
 
 
 def _entries(name: str, by_column: Any, schema: Schema) -> list[tuple[int, Column, Any]]:

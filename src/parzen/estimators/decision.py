@@ -16,11 +16,12 @@ class DecisionRule(NamedTuple):
     @classmethod
     def of(cls, classifier: Any, classes: np.ndarray, shares: Floats | None = None) -> Self:
         """Refuses priors or costs that do not suit the classes. Without their training `shares`, they are equal."""
-        priors, costs, shares = classifier.priors, classifier.costs, np.ones(len(classes)) if shares is None else shares
-        return cls(
-            np.zeros(len(classes)) if priors is None else _log_factors(priors, classes, shares),
-            None if costs is None else _cost_matrix(costs, classes),
-        )
+        priors, costs = classifier.priors, classifier.costs
+        if shares is None:
+            shares = np.ones(len(classes))
+        log_factors = np.zeros(len(classes)) if priors is None else _log_factors(priors, classes, shares)
+        cost_matrix = None if costs is None else _cost_matrix(costs, classes)
+        return cls(log_factors, cost_matrix)
 
     @classmethod
     def of_fitted(cls, classifier: Any) -> Self:
@@ -53,8 +54,10 @@ def _log_factors(priors: Any, classes: np.ndarray, shares: Floats) -> Floats:
 
 def _cost_matrix(costs: Any, classes: np.ndarray) -> Floats:
     if hasattr(costs, "loc"):  # a pandas frame goes by its labels
-        costs = np.transpose([_by_class(column, classes, "costs") for column in _by_class(costs, classes, "costs")])
-    costs, count = np.asarray(costs, dtype=float), len(classes)
+        columns = _by_class(costs, classes, "costs")
+        costs = np.transpose([_by_class(column, classes, "costs") for column in columns])
+    costs = np.asarray(costs, dtype=float)
+    count = len(classes)
     if costs.shape != (count, count) or not np.isfinite(costs).all():
         raise InputError(f"costs must be a finite {count} x {count} matrix, as costs[true class, predicted class]")
     return costs

@@ -22,6 +22,7 @@ from parzen.recipes.densities import fit_density
 from parzen.recipes.growing import GivenRows
 from parzen.tables.labels import read_groups
 from parzen.tables.looks import Look
+from parzen.tables.schema import Schema
 from parzen.tables.table import BOOLEAN_LEVELS
 
 
@@ -72,7 +73,8 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         """Weights are counts. `groups` labels related rows, which are also recognised unaided. `y` is ignored."""
         table = self._training_table(X, y)
         batch = GivenRows(table, groups=read_groups(groups, len(table.values)))
-        fitted = self._fitted(*self._first_rows(batch, sample_weight), batch.groups)
+        rows, unit = self._first_rows(batch, sample_weight)
+        fitted = self._fitted(rows, unit, batch.groups)
         adopt(self, X, fitted, look_=Look.of(X, fitted.model.schema))
         return self
 
@@ -80,7 +82,8 @@ class ParzenDensity(DensityMixin, WindowEstimator):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Add rows. The first call is `fit`, and a learned density is fitted afresh as the rows grow."""
         if not hasattr(self, "model_"):
-            self.fit(X, y, sample_weight, groups=groups)._remember_identifiers(X)
+            self.fit(X, y, sample_weight, groups=groups)
+            self._remember_identifiers(X)
             return self
         table = query_table(self, X)
         batch = GivenRows(table, groups=read_groups(groups, len(table.values)))
@@ -100,19 +103,23 @@ class ParzenDensity(DensityMixin, WindowEstimator):
     def marginal(self, columns: Any) -> Self:
         """The fitted density of some columns, by name or position, in that order."""
         require_fitted(self)
-        schema, keys = self.schema_, [columns] if isinstance(columns, str | Integral) else list(columns)
+        schema = self.schema_
+        keys = [columns] if isinstance(columns, str | Integral) else list(columns)
         stored = np.array([stored_place_of(key, schema) for key in keys], np.intp)
-        if not 0 < len(stored) == len(set(stored.tolist())):
+        if not keys or len(np.unique(stored)) < len(stored):
             raise InputError("a marginal needs at least one column, and each only once")
-        places, result = schema.places[stored].tolist(), clone(self)
-        for name in "bounds", "periods":
-            by_place = {place_of(key, schema): value for key, value in (getattr(self, name) or {}).items()}
-            setattr(result, name, {schema.columns[at].name: by_place[at] for at in places if at in by_place} or None)
+        places = schema.places[stored].tolist()
+
+        result = clone(self)
+        result.bounds = _for_columns(self.bounds, places, schema)
+        result.periods = _for_columns(self.periods, places, schema)
         if np.ndim(self.bandwidth):
             result.bandwidth = np.asarray(self.bandwidth)[..., places]
-        named = {"feature_names_in_": self.feature_names_in_[places]} if hasattr(self, "feature_names_in_") else {}
+
         fitted = Fitted(marginal(self.model_, stored), None)
-        update(result, fitted, look_=self.look_.keeping(places), n_features_in_=len(places), **named)
+        update(result, fitted, look_=self.look_.keeping(places), n_features_in_=len(places))
+        if hasattr(self, "feature_names_in_"):
+            result.feature_names_in_ = self.feature_names_in_[places]
         return result
 
     @on_a_snapshot
@@ -124,11 +131,14 @@ class ParzenDensity(DensityMixin, WindowEstimator):
             remedy = "Call marginal([column]) first" if others else "Use score_samples for a level's chance"
             raise InputError("cdf needs a density of one column of numbers or dates", remedy)
         if np.ndim(X) == 2:
-            return cdf(self.model_, self.schema_.encode(query_table(self, X))[:, 0])
+            points = self.schema_.encode(query_table(self, X))
+            return cdf(self.model_, points[:, 0])
+
         values = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X)
         if values.dtype.kind not in "fiu" or column.kind == "date":
             values = stored_values(column, values).reshape(values.shape)
-        return cdf(self.model_, values.astype(float).ravel()).reshape(values.shape)[()]
+        chances = cdf(self.model_, values.astype(float).ravel())
+        return chances.reshape(values.shape)[()]  # a number for a number
 
     @on_a_snapshot
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
@@ -138,15 +148,15 @@ class ParzenDensity(DensityMixin, WindowEstimator):
             rows = self.model_.rows
             chosen = rng.choice(len(rows.points), n_samples, p=rows.weights / rows.weights.sum())
             return rng.normal(rows.points[chosen], self.bandwidth_)
-        table = np.full((n_samples, self.n_features_in_), np.nan)
+
         for column in self.schema_.used:
             if column.kind == "category" and not set(column.levels) <= set(BOOLEAN_LEVELS):
                 raise InputError(
                     "is a category, which an array of numbers cannot hold", "Use sample_table", column=column.name
                 )
-        table[:, self.schema_.places] = sample_points(
-            self.model_, n_samples, given_point(None, self.schema_), rng, False
-        )
+        nothing_given = given_point(None, self.schema_)
+        table = np.full((n_samples, self.n_features_in_), np.nan)
+        table[:, self.schema_.places] = sample_points(self.model_, n_samples, nothing_given, rng, as_rows=False)
         return table
 
     @on_a_snapshot
@@ -159,10 +169,18 @@ class ParzenDensity(DensityMixin, WindowEstimator):
         point = given_point(given, self.schema_)
         check_bounds(point[None], self.schema_, stated_of(self, self.schema_))
         self.look_.check_holds(point, self.schema_)
-        return self.look_.table(sample_points(self.model_, n_samples, point, rng, as_rows=True), self.schema_)
+        points = sample_points(self.model_, n_samples, point, rng, as_rows=True)
+        return self.look_.table(points, self.schema_)
 
     def _generator(self, n_samples: Any, random_state: Any) -> np.random.Generator:
         require_fitted(self)
         if not isinstance(n_samples, Integral) or n_samples < 0:
             raise InputError(f"n_samples must be a whole number from 0 up, not {n_samples!r}")
         return np.random.default_rng(random_state)
+
+
+def _for_columns(by_column: Any, places: list[int], schema: Schema) -> dict[str, Any] | None:
+    """The entries of `bounds` or `periods` for the columns at these places, by name."""
+    by_place = {place_of(key, schema): value for key, value in (by_column or {}).items()}
+    kept = {schema.columns[at].name: by_place[at] for at in places if at in by_place}
+    return kept or None

@@ -44,19 +44,25 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Weights are counts. `groups` labels related rows, which are also recognised unaided."""
         table = self._training_table(X, y)
-        targets, groups = read_targets(y, len(table.values)), read_groups(groups, len(table.values))
+        targets = read_targets(y, len(table.values))
+        groups = read_groups(groups, len(table.values))
         batch = GivenRows(table, targets=targets.reshape(len(targets), -1), groups=groups)
-        adopt(self, X, self._fitted(*self._first_rows(batch, sample_weight), groups), target_shape_=targets.shape[1:])
+
+        rows, unit = self._first_rows(batch, sample_weight)
+        fitted = self._fitted(rows, unit, groups)
+        adopt(self, X, fitted, target_shape_=targets.shape[1:])
         return self
 
     @one_at_a_time
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Add rows. The first call is `fit`, and a learned model is fitted afresh as the rows grow."""
         if not hasattr(self, "model_"):
-            self.fit(X, y, sample_weight, groups=groups)._remember_identifiers(X)
+            self.fit(X, y, sample_weight, groups=groups)
+            self._remember_identifiers(X)
             return self
         table = query_table(self, X)
-        targets = read_targets(y, len(table.values)).reshape(len(table.values), -1)
+        targets = read_targets(y, len(table.values))
+        targets = targets.reshape(len(targets), -1)
         if targets.shape[1] != self.model_.n_targets:
             raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.n_targets}")
         batch = GivenRows(table, targets=targets, groups=read_groups(groups, len(targets)))
@@ -80,7 +86,8 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
             return quantiles_of(stack, engine, points, levels, partial(refitted, stack, engine))
 
         require_fitted(self)
-        found = self._in_batches(X, of_points, groups, 8 * len(levels) * self.model_.n_targets)
+        working_values = 8 * len(levels) * self.model_.n_targets
+        found = self._in_batches(X, of_points, groups, extra=working_values)
         return found.reshape(-1, *self.target_shape_, len(levels))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, groups: Any = None) -> Interval:

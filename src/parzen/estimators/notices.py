@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,8 @@ _PACKAGE = str(Path(__file__).parents[1])
 
 def warn_of_fit(fitted: Fitted, before: Fitted | None = None) -> None:
     """After a partial fit, only of what is new."""
-    known = set() if before is None else set(map(str, decisions(before, _positions)))
+    earlier = () if before is None else decisions(before, _positions)
+    known = {str(warning) for warning in earlier}
     for warning in decisions(fitted, _positions):
         if str(warning) not in known:
             _warn(warning)
@@ -40,7 +42,8 @@ def warn_of_queries(surprises: Iterable[Surprise]) -> None:
     for kind, column, positions in surprises:
         found[kind][column].append(positions)
     for kind, by_column in found.items():
-        rows = np.unique(np.concatenate([part for parts in by_column.values() for part in parts]))
+        all_positions = list(chain.from_iterable(by_column.values()))
+        rows = np.unique(np.concatenate(all_positions))
         columns = list(by_column)
         subject = "Column" if len(columns) == 1 else "Each of"
         _warn(kind(f"{subject} {listed(columns)} {DESCRIPTIONS[kind]} in {_positions(rows)}.", columns, rows))
@@ -49,11 +52,13 @@ def warn_of_queries(surprises: Iterable[Surprise]) -> None:
 def decisions(fitted: Fitted, spelled: Callable[[Indices], str]) -> Iterator[DataWarning]:
     """`spelled` names some training rows, from their positions."""
     model, grouping = fitted
-    if ignored := [column for column in model.schema.columns if column.kind == "ignored"]:
+    ignored = [column for column in model.schema.columns if column.kind == "ignored"]
+    if ignored:
         reasons = _some([f"{quoted(column.name)} ({column.note})" for column in ignored])
         yield IgnoredColumnWarning(f"The model ignores {reasons}.", [column.name for column in ignored])
 
-    if coded := [column for column in model.schema.columns if column.codes]:
+    coded = [column for column in model.schema.columns if column.codes]
+    if coded:
         codes = _some([f"{_numbers(column.codes)} in {quoted(column.name)}" for column in coded])
         yield CodedGapWarning(f"Took {codes} for a gap.", [column.name for column in coded])
 
@@ -83,7 +88,8 @@ def _numbers(values: Iterable[float]) -> str:
 
 
 def _positions(rows: Indices) -> str:
-    return f"{'the row at position' if len(rows) == 1 else 'the rows at positions'} {_some(rows.tolist())}"
+    subject = "the row at position" if len(rows) == 1 else "the rows at positions"
+    return f"{subject} {_some(rows.tolist())}"
 
 
 def _some(items: list) -> str:
@@ -93,7 +99,9 @@ def _some(items: list) -> str:
 
 def _warn(warning: DataWarning) -> None:
     """At the user's own line, however deep in the package this is."""
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(warning, stacklevel=level)

@@ -79,12 +79,15 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         `classes` may announce classes that have no rows yet; it is never needed.
         """
         if not hasattr(self, "model_"):
-            self._fit(X, y, sample_weight, groups, classes)._remember_identifiers(X)
+            self._fit(X, y, sample_weight, groups, classes)
+            self._remember_identifiers(X)
             return self
+
         table = query_table(self, X)
         seen, labels = read_labels(y, len(table.values))
         known = _union(self.classes_, seen, classes)
         DecisionRule.of(self, known)  # refuses priors or costs that lack a new class
+
         fitted = fitted_of(self)
         if len(known) > len(self.classes_):
             places = np.searchsorted(known, self.classes_)
@@ -116,7 +119,8 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         seen, labels = read_labels(y, len(table.values))
         classes = _union(seen, announced)
         labels = np.searchsorted(classes, seen)[labels]
-        DecisionRule.of(self, classes)
+        DecisionRule.of(self, classes)  # refuses wrong priors or costs before the fit
+
         batch = GivenRows(table, labels, groups=read_groups(groups, len(labels)))
         rows, unit = self._first_rows(batch, sample_weight, len(classes))
         validation = None
@@ -124,7 +128,9 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
             if X_val is None or y_val is None or str(self.bandwidth) not in ("grid", "spacing-search"):
                 raise InputError("X_val and y_val go together, with bandwidth='grid' or 'spacing-search'")
             validation = _validation(X_val, y_val, rows.schema, classes)
-        adopt(self, X, self._fitted(rows, unit, batch.groups, validation=validation), classes_=classes)
+
+        fitted = self._fitted(rows, unit, batch.groups, validation=validation)
+        adopt(self, X, fitted, classes_=classes)
         return self
 
     def _as_predicted(self, answers: Floats) -> Floats:

@@ -42,7 +42,8 @@ class RadialEstimator(TableEstimator):
         if not isinstance(self.standardize, bool | np.bool_):
             raise InputError(f"standardize must be True or False, not {self.standardize!r}")
         schema = Schema.fit(table, np.ones(len(table.values)), reading_of(self))
-        schema = schema if groups is None else schema.with_groups_hashed(groups)
+        if groups is not None:
+            schema = schema.with_groups_hashed(groups)
         return Rows.of(schema.encode(table), schema=schema, **responses)
 
     def _fitted(self, rows: Rows, groups: Floats | None, choose: Callable[[SearchIndex, Rows], Any]) -> Fitted:

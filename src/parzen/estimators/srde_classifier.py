@@ -74,7 +74,7 @@ class SRDEClassifier(BayesClassifier, RadialEstimator):
         """`groups` labels related rows, which are also recognised unaided."""
         table = self._training_table(X, y)
         classes, labels = read_labels(y, len(table.values))
-        DecisionRule.of(self, classes)
+        DecisionRule.of(self, classes)  # refuses wrong priors or costs before the fit
         groups = read_groups(groups, len(labels))
         rows = self._training_rows(table, groups, labels=labels, n_classes=len(classes))
         choose = partial(

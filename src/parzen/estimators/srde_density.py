@@ -64,8 +64,10 @@ class SRDEDensity(DensityMixin, RadialEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         engine_of(self)  # refuses a wrong setting now, and not at the first query
-        index = SearchIndex.of(self._training_rows(self._training_table(X, y)), self.standardize)
-        adopt(self, X, Fitted(density_model(index, self._request()), None))
+        rows = self._training_rows(self._training_table(X, y))
+        index = SearchIndex.of(rows, self.standardize)
+        model = density_model(index, self._request())
+        adopt(self, X, Fitted(model, None))
         return self
 
     def score_samples(self, X: Any) -> Floats:

@@ -33,7 +33,8 @@ def engine_of(estimator: Any) -> Engine:
 def rng_of(estimator: Any) -> np.random.Generator:
     if isinstance(estimator.random_state, Integral | np.random.Generator):
         return np.random.default_rng(estimator.random_state)  # type: ignore[arg-type]
-    return np.random.default_rng(check_random_state(estimator.random_state).randint(2**31))
+    seed = check_random_state(estimator.random_state).randint(2**31)
+    return np.random.default_rng(seed)
 
 
 def takes_numbers_only(estimator: Any) -> bool:
@@ -71,7 +72,8 @@ def adopt(estimator: Any, X: Any, fitted: Fitted, **attributes: Any) -> None:
 def update(estimator: Any, fitted: Fitted, **attributes: Any) -> None:
     """In one step, so that a snapshot has all of the change or none. The spellings outlast a fresh schema."""
     model = fitted.model
-    if hasattr(estimator, "model_") and (spellings := estimator.schema_.spellings) and not model.schema.spellings:
+    spellings = estimator.schema_.spellings if hasattr(estimator, "model_") else ()
+    if spellings and not model.schema.spellings:
         model = with_spellings(model, spellings)
     vars(estimator).update(attributes | {"model_": model, "grouping_": fitted.grouping})
 
@@ -79,7 +81,8 @@ def update(estimator: Any, fitted: Fitted, **attributes: Any) -> None:
 def with_spellings(model: Any, spellings: tuple[Spelling, ...]) -> Any:
     schema = replace(model.schema, spellings=spellings)
     if isinstance(model, Stack):
-        return replace(model, schema=schema, shards=tuple(replace(rows, schema=schema) for rows in model.shards))
+        shards = tuple(replace(rows, schema=schema) for rows in model.shards)
+        return replace(model, schema=schema, shards=shards)
     return replace(model, index=replace(model.index, schema=schema))
 
 
@@ -114,10 +117,14 @@ def query_table(estimator: Any, X: Any) -> RawTable:
     """X, once its columns are known to be the fitted ones."""
     require_fitted(estimator)
     X = in_memory(X)
-    table, is_frame, columns = read_table(X), hasattr(X, "columns"), estimator.schema_.columns
-    if is_frame and hasattr(estimator, "feature_names_in_") and table.names == estimator.feature_names_in_.tolist():
+    table = read_table(X)
+    columns = estimator.schema_.columns
+    is_frame = hasattr(X, "columns")
+    has_names = hasattr(estimator, "feature_names_in_")
+
+    if is_frame and has_names and table.names == estimator.feature_names_in_.tolist():
         return table  # scikit-learn's check is slow beside a single prediction
-    if is_frame or hasattr(estimator, "feature_names_in_") or len(table.names) != len(columns):
+    if is_frame or has_names or len(table.names) != len(columns):
         validate_data(estimator, X if is_frame else table.values, reset=False, skip_check_array=True)
     if is_frame:  # scikit-learn compares only names that are text, and wavelengths are not
         fitted = [column.name for column in columns]

@@ -1,5 +1,6 @@
 """What the Parzen classifier and regressor share: how much each column counts, in all and for one row."""
 
+import math
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -38,7 +39,8 @@ class SupervisedWindowEstimator(WindowEstimator):
         """The positions of the training rows against which `contributions` measures. A heavy row may recur."""
         require_fitted(self)
         rows = self.model_.rows
-        return rows.by_distinct(np.arange(len(rows.merged_into)))[self._background()]
+        positions = np.arange(len(rows.merged_into))
+        return rows.by_distinct(positions)[self._background()]
 
     @on_a_snapshot
     def contributions(self, X: Any) -> Contributions:
@@ -47,15 +49,23 @@ class SupervisedWindowEstimator(WindowEstimator):
         `parts` is (rows, columns), with one more axis for classes or several targets. `parts.sum(axis=1) + baseline`
         is `predict`, or for a classifier `predict_proba`.
         """
-        table, schema, engine = query_table(self, X), self.schema_, engine_of(self)
-        width, starts = len(schema.used), range(0, len(table.values), _QUERIES_IN_A_TASK)
+        table = query_table(self, X)
+        schema = self.schema_
+        engine = engine_of(self)
+        width = len(schema.used)
+        n_tasks = math.ceil(len(table.values) / _QUERIES_IN_A_TASK)
+
         background = self.model_.rows.points[self._background(), :width]
-        shape = self._as_predicted(self.model_.answers(engine, schema.with_derived(background[:1]))).shape[1:]
-        answer = self._answering(replace(engine, threads=max(engine.threads // len(starts), 1)))
+        first_answer = self.model_.answers(engine, schema.with_derived(background[:1]))
+        prediction_shape = self._as_predicted(first_answer).shape[1:]
+
+        threads_per_task = max(engine.threads // n_tasks, 1)
+        answer = self._answering(replace(engine, threads=threads_per_task))
         of_background = answer(background)
+
         surprises: list[Surprise] = []
         parts = np.zeros((len(table.values), len(schema.columns), of_background.shape[1]))
-        with self._reporting(), one_blas_thread(), progress.steps("Finding reasons", len(starts)) as advance:
+        with self._reporting(), one_blas_thread(), progress.steps("Finding reasons", n_tasks) as advance:
 
             def work(rows: slice) -> None:
                 part = table.rows_from(rows.start, rows.stop - rows.start)
@@ -68,18 +78,20 @@ class SupervisedWindowEstimator(WindowEstimator):
 
             map_slices(work, len(parts), _QUERIES_IN_A_TASK, engine.threads)
         warn_of_queries(surprises)
-        return Contributions(parts.reshape(*parts.shape[:2], *shape), of_background.mean(axis=0).reshape(shape)[()])
+
+        baseline = of_background.mean(axis=0).reshape(prediction_shape)[()]  # a number, for a single target
+        return Contributions(parts.reshape(*parts.shape[:2], *prediction_shape), baseline)
 
     def _background(self) -> Indices:
         """It is chosen by the model's own answers, so that priors do not change it."""
-        model, engine = self.model_, engine_of(self)
+        model = self.model_
+        engine = engine_of(self)
         return background_of(model, lambda points: model.answers(engine, model.schema.with_derived(points)))
 
     def _answering(self, engine: Engine) -> Answer:
         def answer(points: Floats) -> Floats:
-            answers = routed(
-                fitted_of(self), self.schema_.with_derived(points), lambda model, own: model.answers(engine, own)
-            )
+            derived = self.schema_.with_derived(points)
+            answers = routed(fitted_of(self), derived, lambda model, own: model.answers(engine, own))
             return self._as_predicted(answers).reshape(len(points), -1)
 
         return answer

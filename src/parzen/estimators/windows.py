@@ -100,11 +100,16 @@ class WindowEstimator(TableEstimator):
 
     def _first_rows(self, batch: GivenRows, sample_weight: Any, n_classes: int = 1) -> tuple[Rows, float]:
         check_rule(self)
-        table, weights = batch.table, read_weights(sample_weight, len(batch.table.values))
+        table = batch.table
+        weights = read_weights(sample_weight, len(table.values))
         unit = weight_unit(weights)
-        schema = Schema.fit(table, weights / unit, reading_of(self))
-        schema = schema if batch.groups is None else schema.with_groups_hashed(batch.groups)
-        return Rows.of(schema.encode(table), weights / unit, batch.labels, n_classes, batch.targets, schema), unit
+        counts = weights / unit
+
+        schema = Schema.fit(table, counts, reading_of(self))
+        if batch.groups is not None:
+            schema = schema.with_groups_hashed(batch.groups)
+        rows = Rows.of(schema.encode(table), counts, batch.labels, n_classes, batch.targets, schema)
+        return rows, unit
 
     def _fitted(self, rows: Rows, unit: float, groups: Floats | None, validation: Validation | None = None) -> Fitted:
         with self._reporting():
@@ -114,12 +119,14 @@ class WindowEstimator(TableEstimator):
         """After the first of some partial fits, since a later batch may show one to be a category."""
         model = self.model_
         if model.is_learned and len(model.schema.identifiers):
-            rows = replace(model.rows, digests=digests_of(query_table(self, X), model.schema))
+            digests = digests_of(query_table(self, X), model.schema)
+            rows = replace(model.rows, digests=digests)
             self.model_ = replace(model, shards=(rows,))
 
     def _extended(self, fitted: Fitted, batch: GivenRows, sample_weight: Any) -> Fitted:
         weights = read_weights(sample_weight, len(batch.table.values))
-        grown = extended(fitted, batch, weights, copy(self).set_params(bandwidth="auto")._fitted)
+        learner = copy(self).set_params(bandwidth="auto")
+        grown = extended(fitted, batch, weights, learner._fitted)
         warn_of_fit(grown, before=fitted)
         return grown
 
@@ -159,7 +166,9 @@ def fit_estimator(
             return fit_for_groups(rows, groups, fit, is_learned(estimator), is_density)
         rows, codes = without_codes(rows, engine)
         fitted = fit_for_groups(rows, groups, fit, is_learned=True)
-    return fitted.changed(lambda stack: replace(stack, target_codes=codes)) if len(codes) else fitted
+    if len(codes):
+        return fitted.changed(lambda stack: replace(stack, target_codes=codes))
+    return fitted
 
 
 def named_widths(estimator: WindowEstimator, by_class: Floats) -> Floats:
