@@ -59,7 +59,8 @@ def reading(path: str | os.PathLike) -> Iterator[dict[str, Any]]:
             raise InputError("this is not a parzen model file", file=path)
         with zipfile.ZipFile(file) as archive:
             manifest = _manifest(archive, path)
-            contents = _with_arrays(manifest, archive, {entry.filename: entry for entry in archive.infolist()})
+            unread = {entry.filename: entry for entry in archive.infolist()}
+            contents = _with_arrays(manifest, archive, unread)
         yield contents
 
 
@@ -70,7 +71,8 @@ def _reporting_damage(path: str | os.PathLike) -> Iterator[None]:
     except _DAMAGE as error:
         if isinstance(error, InputError) and error.file is not None:
             raise
-        cause = f"the model file is damaged ({type(error).__name__}: {str(error)[:200].rstrip('.')})"
+        detail = str(error)[:200].rstrip(".")
+        cause = f"the model file is damaged ({type(error).__name__}: {detail})"
         raise InputError(cause, "Copy it again, or fit the model again", file=path) from error
 
 
@@ -91,7 +93,8 @@ def _array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.ndarray:
         np.lib.format.read_magic(entry)
         shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
         size = info.file_size - entry.tell()
-        if math.prod(shape) * dtype.itemsize != size or max(shape, default=0) > 2**31 or not dtype.itemsize:
+        claimed_size = math.prod(shape) * dtype.itemsize
+        if claimed_size != size or max(shape, default=0) > 2**31 or not dtype.itemsize:
             raise ValueError(f"{info.filename} is not the size that its header gives")
     with archive.open(info) as entry:
         return np.lib.format.read_array(entry, allow_pickle=False)
@@ -101,6 +104,7 @@ def _manifest(archive: zipfile.ZipFile, path: str | os.PathLike) -> dict[str, An
     entries = archive.infolist()
     if _MANIFEST not in archive.namelist():
         raise InputError("this is not a parzen model file", file=path)
+
     # We store without compression, so only a file made elsewhere can expand at all.
     limit = MANIFEST_BYTES + 4 * Path(path).stat().st_size
     expanded = sum(entry.file_size for entry in entries)
@@ -110,6 +114,7 @@ def _manifest(archive: zipfile.ZipFile, path: str | os.PathLike) -> dict[str, An
         )
     if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
         raise ValueError("unknown compression")
+
     with archive.open(_MANIFEST) as entry:
         manifest = json.loads(entry.read(MANIFEST_BYTES))
     if manifest["format"] != FORMAT or not manifest["version"] >= 1:

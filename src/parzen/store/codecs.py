@@ -14,7 +14,8 @@ import numpy as np
 from parzen.checks import require
 
 _NARROWER = {"f": (np.float16, np.float32), "i": (np.int8, np.int16, np.int32)}
-_FEW_VALUES, _MOST_SEPARATE_COLUMNS = 1000, 200
+_FEW_VALUES = 1000
+_MOST_SEPARATE_COLUMNS = 200
 
 
 class Codec(Protocol):
@@ -61,9 +62,14 @@ class Array:
     def dump(self, value: np.ndarray) -> np.ndarray:
         """In the narrowest type that loses nothing."""
         value = np.asarray(value, self.dtype)
+        if value.size <= _FEW_VALUES:
+            return value
         with np.errstate(all="ignore"):
-            narrower = (value.astype(dtype) for dtype in _NARROWER[value.dtype.kind] if value.size > _FEW_VALUES)
-            return next((each for each in narrower if np.array_equal(each, value, equal_nan=True)), value)
+            for dtype in _NARROWER[value.dtype.kind]:
+                narrowed = value.astype(dtype)
+                if np.array_equal(narrowed, value, equal_nan=True):
+                    return narrowed
+        return value
 
     def load(self, saved: Any) -> np.ndarray:
         require(isinstance(saved, np.ndarray), f"expected an array, found {type(saved).__name__}")
@@ -82,12 +88,14 @@ class Columns:
 
     def dump(self, value: np.ndarray) -> Any:
         is_long = len(value) > _FEW_VALUES and 0 < value.shape[1] <= _MOST_SEPARATE_COLUMNS
-        return list(map(self.array.dump, value.T)) if is_long else self.array.dump(value)
+        if is_long:
+            return [self.array.dump(column) for column in value.T]
+        return self.array.dump(value)
 
     def load(self, saved: Any) -> np.ndarray:
-        return (
-            np.stack(list(map(self.array.load, saved)), axis=1) if isinstance(saved, list) else self.array.load(saved)
-        )
+        if isinstance(saved, list):
+            return np.stack([self.array.load(column) for column in saved], axis=1)
+        return self.array.load(saved)
 
 
 @dataclass(frozen=True)
@@ -125,7 +133,8 @@ class Record:
         return {key: codec.dump(getattr(value, key)) for key, codec in self.keys.items()}
 
     def load(self, saved: Any) -> Any:
-        record = self.kind(**{key: codec.load(saved[key]) for key, codec in self.keys.items()}, **self.given)
+        fields = {key: codec.load(saved[key]) for key, codec in self.keys.items()}
+        record = self.kind(**fields, **self.given)
         if hasattr(record, "check"):
             record.check()
         return record
@@ -142,7 +151,8 @@ class OneOf:
         return {"kind": name, **self.records[name].dump(value)}
 
     def load(self, saved: Any) -> Any:
-        return self.records[Choice(tuple(self.records)).load(saved["kind"])].load(saved)
+        name = Choice(tuple(self.records)).load(saved["kind"])
+        return self.records[name].load(saved)
 
 
 class Plain:
@@ -154,15 +164,18 @@ class Plain:
         if isinstance(value, list | tuple):
             return [self.dump(item) for item in value]
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "Mm":
-            return {"times": [str(value.dtype), np.asarray(value).astype(np.int64).tolist()]}
+            ticks = np.asarray(value).astype(np.int64)
+            return {"times": [str(value.dtype), ticks.tolist()]}
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, float) and math.isinf(value):
             return {"number": [str(value)]}
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if (parts := _label_parts(value)) is not None:
-            return {parts[0]: self.dump(parts[1:])}
+        parts = _label_parts(value)
+        if parts is not None:
+            tag, *arguments = parts
+            return {tag: self.dump(arguments)}
         array = np.asarray(value)
         if array.dtype != object:
             return array
@@ -223,8 +236,12 @@ def _pandas() -> Any:
     return import_module("pandas")
 
 
-BOOLEAN, INTEGER, NUMBER, TEXT = Scalar(bool), Scalar(int), Scalar(float), Scalar(str)
-FLOATS, INDICES = Array(float), Array(np.intp)
+BOOLEAN = Scalar(bool)
+INTEGER = Scalar(int)
+NUMBER = Scalar(float)
+TEXT = Scalar(str)
+FLOATS = Array(float)
+INDICES = Array(np.intp)
 FLOATS_WITH_GAPS = Array(float, allows_nan=True)
 FLOATS_WITH_INFINITY = Array(float, allows_infinity=True)
 POINTS = Columns(FLOATS_WITH_GAPS)

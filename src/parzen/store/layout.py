@@ -228,10 +228,12 @@ class WithSchema:
     estimator: str
 
     def dump(self, value: Any) -> dict[str, Any]:
-        return {"schema": SCHEMA.dump(value.schema), "model": models(value.schema)[self.estimator].dump(value)}
+        model = models(value.schema)[self.estimator]
+        return {"schema": SCHEMA.dump(value.schema), "model": model.dump(value)}
 
     def load(self, saved: Any) -> Any:
-        return models(SCHEMA.load(saved["schema"]))[self.estimator].load(saved["model"])
+        schema = SCHEMA.load(saved["schema"])
+        return models(schema)[self.estimator].load(saved["model"])
 
 
 def grouping(estimator: str) -> Maybe:
@@ -242,7 +244,8 @@ def grouping(estimator: str) -> Maybe:
         "labels": FLOATS,
         "hidden": INDICES,
     }
-    return Maybe(Record(Grouping, keys | {"second": Maybe(WithSchema(estimator))}))
+    keys["second"] = Maybe(WithSchema(estimator))
+    return Maybe(Record(Grouping, keys))
 
 
 def rows(schema: Schema) -> Record:

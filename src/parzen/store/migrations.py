@@ -2,6 +2,8 @@
 
 Version 1 had `views` in place of experts, and stored its rows as plain coordinates. Version 2 knew no
 codes, clocks, stand-ins, edges or level, so its models get ones that change nothing.
+
+A function whose name ends in a number brings one part of a file up to that version.
 """
 
 from typing import Any
@@ -21,7 +23,8 @@ Contents = dict[str, Any]
 
 
 def current_model(contents: Contents) -> Contents:
-    for step in (_from_version_1, _from_version_2)[contents["version"] - 1 :]:
+    steps = (_from_version_1, _from_version_2)
+    for step in steps[contents["version"] - 1 :]:
         contents = step(contents)
     return contents
 
@@ -30,20 +33,27 @@ def _from_version_2(contents: Contents) -> Contents:
     grouping = contents["grouping"]
     if grouping is not None:
         second = grouping["for_new_groups"]
-        grouping = grouping | {"labels": np.empty(0), "second": second and _with_schema_3(second)}
+        if second:
+            second = _with_schema_3(second)
+        grouping = grouping | {"labels": np.empty(0), "second": second}
     return _with_schema_3(contents) | {"version": 3, "grouping": grouping}
 
 
 def _with_schema_3(contents: Contents) -> Contents:
-    schema, model = _schema_3(contents["schema"]), contents["model"]
-    return contents | {"schema": schema, "model": _stack_3(model, schema) if "experts" in model else model}
+    schema = _schema_3(contents["schema"])
+    model = contents["model"]
+    if "experts" in model:
+        model = _stack_3(model, schema)
+    return contents | {"schema": schema, "model": model}
 
 
 def _stack_3(stack: Contents, schema: Contents) -> Contents:
     """Only a learned model had a history, and a cluster's had none. Without one, partial fits keep the widths."""
     history = stack["history"]
-    has_many_densities = "padding" not in stack and "target_range" not in stack and len(stack["experts"]) > 1
-    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": history is not None or has_many_densities}
+    is_density = "padding" not in stack and "target_range" not in stack
+    is_learned = history is not None or (is_density and len(stack["experts"]) > 1)
+    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned}
+
     n_values = sum(column["kind"] != "ignored" for column in schema["columns"])
     if "target_range" in stack:
         target_range = FLOATS.load(stack["target_range"])
@@ -59,7 +69,8 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
 
 def _schema_3(schema: Contents) -> Contents:
     spellings = [spelling | {"clock": "either"} for spelling in schema["spellings"]]
-    return schema | {"columns": list(map(_column_3, schema["columns"])), "spellings": spellings}
+    columns = [_column_3(column) for column in schema["columns"]]
+    return schema | {"columns": columns, "spellings": spellings}
 
 
 def _column_3(column: Contents) -> Contents:
@@ -77,28 +88,35 @@ def _column_3(column: Contents) -> Contents:
 
 def _from_version_1(contents: Contents) -> Contents:
     fitted = contents["fitted"]
-    saved_schema, model = _schema(fitted["schema_"]), fitted["model_"]
+    saved_schema = _schema_2(fitted["schema_"])
     schema = layout.SCHEMA.load(_schema_3(saved_schema))
+
+    model = fitted["model_"]
+    model = _radial_2(model, schema) if "cloud" in model else _stack_2(model, schema, contents["estimator"])
+
+    origin = contents.get("origin")
+    if origin:
+        origin = origin | {"caveats": []}
     return contents | {
         "version": 2,
-        "origin": contents.get("origin") and contents["origin"] | {"caveats": []},
+        "origin": origin,
         "named_columns": "feature_names_in_" in fitted,
         "classes": fitted.get("classes_"),
         "target_shape": fitted.get("target_shape_"),
         "schema": saved_schema,
         "grouping": None,
         "look": None,
-        "model": _radial(model, schema) if "cloud" in model else _stack(model, schema, contents["estimator"]),
+        "model": model,
     }
 
 
 def current_shard(contents: Contents, schema: Schema) -> Contents:
     if contents["version"] > 1:
         return contents
-    return contents | {"rows": _rows(contents["rows"], schema)}
+    return contents | {"rows": _rows_2(contents["rows"], schema)}
 
 
-def _schema(schema: Contents) -> Contents:
+def _schema_2(schema: Contents) -> Contents:
     added = {"has_short_codes": False, "later_levels": [], "is_hashed": False}
     return schema | {
         "columns": [column | added for column in schema["columns"]],
@@ -109,14 +127,14 @@ def _schema(schema: Contents) -> Contents:
     }
 
 
-def _stack(model: Contents, schema: Schema, estimator: str) -> Contents:
+def _stack_2(model: Contents, schema: Schema, estimator: str) -> Contents:
     selection = model["selection"]
     kind = {"PNNClassifier": "class-average", "GRNNRegressor": "target-average"}.get(estimator, "density-average")
     spacings = {"distances": selection["spacing"], "intrinsic_dimensions": selection["intrinsic_dimension"]}
     return model | {
-        "experts": [_expert(view, schema) | {"kind": kind} for view in selection["views"]],
+        "experts": [_expert_2(view, schema) | {"kind": kind} for view in selection["views"]],
         "weights": np.array([view["share"] for view in selection["views"]], float),
-        "shards": [_rows(shard, schema) for shard in model["shards"]],
+        "shards": [_rows_2(shard, schema) for shard in model["shards"]],
         "history": None,
         "product": None,
         "timeline": None,
@@ -125,7 +143,7 @@ def _stack(model: Contents, schema: Schema, estimator: str) -> Contents:
     }
 
 
-def _expert(view: Contents, schema: Schema) -> Contents:
+def _expert_2(view: Contents, schema: Schema) -> Contents:
     steps = view["transform"]
     coordinates = {
         "encoding": layout.ENCODING.dump(schema.plain),
@@ -136,10 +154,11 @@ def _expert(view: Contents, schema: Schema) -> Contents:
         "is_softened": False,
     }
     scaling = {"centre": view["target_centre"], "spread": view["target_spread"]}
-    return view | {"windows": view | {"coordinates": coordinates, "reach": 0}, "scaling": scaling, "limits": None}
+    windows = view | {"coordinates": coordinates, "reach": 0}
+    return view | {"windows": windows, "scaling": scaling, "limits": None}
 
 
-def _rows(rows: Contents, schema: Schema) -> Contents:
+def _rows_2(rows: Contents, schema: Schema) -> Contents:
     points = _stored_points(FLOATS.load(rows["points"]), schema)
     return rows | {
         "points": points,
@@ -150,24 +169,28 @@ def _rows(rows: Contents, schema: Schema) -> Contents:
     }
 
 
-def _radial(model: Contents, schema: Schema) -> Contents:
+def _radial_2(model: Contents, schema: Schema) -> Contents:
     """Coordinates that never varied were not kept. Any value will do for them, since they are not selected."""
     index = model["cloud"]
-    selected, centres = INDICES.load(index["columns"]), FLOATS.load(index["centres"])
+    selected = INDICES.load(index["columns"])
+    centres = FLOATS.load(index["centres"])
     coordinates = np.zeros((len(centres), schema.plain.width))
     coordinates[:, selected] = centres * FLOATS.load(index["spans"]) + FLOATS.load(index["origins"])
-    return model | {"index": index | {"selected": selected, "points": _stored_points(coordinates, schema)}}
+    points = _stored_points(coordinates, schema)
+    return model | {"index": index | {"selected": selected, "points": points}}
 
 
 def _stored_points(coordinates: Floats, schema: Schema) -> Floats:
     """The inverse of `schema.plain`."""
     require(coordinates.shape[1:] == (schema.plain.width,), "the training rows do not match the columns")
     ends = np.cumsum([len(column.coordinate_names) for column in schema.used])
-    return np.column_stack(list(map(_stored_values, schema.used, np.split(coordinates, ends[:-1], axis=1))))
+    blocks = np.split(coordinates, ends[:-1], axis=1)
+    return np.column_stack([_stored_values(column, block) for column, block in zip(schema.used, blocks, strict=True)])
 
 
 def _stored_values(column: Column, coordinates: Floats) -> Floats:
-    own, flags = coordinates[:, : column.value_width], coordinates[:, column.value_width :] != 0
+    own = coordinates[:, : column.value_width]
+    flags = coordinates[:, column.value_width :] != 0
     values = own[:, 0]
     if column.value_width > 1:
         values = np.where(own.any(axis=1), own.argmax(axis=1), np.nan)

@@ -58,7 +58,8 @@ def load(path: str | os.PathLike) -> Any:
 def load_with_origin(path: str | os.PathLike) -> tuple[Any, Origin | None]:
     with reading(path) as contents:
         contents = current_model(contents)
-        estimator, origin = load_estimator(contents), _ORIGIN.load(contents["origin"])
+        estimator = load_estimator(contents)
+        origin = _ORIGIN.load(contents["origin"])
         given = estimator.model_.n_given
         require(given > 0, "it has no training rows")
         require(origin is None or origin.rows.shape == (given,), "the row numbers do not match the rows")
@@ -90,13 +91,18 @@ def load_estimator(contents: dict[str, Any]) -> Any:
     parameters = {key: PLAIN.load(value) for key, value in contents["parameters"].items()}
     estimator = getattr(parzen, name)(**parameters).set_params(device="cpu")
     engine_of(estimator)  # refuses a wrong dtype or n_jobs
-    model, grouping = layout.WithSchema(name).load(contents), layout.grouping(name).load(contents["grouping"])
-    schema, models = model.schema, [model]
+
+    model = layout.WithSchema(name).load(contents)
+    grouping = layout.grouping(name).load(contents["grouping"])
+    schema = model.schema
+    models = [model]
     is_fixed_density = isinstance(model, DensityModel) or (isinstance(model, DensityStack) and not model.is_learned)
     require(schema.numbers_only == is_fixed_density, "the columns do not match the estimator")
     if grouping is not None:
         grouping.check_against(schema)
-        models += filter(None, [grouping.second])
+        if grouping.second is not None:
+            models.append(grouping.second)
+
     update(estimator, Fitted(model, grouping))
     estimator.n_features_in_ = len(schema.columns)
     if BOOLEAN.load(contents["named_columns"]):
@@ -107,12 +113,12 @@ def load_estimator(contents: dict[str, Any]) -> Any:
         estimator.look_.check_against(schema)
     if is_classifier(estimator):
         estimator.classes_ = np.asarray(PLAIN.load(contents["classes"]))
-        require(
-            all(estimator.classes_.shape == each.priors.shape for each in models), "the classes do not match the rows"
-        )
-        DecisionRule.of_fitted(estimator)
+        is_matched = all(estimator.classes_.shape == each.priors.shape for each in models)
+        require(is_matched, "the classes do not match the rows")
+        DecisionRule.of_fitted(estimator)  # refuses wrong priors or costs
     if is_regressor(estimator):
-        shape = estimator.target_shape_ = _SHAPE.load(contents["target_shape"])
+        shape = _SHAPE.load(contents["target_shape"])
+        estimator.target_shape_ = shape
         is_matched = all(math.prod(shape) == each.n_targets for each in models)
         require(len(shape) < 2 and is_matched, "the rows do not match the targets")
     return estimator

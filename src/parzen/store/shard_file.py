@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +28,18 @@ def write_shard(rows: Rows, folder: Path) -> str:
 def read_shard(path: Path, head: Stack) -> Rows:
     with reading(path) as contents:
         require(_name(contents["rows"]) == path.name, "these are not the rows that were saved")
-        rows = layout.rows(head.schema).load(current_shard(contents, head.schema)["rows"])
+        contents = current_shard(contents, head.schema)
+        rows = layout.rows(head.schema).load(contents["rows"])
         head.check_shard(rows)
         return rows
 
 
 def _name(arrays: dict[str, Any]) -> str:
     digest = hashlib.sha256()
-    listed = chain.from_iterable(each if isinstance(each, list) else [each] for each in arrays.values())
-    for array in (each for each in listed if isinstance(each, np.ndarray)):
-        digest.update(repr(array.shape).encode())
-        digest.update(np.ravel(array).data)
+    for entry in arrays.values():
+        parts = entry if isinstance(entry, list) else [entry]  # a long table is a list of its columns
+        for part in parts:
+            if isinstance(part, np.ndarray):
+                digest.update(repr(part.shape).encode())
+                digest.update(np.ravel(part).data)
     return f"rows-{digest.hexdigest()[:32]}.parzen"
