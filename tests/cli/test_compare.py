@@ -9,6 +9,7 @@ def test_classifiers_share_the_folds_of_fit(parzen, plants):
     scores = [each["accuracy"]["value"] for each in methods.values()]
     assert scores == sorted(scores, reverse=True)
     assert min(scores) > 0.6
+    assert max(scores) < 1  # the only yew cannot be predicted
     estimate = parzen("fit t.csv -t kind --bandwidth spacing -o m --json").json["estimate"]
     assert methods["--bandwidth spacing"]["accuracy"] == pytest.approx(estimate["accuracy"])
 
@@ -16,7 +17,9 @@ def test_classifiers_share_the_folds_of_fit(parzen, plants):
 def test_regressors_beat_the_mean(parzen, plants):
     facts = parzen("compare plants.csv -t age --rows 80 --jobs 1 --json").json
     assert (facts["rows"], len(facts["methods"])) == (80, 4)
-    assert all(each["rmse"]["value"] < facts["baseline_rmse"]["value"] / 2 for each in facts["methods"])
+    baseline = facts["baseline_rmse"]["value"]
+    assert baseline == pytest.approx(plants["age"].std(), rel=0.1)
+    assert all(0.7 < each["rmse"]["value"] < baseline / 2 for each in facts["methods"])  # the noise is 1
 
 
 def test_densities(parzen, refusal, plants):

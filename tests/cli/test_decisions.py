@@ -80,7 +80,7 @@ def test_costs_for_classes_that_are_numbers(parzen, loans):
     Path("costs.csv").write_text("true,0,1\n0,0,1\n1,9,0\n")
     estimate = parzen("fit loans.csv -t loan -o m --costs costs.csv --json").json["estimate"]
     assert load("m").costs.tolist() == [[0, 1], [9, 0]]
-    assert estimate["mean_cost"]["value"] < estimate["baseline_cost"]["value"]
+    assert 0 < estimate["mean_cost"]["value"] < estimate["baseline_cost"]["value"]
 
 
 @pytest.mark.parametrize(
@@ -110,11 +110,14 @@ def test_uneven_classes_lead_with_recall_and_say_what_to_try(parzen, loans):
     assert list(plain["estimate"])[:4] == ["recall_bad", "recall_good", "roc_auc", "average_precision"]
     assert "--priors uniform" in plain["warnings"][-1]
     assert plain["estimate"]["recall_bad"]["value"] < 0.3 < 0.6 < even["estimate"]["recall_bad"]["value"]
+    assert even["estimate"]["recall_good"]["value"] > 0.6  # calling every loan bad would recall them all
     assert even["warnings"] == []
     methods = parzen("compare loans.csv -t loan --priors uniform --json").json["methods"]
     areas = [each["roc_auc"]["value"] for each in methods]
     assert areas == sorted(areas, reverse=True)
-    assert next(each for each in methods if "kNN" in each["method"])["recall_bad"]["value"] > 0.3
+    neighbours = next(each for each in methods if "kNN" in each["method"])
+    assert neighbours["recall_bad"]["value"] > 0.3
+    assert neighbours["recall_good"]["value"] > 0.6
 
 
 def test_ranking_scores_equal_scikit_learns(parzen, loans):

@@ -42,7 +42,8 @@ def test_an_unknown_class_counts_as_wrong(parzen, plants):
     parzen("fit t.csv -t kind -o m")
     result = parzen("evaluate m plants.csv --json")
     assert result.json["classes"] == ["ash", "oak", "elm"]
-    assert result.json["metrics"]["accuracy"]["value"] <= (plants["kind"] != "elm").mean()
+    known_share = (plants["kind"] != "elm").mean()
+    assert 0.9 * known_share < result.json["metrics"]["accuracy"]["value"] <= known_share
     assert "not trained on 'elm'" in result.err
     assert "training file" in parzen("evaluate m t.csv").err
 

@@ -52,7 +52,7 @@ def test_noise_scores_no_better_than_chance(parzen, copies):
     noise = pl.DataFrame(rng.normal(size=(200, 8))).with_columns(y=rng.choice(["a", "b"], 200))
     repeated = pl.concat([noise] * copies).with_row_index("id")
     score = accuracy(parzen, repeated)
-    assert score["value"] < 0.6
+    assert 0.4 < score["value"] < 0.6
     assert 0.034 < score["standard_error"] < 0.041  # of a fair coin, on 200 or 160 different rows
 
 
@@ -69,7 +69,7 @@ def test_a_few_categories_are_not_taken_for_copies(parzen):
 
 def test_tiny_classes_and_tables(parzen, plants):
     lonely = plants.select("height", y=plants["kind"].scatter([0, 1, 2], ["fir", "yew", "yew"]))
-    assert accuracy(parzen, lonely)["value"] > 0.7
+    assert 0.7 < accuracy(parzen, lonely)["value"] < 1  # the only fir cannot be predicted
     lonely.head(5).write_csv("t.csv")
     assert "No estimate" in parzen("fit t.csv -t y -o m").out
 

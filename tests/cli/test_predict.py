@@ -59,7 +59,9 @@ def test_intervals_and_novelty(parzen, refusal, plants):
     results = pl.read_parquet("out.parquet")
     expected = library.load("m").predict_interval(pl.read_csv("new.csv").drop("age"), 0.8)
     assert_allclose(results["lower", "upper"], np.transpose(expected))
+    assert (results["upper"] - results["lower"])[1:].is_between(1, 6).all()  # 2.6 for the noise alone
     assert results["novelty"][0] < 0.02
+    assert 0.3 < results["novelty"].median() < 0.7
     assert "between 0 and 1" in refusal("predict m new.csv --coverage 90")
     parzen("fit plants.csv -t age --method srde -o m")
     assert "SRDERegressor has no --novelty" in refusal("predict m new.csv --novelty")

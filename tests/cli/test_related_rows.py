@@ -24,7 +24,7 @@ def test_fit_names_the_group_and_gives_both_estimates(parzen, options):
     assert result.json["group_columns"] == ["patient"]
     assert "agree in 'patient'" in result.err
     assert result.json["estimate"]["accuracy"]["value"] > 0.95
-    assert result.json["estimate_for_new_groups"]["accuracy"]["value"] < 0.7
+    assert 0.3 < result.json["estimate_for_new_groups"]["accuracy"]["value"] < 0.7
     assert (b"Patient" in Path("m").read_bytes()) == (not options)
     assert (pl.read_csv(parzen("predict m t.csv").out.encode())["prediction"] == pl.read_csv("t.csv")["y"]).all()
 
@@ -43,7 +43,7 @@ def test_compare_ranks_for_both(parzen):
     facts = parzen("compare t.csv -t y --json").json
     assert facts["group_columns"] == ["patient"]
     assert facts["methods"][0]["accuracy"]["value"] > 0.95
-    assert facts["methods_for_new_groups"][0]["accuracy"]["value"] < 0.75
+    assert 0.4 < facts["methods_for_new_groups"][0]["accuracy"]["value"] < 0.75
 
 
 def test_a_sample_for_the_estimate_keeps_households_whole(parzen, monkeypatch):
@@ -51,7 +51,7 @@ def test_a_sample_for_the_estimate_keeps_households_whole(parzen, monkeypatch):
     frame, y = subjects(2000, 3, as_text=False)
     frame.assign(y=y).to_csv("t.csv", index=False)
     facts = parzen("fit t.csv -t y -o m --json").json
-    assert facts["estimate"]["rmse"]["value"] < 0.9
+    assert 0.3 < facts["estimate"]["rmse"]["value"] < 0.9
     assert 1.3 < facts["estimate_for_new_groups"]["rmse"]["value"] < 1.7
     assert rmse(pl.read_csv(parzen("predict m t.csv").out.encode())["prediction"], y) < 0.6
 
@@ -62,7 +62,7 @@ def test_predict_can_be_told_the_group(parzen):
     parzen("fit t.csv -t y -o m --group paciente --ignore paciente")
     told, untold = (pl.read_csv(parzen(f"predict m t.csv {each}").out.encode()) for each in ("--group paciente", ""))
     assert rmse(told["prediction"], y) < 0.35
-    assert rmse(untold["prediction"], y) > 1.1
+    assert 1.1 < rmse(untold["prediction"], y) < 1.1 * np.std(y)
 
 
 def test_the_estimate_leaves_coded_targets_out(parzen):
@@ -101,7 +101,7 @@ def test_fit_estimates_the_error_on_later_dates(parzen):
     walk = np.cumsum(np.random.default_rng(0).normal(size=400))
     pd.DataFrame({"day": pd.date_range("2020-01-01", periods=400), "y": walk}).to_csv("t.csv", index=False)
     facts = parzen("fit t.csv -t y -o m --json").json
-    assert facts["estimate_for_later_dates"]["rmse"]["value"] > 3 * facts["estimate"]["rmse"]["value"]
+    assert 3 * facts["estimate"]["rmse"]["value"] < facts["estimate_for_later_dates"]["rmse"]["value"] < np.ptp(walk)
     assert "later dates in 'day'" in facts["estimate_basis_for_later_dates"]
 
 
@@ -111,6 +111,7 @@ def test_quantiles(parzen, refusal):
     parzen("fit t.csv -t y -o m")
     found = pl.read_csv(parzen("predict m t.csv --quantiles 0.1,0.9").out.encode())
     assert_allclose(found["quantile_0.1", "quantile_0.9"], load("m").predict_quantiles(pl.DataFrame(X), [0.1, 0.9]))
+    assert (found["quantile_0.9"] - found["quantile_0.1"]).is_between(0, np.ptp(y), closed="none").all()
     assert "between 0 and 1" in refusal("predict m t.csv --quantiles 10,90")
 
 

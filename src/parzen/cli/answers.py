@@ -1,7 +1,6 @@
 """The columns that `parzen predict` writes for a batch of rows."""
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ import polars as pl
 from sklearn.base import is_classifier, is_regressor
 
 from parzen.cli.models import SavedModel, class_names, features_for
+from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.model.grouping import check_told
-from parzen.report.reasons import reasons_for, training_targets
+from parzen.report.reasons import Reasons, reasons_for, training_targets
 from parzen.store.model_file import Origin
 from parzen.tables.table import label_texts, parse_number
 
@@ -45,7 +45,9 @@ class Extras:
 
 
 def quantile_levels(option: str | None) -> tuple[float, ...]:
-    levels = [] if option is None else [parse_number(each.strip()) or 0.0 for each in option.split(",")]
+    if option is None:
+        return ()
+    levels = [parse_number(each.strip()) or 0.0 for each in option.split(",")]
     if not all(0 < level < 1 for level in levels):
         raise InputError("--quantiles takes numbers between 0 and 1", "Write them like 0.1,0.5,0.9")
     return tuple(dict.fromkeys(levels))
@@ -57,46 +59,75 @@ def answers(
     """One row for each of `frame`, which holds the model's columns."""
     if frame.is_empty():  # estimators refuse an empty table, so a made-up row gives the columns
         return answers(model, _made_up_row(model), extras, origin).clear()
-    X, classes = features_for(model, frame), None
-    told = {} if groups is None else {"groups": groups}
+    X = features_for(model, frame)
+    options = {} if groups is None else {"groups": groups}
+
+    classes = None
     if is_classifier(model):
-        logs = model.predict_log_proba(X, **told)
+        logs = model.predict_log_proba(X, **options)
         labels = model.decide(logs)
-        columns, classes = {"prediction": _as_column(labels)}, np.searchsorted(model.classes_, labels)
-        columns |= {f"probability_{name}": each for name, each in zip(class_names(model), np.exp(logs.T), strict=True)}
+        classes = np.searchsorted(model.classes_, labels)
+        columns = {"prediction": _as_column(labels)}
+        for name, probabilities in zip(class_names(model), np.exp(logs.T), strict=True):
+            columns[f"probability_{name}"] = probabilities
     elif is_regressor(model):
-        columns = _by_target("prediction", model.predict(X, **told))
-        if extras.coverage is not None:
-            lower, upper = model.predict_interval(X, extras.coverage, **told)
-            columns |= _by_target("lower", lower) | _by_target("upper", upper)
-        if extras.quantiles:
-            bounds = model.predict_quantiles(X, extras.quantiles, **told)
-            for at, level in enumerate(extras.quantiles):
-                columns |= _by_target(f"quantile_{level}", bounds[..., at])
+        columns = _regression_columns(model, X, extras, options)
     else:
         columns = {"log_density": model.score_samples(X)}
+
     if extras.novelty:
-        columns["novelty"] = model.novelty(X, **told)
+        columns["novelty"] = model.novelty(X, **options)
     if extras.reasons:
-        by_target = reasons_for(model, X, extras.reasons, classes)
-        for (number, found), at in product(enumerate(by_target, 1), range(by_target[0].effects.shape[1])):
-            suffix = f"{at + 1}" if len(by_target) == 1 else f"{at + 1}_{number}"
-            names, values = (pl.Series(each[:, at].tolist(), dtype=pl.String) for each in found[:2])
-            columns |= {f"reason_{suffix}": names, f"value_{suffix}": values, f"effect_{suffix}": found.effects[:, at]}
+        columns |= _reason_columns(reasons_for(model, X, extras.reasons, classes))
     if extras.explain:
-        positions, shares = model.explain(X, extras.explain, **told)
-        # Without a file to refer to, these are Python's positions, and are named so.
-        name, rows = ("row", origin.rows[positions]) if origin else ("position", positions)
-        targets = training_targets(model, positions) if is_classifier(model) or is_regressor(model) else None
-        for at in range(rows.shape[1]):
-            columns |= {f"training_{name}_{at + 1}": rows[:, at], f"share_{at + 1}": shares[:, at]}
-            columns |= {} if targets is None else _by_target(f"training_target_{at + 1}", targets[:, at])
+        positions, shares = model.explain(X, extras.explain, **options)
+        columns |= _explanation_columns(model, positions, shares, origin)
     return pl.DataFrame(columns)
+
+
+def _regression_columns(model: Any, X: pl.DataFrame, extras: Extras, options: dict[str, Any]) -> dict[str, Any]:
+    columns = _by_target("prediction", model.predict(X, **options))
+    if extras.coverage is not None:
+        lower, upper = model.predict_interval(X, extras.coverage, **options)
+        columns |= _by_target("lower", lower)
+        columns |= _by_target("upper", upper)
+    if extras.quantiles:
+        bounds = model.predict_quantiles(X, extras.quantiles, **options)
+        for at, level in enumerate(extras.quantiles):
+            columns |= _by_target(f"quantile_{level}", bounds[..., at])
+    return columns
+
+
+def _reason_columns(by_target: list[Reasons]) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for number, reasons in enumerate(by_target, 1):
+        for at in range(reasons.effects.shape[1]):
+            suffix = f"{at + 1}" if len(by_target) == 1 else f"{at + 1}_{number}"
+            columns[f"reason_{suffix}"] = pl.Series(reasons.columns[:, at].tolist(), dtype=pl.String)
+            columns[f"value_{suffix}"] = pl.Series(reasons.values[:, at].tolist(), dtype=pl.String)
+            columns[f"effect_{suffix}"] = reasons.effects[:, at]
+    return columns
+
+
+def _explanation_columns(model: Any, positions: Indices, shares: Floats, origin: Origin | None) -> dict[str, Any]:
+    # Without a file to refer to, these are Python's positions, and are named so.
+    name = "row" if origin else "position"
+    rows = origin.rows[positions] if origin else positions
+    targets = training_targets(model, positions) if is_classifier(model) or is_regressor(model) else None
+
+    columns: dict[str, Any] = {}
+    for at in range(rows.shape[1]):
+        columns[f"training_{name}_{at + 1}"] = rows[:, at]
+        columns[f"share_{at + 1}"] = shares[:, at]
+        if targets is not None:
+            columns |= _by_target(f"training_target_{at + 1}", targets[:, at])
+    return columns
 
 
 def beside(kept: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     """The kept columns first. One that has a result's name gets a prefix."""
-    columns, taken = [], {*kept.columns, *results.columns}
+    columns = []
+    taken = {*kept.columns, *results.columns}
     for column in kept:
         name = column.name
         if name in results.columns:
@@ -108,8 +139,11 @@ def beside(kept: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 
 def _by_target(name: str, values: np.ndarray) -> dict[str, Any]:
-    columns = list(map(_as_column, values.reshape(len(values), -1).T))
-    return {name: columns[0]} if len(columns) == 1 else {f"{name}_{at}": each for at, each in enumerate(columns, 1)}
+    by_row = values.reshape(len(values), -1)
+    columns = [_as_column(each) for each in by_row.T]
+    if len(columns) == 1:
+        return {name: columns[0]}
+    return {f"{name}_{number}": column for number, column in enumerate(columns, 1)}
 
 
 def _as_column(values: np.ndarray) -> Any:

@@ -116,7 +116,8 @@ def predict(
     from parzen.cli.rule import Rule
     from parzen.cli.terminal import note
 
-    saved = Rule(priors, costs).applied_to(SavedModel.load(model, Machine(device, jobs)))
+    saved = SavedModel.load(model, Machine(device, jobs))
+    saved = Rule(priors, costs).applied_to(saved)
     extras = Extras(novelty, explain, coverage, quantile_levels(quantiles), reasons, group)
     extras.check(saved)
     predictor = Predictor(saved, reading, keep or [], extras)
@@ -149,7 +150,8 @@ def evaluate(
     from parzen.cli.models import Machine, SavedModel
     from parzen.cli.rule import Rule
 
-    saved = Rule(priors, costs).applied_to(SavedModel.load(model, Machine(device, jobs)))
+    saved = SavedModel.load(model, Machine(device, jobs))
+    saved = Rule(priors, costs).applied_to(saved)
     evaluate(saved, data, reading, target or [], report, as_json)
 
 

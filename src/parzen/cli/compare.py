@@ -16,20 +16,21 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from parzen import progress
-from parzen.cli.folds import FOLDS, Folds, Test, grouping_note
+from parzen.cli.folds import Folds, grouping_note
 from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import Machine, make_estimator
 from parzen.cli.rule import Rule
-from parzen.cli.terminal import note, say, show_json, show_table, show_warnings, timed, working
+from parzen.cli.terminal import keyed_scores, note, say, show_json, show_table, show_warnings, timed, working
 from parzen.cli.training import Roles, blaming, read_training
-from parzen.engine import Floats, Indices
+from parzen.engine import Floats
 from parzen.errors import listed
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
 from parzen.tables import statistics
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
-from parzen.validation.folds import splits
+from parzen.validation.folds import deal
+from parzen.validation.trials import FOLDS, Split, Trial, splits_of
 
 _NEIGHBOURS = (1, 3, 5, 11, 25)
 _INNER_FOLDS = 3
@@ -43,6 +44,12 @@ class _Result(NamedTuple):
     warnings: list[str]
 
 
+class _Ranking(NamedTuple):
+    trial: Trial
+    results: list[_Result]  # best first
+    baselines: list[Score]  # the scores of guessing
+
+
 def compare(
     data: str, reading: ReadOptions, roles: Roles, rule: Rule, most_rows: int, machine: Machine, as_json: bool
 ) -> None:
@@ -51,53 +58,56 @@ def compare(
         with blaming(training.table.file):
             folds = Folds.of(training, most_rows, rule.for_training(training), machine.n_jobs)
             used = {training.target, training.weight, training.group, *folds.features.columns}
-            if unused := set(training.table.column_notes) - used:
+            unused = set(training.table.column_notes) - used
+            if unused:
                 note(f"Ignored: {listed(sorted(unused))}.")
             if folds.grouped_by:
                 note(grouping_note(folds))
-            ranked = [(test, *_ranked(folds, test, machine, retitle)) for test in folds.tests]
+            rankings = [_ranking(folds, trial, machine, retitle) for trial in folds.trials]
 
     if as_json:
-        facts: dict[str, Any] = {"task": folds.task, "rows": len(folds.y), "sampled": folds.sampled, "folds": FOLDS}
-        for test, results, baselines in ranked:
-            facts |= {score.key + test.suffix: asdict(score) for score in baselines}
-            facts["methods" + test.suffix] = [
-                {"method": name, **{score.key: asdict(score) for score in scores}, "seconds": seconds}
-                for name, scores, seconds, _ in results
-            ]
-            facts["warnings" + test.suffix] = results[0].warnings
-        show_json(facts | {"group_columns": folds.grouped_by})
+        show_json(_facts(folds, rankings))
         return
     sample = f", sampled from {len(training.rows):,}" if folds.sampled else ""
     say(f"{FOLDS}-fold cross-validation on {len(folds.y):,} rows{sample}, with standard errors. Best first.")
-    for test, results, baselines in ranked:
-        _show(results, baselines, f"On {test.subject}:" if len(ranked) > 1 else None)
+    for trial, results, baselines in rankings:
+        _show(results, baselines, f"On {trial.subject}:" if len(rankings) > 1 else None)
     if folds.weights is not None:
         say("With --weight, only the Parzen estimators are compared.")
     elif folds.task == "density":
         say("SRDE is left out: its density is not normalised, so its likelihood cannot be compared.")
-        if len(ranked[0][1]) == 1:
+        if len(rankings[0].results) == 1:
             say("Only the default takes categories and gaps.")
 
 
-def _ranked(
-    folds: Folds, test: Test, machine: Machine, retitle: Callable[[str], None]
-) -> tuple[list[_Result], list[Score]]:
-    """The methods, best first, and the scores of guessing."""
-    results, count = [], len(test.splits)
-    for name, estimator in _candidates(folds, test, machine).items():
+def _facts(folds: Folds, rankings: list[_Ranking]) -> dict[str, Any]:
+    facts: dict[str, Any] = {"task": folds.task, "rows": len(folds.y), "sampled": folds.sampled, "folds": FOLDS}
+    for trial, results, baselines in rankings:
+        facts |= {score.key + trial.suffix: asdict(score) for score in baselines}
+        facts["methods" + trial.suffix] = [
+            {"method": result.method, **keyed_scores(result.scores), "seconds": result.seconds} for result in results
+        ]
+        facts["warnings" + trial.suffix] = results[0].warnings
+    facts["group_columns"] = folds.grouped_by
+    return facts
+
+
+def _ranking(folds: Folds, trial: Trial, machine: Machine, retitle: Callable[[str], None]) -> _Ranking:
+    results = []
+    n_splits = len(trial.splits)
+    for name, estimator in _candidates(folds, trial, machine).items():
         retitle(name)
-        with progress.steps("Folds", count) as advance, warnings.catch_warnings():
+        with progress.steps("Folds", n_splits) as advance, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            (found, _), seconds = timed(partial(held_out, folds, test, estimator, advance))
-        scores = scores_of(found, test)
+            (found, _), seconds = timed(partial(held_out, folds, trial, estimator, advance))
+        scores = scores_of(found, trial)
         baselines = [score for score in scores if score.key.startswith("baseline")]
         own = [score for score in scores if not score.key.startswith("baseline")]
-        results.append(_Result(name, own, seconds / count, found.warnings()))
-    return sorted(results, key=_shortfall), baselines
+        results.append(_Result(name, own, seconds / n_splits, found.warnings()))
+    return _Ranking(trial, sorted(results, key=_loss), baselines)
 
 
-def _shortfall(result: _Result) -> float:
+def _loss(result: _Result) -> float:
     """By the first score that is not one class's recall."""
     score = next(score for score in result.scores if not score.key.startswith("recall"))
     return score.value if score.key in ("rmse", "mean_cost") else -score.value
@@ -115,30 +125,34 @@ def _show(results: list[_Result], baselines: list[Score], heading: str | None) -
     show_warnings([f"Of the best method: {line}" for line in results[0].warnings])
 
 
-def _candidates(folds: Folds, test: Test, machine: Machine) -> dict[str, Any]:
+def _candidates(folds: Folds, trial: Trial, machine: Machine) -> dict[str, Any]:
     """Ours are named by the options that make `parzen fit` use them."""
     task = folds.task
-    candidates = {
-        f"--bandwidth {rule}" + (" (default)" if rule == "auto" else ""): make_estimator(task, "pnn", rule, machine)
-        for rule in make_estimator(task, "pnn", None, machine).bandwidth_rules
-    }
     is_complete = not any(each.has_nulls() or each.dtype == pl.Categorical for each in folds.features)
+    rules = make_estimator(task, "pnn", None, machine).bandwidth_rules
     if task == "density" and not is_complete:
-        return dict([next(iter(candidates.items()))])
+        rules = ("auto",)
+
+    candidates = {}
+    for rule in rules:
+        name = "--bandwidth auto (default)" if rule == "auto" else f"--bandwidth {rule}"
+        candidates[name] = make_estimator(task, "pnn", rule, machine)
     if task == "density" or folds.weights is not None:
         return candidates
+
     if task == "classify":
-        roomy = all(
-            np.unique(folds.y[fitted], return_counts=True)[1].min() >= _LEAST_FOR_EARLY_STOPPING
-            for fitted, _ in test.splits
-        )
-        boosting = HistGradientBoostingClassifier(early_stopping="auto" if roomy else False, random_state=0)
-        neighbours, scoring = KNeighborsClassifier(), "accuracy"
+        class_sizes = [np.unique(folds.y[fitted], return_counts=True)[1] for fitted, _ in trial.splits]
+        can_stop_early = all(sizes.min() >= _LEAST_FOR_EARLY_STOPPING for sizes in class_sizes)
+        boosting = HistGradientBoostingClassifier(early_stopping="auto" if can_stop_early else False, random_state=0)
+        neighbours = KNeighborsClassifier()
+        scoring = "accuracy"
     else:
         boosting = HistGradientBoostingRegressor(random_state=0)
-        neighbours, scoring = KNeighborsRegressor(), "neg_mean_squared_error"
-    fewest = min(len(fitted) for fitted, _ in test.splits) // 2
-    grid = {"n_neighbors": [k for k in _NEIGHBOURS if k <= fewest]}
+        neighbours = KNeighborsRegressor()
+        scoring = "neg_mean_squared_error"
+
+    most_neighbours = min(len(fitted) for fitted, _ in trial.splits) // 2
+    grid = {"n_neighbors": [k for k in _NEIGHBOURS if k <= most_neighbours]}
     search = GridSearchCV(neighbours, grid, scoring=scoring, cv=_InnerFolds())
     return candidates | {
         "--method srde": make_estimator(task, "srde", None, machine),
@@ -151,16 +165,18 @@ class _Encoder(TransformerMixin, BaseEstimator):
     """Our own coordinates for the rivals: filled gaps, a flag for each level, and standardised numbers."""
 
     def fit(self, X: pl.DataFrame, y: Any = None) -> Self:
-        self.schema_ = Schema.fit(read_table(X), np.ones(len(X)))
-        centres, spreads, _ = statistics.standard(self._plain(X), np.ones(len(X)))
-        self.centres_, self.spreads_ = centres, np.where(spreads > 0, spreads, 1)
+        weights = np.ones(len(X))
+        self.schema_ = Schema.fit(read_table(X), weights)
+        self.centres_, spreads, _ = statistics.standard(self._plain(X), weights)
+        self.spreads_ = np.where(spreads > 0, spreads, 1)
         return self
 
     def transform(self, X: pl.DataFrame) -> Floats:
         return (self._plain(X) - self.centres_) / self.spreads_
 
     def _plain(self, X: pl.DataFrame) -> Floats:
-        return self.schema_.plain(self.schema_.encode(read_table(X)))
+        points = self.schema_.encode(read_table(X))
+        return self.schema_.plain(points)
 
 
 class _InnerFolds:
@@ -169,5 +185,7 @@ class _InnerFolds:
     def get_n_splits(self, *_: Any, **__: Any) -> int:
         return _INNER_FOLDS
 
-    def split(self, X: Floats, *_: Any, **__: Any) -> list[tuple[Indices, Indices]]:
-        return splits(len(X), _INNER_FOLDS, np.random.default_rng(0))
+    def split(self, X: Floats, *_: Any, **__: Any) -> list[Split]:
+        ids = np.arange(len(X))
+        folds = deal(ids, _INNER_FOLDS, np.random.default_rng(0))
+        return splits_of(folds)

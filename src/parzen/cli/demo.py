@@ -27,12 +27,17 @@ _CREDIT = (
 
 
 def demo(machine: Machine, as_json: bool) -> None:
-    frame = pl.read_csv(files("parzen").joinpath("data", "satellite.csv.gz").read_bytes())
-    X, y = frame.drop("target").to_numpy(), frame["target"].to_numpy()
-    train, test = slice(_TRAINING_ROWS), slice(_TRAINING_ROWS, None)
+    bundled = files("parzen").joinpath("data", "satellite.csv.gz")
+    frame = pl.read_csv(bundled.read_bytes())
+    X = frame.drop("target").to_numpy()
+    y = frame["target"].to_numpy()
+    train = slice(_TRAINING_ROWS)
+    test = slice(_TRAINING_ROWS, None)
 
     def classify(bandwidth: str) -> np.ndarray:
-        return make_estimator("classify", "pnn", bandwidth, machine).fit(X[train], y[train]).predict(X[test])
+        model = make_estimator("classify", "pnn", bandwidth, machine)
+        model.fit(X[train], y[train])
+        return model.predict(X[test])
 
     results: list[dict[str, Any]] = []
     with working("Classifying") as retitle:
@@ -47,7 +52,8 @@ def demo(machine: Machine, as_json: bool) -> None:
         return
     say(f"Satellite pixels: {_TRAINING_ROWS:,} rows to learn from, {len(y[test]):,} to classify.")
     say()
-    show_table(["Option", "--bandwidth", "Right", "Accuracy", "Paper", "Seconds"], list(map(_line, results)), (0, 1))
+    lines = [_line(result) for result in results]
+    show_table(["Option", "--bandwidth", "Right", "Accuracy", "Paper", "Seconds"], lines, left=(0, 1))
     say()
     say("Paper: Figure 5 of Zhong et al. Seconds are for fitting and classifying, without compiling.")
     say(f"Data: {_CREDIT}")

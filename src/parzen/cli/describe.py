@@ -22,14 +22,15 @@ def describe(saved: SavedModel, as_json: bool) -> None:
         say(f"Training file: {saved.origin.file}")
     if facts["target"]:
         say(f"Target: {quoted(facts['target'])}")
-    say("Settings: " + ", ".join(f"{key}={_brief(value)}" for key, value in facts["parameters"].items()))
+    settings = [f"{key}={_brief(value)}" for key, value in facts["parameters"].items()]
+    say("Settings: " + ", ".join(settings))
     for key, value in facts["chosen"].items():
         say(f"Fitted {key}: {_brief(value)}")
     say()
-    lines = [
-        [each["name"], each["kind"], "; ".join(filter(None, [listed(each["levels"]), each["note"]]))]
-        for each in facts["columns"]
-    ]
+    lines = []
+    for column in facts["columns"]:
+        remarks = [listed(column["levels"]), column["note"]]
+        lines.append([column["name"], column["kind"], "; ".join(filter(None, remarks))])
     show_table(["Column", "Kind", "Levels and notes"], lines, left=range(3))
     if facts["classes"]:
         say()
@@ -39,9 +40,11 @@ def describe(saved: SavedModel, as_json: bool) -> None:
 
 def _facts(saved: SavedModel) -> dict[str, Any]:
     model, origin = saved.estimator, saved.origin
-    record, classes = model.model_, []
+    record = model.model_
+    classes = []
     if saved.task == "classify":
-        classes = [{"name": n, "share": s} for n, s in zip(class_names(model), record.priors, strict=True)]
+        shares = zip(class_names(model), record.priors, strict=True)
+        classes = [{"name": name, "share": share} for name, share in shares]
     return {
         "estimator": type(model).__name__,
         "task": saved.task,
@@ -63,5 +66,8 @@ def _brief(value: Any) -> str:
     if getattr(value, "size", 1) > 1:
         if value.size > 8:
             return f"{value.size:,} values, which --json lists"
-        return "[" + "; ".join(", ".join(f"{each:.4g}" for each in row) for row in np.atleast_2d(value)) + "]"
+        lines = []
+        for row in np.atleast_2d(value):
+            lines.append(", ".join(f"{each:.4g}" for each in row))
+        return "[" + "; ".join(lines) + "]"
     return f"{value:.4g}" if isinstance(value, float) else str(value)

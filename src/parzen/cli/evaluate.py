@@ -1,7 +1,6 @@
 """`parzen evaluate`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,9 @@ import numpy as np
 from parzen import progress
 from parzen.cli.evaluation import Evaluation, run_through
 from parzen.cli.models import SavedModel
+from parzen.cli.outcomes import ClassResults, TargetResults
 from parzen.cli.reporting import check_report, write_report
-from parzen.cli.terminal import counted, note, say, show_json, show_table, show_warnings, working
+from parzen.cli.terminal import counted, keyed_scores, note, say, show_json, show_table, show_warnings, working
 from parzen.errors import InputError, listed, quoted
 from parzen.io.options import ReadOptions
 from parzen.report.classified import Classified
@@ -24,7 +24,8 @@ _COMMONEST_MISTAKES = 15
 def evaluate(
     saved: SavedModel, data: str, reading: ReadOptions, given: list[str], report: str | None, as_json: bool
 ) -> None:
-    targets, inputs = _targets(saved, given), [saved.file, data]
+    targets = _targets(saved, given)
+    inputs = [saved.file, data]
     if report is not None:
         check_report(report, inputs)
     with working("Scoring") as retitle:
@@ -39,19 +40,24 @@ def evaluate(
 
     facts: dict[str, Any] = {"task": saved.task, "rows": len(found.rows), "warnings": found.warnings()}
     facts["rows_without_target"] = evaluation.without_target
-    if saved.task == "classify":
+    results = found.results
+    if isinstance(results, ClassResults):
         classified = found.classified
         scores = {targets[0]: classified.scores()}
         facts |= {"classes": found.classes, "confusion": classified.confusion, "by_class": classified.by_class}
-    elif saved.task == "regress":
-        truth, predicted = found.arrays[:2]
+    elif isinstance(results, TargetResults):
+        truth, predicted = results.truth, results.predicted
         scores = {name: regression_scores(truth[:, at], predicted[:, at]) for at, name in enumerate(targets)}
     else:
-        scores = {"": density_scores(found.arrays[0])}
+        scores = {"": density_scores(results.log_densities)}
 
     if as_json:
-        keyed = {name: {score.key: asdict(score) for score in each} for name, each in scores.items()}
-        show_json(facts | ({"metrics_by_target": keyed} if len(keyed) > 1 else {"metrics": keyed.popitem()[1]}))
+        metrics = {name: keyed_scores(each) for name, each in scores.items()}
+        if len(metrics) > 1:
+            facts["metrics_by_target"] = metrics
+        else:
+            (facts["metrics"],) = metrics.values()
+        show_json(facts)
     else:
         _show_scores(scores, len(found.rows))
         if saved.task == "classify":
@@ -62,7 +68,9 @@ def evaluate(
 
 
 def _targets(saved: SavedModel, given: list[str]) -> list[str]:
-    targets = given or ([saved.origin.target] if saved.origin and saved.origin.target else [])
+    targets = given
+    if not given and saved.origin and saved.origin.target:
+        targets = [saved.origin.target]
     if saved.task == "density" and targets:
         raise InputError("a density has no target", "Leave out --target", file=saved.file)
     if len(set(targets)) != saved.n_targets or len(targets) != saved.n_targets:
@@ -75,12 +83,15 @@ def _caveats(saved: SavedModel, evaluation: Evaluation) -> Iterator[str]:
     origin, found = saved.origin, evaluation.found
     if origin and Path(evaluation.file).name == origin.file and np.array_equal(found.rows, origin.rows):
         yield "This looks like the training file. Scores on rows that the model has seen are too good."
-    if unknown := found.classes[len(getattr(saved.estimator, "classes_", ())) :]:
+    n_known = len(getattr(saved.estimator, "classes_", ()))
+    unknown = found.classes[n_known:]
+    if unknown:
         yield f"The model was not trained on {listed(unknown)}, so those rows count as wrong."
 
 
 def _about(saved: SavedModel, evaluation: Evaluation) -> str:
-    rows, model = counted(len(evaluation.found.rows), "row"), type(saved.estimator).__name__
+    rows = counted(len(evaluation.found.rows), "row")
+    model = type(saved.estimator).__name__
     about = f"{model} from {Path(saved.file).name}, on {rows} of {Path(evaluation.file).name}."
     if evaluation.without_target:
         about += f" Left out {counted(evaluation.without_target, 'row')} without a target."
@@ -89,7 +100,8 @@ def _about(saved: SavedModel, evaluation: Evaluation) -> str:
 
 def _show_scores(scores: dict[str, list[Score]], rows: int) -> None:
     for target, each in scores.items():
-        say(f"{f'{quoted(target)} on' if target else 'On'} {counted(rows, 'row')}, with standard errors:")
+        opening = f"{quoted(target)} on" if target else "On"
+        say(f"{opening} {counted(rows, 'row')}, with standard errors:")
         for score in each:
             say(f"  {score.name}: {score}")
 
@@ -100,11 +112,14 @@ def _show_classes(classified: Classified) -> None:
     show_table(["Class", "Rows", "Precision", "Recall", "F1"], classified.class_lines())
     say()
     if len(names) <= _MATRIX_CLASSES:
-        fits = sum(map(len, names)) <= 40
-        heads = names if fits else [f"({number})" for number in range(1, len(names) + 1)]
-        sides = names if fits else [f"{head} {name}" for head, name in zip(heads, names, strict=True)]
-        lines = [[side, *(f"{count:,}" for count in row)] for side, row in zip(sides, confusion, strict=True)]
-        show_table(["True \\ predicted", *heads], lines)
+        column_labels = row_labels = names
+        if sum(map(len, names)) > 40:  # too wide for a header
+            column_labels = [f"({number})" for number in range(1, len(names) + 1)]
+            row_labels = [f"{label} {name}" for label, name in zip(column_labels, names, strict=True)]
+        lines = []
+        for label, counts in zip(row_labels, confusion, strict=True):
+            lines.append([label, *(f"{count:,}" for count in counts)])
+        show_table(["True \\ predicted", *column_labels], lines)
         return
     say("The commonest mistakes (--json has the whole confusion matrix):")
     show_table(["True", "Predicted", "Rows"], classified.mistake_lines(_COMMONEST_MISTAKES), left=(0, 1))

@@ -2,25 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from parzen.chunking import VALUES_AT_ONCE
 from parzen.cli.models import SavedModel, Task, class_names, features_for
-from parzen.cli.reporting import Outcomes
+from parzen.cli.outcomes import Outcomes, joined, results_of
 from parzen.cli.training import note_missing_targets
 from parzen.engine import Indices
 from parzen.errors import InputError
 from parzen.estimators.decision import DecisionRule
 from parzen.io.options import ReadOptions
-from parzen.report.classified import class_outcomes
 from parzen.report.subject import Subject
-from parzen.report.verdict import COVERAGES
 from parzen.tables.labels import MOST_CLASSES
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 5_000_000
+_SAMPLE_ROWS = 5000
+_SAMPLE_VALUES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -31,23 +29,22 @@ class Evaluation:
     subject: Subject  # with some of the rows, drawn at random
 
 
-def outcomes_of(model: Any, task: Task, X: pl.DataFrame, truth: np.ndarray, for_report: bool) -> list[np.ndarray]:
-    """For classes, the arrays of `Classified`. For amounts, the truth and the predictions. Else the log densities.
+class _Reservoir:
+    """A uniform sample of all the rows so far: those that drew the lowest random keys."""
 
-    A report also gets the novelty of a density's rows, and whether intervals held each amount, and their widths.
-    """
-    if task == "classify":
-        logs = model.predict_log_proba(X)
-        return class_outcomes(logs, np.searchsorted(model.classes_, model.decide(logs)), truth)
-    if task == "density":
-        return [model.score_samples(X), *([model.novelty(X)] if for_report and hasattr(model, "novelty") else [])]
-    truth = truth.reshape(len(X), -1)
-    outcomes = [truth, model.predict(X).reshape(truth.shape)]
-    if for_report and hasattr(model, "predict_quantiles"):
-        levels = (1 + np.outer([-1, 1], COVERAGES)) / 2
-        lower, upper = np.split(model.predict_quantiles(X, levels.ravel()).reshape(*truth.shape, -1), 2, axis=2)
-        outcomes += [(lower <= truth[:, :, None]) & (truth[:, :, None] <= upper), (upper - lower).astype(np.float32)]
-    return outcomes
+    def __init__(self) -> None:
+        self.frame = pl.DataFrame()
+        self.rows = np.empty(0, np.intp)  # their numbers in the file
+        self._keys = np.empty(0)
+        self._rng = np.random.default_rng(0)
+
+    def add(self, frame: pl.DataFrame, rows: Indices) -> None:
+        keys = np.concatenate([self._keys, self._rng.random(len(frame))])
+        size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // frame.width)
+        kept = np.argsort(keys)[:size]
+        self.frame = self.frame.vstack(frame)[kept]
+        self.rows = np.r_[self.rows, rows][kept]
+        self._keys = keys[kept]
 
 
 def run_through(
@@ -58,40 +55,54 @@ def run_through(
     retitle: Callable[[str], None],
     for_report: bool,
 ) -> Evaluation:
-    model, rng = saved.estimator, np.random.default_rng(0)
+    model = saved.estimator
     codes = {name: code for code, name in enumerate(class_names(model))} if saved.task == "classify" else {}
-    step, parts, done, missing, first_missing = VALUES_AT_ONCE // (len(codes) + 1), [], 0, 0, list[int]()
-    sample, numbers, lots = pl.DataFrame(), np.empty(0, np.intp), np.empty(0)
+    step = VALUES_AT_ONCE // (len(codes) + 1)
+
+    parts = []
+    scored_rows = []
+    n_scored = 0
+    n_missing = 0
+    first_missing: list[int] = []
+    sample = _Reservoir()
     for batch in saved.batches(data, reading, targets=targets):
         present = np.ones(len(batch.rows), bool)
         for target in targets:
             present &= batch.frame[target].is_not_null().to_numpy()
-        frame, rows = batch.frame.filter(present), batch.rows.to_numpy()
-        missing, first_missing = missing + int((~present).sum()), [*first_missing, *rows[~present][:5]][:5]
+        frame = batch.frame.filter(present)
+        rows = batch.rows.to_numpy()
+        missing_rows = rows[~present]
+        n_missing += len(missing_rows)
+        first_missing.extend(missing_rows[: 5 - len(first_missing)])
+
         for first in range(0, len(frame), step):
             part = frame.slice(first, step)
-            truth = part[targets].to_numpy() if saved.task == "regress" else np.empty(0)
-            truth = _coded(part[targets[0]], codes, batch.file) if saved.task == "classify" else truth
-            outcomes = outcomes_of(model, saved.task, features_for(model, part), truth, for_report)
-            parts.append([rows[present][first : first + step], *outcomes])
-            done += len(part)
-            retitle(f"Scored {done:,} rows")
-        # The rows that drew the lowest lots are a uniform sample of all so far.
-        lots = np.concatenate([lots, rng.random(len(frame))])
-        drawn = np.argsort(lots)[: min(_SAMPLE_ROWS, _SAMPLE_VALUES // frame.width)]
-        sample, numbers, lots = sample.vstack(frame)[drawn], np.r_[numbers, rows[present]][drawn], lots[drawn]
+            truth = _truth(part, saved.task, targets, codes, batch.file)
+            parts.append(results_of(model, saved.task, features_for(model, part), truth, for_report))
+            n_scored += len(part)
+            retitle(f"Scored {n_scored:,} rows")
+        scored_rows.append(rows[present])
+        sample.add(frame, scored_rows[-1])
+
     if not parts:
-        raise InputError("has no row to score" + (", since none has a target" if missing else ""), file=batch.file)
-    note_missing_targets(missing, first_missing)
-    rows, *outcomes = map(np.concatenate, zip(*parts, strict=True))
+        raise InputError("has no row to score" + (", since none has a target" if n_missing else ""), file=batch.file)
+    note_missing_targets(n_missing, first_missing)
+
     settings = {"priors": model.priors, "costs": DecisionRule.of_fitted(model).costs} if codes else {}
-    truth = sample[targets[0]].to_numpy() if codes else sample.select(targets).to_numpy()
-    subject = Subject(
-        model, features_for(model, sample), truth, numbers, None if saved.origin is None else saved.origin.rows
-    )
-    return Evaluation(
-        batch.file, Outcomes(saved.task, targets, list(codes), outcomes, rows, settings), missing, subject
-    )
+    found = Outcomes(targets, list(codes), joined(parts), np.concatenate(scored_rows), settings)
+
+    truth = sample.frame[targets[0]].to_numpy() if codes else sample.frame.select(targets).to_numpy()
+    training_rows = None if saved.origin is None else saved.origin.rows
+    subject = Subject(model, features_for(model, sample.frame), truth, sample.rows, training_rows)
+    return Evaluation(batch.file, found, n_missing, subject)
+
+
+def _truth(frame: pl.DataFrame, task: Task, targets: list[str], codes: dict[str, int], file: str) -> np.ndarray:
+    if task == "classify":
+        return _coded(frame[targets[0]], codes, file)
+    if task == "regress":
+        return frame[targets].to_numpy()
+    return np.empty(0)
 
 
 def _coded(labels: pl.Series, codes: dict[str, int], file: str) -> Indices:

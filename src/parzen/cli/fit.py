@@ -1,18 +1,20 @@
 """`parzen fit`."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from parzen import SRDEDensity, progress
-from parzen.cli.folds import Folds, Test, grouping_note
+from parzen.cli.folds import Folds, grouping_note
 from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
-from parzen.cli.reporting import Outcomes, check_report, write_report
+from parzen.cli.outcomes import Outcomes
+from parzen.cli.reporting import check_report, write_report
 from parzen.cli.rule import Rule
 from parzen.cli.terminal import (
     MOST_LINES,
     counted,
+    keyed_scores,
     listed_rows,
     note,
     say,
@@ -22,6 +24,7 @@ from parzen.cli.terminal import (
     working,
 )
 from parzen.cli.training import Roles, TrainingFile, fit_model, read_training
+from parzen.engine import Indices
 from parzen.errors import CodedGapWarning, ExtremeTargetWarning, InputError, quoted
 from parzen.estimators.notices import decisions
 from parzen.estimators.state import fitted_of
@@ -31,6 +34,7 @@ from parzen.report.metrics import Score
 from parzen.report.subject import Subject
 from parzen.report.verdict import NO_BETTER
 from parzen.store.model_file import Origin, save
+from parzen.validation.trials import Trial
 
 _ESTIMATE_ROWS = 50_000  # the estimate costs the same on any longer table
 _HELD_OUT_ROWS = 500  # enough for a standard error of about 2 points at worst; `compare` runs every fold
@@ -52,7 +56,7 @@ def fit(
 ) -> None:
     if method == "srde" and (bandwidth is not None or roles.weight is not None):
         raise InputError("--method srde takes neither --bandwidth nor --weight", "Use --method pnn for those")
-    inputs = [data, *filter(None, [rule.costs])]
+    inputs = [data, rule.costs] if rule.costs else [data]
     check_output(output, inputs)
     if output == "-" or output.lower().endswith(TABLE_SUFFIXES):
         raise InputError("-o names the model file, not a table", "Use a name like model.parzen", file=output)
@@ -60,19 +64,25 @@ def fit(
         check_report(report, [*inputs, output])
         if Path(report).resolve() == Path(output).resolve():
             raise InputError("is also the model file", "Give --report another name", file=report)
+
     with working("Reading") as retitle:
         training = read_training(data, reading, roles)
         settings = rule.for_training(training)
         model = make_estimator(training.task, method, bandwidth, machine).set_params(**settings)
+
         retitle("Fitting")
         fit_model(model, training)
         origin = Origin(Path(training.table.file).name, training.target, training.rows)
         save(model, output, origin=origin, inputs=inputs)
+
         retitle("Scoring on held-out rows")
         estimates = _estimates(model, training, settings, for_report=report is not None)
-        (first, *others), warnings = estimates, _warnings(estimates)
-        if caveats := tuple(line for line in warnings if NO_BETTER in line):
+        first, *others = estimates
+        warnings = _warnings(estimates)
+        caveats = tuple(line for line in warnings if NO_BETTER in line)
+        if caveats:
             save(model, output, origin=replace(origin, caveats=caveats), inputs=inputs)
+
         if report is not None and first.held_out is not None:
             retitle("Drawing the report")
             about = f"{_summary(model, training)} The figures are from {first.source}. {_FROM_A_FOLD}"
@@ -81,7 +91,8 @@ def fit(
     if report is not None:
         note(f"Wrote {report}." if first.held_out else f"Did not write {report}. {first.basis}")
 
-    columns, wild_rows = _columns(model, training), training.rows[getattr(model, "wild_rows_", [])].tolist()
+    columns = _columns(model, training)
+    wild_rows = training.rows[getattr(model, "wild_rows_", [])].tolist()
     _note_decisions(model, training)
     if as_json:
         show_json(
@@ -94,15 +105,15 @@ def fit(
                 "rows_without_target": training.without_target,
                 "wild_rows": wild_rows,
                 "warnings": warnings,
-                "columns": [dict(zip(("name", "role", "note"), each, strict=True)) for each in columns],
+                "columns": [column._asdict() for column in columns],
                 "group_columns": [training.group] if training.group else model.group_columns_,
-                **{f"estimate{each.suffix}": {s.key: asdict(s) for s in each.scores} for each in estimates},
+                **{f"estimate{each.suffix}": keyed_scores(each.scores) for each in estimates},
                 **{f"estimate_basis{each.suffix}": each.basis for each in estimates},
             }
         )
         return
     if len(columns) > MOST_LINES:  # what the user may want to change comes first
-        columns.sort(key=lambda column: (column[1] == "feature", column[2] == "number"))
+        columns.sort(key=lambda column: (column.role == "feature", column.note == "number"))
     show_table(["Column", "Role", "Read as"], columns, left=range(3))
     say()
     say(_summary(model, training))
@@ -116,7 +127,11 @@ def fit(
 
 def _note_decisions(model: Any, training: TrainingFile) -> None:
     """The table of columns and the folds tell the rest."""
-    for decision in decisions(fitted_of(model), lambda rows: listed_rows(training.rows[rows].tolist(), MOST_LINES)):
+
+    def spelled(positions: Indices) -> str:
+        return listed_rows(training.rows[positions].tolist(), MOST_LINES)
+
+    for decision in decisions(fitted_of(model), spelled):
         if isinstance(decision, CodedGapWarning | ExtremeTargetWarning):
             note(str(decision))
 
@@ -138,20 +153,21 @@ def _estimates(model: Any, training: TrainingFile, settings: dict[str, Any], for
         folds = Folds.of(training, _ESTIMATE_ROWS, settings, model.n_jobs)
         if folds.grouped_by:
             note(grouping_note(folds))
-        return [_estimate(model, folds, test, for_report and not test.suffix) for test in folds.tests]
+        return [_estimate(model, folds, trial, for_report and not trial.suffix) for trial in folds.trials]
     except InputError as error:
         return [_Estimate("", [], f"No estimate on new rows: {error.cause}.")]
 
 
-def _estimate(model: Any, folds: Folds, whole: Test, for_report: bool) -> _Estimate:
-    test = whole.enough_for(_REPORTED_ROWS if for_report else _HELD_OUT_ROWS, folds.is_rare)
-    with progress.steps("Folds", len(test.splits)) as advance:
-        found, subject = held_out(folds, test, model, advance, for_report)
-    how = f"{len(test.held):,} held-out rows, in {len(test.splits)} of {len(whole.splits)} folds"
+def _estimate(model: Any, folds: Folds, whole: Trial, for_report: bool) -> _Estimate:
+    trial = whole.enough_for(_REPORTED_ROWS if for_report else _HELD_OUT_ROWS, folds.is_rare)
+    with progress.steps("Folds", len(trial.splits)) as advance:
+        found, subject = held_out(folds, trial, model, advance, for_report)
+
+    source = f"{len(trial.held):,} held-out rows, in {len(trial.splits)} of {len(whole.splits)} folds"
     if folds.sampled:
-        how += f" of a sample of {_ESTIMATE_ROWS:,}"
-    basis = f"Expected on {test.subject}, with standard errors ({how}):"
-    return _Estimate(test.suffix, scores_of(found, test), basis, how, test.subject, (found, subject))
+        source += f" of a sample of {_ESTIMATE_ROWS:,}"
+    basis = f"Expected on {trial.subject}, with standard errors ({source}):"
+    return _Estimate(trial.suffix, scores_of(found, trial), basis, source, trial.subject, (found, subject))
 
 
 def _warnings(estimates: list[_Estimate]) -> list[str]:
@@ -165,25 +181,32 @@ def _warnings(estimates: list[_Estimate]) -> list[str]:
     return warnings
 
 
-def _columns(model: Any, training: TrainingFile) -> list[tuple[str, str, str]]:
-    """Each of the file's columns, with its role and how it was read."""
+class _ColumnLine(NamedTuple):
+    name: str
+    role: str
+    note: str  # how it was read
+
+
+def _columns(model: Any, training: TrainingFile) -> list[_ColumnLine]:
+    """One for each of the file's columns."""
     fitted = {column.name: column for column in model.schema_.columns}
+    roles = {training.target: "target", training.weight: "weight", training.group: "group"}
     lines = []
     for name, remark in training.table.column_notes.items():
-        role = {training.target: "target", training.weight: "weight", training.group: "group"}.get(name, "ignored")
+        role = roles.get(name, "ignored")
         if name in fitted and fitted[name].kind == "ignored":
             remark = fitted[name].note
         elif name in fitted:
-            role, remark = (
-                "feature and group" if role == "group" else "feature",
-                "; ".join(filter(None, [remark, fitted[name].note])),
-            )
-        lines.append((name, role, "as asked" if remark == "ignored" else remark.removeprefix("left out: ")))
+            role = "feature and group" if role == "group" else "feature"
+            remark = "; ".join(filter(None, [remark, fitted[name].note]))
+        remark = "as asked" if remark == "ignored" else remark.removeprefix("left out: ")
+        lines.append(_ColumnLine(name, role, remark))
     return lines
 
 
 def _summary(model: Any, training: TrainingFile) -> str:
-    size = f"{counted(len(training.rows), 'row')} and {counted(len(used_columns(model)), 'feature')}"
+    n_features = len(used_columns(model))
+    size = f"{counted(len(training.rows), 'row')} and {counted(n_features, 'feature')}"
     if training.task == "classify":
         job = f"sorts {quoted(training.target)} into {counted(len(model.classes_), 'class')}"
     elif training.task == "regress":

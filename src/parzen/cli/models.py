@@ -1,5 +1,6 @@
 """Builds the estimator that the options ask for, and lines a saved one up with a file."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -43,7 +44,8 @@ class Machine:
 
 
 def make_estimator(task: Task, method: str, bandwidth: str | None, machine: Machine) -> Any:
-    estimator = getattr(parzen, _ESTIMATORS[method][task])(device=machine.device, n_jobs=machine.n_jobs)
+    kind = getattr(parzen, _ESTIMATORS[method][task])
+    estimator = kind(device=machine.device, n_jobs=machine.n_jobs)
     if bandwidth is None:
         return estimator
     if bandwidth in estimator.bandwidth_rules:
@@ -104,12 +106,15 @@ class SavedModel:
 
     @property
     def task(self) -> Task:
-        model = self.estimator
-        return "classify" if is_classifier(model) else "regress" if is_regressor(model) else "density"
+        if is_classifier(self.estimator):
+            return "classify"
+        return "regress" if is_regressor(self.estimator) else "density"
 
     @property
     def n_targets(self) -> int:
-        return int(np.prod(getattr(self.estimator, "target_shape_", ()))) * (self.task != "density")
+        if self.task == "density":
+            return 0
+        return math.prod(getattr(self.estimator, "target_shape_", ()))
 
     @property
     def caveats(self) -> list[str]:
@@ -125,14 +130,18 @@ class SavedModel:
         group: str | None = None,
     ) -> Iterator[Batch]:
         """The file's rows, typed for the model. `on_note` gets each note on the file."""
-        columns = used_columns(self.estimator) if self.named else self.estimator.schema_.columns
+        schema = self.estimator.schema_
+        columns = used_columns(self.estimator) if self.named else schema.columns
         kinds: dict[str, Kind] = {c.name: "category" if c.kind == "ignored" else c.kind for c in columns}
         levels = {column.name: list(column.levels) for column in columns}
         unnamed = [] if self.named else list(kinds)
-        spellings = {spelling.column: spelling for spelling in self.estimator.schema_.spellings}
-        for at, clock in self.estimator.schema_.clocks.items():
-            name = self.estimator.schema_.columns[at].name
-            spellings[name] = replace(spellings.get(name, Spelling(name)), clock=clock)
+
+        spellings = {spelling.column: spelling for spelling in schema.spellings}
+        for at, clock in schema.clocks.items():
+            name = schema.columns[at].name
+            spelling = spellings.get(name, Spelling(name))
+            spellings[name] = replace(spelling, clock=clock)
+
         if group is not None:
             kinds.setdefault(group, "category")
             levels.setdefault(group, [])
@@ -143,11 +152,12 @@ class SavedModel:
             levels[target] = class_names(self.estimator) if self.task == "classify" else []
             if self.origin and self.origin.target in spellings:
                 spellings[target] = spellings[self.origin.target]
+
         surprises = _Surprises(self.estimator)
         for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed, spellings=spellings):
             for line in batch.notes:
                 on_note(line)
-            if self.estimator.schema_.numbers_only:
+            if schema.numbers_only:
                 refuse_gaps(batch.frame, batch.rows, batch.file, "Fill it in, or delete the row")
             surprises.add(batch)
             yield batch
@@ -166,9 +176,11 @@ class _Surprises:
     def add(self, batch: Batch) -> None:
         if batch.frame.is_empty():
             return
-        schema, table = self._model.schema_, read_table(features_for(self._model, batch.frame))
+        schema = self._model.schema_
+        table = read_table(features_for(self._model, batch.frame))
         for kind, column, positions in surprises_in(table, schema.encode(table), schema):
-            what, at = f"{quoted(column)} {DESCRIPTIONS[kind]}", int(positions[0])
+            what = f"{quoted(column)} {DESCRIPTIONS[kind]}"
+            at = int(positions[0])
             value = batch.frame[column][at]
             shown = "" if value is None else f"{quoted(level_text(value))} "
             self._counts[what] += len(positions)

@@ -28,9 +28,7 @@ class Predictor:
 
     def results(self, data: str, on_note: Callable[[str], None]) -> Iterator[pl.DataFrame]:
         model = self.saved.estimator
-        # A narrow file comes in long batches, and its results may be thousands of columns wide.
-        outputs, for_reasons = len(getattr(model, "classes_", ())) + 1, bool(self.extras.reasons) * model.n_features_in_
-        step = max(VALUES_AT_ONCE // (outputs * (1 + for_reasons) + 3 * self.extras.explain), 1)
+        step = self._rows_at_once()
         for batch in self.saved.batches(data, self.reading, self.keep, on_note=on_note, group=self.extras.group):
             for first in range(0, len(batch.frame) or 1, step):
                 frame = batch.frame.slice(first, step)
@@ -40,6 +38,15 @@ class Predictor:
                 except InputError as error:
                     raise _in_file(error, batch.file, batch.rows.slice(first, step)) from error
                 yield beside(batch.kept.slice(first, step), found)
+
+    def _rows_at_once(self) -> int:
+        """A narrow file comes in long batches, and its results may be thousands of columns wide."""
+        model = self.saved.estimator
+        n_outputs = len(getattr(model, "classes_", ())) + 1
+        values_per_row = n_outputs + 3 * self.extras.explain
+        if self.extras.reasons:
+            values_per_row += n_outputs * model.n_features_in_
+        return max(VALUES_AT_ONCE // values_per_row, 1)
 
     def write(self, data: str, output: str) -> tuple[int, list[str]]:
         """The number of rows written, and the notes, which nobody would see on a worker's terminal."""
@@ -63,7 +70,8 @@ def write_results(frames: Iterable[pl.DataFrame], verb: str, output: str, inputs
             yield frame
 
     # A bar would be drawn over rows that go to the same screen.
-    with working("Working", bar=output != "-" or not sys.stdout.isatty()) as retitle, progress.listening(None):
+    has_bar = output != "-" or not sys.stdout.isatty()
+    with working("Working", bar=has_bar) as retitle, progress.listening(None):
         if as_json and output == "-":
             _write_json_lines(counted_frames())
             return

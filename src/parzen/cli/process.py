@@ -48,7 +48,9 @@ def run(arguments: Sequence[str]) -> int:
             return app(list(arguments) or ["--help"], "parzen", standalone_mode=False) or 0
     except usage_error as error:
         message = error.format_message()
-        return _fail(f"{message}{('.' if message[-1] not in '.?' else '')} See --help.", error.exit_code)
+        if message[-1] not in ".?":
+            message += "."
+        return _fail(f"{message} See --help.", error.exit_code)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:

@@ -26,10 +26,12 @@ class Rule:
     def for_training(self, training: TrainingFile) -> dict[str, Any]:
         if training.task != "classify" or training.y is None:
             return self.settings(None)
-        return self.settings(list(map(level_text, np.unique(training.y).tolist())))
+        labels = np.unique(training.y).tolist()
+        return self.settings([level_text(label) for label in labels])
 
     def applied_to(self, saved: SavedModel) -> SavedModel:
-        saved.estimator.set_params(**self.settings(class_names(saved.estimator) if saved.task == "classify" else None))
+        classes = class_names(saved.estimator) if saved.task == "classify" else None
+        saved.estimator.set_params(**self.settings(classes))
         return saved
 
     def settings(self, classes: list[str] | None) -> dict[str, Any]:
@@ -57,7 +59,8 @@ def _priors(text: str, classes: list[str]) -> Any:
     priors = np.array(shares, float) / [100 if per_cent else 1 for _, _, per_cent in found]
     if not (np.isfinite(priors).all() and (priors >= 0).all() and priors.any()):
         raise InputError("--priors must be finite, not negative, and not all zero")
-    return priors[_order([name for name, _, _ in found], classes, "--priors")]
+    names = [name for name, _, _ in found]
+    return priors[_order(names, classes, "--priors")]
 
 
 def _costs(file: str, classes: list[str]) -> Floats:
@@ -65,7 +68,9 @@ def _costs(file: str, classes: list[str]) -> Floats:
     first, *names = read_table(file).column_notes
     columns = [names[at] for at in _order(names, classes, "the header", file)]
     table = read_table(file, labels=[first])
-    order = _order(table.frame[first].fill_null("").to_list(), classes, "the first column", file)
+    row_names = table.frame[first].fill_null("").to_list()
+    order = _order(row_names, classes, "the first column", file)
+
     costs = np.full((len(classes), len(classes)), np.nan)
     for at, name in enumerate(columns):
         if name in table.frame:
@@ -74,15 +79,18 @@ def _costs(file: str, classes: list[str]) -> Floats:
             costs[:, at] = table.frame[name].to_numpy()[order]
     np.fill_diagonal(costs, np.nan_to_num(costs.diagonal()))
     if not np.isfinite(costs).all():
-        true, said = np.argwhere(~np.isfinite(costs))[0]
-        raise InputError("has no cost", "Give a number", file=file, row=table.rows[order[true]], column=columns[said])
+        true, predicted = np.argwhere(~np.isfinite(costs))[0]
+        row = table.rows[order[true]]
+        raise InputError("has no cost", "Give a number", file=file, row=row, column=columns[predicted])
     return costs
 
 
 def _order(names: list[str], classes: list[str], where: str, file: str | None = None) -> list[int]:
     """Where each class is among the names. Case counts only if it tells two classes apart."""
-    fold = str.casefold if len({each.casefold() for each in classes}) == len(classes) else str
-    given, wanted = ([fold(each.strip()) for each in texts] for texts in (names, classes))
+    case_matters = len({each.casefold() for each in classes}) < len(classes)
+    key = str if case_matters else str.casefold
+    given = [key(each.strip()) for each in names]
+    wanted = [key(each.strip()) for each in classes]
     if sorted(given) != sorted(wanted):
         raise InputError(f"{where} names {listed(names)}", f"Name each class once: {listed(classes)}", file=file)
     return [given.index(each) for each in wanted]

@@ -11,6 +11,7 @@ from parzen.chunking import VALUES_AT_ONCE
 from parzen.cli.models import SavedModel
 from parzen.cli.predict import write_results
 from parzen.cli.training import blaming
+from parzen.engine import Floats
 from parzen.errors import InputError, quoted
 from parzen.io.atomic import check_output
 from parzen.tables.looks import Type
@@ -26,9 +27,11 @@ def sample(saved: SavedModel, count: int, settings: list[str], seed: int | None,
             f"a {type(model).__name__} cannot be sampled", "Fit without --target or --method", file=saved.file
         )
     check_output(output, [saved.file])
-    given, rng = dict(map(_setting, settings)), np.random.default_rng(seed)
+    given = dict(map(_setting, settings))
+    rng = np.random.default_rng(seed)
     model.look_ = replace(model.look_, library="polars", labels=list(model.feature_names_in_), types=_types(model))
-    used, step = [column.name for column in model.schema_.used], max(VALUES_AT_ONCE // model.n_features_in_, 1)
+    used = [column.name for column in model.schema_.used]
+    step = max(VALUES_AT_ONCE // model.n_features_in_, 1)
 
     def frames() -> Iterator[pl.DataFrame]:
         with blaming(saved.file):
@@ -50,8 +53,17 @@ def _types(model: Any) -> tuple[Type, ...]:
     types = [Type("")] * model.n_features_in_
     times = [spelling.column for spelling in model.schema_.spellings if spelling.unit == CLOCK]
     for place, column, values in zip(model.schema_.places, model.schema_.used, model.model_.rows.points.T, strict=True):
-        unit, name = (_DAY, "Date") if column.kind == "date" else (1, "Int64")
-        is_whole = not np.nan_to_num(values % unit).any() and np.nanmax(np.abs(values), initial=0) < 2**53
-        is_text = column.kind == "category" or column.name in times
-        types[place] = Type("String" if is_text else name if is_whole else "")
+        if column.kind == "category" or column.name in times:
+            types[place] = Type("String")
+        elif column.kind == "date":
+            types[place] = Type("Date" if _are_multiples(values, _DAY) else "")
+        else:
+            types[place] = Type("Int64" if _are_multiples(values, 1) else "")
     return tuple(types)
+
+
+def _are_multiples(values: Floats, unit: int) -> bool:
+    """Gaps aside. From 2^53 up, every float is whole, so that tells nothing."""
+    remainders = np.nan_to_num(values % unit)
+    largest = np.nanmax(np.abs(values), initial=0)
+    return not remainders.any() and largest < 2**53

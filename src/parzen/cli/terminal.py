@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from typing import Any
 
 from numba.core import event
@@ -18,6 +19,7 @@ from rich.text import Text
 
 from parzen import progress
 from parzen.errors import printable
+from parzen.report.metrics import Score
 
 MOST_LINES = 100
 
@@ -32,20 +34,25 @@ def note(line: str) -> None:
 
 def show_warnings(lines: list[str]) -> None:
     """They are results, so they go to standard output, and stand apart."""
-    for line in ["", *lines] if lines else []:
+    if lines:
+        say()
+    for line in lines:
         say(line)
 
 
 def listed_rows(rows: list[int], most: int, count: int = 0) -> str:
     """Such as "rows 3, 8 and others". `count` is needed if `rows` are only the first."""
     count = max(count, len(rows))
-    return f"{'rows' if count > 1 else 'row'} {', '.join(map(str, rows[:most]))}" + (
-        " and others" if count > most else ""
-    )
+    noun = "rows" if count > 1 else "row"
+    numbers = ", ".join(map(str, rows[:most]))
+    rest = " and others" if count > most else ""
+    return f"{noun} {numbers}{rest}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    if count != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}"
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> None:
@@ -58,9 +65,15 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]], left: Colle
     console = Console(width=None if sys.stdout.isatty() else 240)
     with console.capture() as drawn:
         console.print(table)
-    print("\n".join(line.rstrip() for line in drawn.get().splitlines()), flush=True)
+    lines = [line.rstrip() for line in drawn.get().splitlines()]
+    print("\n".join(lines), flush=True)
     if len(rows) > MOST_LINES:
         say(f"... and {len(rows) - MOST_LINES:,} more, which --json lists.")
+
+
+def keyed_scores(scores: Iterable[Score]) -> dict[str, dict[str, Any]]:
+    """Scores as JSON has them."""
+    return {score.key: asdict(score) for score in scores}
 
 
 def show_json(results: dict[str, Any]) -> None:

@@ -56,7 +56,8 @@ def fit_options(
     weights: Floats | None, groups: pl.Series | None, rows: Indices | slice = slice(None)
 ) -> dict[str, Any]:
     """Only those that were given, since not every estimator takes them."""
-    return {name: each[rows] for name, each in (("sample_weight", weights), ("groups", groups)) if each is not None}
+    options = {"sample_weight": weights, "groups": groups}
+    return {name: values[rows] for name, values in options.items() if values is not None}
 
 
 def read_training(data: str, reading: ReadOptions, roles: Roles) -> TrainingFile:
@@ -76,24 +77,35 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> TrainingFile
     )
     for line in table.notes:
         note(line)
-    target, weight, group = (table.names[given[0]] if given else "" for given in (targets, weights, groups))
+
+    target = table.names[targets[0]] if targets else ""
+    weight = table.names[weights[0]] if weights else ""
+    group = table.names[groups[0]] if groups else ""
     if target and target in (weight, group):
         other = "weight" if target == weight else "group"
         raise InputError(f"cannot be both the target and the {other}", file=table.file, column=target)
+
     frame, rows = table.frame, table.rows
     if target:
         present = frame[target].is_not_null()
         if not present.any():
             raise InputError("has no values", "Fill it in, or name another", file=table.file, column=target)
-        note_missing_targets(int((~present).sum()), rows.filter(~present).head(5).to_list())
-        frame, rows = frame.filter(present), rows.filter(present)
+        missing_rows = rows.filter(~present)
+        note_missing_targets(len(missing_rows), missing_rows.head(5).to_list())
+        frame = frame.filter(present)
+        rows = rows.filter(present)
+
     # The group's column stays a feature, so that a known group is recognised; but a density is of new groups too.
     left_out = [target, weight, group] if roles.group in roles.ignore or not target else [target, weight]
     features = pl.DataFrame({each.name: each for each in frame if each.name not in left_out})
     if not features.width:
         raise InputError("has no column to learn from", "Check --ignore and --separator", file=table.file)
-    task = roles.task or (_guess_task(frame[target], table.file) if target else "density")
-    y = None if not target else _labels(frame[target], table.file) if task == "classify" else frame[target]
+
+    task: Task = "density"
+    y = None
+    if target:
+        task = roles.task or _guess_task(frame[target], table.file)
+        y = _labels(frame[target], table.file) if task == "classify" else frame[target]
     return TrainingFile(
         table,
         task,
@@ -115,7 +127,8 @@ def fit_model(model: Any, training: TrainingFile) -> None:
     groups = training.groups if has_fit_parameter(model, "groups") else None
     with blaming(training.table.file):
         model.fit(training.features, training.y, **fit_options(training.weights, groups))
-    model.model_ = with_spellings(model.model_, tuple(training.table.spellings.values()))
+    spellings = tuple(training.table.spellings.values())
+    model.model_ = with_spellings(model.model_, spellings)
 
 
 def note_missing_targets(count: int, first_rows: list[int]) -> None:
@@ -129,8 +142,8 @@ def blaming(file: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        place = {"file": error.file or file, "row": error.row, "column": error.column}
-        raise InputError(error.cause, error.remedy, **place) from error  # type: ignore[arg-type]
+        blamed = error.file or file
+        raise InputError(error.cause, error.remedy, file=blamed, row=error.row, column=error.column) from error
 
 
 def _guess_task(target: pl.Series, file: str) -> Task:
@@ -152,7 +165,8 @@ def _guess_task(target: pl.Series, file: str) -> Task:
 
 def _labels(target: pl.Series, file: str) -> pl.Series:
     """Integers where they spell the labels exactly, so that 10 sorts after 9 and 007 stays 007."""
-    text, count = as_text(target), target.n_unique()
+    text = as_text(target)
+    count = target.n_unique()
     if count > MOST_CLASSES:
         cause = f"has {count:,} classes, and the limit is {MOST_CLASSES:,}"
         raise InputError(cause, "If it is an amount, give --task regress", file=file, column=target.name)
@@ -164,7 +178,8 @@ def _labels(target: pl.Series, file: str) -> pl.Series:
 
 
 def _weights(weights: pl.Series, rows: pl.Series, file: str) -> Floats:
-    if (at := first_true((weights < 0).fill_null(True))) is not None:
+    is_wrong = (weights < 0).fill_null(True)
+    if (at := first_true(is_wrong)) is not None:
         cause = "the weight is " + ("missing" if weights[at] is None else "negative")
         raise InputError(cause, "Give a number from 0 up", file=file, row=rows[at], column=weights.name)
     return weights.to_numpy()
@@ -182,7 +197,9 @@ def _groups(frame: pl.DataFrame, name: str, rows: pl.Series, file: str) -> pl.Se
 
 def _require_numbers(training: TrainingFile) -> None:
     """For a density that is not the learned one."""
-    features, rows, file = training.features, pl.Series(training.rows), training.table.file
+    features = training.features
+    rows = pl.Series(training.rows)
+    file = training.table.file
     for column in features.select(pl.col(pl.Categorical)):
         if (at := first_true(column.is_not_null())) is not None:
             cause = f"{quoted(column[at])} is a category, and this density needs numbers or dates"
