@@ -23,7 +23,7 @@ from parzen.model.stack import merged
 from parzen.model.stand_ins import Filled
 from parzen.tables.surprises import surprises_in
 
-_MOST_BLIND_BLOCKS = 32
+_MOST_BLOCKS_OF_UNKNOWN_LENGTH = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +42,21 @@ class Job:
         """
         if not self.shards:
             return [step(_answer, self.model, self.method, rows, number)]
-        points, blocks = step(_encode, self.model, rows, number), self._blocks(length)
+        points = step(_encode, self.model, rows, number)
+        blocks = self._blocks(length)
         answers = []
         for block in range(blocks):
             queries = step(_block, self.model, points, block, blocks)
-            parts = [step(_partials, self.model, shard, queries) for shard in self.shards]
-            answers.append(step(_finish, self.model, self.method, queries, in_tree(partial(step, merged), parts)))
+            by_shard = [step(_partials, self.model, shard, queries) for shard in self.shards]
+            partials = in_tree(partial(step, merged), by_shard)
+            answers.append(step(_finish, self.model, self.method, queries, partials))
         return answers
 
     def _blocks(self, length: float) -> int:
         """Bounds a block's sums: by a constant or, for an unknown length, by the queries' own size."""
         if math.isnan(length):
-            return min(math.ceil(self.partial_size / max(self.columns, 8)), _MOST_BLIND_BLOCKS)
+            count = math.ceil(self.partial_size / max(self.columns, 8))
+            return min(count, _MOST_BLOCKS_OF_UNKNOWN_LENGTH)
         return max(math.ceil(length * self.partial_size / VALUES_AT_ONCE), 1)
 
 
@@ -85,15 +88,20 @@ def _partials(head: Any, shard: Shard, block: tuple[Floats, Filled]) -> list[Par
 def _finish(head: Any, method: str, block: tuple[Floats, Filled], partials: list[Partial]) -> np.ndarray | None:
     if not partials:
         return None
-    (queries, filled), stack, grouping = block, head.model_, head.grouping_
+    queries, filled = block
+    stack, grouping = head.model_, head.grouping_
     engine = engine_of(head)
     answers = stack.finish(engine, partials, filled.points)
     if stack.has_first_gaps(queries).any():
         answers = stack.averaged(answers, filled)
+
     # The model for new groups has its own bounded sample of the rows.
-    if grouping and (is_new := grouping.is_for_second(queries, None)).any():
-        points = grouping.for_second(queries[is_new], None, grouping.second.schema)
-        answers[is_new] = grouping.second.answers(engine, points)
+    if grouping:
+        is_new = grouping.is_for_second(queries, None)
+        if is_new.any():
+            points = grouping.for_second(queries[is_new], None, grouping.second.schema)
+            answers[is_new] = grouping.second.answers(engine, points)
+
     if not is_classifier(head):
         return answers.reshape(-1, *getattr(head, "target_shape_", ()))
     log_proba = DecisionRule.of_fitted(head).log_posteriors(answers)
@@ -105,4 +113,6 @@ def joined(blank: Any, rows: Any, *answers: np.ndarray | None) -> Any:
     values = np.concatenate(given) if given else np.asarray(blank)
     if isinstance(blank, pd.DataFrame):
         return pd.DataFrame(values, rows.index, blank.columns)
-    return pd.Series(values, rows.index, blank.dtype, blank.name) if isinstance(blank, pd.Series) else values
+    if isinstance(blank, pd.Series):
+        return pd.Series(values, rows.index, blank.dtype, blank.name)
+    return values

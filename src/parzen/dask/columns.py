@@ -48,40 +48,43 @@ def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Sch
     if reading == "numbers":
         header = RawTable(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {})
         return Schema.fit(header, np.empty(0), reading)
-    rows, numbers, counted = int(table.sizes.sum()), [], {}
+
+    rows = int(table.sizes.sum())
+    is_only_column = len(outlines) == 1
+    numbers = []
+    jobs = {}  # by column: a task for each bucket of its values
     for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True)):
         if kind == "category":
             buckets = _in_buckets(client, table, _level_counts, at, outline.levels)
-            counted[at] = [
-                submit(client, _count_levels, outline, rows, len(outlines) == 1, *bucket) for bucket in buckets
-            ]
+            jobs[at] = [submit(client, _count_levels, outline, rows, is_only_column, *bucket) for bucket in buckets]
         elif outline.kinds:
             numbers.append(at)
         if outline.may_be_serials:
             buckets = _in_buckets(client, table, _serials, at, rows)
-            counted[at] = [submit(client, _all_differ, *bucket) for bucket in buckets]
-    middles, found = medians(client, table, numbers), client.gather(counted)
-    summaries = (
-        _merged_levels(found[at])
-        if kind == "category"
-        else NumberSummary(
-            outline.name,
-            kind,
-            outline.has_gaps,
-            middles.get(at, np.nan),
-            rows * all(found.get(at, [False])),
-            outline.clock,
-        )
-        for at, (outline, kind) in enumerate(zip(outlines, kinds, strict=True))
-    )
+            jobs[at] = [submit(client, _all_differ, *bucket) for bucket in buckets]
+    median_of = medians(client, table, numbers)
+    found = client.gather(jobs)
+
+    def summary(at: int, outline: _Outline) -> LevelSummary | NumberSummary:
+        kind = kinds[at]
+        if kind == "category":
+            return _merged_levels(found[at])
+        median = median_of.get(at, np.nan)
+        serials = rows if at in found and all(found[at]) else 0
+        return NumberSummary(outline.name, kind, outline.has_gaps, median, serials, outline.clock)
+
+    summaries = (summary(at, outline) for at, outline in enumerate(outlines))
     return Schema.of(summaries, reading)
 
 
 def _outline(partition: Partition) -> list[_Outline]:
-    table, rows, outlines = partition.table, np.count_nonzero(partition.weights), []
+    table = partition.table
+    rows = np.count_nonzero(partition.weights)
+    outlines = []
     for at, name in enumerate(table.names):
         values, _ = partition.column(at)
-        has_gaps, kinds = len(values) < rows, frozenset([table.kinds[at]] if len(values) else [])
+        has_gaps = len(values) < rows
+        kinds = frozenset([table.kinds[at]] if len(values) else [])
         serials = not has_gaps and may_be_identifier(table, at) and are_serials(values)
         levels = len(table.levels.get(at, ()))
         clock = table.clock(at) if table.kinds[at] == "date" else "either"
@@ -131,8 +134,9 @@ def _split(by_value: pd.Series | pd.DataFrame, count: int) -> list[Any]:
     return [by_value[buckets == bucket] for bucket in range(count)]
 
 
-def _serials(partition: Partition, at: int, _: float) -> pd.Series:
-    return pd.Series(True, partition.column(at)[0] + 0.0)  # -0.0 must hash as 0.0 does
+def _serials(partition: Partition, at: int, _unit: float) -> pd.Series:
+    values, _ = partition.column(at)
+    return pd.Series(True, values + 0.0)  # -0.0 must hash as 0.0 does
 
 
 def _all_differ(*parts: pd.Series) -> bool:
@@ -141,16 +145,26 @@ def _all_differ(*parts: pd.Series) -> bool:
 
 def _level_counts(partition: Partition, at: int, unit: float) -> pd.DataFrame:
     counts = LevelCounts.of(partition.table, at, partition.weights / unit)
-    return pd.DataFrame(counts._asdict(), pd.Index(partition.table.levels.get(at, []), dtype=object))
+    levels = pd.Index(partition.table.levels.get(at, []), dtype=object)
+    return pd.DataFrame(counts._asdict(), levels)
 
 
 def _count_levels(outline: _Outline, rows: int, is_only_column: bool, *parts: pd.DataFrame) -> LevelSummary:
     merging = {"weights": "sum", "rows": "sum", "least_hash": "min", "greatest_hash": "max"}
     merged = pd.concat(parts).groupby(level=0).agg(merging)
-    counts, levels = LevelCounts(**{name: merged[name].to_numpy() for name in merging}), merged.index.tolist()
-    sizes = int(np.count_nonzero(counts.rows)), float(counts.weights.sum()), counts.recurring(is_only_column)
-    spellings = [] if outline.declared else _spellings(levels)
-    summary = LevelSummary(outline.name, outline.has_gaps, rows, levels, counts.weights, *sizes, spellings)
+    counts = LevelCounts(**{name: merged[name].to_numpy() for name in merging})
+    levels = merged.index.tolist()
+    summary = LevelSummary(
+        name=outline.name,
+        has_gaps=outline.has_gaps,
+        rows=rows,
+        levels=levels,
+        counts=counts.weights,
+        seen=int(np.count_nonzero(counts.rows)),
+        total=float(counts.weights.sum()),
+        recurring=counts.recurring(is_only_column),
+        spellings=[] if outline.declared else _spellings(levels),
+    )
     if not summary.is_identifier:
         return summary
     commonest = merged["weights"].nlargest(MOST_FLAGGED_LEVELS).sort_index()  # the rest stay on the workers
@@ -159,12 +173,18 @@ def _count_levels(outline: _Outline, rows: int, is_only_column: bool, *parts: pd
 
 def _spellings(levels: list[str]) -> list[str]:
     """A sample, with a level that is no number if there is one."""
+    step = max(1, len(levels) // _SPELLINGS)
+    sample = set(levels[::step])
     stray = next((level for level in levels if parse_number(level) is None), None)
-    return sorted({*levels[:: max(1, len(levels) // _SPELLINGS)], *([] if stray is None else [stray])})
+    if stray is not None:
+        sample.add(stray)
+    return sorted(sample)
 
 
 def _merged_levels(buckets: list[LevelSummary]) -> LevelSummary:
-    count_of = {level: count for each in buckets for level, count in zip(each.levels, each.counts, strict=True)}
+    count_of: dict[str, float] = {}
+    for bucket in buckets:
+        count_of.update(zip(bucket.levels, bucket.counts, strict=True))
     levels = sorted(count_of)
     return replace(
         buckets[0],

@@ -21,7 +21,8 @@ def map_files(
     The target has that same path within `output`. The workers must see both folders where the caller does.
     Each fetches `function` once, so it may hold a model.
     """
-    folder, output = local_path(folder), local_path(output)
+    folder = local_path(folder)
+    output = local_path(output)
     sources = _parquet_files(folder, output)
     names = [source.relative_to(folder) for source in sources]
     _prepare(sources, [output / name for name in names])
@@ -42,17 +43,17 @@ def _parquet_files(folder: Path, output: Path) -> list[Path]:
         raise InputError("is not a folder", "Name the folder that holds the Parquet files", file=folder)
     if output.is_relative_to(folder):  # there, an earlier result could not be told from an input
         raise InputError("is among the inputs", "Choose an output folder outside theirs", file=output)
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in (".parquet", ".pq")
-        and not path.is_dir()
-        # Spark and Arrow keep their own unfinished files and notes under such names.
-        and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    ]
+    found = [path for path in sorted(folder.rglob("*")) if _is_input(path, folder)]
     if not found:
         raise InputError("holds no .parquet files", file=folder)
     return found
+
+
+def _is_input(path: Path, folder: Path) -> bool:
+    if path.suffix.lower() not in (".parquet", ".pq") or path.is_dir():
+        return False
+    # Spark and Arrow keep their own unfinished files and notes under such names.
+    return not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
 
 
 def _prepare(sources: list[Path], targets: list[Path]) -> None:

@@ -32,35 +32,41 @@ def save(model: ShardedModel, folder: PathName) -> None:
     """Each worker writes its own shards. Other files in the folder are left alone."""
     if not isinstance(model, ShardedModel):
         raise TypeError(f"A {type(model).__name__} is not sharded. Save it with parzen.save.")
-    client, folder = current_client(), local_path(folder)
+    client = current_client()
+    folder = local_path(folder)
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot be made a folder ({error.strerror})", file=folder) from error
-    wanted = _shard_files(folder)
+
+    older = _shard_files(folder)
     written = [submit(client, _write_shard, shard, folder) for shard in model.shards]
     try:
         wait(written)  # even after an error, so that nothing is written behind the clearing up
         names = client.gather(written)
         if not _shard_files(folder).issuperset(names):
             raise InputError("lacks shards that the workers wrote", _SHARED, file=folder)
-        write_archive(folder / HEAD, dump_estimator(model.head) | {"shards": names, "bandwidth": model.bandwidth_})
+        contents = dump_estimator(model.head) | {"shards": names, "bandwidth": model.bandwidth_}
+        write_archive(folder / HEAD, contents)
     except Exception:
-        _clear(folder, wanted)
+        _clear(folder, but=older)
         raise
-    _clear(folder, names)
+    _clear(folder, but=names)
 
 
 def load(folder: PathName) -> ShardedModel:
     """The workers read and check the shards, and read a shard again if its worker dies."""
-    client, folder = current_client(), local_path(folder)
+    client = current_client()
+    folder = local_path(folder)
     if not (folder / HEAD).is_file():
         raise InputError(f"is not a folder with a {HEAD}", "Use parzen.load for a model file", file=folder)
     with reading(folder / HEAD) as contents:
-        head, names = load_estimator(contents), Many(TEXT).load(contents["shards"])
+        head = load_estimator(contents)
+        names = Many(TEXT).load(contents["shards"])
         bandwidth = ANY_FLOATS.load(contents["bandwidth"])
         are_shards = bool(names) and all(map(SHARD_NAME.fullmatch, names))
         require(isinstance(head, WindowEstimator) and are_shards, "the list of shards is not valid")
+
     on_workers = shipped(head, client)
     shards = [submit(client, _read_shard, on_workers, folder / name) for name in names]
     await_all(shards)

@@ -19,20 +19,27 @@ _AS_GIVEN: dict[str, Any] = {"enforce_metadata": False, "transform_divisions": F
 
 
 def over_array(job: Job, X: da.Array) -> da.Array:
-    name, serial = f"{job.method}-{uuid4().hex}", count()
+    name = f"{job.method}-{uuid4().hex}"
+    serial = count()
     graph: dict = {future.key: future for future in (job.model, *job.shards)}  # keeps them alive
 
     def step(function: Callable[..., Any], *arguments: Any) -> TaskRef:
-        task = Task((f"{function.__name__.lstrip('_')}-{name}", next(serial)), function, *arguments)
+        label = function.__name__.lstrip("_")
+        task = Task((f"{label}-{name}", next(serial)), function, *arguments)
         graph[task.key] = task
         return task.ref()
 
-    rest = job.blank.shape[1:]
+    row_shape = job.blank.shape[1:]
+    other_axes = (0,) * len(row_shape)
     for number, length in enumerate(X.chunks[0]):
-        key, rows = (name, number, *[0] * len(rest)), TaskRef((X.name, number, 0))
-        graph[key] = Task(key, joined, job.blank, rows, *job.answers(step, rows, number, length))
+        key = (name, number, *other_axes)
+        rows = TaskRef((X.name, number, 0))
+        answers = job.answers(step, rows, number, length)
+        graph[key] = Task(key, joined, job.blank, rows, *answers)
+
     layers = HighLevelGraph.from_collections(name, graph, [X])  # type: ignore[list-item]
-    return da.Array(layers, name, (X.chunks[0], *((size,) for size in rest)), meta=job.blank)
+    chunks = (X.chunks[0], *((size,) for size in row_shape))
+    return da.Array(layers, name, chunks, meta=job.blank)
 
 
 def over_frame(job: Job, X: dd.DataFrame) -> dd.DataFrame | dd.Series:
@@ -58,7 +65,8 @@ def _frame_step(function: Callable[..., Any], *arguments: Any) -> dd.Series:
 def _boxed_call(partition: Any, place: int, function: Callable[..., Any], *others: Any) -> pd.Series:
     """A map passes its own partition first, and the function wants it at `place`."""
     arguments = [*others[:place], partition, *others[place:]]
-    return _box(function(*map(_unboxed, arguments)))
+    result = function(*map(_unboxed, arguments))
+    return _box(result)
 
 
 def _boxed_number(_: pd.DataFrame, partition_info: dict[str, Any]) -> pd.Series:

@@ -30,7 +30,8 @@ class Tally:
     @classmethod
     def within(cls, values: Floats, weights: Floats, bracket: Bracket) -> Self:
         low, high = values <= bracket[0], values >= bracket[1]
-        inside, ends = ~(low | high), [weights[low].sum(), weights[high & ~low].sum()]
+        inside = ~(low | high)
+        ends = [weights[low].sum(), weights[high & ~low].sum()]
         return cls.of(np.r_[values[inside], bracket], np.r_[weights[inside], ends])
 
     @classmethod
@@ -38,20 +39,27 @@ class Tally:
         order = np.argsort(values)
         order = order[weights[order] > 0]
         values, weights = values[order], weights[order]
-        firsts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
-        values, weights = values[firsts], np.add.reduceat(weights, firsts)
+
+        is_first = np.r_[True, values[1:] != values[:-1]][: len(values)]
+        firsts = np.flatnonzero(is_first)
+        values = values[firsts]
+        weights = np.add.reduceat(weights, firsts)
         if len(values) <= 2 * _KNOTS:
             return cls(values, weights, slack)
+
         inner = np.cumsum(weights[1:-1])  # the ends hold what was clipped, and always stay
         knots = 1 + np.searchsorted(inner, np.linspace(0, inner[-1], _KNOTS))
         kept = np.unique(np.r_[0, knots, len(values) - 2, len(values) - 1])
         gathered = np.add.reduceat(weights, np.r_[0, kept[:-1] + 1])
-        return cls(values[kept], gathered, slack + (gathered - weights[kept]).max())
+        moved = gathered - weights[kept]
+        return cls(values[kept], gathered, slack + moved.max())
 
     @classmethod
     def merged(cls, parts: list[Self]) -> Self:
-        values, weights = [part.values for part in parts], [part.weights for part in parts]
-        return cls.of(np.concatenate(values), np.concatenate(weights), sum(part.slack for part in parts))
+        values = np.concatenate([part.values for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        slack = sum(part.slack for part in parts)
+        return cls.of(values, weights, slack)
 
     def median(self) -> float:
         return float(quantiles(self.values, self.weights, 0.5))
@@ -79,8 +87,11 @@ def medians(client: Client, table: PartitionedTable, columns: list[int]) -> dict
 
 
 def _tally(partition: Partition, brackets: dict[int, Bracket], unit: float) -> dict[int, Tally]:
-    columns = ((at, *partition.column(at)) for at in brackets)
-    return {at: Tally.within(values, weights / unit, brackets[at]) for at, values, weights in columns}
+    tallies = {}
+    for at, bracket in brackets.items():
+        values, weights = partition.column(at)
+        tallies[at] = Tally.within(values, weights / unit, bracket)
+    return tallies
 
 
 def _merge_tallies(*parts: dict[int, Tally]) -> dict[int, Tally]:

@@ -59,7 +59,8 @@ class Partition:
     def checksum(self) -> int:
         """The same for the same rows in any order."""
         hashes = hashed_rows([self.table.row_hashes, *self.target_columns.T, self.weights, self.labels])
-        return zlib.crc32(repr((hashes.sum(), len(hashes), self.classes.tolist())).encode())
+        summary = (hashes.sum(), len(hashes), self.classes.tolist())
+        return zlib.crc32(repr(summary).encode())
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,17 +91,26 @@ class PartitionedTable:
 
     @classmethod
     def of(cls, client: Client, X: Any, y: Any, sample_weight: Any, classify: bool) -> Self:
-        parts = _partitions(X), _beside(X, y, "y"), _beside(X, sample_weight, "sample_weight")
+        X_parts = _partitions(X)
+        y_parts = _beside(X, y, "y")
+        weight_parts = _beside(X, sample_weight, "sample_weight")
+        parts = zip(X_parts, y_parts, weight_parts, strict=True)
         read = dask.delayed(_read_partition)
-        partitions = client.compute([read(at, *part, classify) for at, part in enumerate(zip(*parts, strict=True))])
+        partitions = client.compute([read(number, *part, classify) for number, part in enumerate(parts)])
         counts = client.gather([submit(client, _counts, partition) for partition in partitions])
-        filled = [(partition, each) for partition, each in zip(partitions, counts, strict=True) if each]
-        if not filled:
+
+        with_rows = [at for at, each in enumerate(counts) if each is not None]
+        if not with_rows:
             raise InputError("the table is empty: no partition has rows")
-        classes = _all_classes([each.classes for _, each in filled])
-        unit = weight_unit(np.concatenate([each.weight_range for _, each in filled]))
-        partitions, counts = map(list, zip(*(pair for pair in filled if pair[1].sizes.any()), strict=True))
-        sizes, totals = np.zeros((len(counts), len(classes)), np.intp), np.zeros(len(classes))
+        classes = _all_classes([counts[at].classes for at in with_rows])
+        unit = weight_unit(np.concatenate([counts[at].weight_range for at in with_rows]))
+
+        with_weight = [at for at in with_rows if counts[at].sizes.any()]
+        partitions = [partitions[at] for at in with_weight]
+        counts = [counts[at] for at in with_weight]
+
+        sizes = np.zeros((len(counts), len(classes)), np.intp)
+        totals = np.zeros(len(classes))
         for row, each in zip(sizes, counts, strict=True):
             places = np.searchsorted(classes, each.classes)
             row[places] = each.sizes
@@ -142,14 +152,17 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
 
 def _cut_like(X_parts: list[Any], parts: list[Any], name: str) -> list[Any]:
     """The rows of `parts`, in order, cut where those of X are."""
-    lengths = dask.compute(*([dask.delayed(len)(part) for part in each] for each in (X_parts, parts)))
-    wanted, given = (np.cumsum([0, *each]).tolist() for each in lengths)
+    length = dask.delayed(len)
+    X_lengths, lengths = dask.compute(list(map(length, X_parts)), list(map(length, parts)))
+    wanted = np.cumsum([0, *X_lengths]).tolist()
+    given = np.cumsum([0, *lengths]).tolist()
     if wanted[-1] != given[-1]:
         raise InputError(f"X has {wanted[-1]:,} rows and {name} has {given[-1]:,}")
     cut = []
     for start, stop in pairwise(wanted):
         first = min(bisect_right(given, start), len(parts)) - 1
-        overlapping = parts[first : max(bisect_left(given, stop), first + 1)]
+        end = max(bisect_left(given, stop), first + 1)
+        overlapping = parts[first:end]
         cut.append(dask.delayed(_joined_rows)(overlapping, start - given[first], stop - given[first]))
     return cut
 
@@ -177,8 +190,10 @@ def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, classify: b
 def _counts(partition: Partition | None) -> Counts | None:
     if partition is None:
         return None
-    used, count = partition.weights > 0, len(partition.classes)
-    weights, targets = partition.weights[used], partition.target_columns[used]
+    used = partition.weights > 0
+    count = len(partition.classes)
+    weights = partition.weights[used]
+    targets = partition.target_columns[used]
     return Counts(
         partition.checksum(),
         partition.classes,

@@ -42,14 +42,17 @@ def _lazy(model: Any, method: str, X: Any) -> Any:
         raise TypeError(f"A {type(estimator).__name__} has no {method}.")
     check_is_fitted(estimator)
     if isinstance(estimator, BayesClassifier):
-        DecisionRule.of_fitted(estimator)
+        DecisionRule.of_fitted(estimator)  # refuses wrong priors or costs now, and not on a worker
+
     X = in_whole_rows(X)
     is_frame = isinstance(X, dd.DataFrame)
     if is_frame or not np.isnan(X.shape[1]):
         header = make_meta(X) if is_frame else np.empty((0, X.shape[1]))
         validate_data(estimator, header, reset=False, skip_check_array=True)
-    blank = _blank(estimator, method, make_meta(X).index if is_frame else None)
-    job = Job(method, shipped(for_worker(estimator), current_client()), blank)
+
+    index = make_meta(X).index if is_frame else None
+    on_workers = shipped(for_worker(estimator), current_client())
+    job = Job(method, on_workers, _blank(estimator, method, index))
     if isinstance(model, ShardedModel):
         stack = estimator.model_
         job = replace(job, shards=model.shards, columns=len(stack.schema.used), partial_size=stack.partial_size)
@@ -57,13 +60,19 @@ def _lazy(model: Any, method: str, X: Any) -> Any:
 
 
 def _blank(estimator: Any, method: str, index: pd.Index | None) -> Any:
-    columns = estimator.classes_ if method == "predict_proba" else None
-    if method == "predict" and is_classifier(estimator):
+    """The result for no rows, from which Dask learns its type and shape."""
+    columns = None
+    if method == "predict_proba":
+        columns = estimator.classes_
+        values = np.empty((0, len(columns)))
+    elif method == "predict" and is_classifier(estimator):
         values = estimator.classes_
     else:
-        values = np.empty((0, *(getattr(estimator, "target_shape_", ()) if columns is None else columns.shape)))
+        values = np.empty((0, *getattr(estimator, "target_shape_", ())))
+
     if index is None:
         return values[:0]
     if values.ndim == 2:
         return pd.DataFrame(values, index, columns)
-    return pd.Series(values, name="prediction" if method == "predict" else "log_density")[:0].set_axis(index)
+    name = "prediction" if method == "predict" else "log_density"
+    return pd.Series(values, name=name)[:0].set_axis(index)

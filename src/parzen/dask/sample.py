@@ -18,7 +18,7 @@ _ROWS_OF_A_RARE_CLASS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class _Loose:
+class _RawRows:
     """Rows not yet merged and sorted."""
 
     points: Floats
@@ -28,7 +28,12 @@ class _Loose:
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        return cls(
+            points=np.concatenate([part.points for part in parts]),
+            weights=np.concatenate([part.weights for part in parts]),
+            labels=np.concatenate([part.labels for part in parts]),
+            targets=np.concatenate([part.targets for part in parts]),
+        )
 
     def rows(self, n_classes: int, schema: Schema | None = None) -> Rows:
         return Rows.of(self.points, self.weights, self.labels, n_classes, self.targets, schema)
@@ -48,10 +53,12 @@ class Quota:
         """
         limit = min(limit, max(_MOST_VALUES // coordinates, 1000))
         rate = min(limit / sizes.sum(), 1.0)
-        least = np.minimum(sizes, max(2, min(_ROWS_OF_A_RARE_CLASS, limit // (2 * len(sizes)))))
+        rare_quota = min(_ROWS_OF_A_RARE_CLASS, limit // (2 * len(sizes)))
+        least = np.minimum(sizes, max(2, rare_quota))
         is_rare = rate * sizes < least
         taken = np.where(is_rare, least, np.round(rate * sizes)).astype(np.intp)
-        return cls(sizes, taken, np.where(is_rare, rate * sizes / np.maximum(taken, 1), 1.0))
+        factors = np.where(is_rare, rate * sizes / np.maximum(taken, 1), 1.0)
+        return cls(sizes, taken, factors)
 
 
 def draw_sample(
@@ -60,45 +67,61 @@ def draw_sample(
     """The same rows however the table is partitioned: each is drawn by its rank within its class."""
     ends = np.cumsum(table.sizes, axis=0)
     labels = np.repeat(np.arange(len(quota.sizes)), quota.taken)
-    ranks = [np.sort(rng.choice(*each, replace=False)) for each in zip(quota.sizes, quota.taken, strict=True)]
-    homes = np.concatenate([np.searchsorted(end, rank, "right") for end, rank in zip(ends.T, ranks, strict=True)])
+    ranks = []
+    holders = []
+    for size, taken, class_end in zip(quota.sizes, quota.taken, ends.T, strict=True):
+        drawn = np.sort(rng.choice(size, taken, replace=False))
+        ranks.append(drawn)
+        holders.append(np.searchsorted(class_end, drawn, "right"))
+    partition_of = np.concatenate(holders)
+
     # Places among a partition's rows, once those are sorted by class.
     class_ends = np.cumsum(table.sizes, axis=1)
-    places = np.concatenate(ranks) - ends[homes, labels] + class_ends[homes, labels]
+    places = np.concatenate(ranks) - ends[partition_of, labels] + class_ends[partition_of, labels]
+
     factors = quota.factors / table.unit
     parts = [
-        submit(client, _draw, table.partitions[home], schema, table.classes, places[homes == home], factors)
-        for home in np.unique(homes)
+        submit(client, _draw, table.partitions[at], schema, table.classes, places[partition_of == at], factors)
+        for at in np.unique(partition_of)
     ]
-    return submit(client, _Loose.rows, merged_on_workers(client, _Loose.joined, parts), len(table.classes), schema)
+    sample = merged_on_workers(client, _RawRows.joined, parts)
+    return submit(client, _RawRows.rows, sample, len(table.classes), schema)
 
 
-def _draw(partition: Partition, schema: Schema, classes: np.ndarray, places: Indices, factors: Floats) -> _Loose:
-    labels, used = partition.labels_among(classes), np.flatnonzero(partition.weights)
-    chosen = np.sort(used[np.argsort(labels[used], kind="stable")[places]])
+def _draw(partition: Partition, schema: Schema, classes: np.ndarray, places: Indices, factors: Floats) -> _RawRows:
+    labels = partition.labels_among(classes)
+    used = np.flatnonzero(partition.weights)
+    by_class = np.argsort(labels[used], kind="stable")
+    chosen = np.sort(used[by_class[places]])
     weights = partition.weights[chosen] * factors[labels[chosen]]
-    return _Loose(partition.points(schema)[chosen], weights, labels[chosen], partition.target_columns[chosen])
+    return _RawRows(partition.points(schema)[chosen], weights, labels[chosen], partition.target_columns[chosen])
 
 
 def matching_moments(client: Client, table: PartitionedTable, schema: Schema) -> Future:
     """Two rows for each class, in plain coordinates, with the whole class's weight, mean and variance."""
     parts = [submit(client, _moments, partition, schema, table.classes, table.unit) for partition in table.partitions]
-    return submit(client, _Loose.rows, merged_on_workers(client, _in_pairs, parts), len(table.classes))
+    pairs = merged_on_workers(client, _in_pairs, parts)
+    return submit(client, _RawRows.rows, pairs, len(table.classes))
 
 
-def _moments(partition: Partition, schema: Schema, classes: np.ndarray, unit: float) -> _Loose:
-    labels, coordinates = partition.labels_among(classes), schema.plain(partition.points(schema))
-    return _in_pairs(_Loose(coordinates, partition.weights / unit, labels, np.empty((len(labels), 0))))
+def _moments(partition: Partition, schema: Schema, classes: np.ndarray, unit: float) -> _RawRows:
+    labels = partition.labels_among(classes)
+    coordinates = schema.plain(partition.points(schema))
+    no_targets = np.empty((len(labels), 0))
+    return _in_pairs(_RawRows(coordinates, partition.weights / unit, labels, no_targets))
 
 
-def _in_pairs(*parts: _Loose) -> _Loose:
-    given, pairs = parts[0] if len(parts) == 1 else _Loose.joined(*parts), []
+def _in_pairs(*parts: _RawRows) -> _RawRows:
+    """For each class, the two rows mean - std and mean + std, with half of its weight each."""
+    given = parts[0] if len(parts) == 1 else _RawRows.joined(*parts)
     used = given.weights > 0
+    pairs = []
     for label in np.unique(given.labels[used]):
         members = used & (given.labels == label)
         points, weights = given.points[members], given.weights[members]
         spread = statistics.std(points, weights)
         mean = np.where(spread > 0, statistics.mean(points, weights), points[0])  # a constant stays exact
+        pair = np.array([mean - spread, mean + spread])
         halves = np.full(2, weights.sum() / 2)
-        pairs.append(_Loose(np.array([mean - spread, mean + spread]), halves, np.full(2, label), np.empty((2, 0))))
-    return _Loose.joined(*pairs)
+        pairs.append(_RawRows(pair, halves, np.full(2, label), np.empty((2, 0))))
+    return _RawRows.joined(*pairs)

@@ -10,7 +10,7 @@ from parzen.estimators.windows import WindowEstimator
 from parzen.model.stack import Stack
 from parzen.tables.rows import Rows
 
-_SETTLED = (
+_FROM_HEAD = (
     "classes_",
     "feature_names_in_",
     "group_columns_",
@@ -57,13 +57,14 @@ class ShardedModel:
 
     def set_params(self, **parameters: Any) -> "ShardedModel":
         """Change `priors`, `costs`, `dtype` or `device`, which need no new fit."""
-        for name in sorted(parameters.keys() - {"priors", "costs", "dtype", "device"}):
-            raise ValueError(f"{name} cannot be changed in a sharded model. Call parzen.dask.fit again.")
+        fixed = parameters.keys() - {"priors", "costs", "dtype", "device"}
+        if fixed:
+            raise ValueError(f"{min(fixed)} cannot be changed in a sharded model. Call parzen.dask.fit again.")
         self.head.set_params(**parameters)
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name in _SETTLED:
+        if name in _FROM_HEAD:
             return getattr(self.head, name)
         if name == "head" or name.startswith("_") or not hasattr(type(self.head), name):
             raise AttributeError(f"'ShardedModel' object has no attribute {name!r}")

@@ -71,7 +71,8 @@ def in_tree(merge: Callable[..., Any], parts: Sequence[Any]) -> Any:
 
     Many parts take two levels and no more, since Dask plans a DataFrame's whole graph anew for each merge.
     """
-    fan_in = max(_LEAST_FAN_IN, math.ceil(math.sqrt(len(parts))))
+    two_levels = math.ceil(math.sqrt(len(parts)))
+    fan_in = max(_LEAST_FAN_IN, two_levels)
     while len(parts) > 1:
         parts = [merge(*parts[first : first + fan_in]) for first in range(0, len(parts), fan_in)]
     return parts[0]

@@ -36,16 +36,20 @@ def fit(
     `y` and `sample_weight` are partitioned like X. Widths are chosen on about `sample_rows` rows.
     """
     head = _checked(estimator, y, sample_rows)
-    X, client = in_whole_rows(X), current_client()
-    classify, regress = is_classifier(head), is_regressor(head)
+    X = in_whole_rows(X)
+    client = current_client()
+    classify = is_classifier(head)
+    regress = is_regressor(head)
+
     table = PartitionedTable.of(client, X, y if classify or regress else None, sample_weight, classify)
     if classify:
-        DecisionRule.of(head, table.classes)
+        DecisionRule.of(head, table.classes)  # refuses wrong priors or costs before the fit
         head.classes_ = table.classes
     if regress:
         head.target_shape_ = table.target_shape
     schema = fit_schema(client, table, reading_of(head))
     (model, grouping), bandwidth = _without_rows(client, head, table, schema, sample_rows)
+
     # Sent anew as data, so that rebuilding a lost shard needs only its own partition.
     settled = shipped((model, table.classes), client)
     shards = [
@@ -54,12 +58,11 @@ def fit(
     ]
     del table  # each partition's first copy goes once its shard is built
     await_all(shards)
-    model = _with_extent(model, client.gather([submit(client, _extent, shard) for shard in shards]))
-    adopt(
-        head,
-        make_meta(X) if isinstance(X, dd.DataFrame) else np.empty((0, len(schema.columns))),
-        Fitted(model, grouping),
-    )
+
+    extents = client.gather([submit(client, _extent, shard) for shard in shards])
+    model = _with_extent(model, extents)
+    header = make_meta(X) if isinstance(X, dd.DataFrame) else np.empty((0, len(schema.columns)))
+    adopt(head, header, Fitted(model, grouping))
     return ShardedModel(head, tuple(shards), bandwidth)
 
 
@@ -70,10 +73,9 @@ def _without_rows(
     quota = Quota.of(table.sizes.sum(axis=0), sample_rows, schema.plain.width)
     sample = draw_sample(client, table, schema, quota, rng_of(clone(head)))
     moments = matching_moments(client, table, schema)
-    (stack, grouping), widths = submit(
-        client, _fit_sample, for_worker(head), sample, moments, quota, table.unit
-    ).result()
-    return Fitted(stack, grouping), named_widths(head, widths)
+    job = submit(client, _fit_sample, for_worker(head), sample, moments, quota, table.unit)
+    fitted, widths = job.result()
+    return fitted, named_widths(head, widths)
 
 
 def _extent(shard: Shard) -> tuple[Floats, Floats]:
@@ -118,8 +120,10 @@ def _shard(partition: Partition | None, checksum: int, settled: tuple[Stack, np.
             "a lost shard cannot be rebuilt, since its partition now has other rows",
             "Fit again, on data that stays the same",
         )
-    weights, labels = partition.weights / model.weight_unit, partition.labels_among(classes)
-    rows = Rows.of(
-        partition.points(model.schema), weights, labels, len(classes), partition.target_columns, model.schema
-    )
-    return Shard.of(model, rows.without_targets(model.target_codes) if isinstance(model, TargetStack) else rows)
+    points = partition.points(model.schema)
+    weights = partition.weights / model.weight_unit
+    labels = partition.labels_among(classes)
+    rows = Rows.of(points, weights, labels, len(classes), partition.target_columns, model.schema)
+    if isinstance(model, TargetStack):
+        rows = rows.without_targets(model.target_codes)
+    return Shard.of(model, rows)
