@@ -51,15 +51,17 @@ def read_dates(cells: pl.Series, order: str, last_year: int | None = None) -> pl
     """
     text = cells.cast(pl.String)
     distinct = text.drop_nulls().unique()
-    spelled = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    spelled = distinct.str.normalize("NFKC").str.to_lowercase()
+    spelled = spelled.str.replace_all(r"\s+", " ")
     for pattern, spelling in _RESPELLINGS.items():
         spelled = spelled.str.replace(pattern, spelling)
     parts = spelled.str.extract_groups(_PATTERN).struct.unnest()
     if parts["a"].null_count() == len(parts):
         return pl.Series(cells.name, dtype=DATETIME).extend_constant(None, len(cells))
-    values = (
-        parts.select(_day(order, last_year or date.today().year + YEARS_AHEAD) + _time()).to_series().cast(DATETIME)
-    )
+
+    last_year = last_year or date.today().year + YEARS_AHEAD
+    moment = _day(order, last_year) + _time()
+    values = parts.select(moment).to_series().cast(DATETIME)
     return text.replace_strict(distinct, values, default=None, return_dtype=DATETIME)
 
 
@@ -80,11 +82,16 @@ def in_either_century(cells: pl.Series, values: pl.Series) -> pl.Series:
     """Where two digits gave one of the coming years: a date of expiry, or of birth a century before."""
     this_year = date.today().year
     is_coming = values.dt.year().is_between(this_year + 1, this_year + YEARS_AHEAD)
-    return is_coming & ~cells.cast(pl.String).str.normalize("NFKC").str.contains("2[01][0-9]{2}")
+    text = cells.cast(pl.String).str.normalize("NFKC")
+    has_full_year = text.str.contains("2[01][0-9]{2}")
+    return is_coming & ~has_full_year
 
 
 def _day(order: str, last_year: int) -> pl.Expr:
-    a, b, c, gap = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("gap")
+    a = pl.col("a")
+    b = pl.col("b")
+    c = pl.col("c")
+    gap = pl.col("gap")
     padded = (a.str.len_bytes() == 2) & (b.str.len_bytes() == 2)
     numeric = {"dmy": [c, b, a], "mdy": [c, a, b], "ymd": [a, b, c]}[order]
     # 1.2.10 is a version and 1 2 10 a list.
@@ -94,7 +101,8 @@ def _day(order: str, last_year: int) -> pl.Expr:
 
     def written(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
         latest = last_year - (last_year - year.cast(pl.Int32, strict=False)) % 100
-        in_full = pl.when(year.str.len_bytes() == 2).then(latest.cast(pl.String)).otherwise(year)
+        has_two_digits = year.str.len_bytes() == 2
+        in_full = pl.when(has_two_digits).then(latest.cast(pl.String)).otherwise(year)
         return pl.concat_str(in_full, month.replace(_MONTHS), day, separator="-")
 
     day = (
@@ -112,12 +120,23 @@ def _day(order: str, last_year: int) -> pl.Expr:
 
 
 def _time() -> pl.Expr:
-    hour, minute, hours, minutes = (
-        pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "hours", "minutes")
-    )
+    """The time of day, less the zone's offset."""
+
+    def whole(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64).fill_null(0)
+
+    hour = whole("hour")
     half = pl.col("half")
-    hour = pl.when(half.is_null() & (hour < 24)).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "pm"))
-    offset = (60 * hours + minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    microseconds = (60 * hour + minute - offset) * 60_000_000 + (second * 1e6).round().cast(pl.Int64)
+    is_24_hour = half.is_null() & (hour < 24)
+    noon = pl.when(half == "pm").then(12).when(half == "am").then(0)
+    hour = pl.when(is_24_hour).then(hour).when(hour <= 12).then(hour % 12 + noon)
+
+    is_west = pl.col("sign") == "-"
+    sign = pl.when(is_west).then(-1).otherwise(1)
+    offset = sign * (60 * whole("hours") + whole("minutes"))
+    minutes = 60 * hour + whole("minute") - offset
+
+    second = pl.col("second").str.replace(",", ".")
+    seconds = second.cast(pl.Float64).fill_null(0)
+    microseconds = minutes * 60_000_000 + (seconds * 1e6).round().cast(pl.Int64)
     return microseconds.cast(pl.Duration("us"))

@@ -38,16 +38,17 @@ def delimited_grid(
         lines = sum(block.count(b"\n") or block.count(b"\r") for block in blocks(stream, file, whole))
     encoding = options.encoding or _encoding(_sample(path, file, zipped), file)
     with _opened(path, file, zipped, encoding) as text:
-        head = _read_lines(text, max(BATCH_CHARS, BLOCK_BYTES)).split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+        start = _read_lines(text, max(BATCH_CHARS, BLOCK_BYTES))
+    head = start.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
     if re.search("[\x01-\x08]", head[0]):
         raise InputError("is not a table file", "Use CSV, TSV, gzipped CSV, xlsx or Parquet", file=file)
+
     declared = re.fullmatch(r'"?sep=([^"])"?', head[0])
     separator = options.separator or (declared[1] if declared else _separator(head))
-    padded = any(line.partition('"')[0].endswith(f"{separator} ") for line in head if '"' in line) or all(
-        f"{separator} " in line for line in head if separator in line
-    )
+    padded = _is_padded(head, separator)
 
-    size = min(8 * BATCH_CHARS, max(BATCH_CHARS, BATCH_ROWS * len(max(head, key=len))))
+    longest_line = max(map(len, head))
+    size = min(8 * BATCH_CHARS, max(BATCH_CHARS, BATCH_ROWS * longest_line))
 
     def records() -> Iterator[pl.Series]:
         with _opened(path, file, zipped, encoding) as text:
@@ -118,7 +119,8 @@ def _separator(head: list[str]) -> str:
         widths: Counter[int] = Counter()
         with suppress(csv.Error):  # reported with its row when the file is read
             for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-                widths[len(row)] += len(row) > 1
+                if len(row) > 1:
+                    widths[len(row)] += 1
         return max(widths.values(), default=0)
 
     best = max(SEPARATORS, key=agreeing)
@@ -126,25 +128,40 @@ def _separator(head: list[str]) -> str:
         return JOIN
     if best in lines[0]:
         return best
-    numbers = sum(bool(_COMMA_NUMBER.fullmatch(line)) for line in lines if best in line)
-    mostly_whole = 2 * agreeing(best) < len(lines) and sum(best in line for line in lines[-2:]) < 2
-    return JOIN if mostly_whole or numbers == sum(best in line for line in lines) else best
+
+    with_separator = [line for line in lines if best in line]
+    are_numbers = all(_COMMA_NUMBER.fullmatch(line) for line in with_separator)
+    cuts_last_two = sum(best in line for line in lines[-2:]) == 2
+    mostly_whole = 2 * agreeing(best) < len(lines) and not cuts_last_two
+    return JOIN if mostly_whole or are_numbers else best
+
+
+def _is_padded(head: list[str], separator: str) -> bool:
+    """Whether a space follows the separator: before an opening quote, or in every line that has one."""
+    padded = f"{separator} "
+    before_quotes = (line.partition('"')[0] for line in head if '"' in line)
+    if any(text.endswith(padded) for text in before_quotes):
+        return True
+    return all(padded in line for line in head if separator in line)
 
 
 def _read_lines(text: IO[str], size: int) -> str:
-    return (text.read(size) + text.readline()).replace(JOIN, "").removeprefix("\ufeff")
+    lines = text.read(size) + text.readline()
+    return lines.replace(JOIN, "").removeprefix("\ufeff")
 
 
 def _records(text: IO[str], file: str, separator: str, padded: bool, declared: bool, size: int) -> Iterator[pl.Series]:
-    done = int(declared)
+    done = 0
     if declared:
         text.readline()
+        done = 1
         yield pl.Series([None], dtype=pl.String)
     while chunk := _read_lines(text, size):
         if '"' in chunk or (padded and separator != JOIN):
             records = pl.Series(_unquoted(chunk, text, file, separator, padded, done), dtype=pl.String)
         else:
-            lines = pl.Series([chunk.removesuffix("\n").replace(separator, JOIN)]).str.split("\n")[0]
+            chunk = chunk.removesuffix("\n").replace(separator, JOIN)
+            lines = pl.Series([chunk]).str.split("\n")[0]
             records = lines.replace("", None)
         done += len(records)
         yield records
@@ -156,7 +173,8 @@ def _unquoted(chunk: str, text: IO[str], file: str, separator: str, padded: bool
     polars cannot do this part: it rejects an inch mark in an unquoted cell and hides short rows.
     """
     lines = io.StringIO(chunk).readlines()
-    count, start = len(lines), 0
+    count = len(lines)
+    start = 0
     records: list[str | None] = []
 
     def further() -> Iterator[str]:

@@ -24,11 +24,13 @@ class Footer:
 
     def cut(self, batches: Iterable[pl.DataFrame], top: int, on_notes: Callable[[int], None]) -> Iterator[pl.DataFrame]:
         """The batches of numbered records without the notes, whose first row number goes to `on_notes`."""
-        held, last = None, top
+        held = None
+        last = top
         for batch in batches:
             rows = batch if held is None else pl.concat([held, batch])
             end = len(rows)
-            for at in reversed(range(max(len(rows) - _MOST_NOTES, 0), len(rows))):
+            first_candidate = max(len(rows) - _MOST_NOTES, 0)
+            for at in reversed(range(first_candidate, len(rows))):
                 if not self._is_note(rows["record"][at]):
                     break
                 above = rows["row"][at - 1] if at else last
@@ -46,14 +48,19 @@ class Footer:
         filled = {at: cell for at, cell in enumerate(cells) if cell}
         if self.width == 1 or not filled:
             return False
+
         under_figures = [cell for at, cell in filled.items() if self._holds_figures(at)]
-        could_be_a_row = len(cells) == self.width and (len(filled) == self.width or any(map(is_figure, under_figures)))
+        has_fitting_figure = any(map(is_figure, under_figures))
+        could_be_a_row = len(cells) == self.width and (len(filled) == self.width or has_fitting_figure)
         opening = _HEADING if could_be_a_row else _PROSE
         if opening.search(cells[0]) and not any(opening.search(row[0]) for row in self.first_rows):
             return len(filled) <= 2 or not any(map(is_figure, cells))
-        if len(filled) > 2 or any(map(is_figure, under_figures)):
+
+        if len(filled) > 2 or has_fitting_figure:
             return False
-        return len(cells) < self.width or any(_WORD.search(c) and c.lower() not in NO_VALUE for c in under_figures)
+        if len(cells) < self.width:
+            return True
+        return any(_WORD.search(cell) and cell.lower() not in NO_VALUE for cell in under_figures)
 
     def _holds_figures(self, at: int) -> bool:
         cells = [row[at] for row in self.first_rows if at < len(row) and row[at]]

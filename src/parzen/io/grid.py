@@ -40,12 +40,17 @@ class Grid:
 
     def find(self, names: Iterable[str]) -> dict[str, str]:
         """The file's column for each name: the exact one, else the only one alike but for case and spaces."""
-        names, exact, alike = list(names), set(self.columns), defaultdict(list)
+        names = list(names)
+        exact = set(self.columns)
+        alike = defaultdict(list)
         for column in sorted(exact - set(names)):
             alike[name_key(column)].append(column)
         found = {name: [name] if name in exact else alike.pop(name_key(name), []) for name in names}
-        if absent := [name for name, columns in found.items() if not columns]:
-            cause = f"no column{('s' if len(absent) > 1 else '')} named {listed(absent)}"
+
+        absent = [name for name, columns in found.items() if not columns]
+        if absent:
+            noun = "columns" if len(absent) > 1 else "column"
+            cause = f"no {noun} named {listed(absent)}"
             remedy = "Repeat the option for each column. " if "," in absent[0] and len(names) == 1 else ""
             raise InputError(cause, f"{remedy}The file has {listed(self.columns, 20)}", file=self.file)
         for name, columns in found.items():
@@ -59,8 +64,9 @@ class Grid:
             self.notes.append(line)
 
     def require_distinct(self, columns: Iterable[str]) -> None:
-        for name in sorted(set(columns) & set(self.copies.values())):
-            raise InputError("several columns have this name", "Rename them", file=self.file, column=name)
+        repeated = set(columns) & set(self.copies.values())
+        if repeated:
+            raise InputError("several columns have this name", "Rename them", file=self.file, column=min(repeated))
 
 
 def tidy(text: str) -> str:
@@ -99,7 +105,8 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def first_true(flags: pl.Series) -> int | None:
-    return places[0] if len(places := flags.arg_true()) else None
+    places = flags.arg_true()
+    return places[0] if len(places) else None
 
 
 def cell_error(file: str, cells: pl.Series, rows: pl.Series, at: int, cause: str, remedy: str) -> InputError:

@@ -25,23 +25,36 @@ _NAMES_LIKE_MISSING = {"Na", "Nan", "Nat", "nat", "NAT"}  # sodium, and people's
 def learn_levels(cells: pl.Series, not_missing: Collection[str]) -> tuple[pl.Series, list[str]]:
     """The column with one spelling for each level, and notes on what that changed."""
     text = as_text(cells)
-    raw = dict(text.drop_nulls().alias("text").value_counts().iter_rows())
+    tally = text.drop_nulls().alias("text").value_counts()
+    raw = dict(tally.iter_rows())
     tidied = {spelling: tidy(spelling) for spelling in raw}
     counts: Counter[str] = Counter()
     for spelling, count in raw.items():
         counts[tidied[spelling]] += count
+
     missing = _missing_words(counts) - set(not_missing)
     spellings = sorted(counts.keys() - missing, key=lambda spelling: (-counts[spelling], spelling.swapcase()))
     groups = _grouped(spellings, _folded)
     notes = []
     if _case_matters(groups, counts):
-        apart = next(group for group in groups if len(set(map(_plain, group))) > 1)
+        apart = next(filter(_differ_in_case, groups))
         notes.append(f"{listed(apart)} kept apart, since letter case seems to matter")
         groups = _grouped(spellings, _plain)
-    level = {s: group[0].lower() if group[0].lower() in _BOOLEANS else group[0] for group in groups for s in group}
-    merges = [f"{listed(group[1:], 3)} read as {quoted(level[group[0]])}" for group in groups if len(group) > 1]
-    notes += merges[:5] + ([f"{len(merges) - 5:,} more levels merged likewise"] if len(merges) > 5 else [])
-    if words := sorted(missing - {""}):
+
+    level = {}
+    merges = []
+    for commonest, *others in groups:
+        name = commonest.lower() if commonest.lower() in _BOOLEANS else commonest
+        for spelling in (commonest, *others):
+            level[spelling] = name
+        if others:
+            merges.append(f"{listed(others, 3)} read as {quoted(name)}")
+    notes += merges[:5]
+    if len(merges) > 5:
+        notes.append(f"{len(merges) - 5:,} more levels merged likewise")
+
+    words = sorted(missing - {""})
+    if words:
         notes.append(f"{listed(words)} read as missing (--not-missing keeps a word)")
     return _respelled(text, {spelling: level.get(tidied[spelling]) for spelling in raw}), notes
 
@@ -54,11 +67,15 @@ class LevelMatcher:
         self._not_missing = not_missing
         self._absent = NO_VALUE if _only_figures(levels) else NEVER_A_LEVEL
         keys: list[Callable[[str], object]] = [str, tidy, _plain, _folded, _value]
-        if len(set(map(_folded, levels))) < len(set(map(_plain, levels))):
+        folded = set(map(_folded, levels))
+        plain = set(map(_plain, levels))
+        if len(folded) < len(plain):
             keys.remove(_folded)  # the model tells levels apart by case
-        self._tables = [
-            (key, {key(group[0]): group[0] for group in _grouped(levels, key) if len(group) == 1}) for key in keys
-        ]
+
+        self._tables = []
+        for key in keys:
+            unambiguous = [group[0] for group in _grouped(levels, key) if len(group) == 1]
+            self._tables.append((key, {key(level): level for level in unambiguous}))
 
     def __call__(self, cells: pl.Series) -> pl.Series:
         text = as_text(cells)
@@ -118,7 +135,8 @@ def _missing_words(words: Collection[str]) -> set[str]:
     absent = NO_VALUE if _only_figures(others) else NEVER_A_LEVEL
     missing = {word for word in words if _is_missing(word, absent)}
     codes = [word for word in others if _CODE.fullmatch(word) and word not in ("YES", "NO")]
-    if len(codes) == len(others) and 2 * sum(len(code) == 2 for code in codes) > len(codes) > 1:
+    n_two_letters = sum(len(code) == 2 for code in codes)
+    if len(codes) == len(others) and 2 * n_two_letters > len(codes) > 1:
         missing.discard("NA")  # North America or Namibia, among EU and AF
     return missing
 
@@ -127,8 +145,13 @@ def _has_inner_capital(spelling: str) -> bool:
     return any(before.islower() and letter.isupper() for before, letter in pairwise(spelling))
 
 
+def _differ_in_case(group: list[str]) -> bool:
+    """For spellings that are alike once case is folded."""
+    return len(group) > 1 and len(set(map(_plain, group))) > 1
+
+
 def _case_matters(groups: list[list[str]], counts: Counter[str]) -> bool:
-    clashes = [group for group in groups if len(group) > 1 and len(set(map(_plain, group))) > 1]
+    clashes = [group for group in groups if _differ_in_case(group)]
     if not clashes:
         return False
     if any(re.fullmatch(r"(?:([a-z])[/|]?\1)+", _folded(group[0])) for group in clashes):

@@ -39,19 +39,24 @@ def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
         return _finite(cells.cast(pl.Float64))
     text = cells.cast(pl.String)
     values = _finite(_cast(text, mark))
-    rest = text.filter(values.is_null()).drop_nulls().unique()
+    unread = text.filter(values.is_null())
+    rest = unread.drop_nulls().unique()
     if len(rest) < 20 and all(cell.lower() in NO_VALUE for cell in rest):
         return values
-    read = _finite(_dressed(rest, mark))
-    if len(times := rest.str.contains(r"^-?[0-9]+(?::| days?)").arg_true()):
-        read = read.scatter(times, pl.Series(map(parse_clock, rest.gather(times)), dtype=pl.Float64))
+
+    read = _finite(_formatted(rest, mark))
+    times = rest.str.contains(r"^-?[0-9]+(?::| days?)").arg_true()
+    if len(times):
+        seconds = [parse_clock(cell) for cell in rest.gather(times)]
+        read = read.scatter(times, pl.Series(seconds, dtype=pl.Float64))
     return values.fill_null(text.replace_strict(rest, read, default=None, return_dtype=pl.Float64))
 
 
 def _cast(text: pl.Series, mark: str) -> pl.Series:
     if mark == ",":
-        pointless = pl.first().str.replace(".", "?", literal=True)
-        text = text.to_frame().select(pointless.str.replace(",", ".", literal=True)).to_series()
+        without_point = pl.first().str.replace(".", "?", literal=True)  # so that the cast refuses 1.5
+        respelled = without_point.str.replace(",", ".", literal=True)
+        text = text.to_frame().select(respelled).to_series()
     return text.cast(pl.Float64, strict=False)
 
 
@@ -61,16 +66,20 @@ def _all_read(values: pl.Series, cells: pl.Series) -> bool:
 
 
 def _finite(values: pl.Series) -> pl.Series:
-    return values if math.isfinite(values.sum()) else values.set(~values.is_finite().fill_null(True), None)
+    if math.isfinite(values.sum()):
+        return values
+    is_finite = values.is_finite().fill_null(True)
+    return values.set(~is_finite, None)
 
 
-def _dressed(text: pl.Series, mark: str) -> pl.Series:
+def _formatted(text: pl.Series, mark: str) -> pl.Series:
     """Numbers with thousands separators, a currency or per cent sign, or an accountant's minus."""
     group = "," if mark == "." else "."
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
     shape = rf"^[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$".replace(r"\d", "[0-9]")
-    cell, bare = pl.col("cell"), pl.col("bare")
-    undressed = (
+
+    cell = pl.col("cell")
+    without_symbols = (
         cell.str.replace_all(r"[\x00\u200b\ufeff]", "")
         .str.replace_all("[\u00b2\u00b3\u00b9\u2070-\u209f]", "^")  # NFKC would turn 10² into 102
         .str.normalize("NFKC")
@@ -79,9 +88,15 @@ def _dressed(text: pl.Series, mark: str) -> pl.Series:
         .str.replace(rf"^([-+(]?) ?(?:{CURRENCY}) *| *(?:{CURRENCY})([-)]?)$| ?%(\)?)$", "${1}${2}${3}")
         .str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
     )
+
+    bare = pl.col("bare")
     digits = bare.str.replace_all(rf"[{group} '\u2019]", "").str.replace(",", ".")
     # Shifting the exponent gives the very float that 0.07 would; dividing 7 by 100 need not.
-    digits = pl.when(cell.str.contains(r"%\)?$")).then(digits + "e-2").otherwise(digits)
-    number = pl.when(cell.str.starts_with(STORED)).then(cell.str.slice(1)).when(bare.str.contains(shape)).then(digits)
-    frame = text.to_frame("cell").with_columns(bare=undressed)
+    is_per_cent = cell.str.contains(r"%\)?$")
+    digits = pl.when(is_per_cent).then(digits + "e-2").otherwise(digits)
+
+    is_stored = cell.str.starts_with(STORED)
+    is_number = bare.str.contains(shape)
+    number = pl.when(is_stored).then(cell.str.slice(1)).when(is_number).then(digits)
+    frame = text.to_frame("cell").with_columns(bare=without_symbols)
     return frame.select(number.cast(pl.Float64, strict=False)).to_series()

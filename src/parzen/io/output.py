@@ -33,8 +33,9 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathName = "-", inputs: I
         if name.endswith((".parquet", ".pq")):
             return _write_parquet(batches, stream)
         sink: Any = gzip.GzipFile("", "wb", 6, stream, mtime=0) if name.endswith(".gz") else nullcontext(stream)
+        separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
         with sink as text:
-            return _write_text(batches, text, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
+            return _write_text(batches, text, separator)
 
 
 def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: str) -> int:
@@ -45,7 +46,9 @@ def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: s
         if terminal:
             text = text.str.replace_all(r"[\p{Cc}&&[^\t\n]]", "\ufffd")
         is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-        inert = frame.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text).name.keep())
+        escaped = text.str.replace("^", "'")
+        safe_text = pl.when(is_formula).then(escaped).otherwise(text)
+        inert = frame.with_columns(safe_text.name.keep())
         stream.write(inert.write_csv(include_header=False, separator=separator).encode())
 
     rows = 0
@@ -59,7 +62,8 @@ def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: s
 
 def _write_parquet(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> int:
     # polars cannot append to a Parquet file, so the batches wait on disk.
-    rows, parts = 0, []
+    rows = 0
+    parts = []
     with scratch_folder() as folder:
         for number, batch in enumerate(batches):
             parts.append(folder / f"{number}.parquet")
@@ -81,4 +85,5 @@ def _as_os_error() -> Iterator[None]:
     try:
         yield
     except pl.exceptions.ComputeError as error:
-        raise OSError(str(error).partition("\n")[0].rpartition("error: ")[2]) from error
+        first_line = str(error).partition("\n")[0]
+        raise OSError(first_line.rpartition("error: ")[2]) from error

@@ -25,7 +25,8 @@ def parquet_grid(path: Path, file: str, whole: bool) -> Grid:
         scan = _scan(path).rename(literal_name)
         schema = scan.collect_schema()
         limits.check(len(schema), limits.COLUMNS, "columns", file)
-        height = scan.select(pl.len()).collect().item()
+        counted = scan.select(pl.len())
+        height = counted.collect().item()
     if whole:
         limits.check(height * len(schema), limits.TABLE_CELLS, "cells", file)
 
@@ -34,22 +35,24 @@ def parquet_grid(path: Path, file: str, whole: bool) -> Grid:
             if schema[name].is_nested() or isinstance(schema[name], pl.BaseExtension):
                 raise _unusable(file, name, schema[name])
         chosen = scan.select(pl.selectors.by_name(wanted))
-        step, size = max(1000, BATCH_CELLS // len(wanted)), 0
+        step = max(1000, BATCH_CELLS // len(wanted))
+        size = 0
         # Slices, because polars' own batches read ahead without bound.
         for start in range(0, height, step):
             with _readable(file):
                 frame = chosen.slice(start, step).collect()
             frame = frame.with_columns(_plain(each, file) for each in frame.select(_NOT_PLAIN))
-            texts = frame.select(
-                pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
-            )
-            size = (size if whole else 0) + sum(column.item() for column in texts)
+            if not whole:  # a stream holds one batch at a time
+                size = 0
+            size += _text_bytes(frame)
             limits.check(size, limits.TABLE_BYTES, "bytes once expanded", file)
             yield Cells(frame, pl.int_range(start + 1, start + len(frame) + 1, eager=True))
 
     # pandas stores a frame's unnamed index under this name.
     columns = [name for name in schema if not name.startswith("__index_level_")]
-    zones = {name: zone for name, dtype in schema.items() if (zone := getattr(dtype, "time_zone", None))}
+    zones = {
+        name: dtype.time_zone for name, dtype in schema.items() if isinstance(dtype, pl.Datetime) and dtype.time_zone
+    }
     return Grid(file, columns, batches, usual_decimal=".", typed_in=False, zones=zones)
 
 
@@ -61,6 +64,12 @@ def _scan(path: Path) -> pl.LazyFrame:
     if not coarser:
         return scan()
     return scan(schema={**schema, **coarser}, cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"))
+
+
+def _text_bytes(frame: pl.DataFrame) -> int:
+    texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    lengths = texts.str.len_bytes().cast(pl.Int64)
+    return sum(total.item() for total in frame.select(lengths.sum()))
 
 
 def _plain(column: pl.Series, file: str) -> pl.Series:
@@ -84,5 +93,6 @@ def _readable(file: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = f"is not a readable Parquet file ({str(error).partition(chr(10))[0]})"
+        first_line = str(error).partition("\n")[0]
+        cause = f"is not a readable Parquet file ({first_line})"
         raise InputError(cause, "Copy or write it again", file=file) from error

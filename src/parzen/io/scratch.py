@@ -31,8 +31,9 @@ def scratch_folder() -> Iterator[Path]:
 @contextmanager
 def scratch_file(path: Path) -> Iterator[BinaryIO]:
     """A new file, open for writing."""
-    with scratch(path), path.open("xb") as _open[path]:
-        yield _open[path]
+    with scratch(path), path.open("xb") as stream:
+        _open[path] = stream
+        yield stream
 
 
 def discard_all() -> None:

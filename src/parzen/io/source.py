@@ -22,7 +22,8 @@ Source = str | os.PathLike[str]
 def open_grid(source: Source, options: ReadOptions, *, whole: bool, names: Collection[str]) -> Iterator[Grid]:
     """`names` are columns known to be there. `whole` applies the limits for a table held in memory."""
     piped = os.fspath(source) == "-"
-    file, path = "standard input" if piped else os.fspath(source), Path(source)
+    file = "standard input" if piped else os.fspath(source)
+    path = Path(source)
     with ExitStack() as stack:
         try:
             if piped or not path.is_file():
@@ -44,7 +45,8 @@ def _grid(path: Path, file: str, options: ReadOptions, whole: bool, names: Colle
         return workbook_grid(path, file, options, whole, names)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("is an old or password-protected workbook", "Save it as a plain .xlsx", file=file)
-    if start.startswith(b"PAR1") and not start.decode("latin-1").replace("\t", "").isprintable():
+    is_text = start.decode("latin-1").replace("\t", "").isprintable()  # a header may start with PAR1 too
+    if start.startswith(b"PAR1") and not is_text:
         return parquet_grid(path, file, whole)
     zipped = start.startswith(b"\x1f\x8b")
     if whole and not zipped:

@@ -11,7 +11,9 @@ from parzen.io.grid import Cells, first_true, is_figure, name_key
 from parzen.io.missing import NO_VALUE
 
 END_ROWS = 6  # at the top or the foot, where totals may have averages and notes beside them
-_SUBTOTAL_CELLS, _SUBTOTAL_ROWS = 1_000_000, 5000  # how far from either end the nearest subtotal is sought
+# How far from either end the nearest subtotal is sought.
+_SUBTOTAL_CELLS = 1_000_000
+_SUBTOTAL_ROWS = 5000
 
 _SUBTOTAL = r"(?i)^\s*(sub[- ]?totals?|zwischensumme|sous-total|subtotaal|subtotale)[\s:]*$"
 _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|totaa?le?|average|avg|mean|mittelwert|moyenne|st(d\.? ?)?dev")
@@ -50,7 +52,8 @@ def _refuse_labels(
 ) -> None:
     statistics = []
     for at in places:
-        if len(words := _words(text, at)) != 1:
+        words = _words(text, at)
+        if len(words) != 1:
             continue
         ((column, word),) = words.items()
         key = name_key(word).partition(" (")[0].rstrip(":. ")
@@ -85,9 +88,12 @@ def refuse_sums(typed: Cells, file: str) -> None:
     labels = typed.frame.select(pl.col(pl.String))
     places = range(len(numbers))
     for frame, order in (numbers, places), (numbers.reverse(), places[::-1]):
-        body, foot = frame.head(-END_ROWS), frame.tail(END_ROWS)
-        for at in _sums_among(foot, body):
-            raise _totals(file, typed.rows[order[len(body) + at]])
+        body = frame.head(-END_ROWS)
+        foot_sums = _sums_among(frame.tail(END_ROWS), body)
+        if foot_sums:
+            place = order[len(body) + min(foot_sums)]
+            raise _totals(file, typed.rows[place])
+
         for at, columns in _sums_among(frame.slice(1, reach), frame.head(1)).items():
             place = order[1 + at]
             is_labelled = any(_SUM_LABEL.search(label[place] or "") for label in labels)
@@ -98,11 +104,15 @@ def refuse_sums(typed: Cells, file: str) -> None:
 def _sums_among(later: pl.DataFrame, earlier: pl.DataFrame) -> dict[int, np.ndarray]:
     """The places of the later rows that sum all the rows before them, and in which columns."""
     values = later.to_numpy()
-    sums = np.nancumsum(np.vstack([earlier.sum().to_numpy(), values[:-1]]), axis=0)
-    largest = np.fmax.accumulate(np.vstack([earlier.max().to_numpy(), values[:-1]]), axis=0)
+    earlier_sum = earlier.sum().to_numpy()
+    earlier_max = earlier.max().to_numpy()
+    sums = np.nancumsum(np.vstack([earlier_sum, values[:-1]]), axis=0)
+    largest = np.fmax.accumulate(np.vstack([earlier_max, values[:-1]]), axis=0)
+
     # A saved sum is rounded. Towering over its terms tells it from a zero, or from the next power of two.
     summed = np.isclose(values, sums, rtol=1e-3, atol=0) & (values / 3 > np.abs(largest))
-    return {int(at): summed[at] for at in np.flatnonzero(2 * summed.sum(axis=1) > np.isfinite(values).sum(axis=1))}
+    is_mostly_sums = 2 * summed.sum(axis=1) > np.isfinite(values).sum(axis=1)
+    return {int(at): summed[at] for at in np.flatnonzero(is_mostly_sums)}
 
 
 def _are_independent(terms: np.ndarray) -> bool:
@@ -115,8 +125,10 @@ def refuse_second_header(cells: Cells, file: str) -> None:
     """Files that were joined end to end keep their headers."""
     names = cells.frame.columns
     if len(names) > 1 and not all(map(is_figure, names)):
-        repeats = cells.frame.select(pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(names[:20])))
-        if len(found := cells.rows.filter(repeats.to_series())):
+        is_header = pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(names[:20]))
+        repeats = cells.frame.select(is_header).to_series()
+        found = cells.rows.filter(repeats)
+        if len(found):
             raise InputError("this row repeats the column names", "Delete it", file=file, row=found[0])
 
 

@@ -44,7 +44,8 @@ def stream_table(
     `spellings` are those of the training table, and settle what this file leaves open.
     """
     options = options or ReadOptions()
-    known = {name: list((levels or {}).get(name, ())) for name, kind in kinds.items() if kind == "category"}
+    levels = levels or {}
+    known = {name: list(levels.get(name, ())) for name, kind in kinds.items() if kind == "category"}
     matchers = {name: LevelMatcher(known[name], options.not_missing) for name in known}
     with open_grid(source, options, whole=False, names=list(kinds)) as grid:
         kept = list(dict.fromkeys(grid.find([name])[name] for name in keep))
@@ -52,33 +53,43 @@ def stream_table(
         grid.require_distinct([*columns.values(), *kept])
         valued = {columns[name]: kind for name, kind in kinds.items() if kind != "category"}
         fitted = {columns[name]: spelling for name, spelling in (spellings or {}).items() if name in columns}
-        reader, surveyed = ValueReader(grid, options, fitted), False
+        reader = ValueReader(grid, options, fitted)
+        surveyed = False
 
         def values(cells: pl.Series, kind: Kind, rows: pl.Series) -> pl.Series:
             nonlocal surveyed
             readings = reader.readings(cells, kind)
-            if len(strays := readings.strays()):
+            strays = readings.strays()
+            if len(strays):
                 remedy = "Correct or clear the cell" + (", or format the column as dates" if kind == "date" else "")
                 raise reader.error(cells, rows, strays[0], f"is not a {kind}, as the model needs", remedy)
             reader.weigh(readings, kind, rows)
             if not surveyed and reader.in_doubt(readings, kind):
-                reader.survey((Cells(trimmed(b.frame), b.rows) for b in grid.batches(list(valued))), valued)
+                batches = grid.batches(list(valued))
+                trimmed_batches = (Cells(trimmed(batch.frame), batch.rows) for batch in batches)
+                reader.survey(trimmed_batches, valued)
                 surveyed = True
             return reader.settle(readings, kind, rows)
 
-        empty, told = True, 0
-        every_level = [level for column in known.values() for level in column]
-        for cells in _checked(grid, list(dict.fromkeys([*columns.values(), *kept])), every_level):
-            text = trimmed(cells.frame.select(pl.selectors.by_name(columns.values())))
-            typed = {
-                name: matchers[name](cells.frame[column])
-                if name in matchers
-                else values(text[column], kinds[name], cells.rows)
-                for name, column in columns.items()
-            }
+        empty = True
+        n_notes_given = 0
+        every_level = list(chain.from_iterable(known.values()))
+        wanted = list(dict.fromkeys([*columns.values(), *kept]))
+        for cells in _checked(grid, wanted, every_level):
+            selected = cells.frame.select(pl.selectors.by_name(columns.values()))
+            text = trimmed(selected)
+            typed = {}
+            for name, column in columns.items():
+                if name in matchers:
+                    typed[name] = matchers[name](cells.frame[column])
+                else:
+                    typed[name] = values(text[column], kinds[name], cells.rows)
+
             untouched = {column: as_text(cells.frame[column]).replace("", None) for column in kept}
-            yield Batch(grid.file, pl.DataFrame(typed), cells.rows, pl.DataFrame(untouched), grid.notes[told:])
-            empty, told = False, len(grid.notes)
+            new_notes = grid.notes[n_notes_given:]
+            yield Batch(grid.file, pl.DataFrame(typed), cells.rows, pl.DataFrame(untouched), new_notes)
+            empty = False
+            n_notes_given = len(grid.notes)
         if empty:
             frame = pl.DataFrame(schema={name: _DTYPES[kind] for name, kind in kinds.items()})
             untyped = pl.DataFrame(schema=dict.fromkeys(kept, pl.String))
@@ -104,7 +115,8 @@ def _matched(grid: Grid, names: list[str], unnamed: Sequence[str], kept: list[st
 def _checked(grid: Grid, wanted: list[str], levels: list[str]) -> Iterator[Cells]:
     """The batches, each held back until it is known whether it is the last, which may end in totals."""
     batches = grid.batches(grid.columns if grid.typed_in else wanted)
-    for number, (cells, following) in enumerate(pairwise(chain(batches, [None]))):
+    with_following = pairwise(chain(batches, [None]))
+    for number, (cells, following) in enumerate(with_following):
         if cells is not None:
             if grid.typed_in:
                 refuse_totals(cells, grid.file, levels, is_top=number == 0, is_foot=following is None)

@@ -20,6 +20,7 @@ from parzen.tables.spelling import CLOCK, PER_CENT, Spelling
 FEW_LEVELS = 12
 
 _BOUND = r"^[<>\u2264\u2265~\u2248]=? ?[-+]?[\d.,]+$"
+_WITH_UNIT = r"^[-+]?[0-9](?:[0-9.,]|\s[0-9])*\s?([\p{L}°][^\s0-9]{0,5}|\p{L}*/?[cdk]?m[23])$"
 _UNITS = {PER_CENT: "per cent, so 7% is 0.07", CLOCK: "a time, in seconds"}
 
 
@@ -55,12 +56,13 @@ def read_table(
     named = [*ignore, *categorical, *numbers, *labels, *required]
     with open_grid(source, options, whole=True, names=named) as grid:
         names = {name: grid.find([name])[name] for name in named}
-        ignored, texts, numeric, needed = (
-            {names[name] for name in given}
-            for given in (ignore, [*categorical, *labels], numbers, [*numbers, *labels, *required])
-        )
-        for name in sorted(ignored & needed | texts & numeric):
-            raise InputError("is given two roles that conflict", "Choose one", file=grid.file, column=name)
+        ignored = {names[name] for name in ignore}
+        texts = {names[name] for name in (*categorical, *labels)}
+        numeric = {names[name] for name in numbers}
+        needed = {names[name] for name in (*numbers, *labels, *required)}
+        conflicts = (ignored & needed) | (texts & numeric)
+        if conflicts:
+            raise InputError("is given two roles that conflict", "Choose one", file=grid.file, column=min(conflicts))
         ignored |= {copy for copy, name in grid.copies.items() if name in ignored}
         cells = _all_cells(grid, ignored)
 
@@ -92,9 +94,8 @@ def read_table(
     typed, spellings = [], {}
     for name, (kind, readings) in guesses.items():
         if readings is None:
-            if name in needed and (count := cells.frame[name].n_unique()) > limits.LABEL_SPELLINGS:
-                cause = f"has {count:,} different values, far too many for classes"
-                raise InputError(cause, "If it is an amount, give --task regress", file=grid.file, column=name)
+            if name in needed:
+                _refuse_too_many_labels(cells.frame[name], grid.file)
             values, remarks = learn_levels(cells.frame[name], options.not_missing)
             count = values.drop_nulls().n_unique()
             remarks.insert(0, f"{count:,} level" + ("s" if count != 1 else ""))
@@ -103,9 +104,11 @@ def read_table(
             remarks = [remark for key, remark in CONVENTION_NAMES.items() if reader.chosen.get(name) == key]
             spellings[name] = reader.spelling(values, kind)
             remarks += [remark for unit, remark in _UNITS.items() if spellings[name].unit == unit]
-        gaps = [f"{values.null_count():,} missing"] if values.has_nulls() else []
-        notes[name] = "; ".join([kind, *remarks, *gaps])
+        if values.has_nulls():
+            remarks.append(f"{values.null_count():,} missing")
+        notes[name] = "; ".join([kind, *remarks])
         typed.append(values)
+
     kinds = {name: kind for name, (kind, _) in guesses.items()}
     frame = pl.DataFrame({values.name: values for values in typed})
     if grid.typed_in:
@@ -113,8 +116,16 @@ def read_table(
     return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes, spellings)
 
 
+def _refuse_too_many_labels(column: pl.Series, file: str) -> None:
+    count = column.n_unique()
+    if count > limits.LABEL_SPELLINGS:
+        cause = f"has {count:,} different values, far too many for classes"
+        raise InputError(cause, "If it is an amount, give --task regress", file=file, column=column.name)
+
+
 def _refuse_padded_amounts(reader: ValueReader, target: pl.Series, rows: pl.Series) -> None:
-    if (at := first_true(as_text(target).str.contains(r"^0[0-9]+[.,][0-9]"))) is not None:
+    is_padded = as_text(target).str.contains(r"^0[0-9]+[.,][0-9]")
+    if (at := first_true(is_padded)) is not None:
         raise reader.error(target, rows, at, "could be a code or an amount", "Give --task classify or --task regress")
 
 
@@ -126,27 +137,35 @@ def _all_cells(grid: Grid, ignored: set[str]) -> Cells:
     batches = list(grid.batches(grid.columns if grid.typed_in else wanted))
     if not batches:
         raise InputError("has column names but no rows", file=grid.file)
-    cells = Cells(pl.concat(batch.frame for batch in batches), pl.concat(batch.rows for batch in batches))
+    frame = pl.concat(batch.frame for batch in batches)
+    rows = pl.concat(batch.rows for batch in batches)
+    cells = Cells(frame, rows)
     if grid.typed_in:
         refuse_second_header(cells, grid.file)
         refuse_totals(cells, grid.file)
-    return Cells(trimmed(cells.frame.select(pl.selectors.by_name(wanted))), cells.rows.rechunk())
+    selected = frame.select(pl.selectors.by_name(wanted))
+    return Cells(trimmed(selected), rows.rechunk())
 
 
 def _is_empty(column: pl.Series, words_count: bool) -> bool:
     def absent(cells: Iterable[object]) -> bool:
         return all(cell is None or (not words_count and str(cell).lower() in NO_VALUE) for cell in cells)
 
-    if not absent(column.head(3)) or not absent(distinct := column.unique()):
+    if not absent(column.head(3)):
         return False
-    return not {"none", "-", "unknown"} & {str(cell).lower() for cell in distinct.drop_nulls()} or len(distinct) == 1
+    distinct = column.unique()
+    if not absent(distinct):
+        return False
+    words = {str(cell).lower() for cell in distinct.drop_nulls()}
+    return len(distinct) == 1 or words.isdisjoint({"none", "-", "unknown"})
 
 
 def _is_two_labels(readings: Readings, options: ReadOptions) -> bool:
     """Whether a target is two classes, such as 5% and 10%, whose spelling has to survive."""
     if readings.merged.drop_nulls().n_unique() != 2:
         return False
-    return learn_levels(readings.cells, options.not_missing)[0].drop_nulls().n_unique() == 2
+    labels, _ = learn_levels(readings.cells, options.not_missing)
+    return labels.drop_nulls().n_unique() == 2
 
 
 def _is_sparse(column: pl.Series) -> bool:
@@ -161,8 +180,12 @@ def _is_index(column: pl.Series) -> bool:
 def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: bool) -> tuple[Kind, Readings | None]:
     if not numeric and column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
         return "category", None
-    is_dated = column.dtype in (pl.Date, pl.Datetime)
-    kinds: list[Kind] = ["number"] if numeric else ["date"] if is_dated else ["number", "date"]
+    kinds: list[Kind] = ["number", "date"]
+    if numeric:
+        kinds = ["number"]
+    elif column.dtype in (pl.Date, pl.Datetime):
+        kinds = ["date"]
+
     for kind in kinds:
         readings = reader.readings(column, kind)
         strays = readings.strays()
@@ -173,7 +196,8 @@ def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: boo
             others = words.unique(maintain_order=True).to_list()[1:]
             cause = f"is not a {kind}" + (f" (nor {listed(others, 3)})" if others else "")
             remedy = "Take the unit out of the cells" if _are_measurements(words) else "Correct or clear the cell"
-            remedy += "" if numeric else ", or give --categorical or --ignore"
+            if not numeric:
+                remedy += ", or give --categorical or --ignore"
             if strays.to_list() == [0]:
                 remedy += "; delete the row if it holds units, or give --header-row if it holds the names"
             elif strays[0] >= max(END_ROWS, len(column) - END_ROWS):
@@ -194,7 +218,8 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
     if kind == "date":  # among seasons such as 2014-15, 2010-11 is no month
         return readable < len(words) or words.str.contains(r"^[0-9]{4}-[0-9]{2}$").all()
     if 10 * len(words) > readable and words.str.contains(r"^[0-9]+:[0-9]+$").all():
-        return as_text(column.filter(values.is_not_null())).str.contains(":").all()  # beside 1:160, 1:40 is no time
+        read_cells = as_text(column.filter(values.is_not_null()))
+        return read_cells.str.contains(":").all()  # beside 1:160, 1:40 is no time
     bounds = int(words.str.contains(_BOUND).sum()) if readable else 0
     if readable + bounds < len(words) - bounds:
         # Many different numbers beside a word or two, such as "ND", are measurements however common the word.
@@ -207,9 +232,7 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
 
 def _are_measurements(words: pl.Series) -> bool:
     """Whether these are numbers typed with their unit, such as "12.5 kg" or "20°C"."""
-    units = words.str.extract(
-        r"^[-+]?[0-9](?:[0-9.,]|\s[0-9])*\s?([\p{L}°][^\s0-9]{0,5}|\p{L}*/?[cdk]?m[23])$"
-    ).drop_nulls()
+    units = words.str.extract(_WITH_UNIT).drop_nulls()
     most = 3 if words.str.contains(r"[\s.,]").any() else 1  # 12A and 12B are seats
     return 2 * len(units) > len(words) and units.n_unique() <= most and words.n_unique() > FEW_LEVELS
 

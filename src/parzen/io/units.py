@@ -23,7 +23,8 @@ class ColumnUnit:
         self.unit = ""
         self._has_bare = self._has_typed = False
         self._colons: int | None = None
-        self._tallied, self._implausible = 0, Counter[float]()
+        self._tallied = 0
+        self._implausible: Counter[float] = Counter()  # by the factor that the values are multiplied by
 
     def weigh(self, cells: pl.Series, values: pl.Series, rows: pl.Series, plain: bool) -> None:
         """Refuse a second unit. `plain` cells are known to be bare numbers."""
@@ -31,7 +32,9 @@ class ColumnUnit:
             if values.max() or values.min():
                 self._has_bare = self._has_typed = True
             return
-        units, sizes = _units(cells, plain), values.abs()
+
+        units = _units(cells, plain)
+        sizes = values.abs()
         is_stored = cells.str.starts_with(STORED) if cells.dtype == pl.String else pl.Series([False])
         # Zero needs no unit, and a workbook stores 7% as 0.07.
         is_bare = units.is_null() & (sizes > 0) & ~(is_stored & (sizes <= 1))
@@ -61,7 +64,8 @@ class ColumnUnit:
             sizes = values.filter(values != 0).abs()
             self._tallied += len(sizes)
             for factor in (_AS_WRITTEN, _HUNDREDTHS, _HUNDREDS):
-                self._implausible[factor] += int((~(sizes * factor).is_between(*self._fitted.plausible_sizes)).sum())
+                is_plausible = (sizes * factor).is_between(*self._fitted.plausible_sizes)
+                self._implausible[factor] += int((~is_plausible).sum())
 
     def converted(self, cells: pl.Series, values: pl.Series, rows: pl.Series) -> pl.Series:
         """The values in the model's unit."""
@@ -69,14 +73,19 @@ class ColumnUnit:
             self._refuse_minutes(cells, values, rows, self._fitted.plausible_sizes)
         if self._fitted is None or not self.is_unlike_the_model(values):
             return values
-        most, change = _MOST_IMPLAUSIBLE * self._tallied, (self._fitted.unit, self.unit)
-        fits, fits_smaller, fits_larger = (self._implausible[f] <= most for f in (_AS_WRITTEN, _HUNDREDTHS, _HUNDREDS))
+
+        most = _MOST_IMPLAUSIBLE * self._tallied
+        fits = self._implausible[_AS_WRITTEN] <= most
+        fits_smaller = self._implausible[_HUNDREDTHS] <= most
+        fits_larger = self._implausible[_HUNDREDS] <= most
+        change = (self._fitted.unit, self.unit)
         if change == (PER_CENT, "") and fits_smaller and not fits:
             return pl.Series(values.name, values.to_numpy() / 100, nan_to_null=True)  # polars would multiply by 0.01
         if change == (PER_CENT, "") and fits and not (fits_smaller and self._has_typed):
             return values
         if change == ("", PER_CENT) and fits and not fits_larger and self._fitted.largest <= _LARGEST_FRACTION:
             return values
+
         was, now = (f"in {unit}" if unit else "without a unit" for unit in change)
         cause = f"is {now}, and the model was fitted on numbers {was}"
         at = (values != 0).arg_true()[0]
@@ -84,7 +93,8 @@ class ColumnUnit:
 
     def _refuse_minutes(self, cells: pl.Series, values: pl.Series, rows: pl.Series, sizes: tuple[float, float]) -> None:
         """38:30 is hours and minutes, but no race that the model knows takes so long."""
-        if (at := first_true(~values.is_between(*sizes) & (values / 60).is_between(*sizes))) is not None:
+        fits_only_as_minutes = ~values.is_between(*sizes) & (values / 60).is_between(*sizes)
+        if (at := first_true(fits_only_as_minutes)) is not None:
             cause = "is hours and minutes, and only as minutes and seconds is it like the training values"
             raise cell_error(self._file, cells, rows, at, cause, "Write all three, as in 0:38:30")
 
@@ -99,7 +109,8 @@ class ColumnUnit:
     def _refuse_two_clocks(self, cells: pl.Series, rows: pl.Series) -> None:
         """Beside 1:02:10, 59:30 may be minutes and seconds."""
         colons = cells.str.count_matches(r":|[.,][0-9]").clip(upper_bound=2).replace(0, None)
-        if len(counted := colons.drop_nulls()):
+        counted = colons.drop_nulls()
+        if len(counted):
             self._colons = self._colons or counted[0]
             if (at := first_true(colons != self._colons)) is not None:
                 cause = "mixes times with and without seconds, so 5:30 could be hours or minutes"

@@ -52,7 +52,8 @@ class Readings:
         if self.merged.null_count() == self.cells.null_count():
             return pl.Series(dtype=pl.UInt32)
         unread = self.merged.is_null().arg_true()
-        return unread.filter(~as_text(self.cells.gather(unread)).str.to_lowercase().is_in(list(NO_VALUE)))
+        words = as_text(self.cells.gather(unread)).str.to_lowercase()
+        return unread.filter(~words.is_in(list(NO_VALUE)))
 
 
 class ValueReader:
@@ -72,8 +73,11 @@ class ValueReader:
         notation, given = _NOTATIONS[kind], self._given[kind]
         every = (given,) if given else notation.conventions
         possible = self._possible.get((kind, cells.name), every)
-        if plain := notation.shortcut(cells, possible):
-            return Readings(cells, dict.fromkeys(plain[1], plain[0]), plain[0], plain=True)
+        shortcut = notation.shortcut(cells, possible)
+        if shortcut is not None:
+            values, conventions = shortcut
+            return Readings(cells, dict.fromkeys(conventions, values), values, plain=True)
+
         read = partial(notation.read, last_year=self._last_year(cells.name)) if kind == "date" else notation.read
         readings = _merge(cells, {convention: read(cells, convention) for convention in possible})
         if len(possible) < len(every) and len(readings.strays()):  # to tell a conflict from a stray
@@ -86,7 +90,9 @@ class ValueReader:
         possible = [c for c in self._possible.get((kind, column), values) if c in values]
         left = tuple(c for c in possible if values[c].null_count() == readings.merged.null_count())
         if not left:
-            at = max((values[c].is_null() & readings.merged.is_not_null()).arg_true()[0] for c in possible)
+            is_readable = readings.merged.is_not_null()
+            first_failures = [(values[c].is_null() & is_readable).arg_true()[0] for c in possible]
+            at = max(first_failures)
             style = "decimal mark" if kind == "number" else "order of day and month"
             cause = f"has another {style} than the rows above it"
             raise self.error(readings.cells, rows, at, cause, "Write the whole column one way")
@@ -101,7 +107,8 @@ class ValueReader:
                 readings = self.readings(cells.frame[column], kind)
                 self.weigh(readings, kind, cells.rows)
                 if kind == "number":
-                    self._unit(column).tally(readings.values[self._possible[kind, column][0]])
+                    convention = self._possible[kind, column][0]
+                    self._unit(column).tally(readings.values[convention])
 
     def in_doubt(self, readings: Readings, kind: Kind) -> bool:
         column = readings.cells.name
@@ -122,7 +129,9 @@ class ValueReader:
         values = readings.values[left[0]].alias(cells.name)
         if kind == "number":
             return self._unit(cells.name).converted(cells, values, rows)
-        self._clocks[cells.name] = clock = clock_of(cells, self._grid.zones.get(cells.name))
+
+        clock = clock_of(cells, self._grid.zones.get(cells.name))
+        self._clocks[cells.name] = clock
         if cells.name in self._fitted:
             check_clocks(self._fitted[cells.name].clock, clock, cells.name, self._grid.file)
         is_open = not readings.plain and self._last_year(cells.name) is None
@@ -140,7 +149,8 @@ class ValueReader:
             return Spelling(column, convention, last_year=self._options.last_year, clock=self._clocks[column])
         sizes = np.abs(values.to_numpy())
         sizes = sizes[sizes > 0]
-        smallest, largest = (float(sizes.min()), float(sizes.max())) if len(sizes) else (0.0, 0.0)
+        smallest = float(sizes.min()) if len(sizes) else 0.0
+        largest = float(sizes.max()) if len(sizes) else 0.0
         return Spelling(column, convention, self._unit(column).unit, smallest, largest)
 
     def error(self, cells: pl.Series, rows: pl.Series, at: int, cause: str, remedy: str) -> InputError:
@@ -159,7 +169,8 @@ class ValueReader:
 
     def _presumed(self, readings: Readings, kind: Kind, left: Conventions, rows: pl.Series, at: int) -> str:
         """For a file without evidence: the model's convention, or else the format's. The cell `at` needs one."""
-        cells, fitted = readings.cells, self._fitted.get(readings.cells.name)
+        cells = readings.cells
+        fitted = self._fitted.get(cells.name)
         presumed = fitted.convention if fitted else None
         if not presumed and kind == "number" and self._shared[kind] and not cells.str.contains(",").any():
             presumed = self._grid.usual_decimal
@@ -175,7 +186,8 @@ class ValueReader:
                 self._grid.note(f"Column {quoted(cells.name)} is read as in training: {CONVENTION_NAMES[presumed]}.")
             return presumed
         meanings = dict.fromkeys(str(readings.values[c][at]).removesuffix(" 00:00:00") for c in left)
-        remedy = "Give " + " or ".join(f"{_NOTATIONS[kind].option} {quoted(c)}" for c in left)
+        options = [f"{_NOTATIONS[kind].option} {quoted(c)}" for c in left]
+        remedy = "Give " + " or ".join(options)
         raise self.error(cells, rows, at, f"could be {' or '.join(meanings)}", remedy)
 
 

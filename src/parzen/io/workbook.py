@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -49,18 +49,17 @@ def _choose_sheet(workbook: CalamineWorkbook, file: str, chosen: str | None, nam
 
     keys = set(map(name_key, names))
     best: list[str] = []
-    best_rank, first = (0, 0, False, False), None
+    best_rank = (0, 0, False, False)
+    first = None
     for title in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
         sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
         if not sheet.height:
             continue
-        words = {name_key(_text(cell).removeprefix(STORED)) for row in sheet.to_python(nrows=30) for cell in row}
-        header: set[str] = set()
-        with suppress(InputError):  # a sheet that describes the columns has their names too, but not as its header
-            header = set(map(name_key, tabulate(partial(_records, sheet), file, ReadOptions(), (), True).columns))
-        rank = (len(keys & words), len(keys & header), sheet.height > 1, sheet.width > 1)
+        rank = _rank(sheet, keys, file)
         if first is None or rank > best_rank:
-            best, best_rank, first = [title], rank, sheet
+            best = [title]
+            best_rank = rank
+            first = sheet
         elif rank == best_rank:
             best.append(title)
     if first is None:
@@ -70,9 +69,21 @@ def _choose_sheet(workbook: CalamineWorkbook, file: str, chosen: str | None, nam
     return first
 
 
+def _rank(sheet: CalamineSheet, keys: set[str], file: str) -> tuple[int, int, bool, bool]:
+    """Higher for a sheet that is likelier to hold the table with these columns."""
+    top_cells = chain.from_iterable(sheet.to_python(nrows=30))
+    words = {name_key(_text(cell).removeprefix(STORED)) for cell in top_cells}
+    header: set[str] = set()
+    with suppress(InputError):  # a sheet that describes the columns has their names too, but not as its header
+        grid = tabulate(partial(_records, sheet), file, ReadOptions(), (), whole=True)
+        header = set(map(name_key, grid.columns))
+    return len(keys & words), len(keys & header), sheet.height > 1, sheet.width > 1
+
+
 def _records(sheet: CalamineSheet) -> Iterator[pl.Series]:
     rows = _rows(sheet)
-    while batch := [JOIN.join(row) for row in islice(rows, max(SAMPLE_ROWS, BATCH_CELLS // (sheet.width + 1)))]:
+    size = max(SAMPLE_ROWS, BATCH_CELLS // (sheet.width + 1))
+    while batch := [JOIN.join(row) for row in islice(rows, size)]:
         yield pl.Series(batch, dtype=pl.String).replace("", None)
 
 
@@ -92,7 +103,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
         for column, (value, bottom) in merged.items():
             if number <= bottom and any(row):
                 row[column] = row[column] or value
-        merged.update({column: (row[column], bottom) for column, bottom in merges.get(number, {}).items()})
+        for column, bottom in merges.get(number, {}).items():
+            merged[column] = row[column], bottom
         yield row
 
 

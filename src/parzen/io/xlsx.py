@@ -22,7 +22,8 @@ _STYLE_OF_HUGE = re.compile(
 
 def repacked(path: Path, file: str) -> tuple[IO[bytes], list[str]]:
     """The copy, and notes. calamine allocates a sheet's whole rectangle and copies each shared text."""
-    uncalculated, packed = False, io.BytesIO()
+    uncalculated = False
+    packed = io.BytesIO()
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
         if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
             raise InputError("is a ZIP file but not an xlsx workbook", "Unpack it, or save it as xlsx", file=file)
@@ -37,10 +38,12 @@ def repacked(path: Path, file: str) -> tuple[IO[bytes], list[str]]:
                     if "sharedstrings" in part.filename.lower():
                         lengths += map(len, _TEXT_END.split(xml)[:-1])
                     elif cells := _FILLED_CELL.findall(xml):
-                        letters, rows = map(set, zip(*cells, strict=True))
+                        rows = {row for _, row in cells}
+                        columns = {letters for letters, _ in cells}
                         height = max(height, *map(int, rows))
-                        width = max(width, *map(_column_number, letters))
-                        size += sum(lengths[i] for i in map(int, _SHARED_TEXT.findall(xml)) if i < len(lengths))
+                        width = max(width, *map(_column_number, columns))
+                        references = map(int, _SHARED_TEXT.findall(xml))
+                        size += sum(lengths[at] for at in references if at < len(lengths))
                         uncalculated = uncalculated or (b"</f>" in xml and bool(_UNCALCULATED.search(xml)))
                     remedy = "Delete stray cells far from the table, or save it as CSV"
                     limits.check(height * width, limits.SHEET_CELLS, "cells in a sheet", file, remedy)
@@ -65,4 +68,8 @@ def _xml_blocks(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+    """A is 1, and AA is 27."""
+    number = 0
+    for letter in letters.upper():
+        number = 26 * number + letter - ord("A") + 1
+    return number
