@@ -1,9 +1,11 @@
-"""The defaults on related rows and later dates, what `parzen fit` promises for them, and the intervals."""
+"""The defaults on related rows, later dates and untested settings; the intervals; and the suggestions."""
 
 import json
 import subprocess
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,9 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import GroupKFold, KFold
 
-from benchmarks.common import folds, for_lightgbm, for_rival, geometric_mean, print_table, run_parts, sets
+from benchmarks.common import folds, for_lightgbm, for_rival, geometric_mean, load, print_table, run_parts, sets, timed
+from benchmarks.suggestions import PROBLEMS, by_parzen, by_scikit_learn, regret
+from benchmarks.untested import TABLES
 from parzen import GRNNRegressor, PNNClassifier
 
 QUIET = {"verbose": -1, "n_jobs": 1}
@@ -94,6 +98,44 @@ def dates(data):
     print_table("The last fifth", ["set", "RMSE over the rival's", "coverage", "RMSE: promised", "found"], rows)
 
 
+def untested_row(make, n_tables):
+    found = []
+    for seed in range(n_tables):
+        X, y, queries, truth = make(np.random.default_rng(seed))
+        model = GRNNRegressor().fit(X, y)
+        lower, upper = model.predict_interval(queries)
+        coverage = np.mean((lower <= truth) & (truth <= upper))
+        found.append([coverage, root_mean_squared_error(truth, model.predict(queries)), np.mean(upper - lower)])
+    coverage, error, width = np.mean(found, axis=0)
+    return [f"{coverage:.0%}", f"{error:.2f}", f"{width:.2f}"]
+
+
+def four_speeds(data, rng):
+    X, y = load(data, "regression/yacht")
+    is_fitted = X["froude"].isin(np.unique(X["froude"])[[0, 4, 9, 13]]).to_numpy()
+    return X[is_fitted], y[is_fitted], X[~is_fitted], y[~is_fitted]
+
+
+def untested(data):
+    rows = [[name, *untested_row(make, 5 if "noise" in name else 20)] for name, make in TABLES.items()]
+    rows.append(["`yacht`, from 4 of its 14 speeds", *untested_row(partial(four_speeds, data), 1)])
+    print_table("Where no training row lies", ["table", "coverage", "RMSE", "width"], rows)
+
+
+def suggestions(data):
+    regret(PROBLEMS["four catalysts"], by_parzen, 0)  # loads the compiled loops
+    rows = []
+    for name, problem in PROBLEMS.items():
+        ours, theirs = (
+            np.array([timed(partial(regret, problem, method, seed), time.process_time) for seed in range(10)])
+            for method in (by_parzen, by_scikit_learn)
+        )
+        regrets = [f"{summary(each[:, 1]):.2g}" for summary in (np.mean, np.median) for each in (ours, theirs)]
+        rows.append([name, *regrets, f"{ours[:, 0].sum() / theirs[:, 0].sum():.2f}"])
+    header = ["problem", "mean", "the rival's", "median", "the rival's", "time over the rival's"]
+    print_table("Regret after 30 suggestions", header, rows)
+
+
 def interval_score(lower, upper, truth):
     """The width of a 90% interval, plus 20 times the distance by which it misses."""
     return np.mean(upper - lower + 20 * (np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)))
@@ -116,6 +158,7 @@ def intervals(data):
     found = {name: interval_row(X, y) for task in ("regression", "field-regression") for name, X, y in sets(data, task)}
     scores, coverages, worst = np.transpose(list(found.values()))
     found["mean"] = [geometric_mean(scores), coverages.mean(), worst.mean()]
+    found["median"] = [np.median(scores), np.median(coverages), np.median(worst)]
     rows = [
         [name, f"{score:.3f}", f"{coverage:.1%}", f"{fifth:.1%}"] for name, (score, coverage, fifth) in found.items()
     ]
@@ -123,4 +166,4 @@ def intervals(data):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, groups, dates, intervals)
+    run_parts(__doc__, groups, dates, untested, intervals, suggestions)

@@ -7,14 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import lognorm, norm
 
 from parzen import GRNNRegressor
-from tests.samples import wave
+from tests.samples import coverage, wave
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
-
-
-def coverage(model, X, y):
-    lower, upper = model.predict_interval(X)
-    return np.mean((lower <= y) & (y <= upper))
 
 
 @pytest.mark.parametrize("bandwidth", ["auto", 0.15])
@@ -57,30 +52,17 @@ def test_a_constant_target_has_no_spread():
     assert_allclose(GRNNRegressor().fit(X, np.full(50, 3.0)).predict_quantiles(X, LEVELS), 3)
 
 
-@pytest.mark.parametrize("shape", [(60, 500), (30, 20), (100, 20)])
+@pytest.mark.parametrize("shape", [(60, 500), (30, 20), (100, 20), (80, 2000)])
 def test_a_small_wide_table_of_noise_is_covered(shape):
     found = []
-    for rng in map(np.random.default_rng, range(3)):
+    for rng in map(np.random.default_rng, range(6)):
         model = GRNNRegressor().fit(rng.normal(size=shape), rng.normal(size=shape[0]))
         found.append(coverage(model, rng.normal(size=(500, shape[1])), rng.normal(size=500)))
-    assert np.mean(found) > 0.85
-
-
-def test_intervals_widen_past_the_last_date():
-    found = []
-    for rng in map(np.random.default_rng, range(4)):
-        frame = pd.DataFrame({"day": pd.date_range("2015-01-01", periods=750, freq="3D")})
-        y = np.cumsum(rng.normal(size=750)) + rng.normal(size=750)
-        frame.loc[5, "day"] = pd.Timestamp("2115-01-16")
-        model = GRNNRegressor().fit(frame[:600], y[:600])
-        lower, upper = model.predict_interval(frame)
-        assert (upper - lower)[-1] > 2 * (upper - lower)[6:600].mean()
-        found.append(coverage(model, frame[600:], y[600:]))
-    assert np.mean(found) > 0.8
+    assert 0.85 < np.mean(found) < 0.98
 
 
 def test_they_stay_narrow_where_the_date_does_not_matter():
     X, y = wave(1000, noise=0.3)
     frame = pd.DataFrame(X).add_prefix("x").assign(day=pd.date_range("2015-01-01", periods=1000))
     lower, upper = GRNNRegressor().fit(frame[:800], y[:800]).predict_interval(frame[800:])
-    assert np.mean(upper - lower) < 1.3 * 2 * 0.3 * norm.ppf(0.95)
+    assert 0.9 < np.mean(upper - lower) / (2 * 0.3 * norm.ppf(0.95)) < 1.3

@@ -62,8 +62,12 @@ def test_older_regressors_keep_their_answers_for_odd_rows(version, name):
     frame["soil"] = ["peat", "clay", None, "sand", "clay"]
     frame["taken"] += pd.to_timedelta([0, 0, 0, 400, 900], "D")
     assert_allclose(model.predict(frame), expected["predictions"], atol=1e-3)
-    widths = np.ptp(expected["bounds"], axis=0)
-    assert (np.abs(np.subtract(model.predict_interval(frame), expected["bounds"])) < 0.5 * widths + 0.01).all()
+    lower, upper = model.predict_interval(frame)
+    old_lower, old_upper = np.array(expected["bounds"])
+    usual = [1, 2]  # the others have a level or a date that training lacked, whose bounds now follow the doubt
+    assert_allclose(lower[usual], old_lower[usual], atol=0.4 * np.max(old_upper - old_lower))
+    assert_allclose(upper[usual], old_upper[usual], atol=0.4 * np.max(old_upper - old_lower))
+    assert ((lower < model.predict(frame)) & (model.predict(frame) < upper)).all()
 
 
 def test_a_version_2_model_of_groups_opens_whole():

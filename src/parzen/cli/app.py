@@ -202,6 +202,30 @@ def sample(
 
 
 @app.command()
+@reads_a_table
+def suggest(
+    model: options.Model,
+    rows: Annotated[int, typer.Argument(min=1, help="How many rows to suggest.")],
+    reading: ReadOptions,
+    goal: Annotated[str, Option(help="max, min, a wanted value, or explore to learn the most.")] = "max",
+    candidates: Annotated[
+        str | None, Option(metavar="FILE", help="Choose among these rows, not within the training table's ranges.")
+    ] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy a candidates' column. Repeatable.")] = None,
+    target: Annotated[int | None, Option(min=1, metavar="K", help="Which of several targets, from 1.")] = None,
+    coverage: Annotated[float, Option(help="The probability that the bounds hold the target.")] = 0.9,
+    output: options.Output = "-",
+    as_json: options.Json = False,
+) -> None:
+    """Suggest the next rows to measure, each with its prediction and interval."""
+    from parzen.cli.models import Machine, SavedModel
+    from parzen.cli.suggest import suggest
+
+    settings = {"goal": goal, "target": target and target - 1, "coverage": coverage}
+    suggest(SavedModel.load(model, Machine()), rows, settings, candidates, reading, keep or [], output, as_json)
+
+
+@app.command()
 def inspect(model: options.Model, as_json: options.Json = False) -> None:
     """Describe a saved model."""
     from parzen.cli.describe import describe

@@ -10,7 +10,6 @@ from parzen.cli.models import Task
 from parzen.cli.training import TrainingFile
 from parzen.engine import Engine, Floats, Indices, make_engine
 from parzen.errors import InputError, listed
-from parzen.recipes.groups import is_in_sample
 from parzen.report.classified import UNEVEN
 from parzen.tables.labels import read_groups
 from parzen.tables.rows import Rows
@@ -19,6 +18,7 @@ from parzen.tables.table import read_table
 from parzen.targets.codes import without_codes
 from parzen.validation.folds import observations
 from parzen.validation.groups import key_digests, recognised_key
+from parzen.validation.sampling import is_in_sample
 from parzen.validation.trials import Trial, trials_for
 
 _LEAST_OBSERVATIONS = 10
@@ -114,9 +114,9 @@ def _sample(positions: Indices, groups: Floats | None, most_rows: int, rng: np.r
 
 
 def _only(rows: Rows, chosen: Indices) -> Rows:
-    """These given rows, without weights or targets."""
+    """These given rows, without weights."""
     points = rows.points[rows.merged_into[chosen]]
-    some = Rows.of(points, None, rows.given_labels[chosen], rows.n_classes, schema=rows.schema)
+    some = Rows.of(points, None, rows.given_labels[chosen], rows.n_classes, rows.given_targets[chosen], rows.schema)
     return some if rows.groups is None else some.in_groups(rows.groups[chosen], leave_whole=False)
 
 

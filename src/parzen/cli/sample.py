@@ -1,7 +1,6 @@
 """`parzen sample`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from parzen.cli.training import blaming
 from parzen.engine import Floats
 from parzen.errors import InputError, quoted
 from parzen.io.atomic import check_output
-from parzen.tables.looks import Type
+from parzen.tables.looks import Look, Type
 from parzen.tables.spelling import CLOCK
 
 _DAY = 86_400
@@ -29,7 +28,7 @@ def sample(saved: SavedModel, count: int, settings: list[str], seed: int | None,
     check_output(output, [saved.file])
     given = dict(map(_setting, settings))
     rng = np.random.default_rng(seed)
-    model.look_ = replace(model.look_, library="polars", labels=list(model.feature_names_in_), types=_types(model))
+    model.look_ = as_a_file(model)
     used = [column.name for column in model.schema_.used]
     step = max(VALUES_AT_ONCE // model.n_features_in_, 1)
 
@@ -48,11 +47,18 @@ def _setting(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def as_a_file(model: Any) -> Look:
+    """How the model is to give out rows that will be written."""
+    return Look("polars", list(model.feature_names_in_), _types(model))
+
+
 def _types(model: Any) -> tuple[Type, ...]:
     """A file has no types of its own, so whole numbers and whole days are told by their values."""
     types = [Type("")] * model.n_features_in_
     times = [spelling.column for spelling in model.schema_.spellings if spelling.unit == CLOCK]
-    for place, column, values in zip(model.schema_.places, model.schema_.used, model.model_.rows.points.T, strict=True):
+    for place, column, values in zip(
+        model.schema_.places, model.schema_.used, model.model_.rows.points.T, strict=False
+    ):
         if column.kind == "category" or column.name in times:
             types[place] = Type("String")
         elif column.kind == "date":

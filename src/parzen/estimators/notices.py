@@ -74,8 +74,8 @@ def decisions(fitted: Fitted, spelled: Callable[[Indices], str]) -> Iterator[Dat
 def _about_targets(model: TargetStack, spelled: Callable[[Indices], str]) -> Iterator[DataWarning]:
     if len(model.target_codes):
         rows = model.coded_rows
-        left_out = f"left out {spelled(rows)}" if len(rows) else "left those rows out"
-        yield CodedGapWarning(f"Took {_numbers(model.target_codes)} in the target for a gap, and {left_out}.", (), rows)
+        left_out = f", and left out {spelled(rows)}" if len(rows) else ""
+        yield CodedGapWarning(f"Took {_numbers(model.target_codes)} in the target for a gap{left_out}.", (), rows)
     if len(model.extremes.rows):
         rows = model.extremes.rows
         cause = f"The target is extreme in {spelled(rows)}, and the columns do not explain it."

@@ -29,19 +29,9 @@ def explain(stack: Stack, engine: Engine, queries: Floats, k: int, log_factors: 
     per_candidate = len(stack.experts) * (len(stack.totals) + stack.schema.plain.width)
     found = []
     for batch in _batches(queries, values, _WEIGHTS_AT_ONCE):
-        influences = _influences(stack, engine, batch, log_factors)
+        influences = stack.influences(engine, batch, log_factors)
         found.append(_largest(influences, len(batch), min(k, n_rows), n_rows, per_candidate))
     return concatenated(found)
-
-
-def _influences(stack: Stack, engine: Engine, queries: Floats, log_factors: Floats) -> list[Influence]:
-    partials = stack.partials(engine, queries)
-    factors = stack.factors(queries, stack.by_expert(engine, partials, queries), log_factors)
-    found = (
-        expert.influence(engine, stack.rows, queries, whole, each)
-        for expert, whole, each in zip(stack.experts, partials, factors, strict=True)
-    )
-    return [each for each in found if each is not None]
 
 
 def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, per_candidate: int) -> Explanation:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from parzen.checks import require, require_shape
-from parzen.engine import Floats, Indices
-from parzen.model.interface import ClassExpert
+from parzen.engine import Engine, Floats, Indices
+from parzen.model.interface import ClassExpert, Partial
 from parzen.model.stack import Stack
 from parzen.model.stand_ins import Filled
 from parzen.model.sums import log_mean, normalised
@@ -64,6 +64,16 @@ class ClassStack(Stack[ClassExpert]):
             return pooled
         with np.errstate(divide="ignore"):
             return np.log(np.exp(pooled) + self._padded_priors)
+
+    def finish(self, engine: Engine, partials: list[Partial], queries: Floats) -> Floats:
+        """The log odds over sqrt(1 + pi v / 8), which averages the probabilities over a variance v in them.
+
+        The log odds move at least 4 times as far as a probability, so v is 16 times the doubt in that.
+        """
+        logs = super().finish(engine, partials, queries)
+        if not self.doubt.curves.width:
+            return logs
+        return logs / np.sqrt(1 + 2 * np.pi * self.doubt.noise * self.doubt(queries))
 
     def averaged(self, answers: Floats, filled: Filled) -> Floats:
         posteriors = np.exp(normalised(answers))

@@ -9,7 +9,6 @@ from parzen.checks import require, require_shape
 from parzen.engine import Floats, Indices
 from parzen.tables.rows import Rows
 
-_GROWTH = 1.25
 _NEW_SHARE = 0.05  # of the fitted rows
 _OUTSIDE_WEIGHT = 0.25  # a row beyond a range is still extrapolated to, unlike one with a new level or class
 
@@ -42,8 +41,8 @@ class History:
         require_shape((2, n_values + n_targets), "the history", self.ranges)
         require(self.n_fitted > 0 and self.had_rows.ndim == 1, "the history is not valid")
 
-    def after(self, rows: Rows) -> Self:
-        """With these later rows' surprises counted."""
+    def after(self, rows: Rows, is_doubtful: np.ndarray) -> Self:
+        """With these later rows' surprises counted. The model has more doubt than noise at the doubtful ones."""
         values = _values(rows)
         used = rows.schema.used
         is_outside = (values < self.ranges[0]) | (values > self.ranges[1])
@@ -57,15 +56,15 @@ class History:
         has_new_class = ~np.isin(rows.labels, self.had_rows)
 
         surprises = np.where(is_outside.any(axis=1), _OUTSIDE_WEIGHT, 0.0)
-        surprises[has_new_value | has_new_gap | has_new_class] = 1.0
+        surprises[has_new_value | has_new_gap | has_new_class | is_doubtful] = 1.0
         of_given_rows = surprises[rows.merged_into[rows.merged_into >= 0]]
         return replace(self, surprises=self.surprises + float(of_given_rows.sum()))
 
     def with_classes(self, places: Indices) -> Self:
         return replace(self, had_rows=places[self.had_rows])
 
-    def is_due(self, n_given: int) -> bool:
-        return n_given >= _GROWTH * self.n_fitted or self._has_waited
+    def is_due(self, n_given: int, growth: float) -> bool:
+        return n_given >= growth * self.n_fitted or self._has_waited
 
     @property
     def next_patience(self) -> float:

@@ -28,6 +28,7 @@ class Nothing(NamedTuple):
 class HeldOut(NamedTuple):
     answers: Floats
     leverage: Floats  # (queries,): the share of the answer that one more observation at the query's point would have
+    relative_variances: Floats | float = 1.0  # see `Expert.relative_variances`
 
 
 class Influence(Protocol):
@@ -77,6 +78,10 @@ class Expert(ABC):
     @abstractmethod
     def check_sizes(self, sizes: Sizes) -> None:
         """Raises a ValueError unless the expert is one for such a table."""
+
+    def relative_variances(self, queries: Floats) -> Floats | float:
+        """How many times its usual error variance the expert expects for each query, if it can tell."""
+        return 1.0
 
     def kernel_sums(self, rows: Rows) -> list[tuple[Windows, Mixture]]:
         """The windows that the expert puts on the rows, if any. They also tell how crowded a query's place is."""

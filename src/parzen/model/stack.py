@@ -10,8 +10,9 @@ import numpy as np
 
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
+from parzen.model.doubt import Doubt
 from parzen.model.history import History
-from parzen.model.interface import Expert, Partial, Sizes
+from parzen.model.interface import Expert, Influence, Partial, Sizes
 from parzen.model.stand_ins import Filled, first_gaps
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -34,6 +35,7 @@ class Stack(ABC, Generic[Member]):
     seed: int = 0  # for the samples behind novelty, intervals and importances
     is_learned: bool  # and not of fixed widths or a rule, which partial fits keep
     history: History
+    doubt: Doubt = field(default_factory=Doubt.none)
     stand_ins: Floats = field(default_factory=lambda: np.empty((0, 0)))  # see `stand_ins_for`, if it has any
 
     @abstractmethod
@@ -60,6 +62,8 @@ class Stack(ABC, Generic[Member]):
         require(is_total and self.weight_unit > 0 and self.seed >= 0, "the weights' totals are not valid")
         require(self.stand_ins.shape[1:] in ((0,), (len(self.schema.used),)), "the stand-ins do not match the columns")
         sizes = Sizes(self.schema.width, len(self.totals), self.n_outputs, self.n_given)
+        self.doubt.curves.encoding.check_columns(self.schema.width)
+        require(self.doubt.shares.shape[1] in (1, self.n_targets), "the doubt does not match the targets")
         for expert in self.experts:
             expert.check_sizes(sizes)
         self.history.check_against(len(self.schema.used), self.n_targets)
@@ -102,6 +106,11 @@ class Stack(ABC, Generic[Member]):
             + sum(each.values_per_query for each in self.experts)
         )
 
+    @property
+    def growth_to_refit(self) -> float:
+        """A learned model is fitted afresh when it has this many times the rows."""
+        return 1.25
+
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
@@ -142,12 +151,21 @@ class Stack(ABC, Generic[Member]):
         pairs = zip(self.experts, partials, strict=True)
         return [expert.finish(engine, whole, queries, self.totals) for expert, whole in pairs]
 
+    def influences(self, engine: Engine, queries: Floats, log_factors: Floats, scale: float = 1.0) -> list[Influence]:
+        """The weights that each expert gives the rows. Together they add up to `scale`."""
+        partials = self.partials(engine, queries)
+        factors = self.factors(queries, self.by_expert(engine, partials, queries), log_factors)
+        found = []
+        for expert, whole, own in zip(self.experts, partials, factors, strict=True):
+            found.append(expert.influence(engine, self.rows, queries, whole, scale * own))
+        return [each for each in found if each is not None]
+
     def with_rows(self, rows: Rows) -> Self:
         """Shards merge only with ones near their own size, so a row is copied about log(rows) times."""
         shards = [*self.shards, rows]
         while len(shards) > 1 and len(shards[-2].merged_into) <= 2 * len(shards[-1].merged_into):
             shards[-2:] = [Rows.joined(shards[-2:])]
-        history = self.history.after(rows) if self.is_learned else self.history
+        history = self.history.after(rows, self.doubt(rows.points).max(axis=1) > 1) if self.is_learned else self.history
         return replace(
             self, schema=rows.schema, shards=tuple(shards), totals=self.totals + rows.totals, history=history
         )

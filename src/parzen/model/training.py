@@ -36,7 +36,11 @@ class Training:
 
     @classmethod
     def of(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
-        rows = _with_calendar(rows)
+        return cls.as_stored(_with_calendar(rows), engine, rng)
+
+    @classmethod
+    def as_stored(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
+        """With only the derived values that the rows have already."""
         holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, rng, engine)
         n_queries = max(_FEWEST_QUERIES, len(rows.points) // _ROWS_PER_QUERY)
         return cls(rows, holdout.fewer(n_queries, rng), Observations.of(holdout))

@@ -71,6 +71,10 @@ class Variables:
         is_wanted = (self._levels <= _MOST_FLAGS_IN_AN_AVERAGE) | needs_matches
         return self._distinct(is_wanted & ~self._is_single_pair)
 
+    def without_level_means(self) -> "Variables":
+        """Those of the training points are cross-fitted, so they differ from a query's at the same level."""
+        return replace(self, schema=replace(self.schema, level_tables=(), known_points=None))
+
     def values(self, selected: Indices) -> Floats:
         return self.encoding(self.points, selected)
 

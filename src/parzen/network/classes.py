@@ -109,14 +109,14 @@ def fit_class_network(training: Training, shares: Floats, context: FitContext) -
     if len(present) == 2:
         network, posterior = logistic_network(training, shares, context)
         expert = LogisticNetwork(network, present, n_classes)
-        outputs, leverage = expert.held_out_outputs(posterior, holdout)
+        outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)
     else:
         variances = (shares * (1 - shares)).sum(axis=1)
         scatter = training.scatter(variances, len(present))
         kernels = kernel_units(training.variables, shares, context, with_local=True)
         network, posterior = least_squares_network(training, shares, scatter, kernels, context.engine)
         expert = IndicatorNetwork(network, present, n_classes, _USUAL_LINK)
-        outputs, leverage = expert.held_out_outputs(posterior, holdout)
+        outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)
         labels = np.searchsorted(present, holdout.labels)
         loss = log_loss(np.array(link_terms(outputs)), labels, holdout.winnable_counts)
         link, _ = stack_weights(loss, _USUAL_LINK, _LINK_PULL)

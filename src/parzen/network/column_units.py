@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from parzen.checks import require, require_shape
 from parzen.engine import Floats, Indices
@@ -18,8 +19,15 @@ from parzen.tables.encoding import AS_IT_IS, Encoding, Part
 
 _MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that follow the targets most
 _FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
+_FALSE_LEADS = 3.0  # columns of noise that are expected to pass for strong ones
 _KNOTS = 257
-_TAIL, _REACH = 0.01, 0.5
+_TAIL = 0.01
+FENCE = 0.5
+"""How far a line goes on beyond the central values, in their span."""
+
+FEW_LEVELS = 12
+"""A number with no more values was probably set to them, as in a designed experiment."""
+
 _FEWEST_IN_A_TAIL, _LONGEST_TAIL = 3, 100  # points; spans of the fence
 
 
@@ -157,8 +165,11 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
     ramps = [_ramps(values[:, at], ramps_each) for at in ramped]
     lines = [_line(values[:, at], is_two_valued[at]) for at in lined]
     tails = {at: tail for at, line in zip(lined, lines, strict=True) if (tail := _tail(values[:, at], *line))}
+    parabolas = {at: parabola for at in ramped if (parabola := _parabola(values[:, at]))}
     return ColumnUnits(
-        curves(variables.encoding, selected[[*lined, *tails]], [*lines, *tails.values()]),
+        curves(
+            variables.encoding, selected[[*lined, *tails, *parabolas]], [*lines, *tails.values(), *parabolas.values()]
+        ),
         curves(variables.encoding, selected[ramped], [(each.knots, each.positions) for each in ramps]),
         np.cumsum([0, *(len(each.heights) for each in ramps)]),
         np.concatenate([np.empty(0), *(each.heights for each in ramps)]),
@@ -183,10 +194,21 @@ def evenly(ranks: Floats, count: int) -> Indices:
 
 
 def _strongest_first(values: Floats, targets: Floats, counts: Floats) -> Indices:
-    if values.shape[1] <= _MOST_RAMPED:
-        return np.arange(values.shape[1])
-    scores = (values - statistics.mean(values, counts)) / statistics.std(values, counts)
-    return np.argsort(-((scores.T @ (counts[:, None] * targets)) ** 2).sum(axis=1), kind="stable")
+    """Those that follow the targets beyond chance; and then the rest, in an order that owes nothing to the targets.
+
+    The best of many columns of noise would seem to predict even a held-out row, since it helped to choose them.
+    """
+    width = values.shape[1]
+    if width <= _MOST_RAMPED:
+        return np.arange(width)
+    centre, spread = statistics.centre_and_spread(values, counts)
+    centred = targets - statistics.mean(targets, counts)
+    products = ((values - centre) / spread).T @ (counts[:, None] * centred)
+    by_chance = max(np.sum(counts**2 @ centred**2), 1e-300)
+    freedom = max(targets.shape[1] - 1, 1)
+    strengths = freedom * (products**2).sum(axis=1) / by_chance
+    is_beyond_chance = strengths > chdtri(freedom, _FALSE_LEADS / width)
+    return np.argsort(np.where(is_beyond_chance, -strengths, np.random.default_rng(0).random(width)), kind="stable")
 
 
 def _line(column: Floats, is_two_valued: bool) -> tuple[Floats, Floats]:
@@ -197,7 +219,7 @@ def _line(column: Floats, is_two_valued: bool) -> tuple[Floats, Floats]:
         high = column.max()
     if is_two_valued:
         return np.array([low, high]), np.array([-1.0, 1.0])
-    fence = np.array([-_REACH, 1 + _REACH])
+    fence = np.array([-FENCE, 1 + FENCE])
     fenced = np.clip((column - low) / (high - low), *fence)
     return low + fence * (high - low), (fence - fenced.mean()) / fenced.std()
 
@@ -210,6 +232,15 @@ def _tail(column: Floats, fence: Floats, heights: Floats) -> tuple[Floats, Float
     below, above = np.clip([fence[0] - column.min(), column.max() - fence[1]], 1e-6 * longest, longest)
     knots = np.array([fence[0] - below, *fence, fence[1] + above])
     return knots, np.ptp(heights) / np.ptp(fence) * np.array([-below, 0, 0, above])
+
+
+def _parabola(column: Floats) -> tuple[Floats, Floats] | None:
+    """For a number that was set to a few levels. Between them, the ramps could only draw straight lines."""
+    levels = np.unique(column)
+    if len(levels) > FEW_LEVELS:
+        return None
+    places = np.linspace(-1, 1, 33)
+    return np.interp(places, [-1, 1], levels[[0, -1]]), 2 * places**2 - 1
 
 
 def _ramps(column: Floats, count: int) -> _Ramps:

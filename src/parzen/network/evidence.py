@@ -53,6 +53,11 @@ class Prior:
     def penalties(self) -> Floats:
         return np.r_[0, self.noise / self.variances[self.blocks]]
 
+    @property
+    def brownian_rates(self) -> Floats:
+        """For each number with ramps, the variance of their sum from its least value to its greatest."""
+        return 6 * self.variances[self.kinds == _RAMPS]
+
     def updated(self, posterior: Posterior) -> tuple[Self, float]:
         """(|b|^2 + 3 sqrt(variance * its kind's)) / (freedom + 3) for each block, and all the degrees of freedom."""
         coefficients = posterior.coefficients[1:]

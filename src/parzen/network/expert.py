@@ -45,7 +45,7 @@ class Network:
         require(not sizes.given or len(self.observations.point_of_given) <= sizes.given, "the network's rows are gone")
         self.columns.check_columns(sizes.columns)
         for units in self.kernels if self.local is None else (*self.kernels, self.local.kernels):
-            units.check_columns(sizes.columns)
+            units.features.check_columns(sizes.columns)
 
     @property
     def values_per_query(self) -> int:
@@ -94,7 +94,7 @@ class NetworkExpert(Expert):
         return self.answers(self.network.outputs(engine, queries))
 
     def held_out(self, engine: Engine, holdout: Holdout) -> HeldOut:
-        outputs, leverage = self.held_out_outputs(self._solved_again(engine, holdout.rows), holdout)
+        outputs, leverage, _ = self.held_out_outputs(self._solved_again(engine, holdout.rows), holdout)
         return HeldOut(self.answers(outputs), leverage)
 
     def held_out_outputs(self, posterior: Posterior, holdout: Holdout) -> HeldOut:

@@ -26,6 +26,10 @@ class Features:
     def width(self) -> int:
         return self.numbers.width + self.codes.width
 
+    def check_columns(self, n_columns: int) -> None:
+        for encoding in self.numbers.encoding, self.codes:
+            encoding.check_columns(n_columns)
+
     def __call__(self, points: Floats) -> Floats:
         return np.concatenate([self.numbers(points), self.codes(points)], axis=1)
 
@@ -39,10 +43,6 @@ class KernelUnits:
         features, basis = self.features, self.basis
         is_shaped = (basis.n_features, basis.n_numbers) == (features.width, features.numbers.width)
         require(is_shaped and basis.n_units > 0 and features.numbers.is_bounded, "the kernel units are not valid")
-
-    def check_columns(self, n_columns: int) -> None:
-        for encoding in self.features.numbers.encoding, self.features.codes:
-            encoding.check_columns(n_columns)
 
     @property
     def count(self) -> int:

@@ -56,8 +56,13 @@ def _features(variables: Variables) -> tuple[Features, Features]:
     blends = curves(variables.encoding, selected, through)
     encoding = variables.encoding.keeping(selected)
     scores = Coordinates(encoding, np.arange(len(selected)), scaling=scaling, is_softened=True)
-    codes = Encoding.of([Part(int(at), [None], [_GAP_CODE], [0.0]) for at in variables.categories])
+    codes = level_codes(variables)
     return Features(blends, codes), Features(scores, codes)
+
+
+def level_codes(variables: Variables) -> Encoding:
+    """Each category's code, with one more for a gap."""
+    return Encoding.of([Part(int(at), [None], [_GAP_CODE], [0.0]) for at in variables.categories])
 
 
 def _blend(column: Floats, centre: float, spread: float, is_two_valued: bool) -> tuple[Floats, Floats]:

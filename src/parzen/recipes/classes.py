@@ -11,6 +11,7 @@ from parzen.average.experts import ClassAverage
 from parzen.engine import Floats
 from parzen.model.class_stack import ClassStack, Product, completed, floored, padded_priors
 from parzen.model.context import FitContext
+from parzen.model.doubt import Doubt
 from parzen.model.interface import Candidate
 from parzen.model.stacking import log_loss, stack_weights
 from parzen.model.stand_ins import stand_ins_for
@@ -19,6 +20,7 @@ from parzen.model.training import Training
 from parzen.network import fit as network
 from parzen.network.additive import with_groups_discounted
 from parzen.network.classes import fit_class_network
+from parzen.network.doubt import class_doubt
 from parzen.recipes.request import Request
 from parzen.tables.rows import Rows
 from parzen.validation.folds import deal, needs_outer_folds
@@ -59,8 +61,10 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
             lambda own: fit_class_network(training, shares, own), lambda own: fit_class_averages(training, own)
         )
         candidates = [*of_averages, of_network]
+        doubt = class_doubt(training, shares, context.engine)
     else:
         (candidates,) = context.side_by_side(lambda own: fit_class_averages(training, own))
+        doubt = Doubt.none()
 
     padding = float(rows.totals.sum() / training.counts.sum())
     weights, product = _pooling(candidates, training.holdout, padding)
@@ -69,6 +73,7 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         weights=weights,
         padding=padding,
         product=product,
+        doubt=doubt,
         stand_ins=stand_ins_for(rows),
         **request.stack_fields(training.rows),
     )

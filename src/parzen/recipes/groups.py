@@ -13,6 +13,7 @@ from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import level_text
 from parzen.validation.groups import NO_KEY, Key, key_digests, key_of, recognised_key
+from parzen.validation.sampling import is_in_sample
 
 _MOST_ROWS = 50_000  # of the model for new groups, which takes a sample of whole groups from a longer table
 
@@ -99,9 +100,3 @@ def _unnamed(rows: Rows, groups: Floats, grouping: Grouping) -> Rows:
     points = grouping.for_second(rows.points, None, rows.schema)[rows.merged_into]
     unnamed = Rows.of(points, weights, rows.given_labels, rows.n_classes, rows.given_targets, rows.schema)
     return unnamed.in_groups(groups, leave_whole=True)
-
-
-def is_in_sample(groups: Floats, share: float) -> np.ndarray:
-    """About this share of the groups, whole, but no fewer than 100. Digests are in no order, so any will do."""
-    numbers = np.unique(groups, return_inverse=True)[1]
-    return numbers < max(100, (numbers.max() + 1) * share)

@@ -16,6 +16,7 @@ from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import RawTable, looked_up, with_dates
 from parzen.tables.weights import weight_unit
+from parzen.targets.separate import SeparateStack
 from parzen.targets.stack import TargetStack
 
 
@@ -55,13 +56,16 @@ def extended(
         second_points = grouping.for_second(points, groups, second_schema)
         second_rows = rows_for(second, second_points, second_schema)
         grouping = replace(grouping, second=second.with_rows(second_rows))
+    has_first_gaps = np.isnan(rows.given_targets).any() and not isinstance(stack, SeparateStack)
     if not stack.is_learned:
+        if has_first_gaps:
+            raise InputError("y has gaps, and the first rows' had none", "Call fit on all the rows")
         _refuse_without_widths(stack, rows)
         return Fitted(stack.with_rows(rows), grouping)
 
     stack = stack.with_rows(replace(rows, digests=digests_of(table, schema)))
     filled = newly_filled(schema, table)
-    if not filled and not stack.history.is_due(stack.n_given):
+    if not (filled or has_first_gaps) and not stack.history.is_due(stack.n_given, stack.growth_to_refit):
         return Fitted(stack, grouping)
 
     whole = restored(stack.rows)

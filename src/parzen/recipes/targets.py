@@ -8,7 +8,8 @@ from parzen import progress
 from parzen.average import search
 from parzen.average.experts import TargetAverage
 from parzen.average.targets import even_windows, fit_target_average, weighted_windows
-from parzen.engine import Engine, Floats
+from parzen.engine import Floats
+from parzen.errors import InputError
 from parzen.model.context import FitContext
 from parzen.model.interface import Candidate
 from parzen.model.stacking import squared_loss, stack_weights
@@ -16,24 +17,35 @@ from parzen.model.stand_ins import stand_ins_for
 from parzen.model.training import Training
 from parzen.network import fit as network
 from parzen.network.additive import Additive, with_groups_discounted
+from parzen.network.doubt import fit_doubt
 from parzen.network.placing import kernel_units
 from parzen.recipes.request import Request
+from parzen.tables import statistics
 from parzen.tables.rows import Rows
+from parzen.targets.calibration import calibrated
 from parzen.targets.extremes import Tamed
 from parzen.targets.levelling import levelled
 from parzen.targets.network import fit_target_network
-from parzen.targets.stack import Level, TargetStack, open_edges, trend_limits
-from parzen.targets.warp import warped
-from parzen.validation.later import Timeline
+from parzen.targets.process import fit_target_process
+from parzen.targets.separate import SeparateStack, SeparateTargets, of_one_target, without_gaps
+from parzen.targets.stack import Extremes, Level, TargetStack, open_edges, trend_limits
+from parzen.targets.warp import Warp, linear_warps, on_scale
+
+# Points. An expert's usual weight fades in or out between each pair, so that one more row changes little.
+_LONG_ENOUGH_FOR_A_NETWORK = 45, 90  # with fewer, the process alone does as well in a fraction of the time
+_TOO_LONG_FOR_A_PROCESS = 200, 300  # it costs the cube of the points
 
 _POOL_PULL = 4.0  # observations
 _RESIDUALS = 16_000
+_DOUBT_OF_A_PROCESS = 0.9  # the share of the doubt between levels that its own variance holds
 
 
 def fit_targets(rows: Rows, request: Request) -> TargetStack:
+    if np.isnan(rows.given_targets).any():
+        return _separate(rows, request)
     if not request.is_learned:
         windows, _ = request.windows_by_rule(rows)
-        return _stack((TargetAverage.of(windows, rows),), np.ones(1), rows, request)
+        return TargetStack(experts=(TargetAverage.of(windows, rows),), weights=np.ones(1), **_fields(rows, request))
 
     with progress.steps("Learning the model", network.STEPS + search.STEPS) as advance:
         context = request.context(rows, advance)
@@ -41,66 +53,120 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
         training = with_groups_discounted(training, context.engine)
         do_targets_vary = np.ptp(rows.target_range, axis=0).any()
         if do_targets_vary and network.suits_a_network(training, rows.targets.shape[1]):
-            stack = _with_network(training, request, context)
+            stack = _learned(training, request, context)
         else:
-            start = even_windows(training.variables)
-            average = fit_target_average(training, start, trend_limits(rows.target_range), context)
-            stack = _stack((average.expert,), np.ones(1), training.rows, request)
+            stack = _average_alone(training, request, context)
     return replace(stack, stand_ins=stand_ins_for(rows))
 
 
-def refitted(stack: TargetStack, engine: Engine, rows: Rows) -> TargetStack:
-    """The same recipe on some of its rows. It goes by the stack alone, since the estimator's settings may change."""
-    if not stack.is_learned:
-        return replace(stack, shards=(rows,), totals=rows.totals)
-    return fit_targets(rows, Request("auto", engine, stack.rng(), stack.seed, stack.weight_unit))
+def _learned(training: Training, request: Request, context: FitContext) -> TargetStack:
+    engine = context.engine
 
-
-def _with_network(training: Training, request: Request, context: FitContext) -> TargetStack:
     # Each target's scale, and what is to be learned from its extremes.
-    tamed = Tamed.of(Additive.of(training, context.engine))
-    means = training.observations.means(training.rows, warped(tamed.warps, tamed.fitted))
+    tamed = Tamed.of(Additive.of(training, engine))
     training = training.with_targets(tamed.fitted)
-    training = training.with_level_means(means, context.rng)
+    means, scatter = on_scale(training, tamed.warps)
 
-    # The experts. The average starts from the columns' weights that the network's smooth kernel found.
+    # The experts: the exact process for a short table, an average and the network for a long one, or all three.
+    of_process, of_others = _usual_weights(training)
+    limits = trend_limits(training.rows.target_range)
+    candidates = []
+    if of_process:
+        candidates.append(fit_target_process(training, tamed.warps, limits)._replace(usual_weight=of_process))
+    if of_others:
+        training = training.with_level_means(means, context.rng)
+        others = _average_and_network(training, means, tamed.warps, limits, context)
+        candidates = [each._replace(usual_weight=of_others / 2) for each in others] + candidates
+
+    # The stack, and what it does not know.
+    weights = _pooling(candidates, training)
+    within = 1 - _DOUBT_OF_A_PROCESS * weights[-1] if of_process else 1.0
+    stack = TargetStack(
+        experts=tuple(each.expert for each in candidates),
+        weights=weights,
+        doubt=fit_doubt(training, means, scatter, engine, within),
+        **_fields(training.rows, request),
+    )
+    stack = replace(stack, target_range=tamed.target_range, edges=tamed.edges, extremes=tamed.extremes)
+
+    # Its mean and its quantiles, from the held-out answers.
+    held_out = [each.held_out for each in candidates]
+    stack = levelled(stack, [each.answers for each in held_out], training.holdout, tamed.excess)
+    return calibrated(stack, training.holdout, held_out, tamed.warps, engine)
+
+
+def _usual_weights(training: Training) -> tuple[float, float]:
+    """Of the process, and of the other experts together. Only those can leave whole groups out."""
+    if training.variables.groups is not None:
+        return 0.0, 1.0
+    count = len(training.counts)
+    too_long = statistics.ramp(count, *_TOO_LONG_FOR_A_PROCESS).item()
+    long_enough = statistics.ramp(count, *_LONG_ENOUGH_FOR_A_NETWORK).item()
+    return 1 - too_long, long_enough
+
+
+def _average_and_network(
+    training: Training, means: Floats, warps: tuple[Warp, ...], limits: Floats, context: FitContext
+) -> list[Candidate]:
+    """The average starts from the columns' weights that the network's smooth kernel found."""
     kernels = kernel_units(training.variables, means, context, with_local=True)
     start = weighted_windows(training, kernels.matern.basis.weights)
-    limits = trend_limits(training.rows.target_range)
     of_network, of_average = context.side_by_side(
-        lambda own: fit_target_network(training, tamed.warps, kernels, limits, own),
+        lambda own: fit_target_network(training, warps, kernels, limits, own),
         lambda own: fit_target_average(training, start, limits, own),
     )
-    candidates = [of_average, of_network]
-
-    # The stack, with its mean put right.
-    weights = _pooling(candidates, training, of_average.expert.scaling.spread)
-    stack = _stack(tuple(each.expert for each in candidates), weights, training.rows, request)
-    stack = replace(stack, target_range=tamed.target_range, edges=tamed.edges, extremes=tamed.extremes)
-    return levelled(stack, [each.held_out.answers for each in candidates], training.holdout, tamed.excess)
+    return [of_average, of_network]
 
 
-def _pooling(candidates: list[Candidate], training: Training, spreads: Floats) -> Floats:
+def _pooling(candidates: list[Candidate], training: Training) -> Floats:
     """The shares with the least held-out squared error."""
+    if len(candidates) == 1:
+        return np.ones(1)
+    rows = training.rows
+    _, spreads = statistics.centre_and_spread(rows.targets, rows.weights)
     residuals = []
     for candidate in candidates:
-        answers, leverage = candidate.held_out
-        predictions = answers.clip(*training.rows.target_range)
+        predictions = candidate.held_out.answers.clip(*rows.target_range)
         same_sample = np.random.default_rng(0)
-        found = training.holdout.residuals(predictions, leverage, _RESIDUALS, same_sample)
+        found = training.holdout.residuals(predictions, candidate.held_out.leverage, _RESIDUALS, same_sample)
         residuals.append(found.values / spreads)
     usual = np.array([each.usual_weight for each in candidates])
     weights, _ = stack_weights(squared_loss(np.array(residuals), found.counts), usual / usual.sum(), _POOL_PULL)
     return weights / weights.sum()
 
 
-def _stack(experts: tuple, weights: Floats, rows: Rows, request: Request) -> TargetStack:
-    return TargetStack(
-        experts=experts,
-        weights=weights,
-        target_range=rows.target_range,
-        edges=open_edges(rows.target_range),
-        level=Level.unchanged(rows.targets.shape[1]),
-        timeline=Timeline.of(rows.schema, rows.points),
-        **request.stack_fields(rows),
+def _average_alone(training: Training, request: Request, context: FitContext) -> TargetStack:
+    """For a few rows, constant targets or constant columns."""
+    rows = training.rows
+    average = fit_target_average(training, even_windows(training.variables), trend_limits(rows.target_range), context)
+    stack = TargetStack(experts=(average.expert,), weights=np.ones(1), **_fields(rows, request))
+    return calibrated(stack, training.holdout, [average.held_out], linear_warps(rows), context.engine)
+
+
+def _separate(rows: Rows, request: Request) -> SeparateStack:
+    """A model for each target, on the rows that have it."""
+    stacks = []
+    for at in range(rows.given_targets.shape[1]):
+        own = of_one_target(rows, at)
+        if not len(own.points):
+            raise InputError(f"target {at} has no values", "Leave it out")
+        stacks.append(fit_targets(own, request))
+
+    filled = without_gaps(rows, stacks)
+    wild = np.unique(np.concatenate([stack.extremes.rows for stack in stacks]))
+    return SeparateStack(
+        experts=(SeparateTargets(tuple(stacks)),),
+        weights=np.ones(1),
+        extremes=Extremes(wild, filled.given_targets[wild]),
+        gaps=np.flatnonzero(np.isnan(rows.given_targets)),
+        **_fields(filled, request),
     )
+
+
+def _fields(rows: Rows, request: Request) -> dict:
+    """Those of a stack with no edge but zero, and no correction to its mean."""
+    return request.stack_fields(rows) | {
+        "target_range": rows.target_range,
+        "edges": open_edges(rows.target_range),
+        "level": Level.unchanged(rows.targets.shape[1]),
+    }

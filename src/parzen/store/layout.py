@@ -12,6 +12,7 @@ from parzen.density.stack import DensityStack
 from parzen.engine import Basis
 from parzen.model.class_stack import ClassStack, Product, Spacings
 from parzen.model.coordinates import Coordinates, Scaling
+from parzen.model.doubt import Doubt
 from parzen.model.grouping import Grouping
 from parzen.model.history import History
 from parzen.model.ranks import Ranks
@@ -20,6 +21,7 @@ from parzen.network.classes import IndicatorNetwork, LogisticNetwork
 from parzen.network.column_units import ColumnUnits
 from parzen.network.expert import Network
 from parzen.network.kernel_units import Features, KernelUnits, LocalUnits
+from parzen.network.process import Covariance, Process
 from parzen.srde.index import SearchIndex
 from parzen.srde.models import ClassModel, DensityModel, ValueModel
 from parzen.srde.radial import Radial
@@ -52,10 +54,12 @@ from parzen.tables.looks import Look, Type
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.spelling import Clock, Spelling
+from parzen.targets.errors import Errors, ErrorSizes
 from parzen.targets.network import TargetNetwork
-from parzen.targets.stack import Extremes, Level, TargetStack
+from parzen.targets.process import TargetProcess
+from parzen.targets.separate import SeparateStack, SeparateTargets
+from parzen.targets.stack import Calibration, Extremes, Level, TargetStack
 from parzen.targets.warp import Warp
-from parzen.validation.later import Timeline
 from parzen.validation.observations import Observations
 
 CLOCK = Choice(get_args(Clock))
@@ -157,12 +161,26 @@ BASIS = Record(
     Basis,
     {"centres": Columns(FLOATS), "weights": FLOATS, "n_numbers": INTEGER, "kernel": Choice(("laplace", "matern"))},
 )
-KERNEL_UNITS = Record(
-    KernelUnits, {"features": Record(Features, {"numbers": COORDINATES, "codes": ENCODING}), "basis": BASIS}
-)
+FEATURES = Record(Features, {"numbers": COORDINATES, "codes": ENCODING})
+KERNEL_UNITS = Record(KernelUnits, {"features": FEATURES, "basis": BASIS})
 LOCAL_UNITS = Record(
     LocalUnits,
     {"kernels": KERNEL_UNITS, "starts": INDICES, "directions": FLOATS, "thresholds": FLOATS, "variance": NUMBER},
+)
+OBSERVATIONS = Record(Observations, {"point_of_given": INDICES, "counts": FLOATS})
+COVARIANCE = Record(
+    Covariance, {"effects": FLOATS, "weights": FLOATS, "curvature": NUMBER, "signal": NUMBER, "noise": NUMBER}
+)
+PROCESS = Record(
+    Process,
+    {
+        "features": FEATURES,
+        "ranges": FLOATS,
+        "centres": FLOATS,
+        "counts": FLOATS,
+        "targets": FLOATS,
+        "covariance": COVARIANCE,
+    },
 )
 NETWORK = Record(
     Network,
@@ -172,7 +190,7 @@ NETWORK = Record(
         "local": Maybe(LOCAL_UNITS),
         "coefficients": FLOATS,
         "penalties": FLOATS,
-        "observations": Record(Observations, {"point_of_given": INDICES, "counts": FLOATS}),
+        "observations": OBSERVATIONS,
     },
 )
 WARP = Record(
@@ -195,6 +213,16 @@ TARGET_EXPERT = OneOf(
             {"windows": WINDOWS, "scaling": SCALING, "leading": INTEGER, "ridge": NUMBER, "limits": Maybe(FLOATS)},
         ),
         "target-network": Record(TargetNetwork, {"network": NETWORK, "warps": Many(WARP), "limits": FLOATS}),
+        "target-process": Record(
+            TargetProcess,
+            {
+                "process": PROCESS,
+                "observations": OBSERVATIONS,
+                "warps": Many(WARP),
+                "limits": FLOATS,
+                "usual_variance": NUMBER,
+            },
+        ),
     }
 )
 DENSITY_EXPERT = density_expert(ENCODING, WINDOWS)
@@ -218,7 +246,21 @@ EXTREMES = Record(Extremes, {"rows": INDICES, "targets": FLOATS})
 LEVEL = Record(Level, {"factors": FLOATS, "offsets": FLOATS})
 SPACINGS = Record(Spacings, {"distances": ANY_FLOATS, "intrinsic_dimensions": ANY_FLOATS})
 RADIAL = Record(Radial, {"n_neighbors": INTEGER, "degree": INTEGER, "power": INTEGER, "alpha": NUMBER})
-TIMELINE = Record(Timeline, {"source": INTEGER, "first": NUMBER, "last": NUMBER})
+DOUBT = Record(Doubt, {"curves": COORDINATES, "shares": FLOATS, "noise": NUMBER})
+ERRORS = Record(
+    Errors,
+    {
+        "unit": NUMBER,
+        "sizes": Record(ErrorSizes, {"units": COLUMN_UNITS, "coefficients": FLOATS, "bounds": FLOATS}),
+        "anchors": FLOATS,
+        "scaled": FLOATS,
+        "on_edges": FLOATS,
+        "mean_square": NUMBER,
+        "n_observations": NUMBER,
+        "n_groups": INTEGER,
+    },
+)
+CALIBRATION = Record(Calibration, {"errors": Many(ERRORS), "doubt": DOUBT, "warps": Many(WARP)})
 
 
 @dataclass(frozen=True)
@@ -263,7 +305,7 @@ def rows(schema: Schema) -> Record:
     return Record(Rows, keys, {"schema": schema})
 
 
-def models(schema: Schema) -> dict[str, Record]:
+def models(schema: Schema) -> dict[str, Codec]:
     """By the estimator's name."""
 
     def stack(kind: type, expert: OneOf, **own: Codec) -> Record:
@@ -276,6 +318,7 @@ def models(schema: Schema) -> dict[str, Record]:
             "seed": INTEGER,
             "is_learned": BOOLEAN,
             "history": HISTORY,
+            "doubt": DOUBT,
             "stand_ins": FLOATS_WITH_GAPS,
         }
         return Record(kind, shared | own, {"schema": schema})
@@ -283,20 +326,23 @@ def models(schema: Schema) -> dict[str, Record]:
     def radial(kind: type, **own: Codec) -> Record:
         return Record(kind, {"index": _search_index(schema), "radial": RADIAL, **own})
 
+    of_targets: dict[str, Codec] = {
+        "target_range": FLOATS,
+        "edges": FLOATS_WITH_INFINITY,
+        "level": LEVEL,
+        "extremes": EXTREMES,
+        "target_codes": FLOATS,
+        "calibration": Maybe(CALIBRATION),
+    }
+    together = stack(TargetStack, TARGET_EXPERT, **of_targets)
+    by_target = Record(SeparateTargets, {"stacks": Many(WithSchema("GRNNRegressor"))})
+    separate = stack(SeparateStack, OneOf({"separate-targets": by_target}), gaps=INDICES, **of_targets)
+
     return {
         "PNNClassifier": stack(
             ClassStack, CLASS_EXPERT, padding=NUMBER, product=Maybe(PRODUCT), spacings=Maybe(SPACINGS)
         ),
-        "GRNNRegressor": stack(
-            TargetStack,
-            TARGET_EXPERT,
-            target_range=FLOATS,
-            edges=FLOATS_WITH_INFINITY,
-            level=LEVEL,
-            extremes=EXTREMES,
-            target_codes=FLOATS,
-            timeline=Maybe(TIMELINE),
-        ),
+        "GRNNRegressor": OneOf({"together": together, "separate": separate}),
         "ParzenDensity": stack(DensityStack, DENSITY_EXPERT),
         "SRDEClassifier": radial(ClassModel, temperature=NUMBER),
         "SRDERegressor": radial(ValueModel, targets=FLOATS),

@@ -12,10 +12,13 @@ import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
+from parzen.model.doubt import Doubt
 from parzen.model.history import History
+from parzen.network.column_units import curves
 from parzen.store import layout
-from parzen.store.codecs import FLOATS, INDICES
+from parzen.store.codecs import FLOATS, INDICES, INTEGER, NUMBER
 from parzen.tables.columns import OTHER, Column
+from parzen.tables.encoding import Encoding, Part
 from parzen.tables.schema import Schema
 from parzen.targets.stack import Extremes, Level, open_edges
 
@@ -53,6 +56,7 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
     is_density = "padding" not in stack and "target_range" not in stack
     is_learned = history is not None or (is_density and len(stack["experts"]) > 1)
     stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned}
+    stack["doubt"] = layout.DOUBT.dump(_doubt_3(stack))
 
     n_values = sum(column["kind"] != "ignored" for column in schema["columns"])
     if "target_range" in stack:
@@ -62,9 +66,23 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
         stack["edges"] = open_edges(target_range)
         stack["level"] = Level.unchanged(target_range.shape[1])._asdict()
         stack["extremes"] = extremes._asdict()
-        stack["target_codes"] = np.empty(0)
+        stack |= {"kind": "together", "target_codes": np.empty(0), "calibration": None}
     blank = History.blank(n_values)
     return stack | {"history": history or layout.HISTORY.dump(blank)}
+
+
+def _doubt_3(stack: Contents) -> Doubt:
+    """The average's share f faded out evenly within 1% of a timeline's ends, as it does under a doubt f / (1 - f)."""
+    timeline = stack.get("timeline")
+    if timeline is None or len(stack["experts"]) == 1:
+        return Doubt.none()
+    first, last = NUMBER.load(timeline["first"]), NUMBER.load(timeline["last"])
+    faded = 1 - np.geomspace(1, 1e-9, 500)
+    distances = 0.01 * (last - first) * faded
+    doubts = faded / (1 - faded)
+    encoding = Encoding.of([Part(INTEGER.load(timeline["source"]), [None], [first], [0.0])])
+    through = np.r_[first - distances[::-1], last + distances], np.r_[doubts[::-1], doubts]
+    return Doubt(curves(encoding, np.arange(1), [through]), np.ones((1, 1)), 1.0)
 
 
 def _schema_3(schema: Contents) -> Contents:

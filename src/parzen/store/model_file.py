@@ -24,6 +24,7 @@ from parzen.store.archive import reading, write_archive
 from parzen.store.codecs import BOOLEAN, INDICES, INTEGER, PLAIN, TEXT, Choice, Many, Maybe, Record
 from parzen.store.migrations import current_model
 from parzen.tables.looks import Look
+from parzen.targets.stack import TargetStack
 
 ESTIMATORS = ("PNNClassifier", "GRNNRegressor", "ParzenDensity", "SRDEClassifier", "SRDERegressor", "SRDEDensity")
 
@@ -107,7 +108,7 @@ def load_estimator(contents: dict[str, Any]) -> Any:
     estimator.n_features_in_ = len(schema.columns)
     if BOOLEAN.load(contents["named_columns"]):
         estimator.feature_names_in_ = np.array([column.name for column in schema.columns], dtype=object)
-    if isinstance(model, DensityStack):
+    if isinstance(model, DensityStack | TargetStack):
         library = "polars" if hasattr(estimator, "feature_names_in_") else "numpy"
         estimator.look_ = layout.LOOK.load(contents["look"]) or Look.plain(schema, library)
         estimator.look_.check_against(schema)

@@ -4,7 +4,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from parzen.engine import Floats, Indices
@@ -51,10 +51,12 @@ def check_class_count(count: int) -> None:
         raise InputError(cause, "If it is a measurement, use regression")
 
 
-def read_targets(y: Any, n_rows: int) -> Floats:
-    """One or two dimensions, as given."""
+def read_targets(y: Any, n_rows: int, allows_gaps: bool = False) -> Floats:
+    """One or two dimensions, as given. At most, several targets may have gaps."""
     _refuse_masked(y)
-    targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    targets = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
+    if not (allows_gaps and targets.ndim == 2 and targets.shape[1] > 1):
+        assert_all_finite(targets, input_name="y")
     _check_length(targets, n_rows)
     return targets
 

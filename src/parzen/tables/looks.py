@@ -35,6 +35,16 @@ class Look:
 
     @classmethod
     def of(cls, data: Any, schema: Schema) -> Self:
+        """A type's list of levels is not kept where the model keeps no such text."""
+        look = cls._of_every_type(data, schema)
+        types = []
+        for kind, column in zip(look.types, schema.columns, strict=True):
+            is_secret = kind.categories is not None and (column.kind == "ignored" or column.is_hashed)
+            types.append(kind._replace(categories=[]) if is_secret else kind)
+        return cls(look.library, look.labels, tuple(types))
+
+    @classmethod
+    def _of_every_type(cls, data: Any, schema: Schema) -> Self:
         frame = nw.from_native(in_memory(data), eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
             return cls.plain(schema, "numpy")
@@ -50,6 +60,11 @@ class Look:
     def plain(cls, schema: Schema, library: Any) -> Self:
         """For a table of which only the schema is known."""
         return cls(library, [column.name for column in schema.columns], (Type(""),) * len(schema.columns))
+
+    @property
+    def are_whole(self) -> np.ndarray:
+        """For each column, whether its type holds only whole numbers."""
+        return np.array([_is_whole(kind.name) for kind in self.types])
 
     def check_against(self, schema: Schema) -> None:
         require(len(self.labels) == len(self.types) == len(schema.columns), "the types do not match the columns")

@@ -114,9 +114,10 @@ class Rows:
 
     def without(self, is_left_out: np.ndarray) -> Self:
         """The same given rows, with no weight on those that are merged into these distinct rows."""
-        return self._reweighted(self.given_weights * ~is_left_out[self.merged_into])
+        return self.reweighted(self.given_weights * ~is_left_out[self.merged_into])
 
-    def _reweighted(self, weights: Floats) -> Self:
+    def reweighted(self, weights: Floats) -> Self:
+        """A given row that has no weight now must get none."""
         points = self.points[self.merged_into]
         rows = self.of(points, weights, self.given_labels, self.n_classes, self.given_targets, self.schema)
         rows = replace(rows, digests=self.digests)
@@ -129,9 +130,13 @@ class Rows:
         return replace(rows, digests=self.digests)
 
     def without_targets(self, codes: Floats) -> Self:
-        """With no weight on the given rows that have one of these targets."""
-        is_coded = np.isin(self.given_targets, codes).any(axis=1)
-        return self._reweighted(self.given_weights * ~is_coded) if is_coded.any() else self
+        """With no weight on the given rows whose targets are all among these codes, and a gap for any other such."""
+        is_code = np.isin(self.given_targets, codes)
+        if not is_code.any():
+            return self
+        is_empty = np.all(is_code | np.isnan(self.given_targets), axis=1, keepdims=True)
+        targets = np.where(is_code & ~is_empty, np.nan, self.given_targets)
+        return replace(self, given_targets=targets).reweighted(np.where(is_empty.ravel(), 0, self.given_weights))
 
     def in_groups(self, groups: Floats, leave_whole: bool) -> Self:
         if not len(self.points):

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from parzen.checks import require
 from parzen.engine import Floats
 from parzen.model.context import FitContext
@@ -13,7 +11,7 @@ from parzen.network.expert import NetworkExpert
 from parzen.network.fit import least_squares_network
 from parzen.network.placing import Kernels
 from parzen.tables.rows import Rows, check_range
-from parzen.targets.warp import Warp, warped
+from parzen.targets.warp import Warp, means_of, on_scale, smeared, warped
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,26 +36,15 @@ class TargetNetwork(NetworkExpert):
         return self.network.observations.means(rows, warped(self.warps, rows.given_targets))
 
     def answers(self, outputs: Floats) -> Floats:
-        means = [warp.mean(each) for warp, each in zip(self.warps, outputs.T, strict=True)]
-        return np.column_stack(means).clip(*self.limits)
+        return means_of(self.warps, outputs).clip(*self.limits)
 
 
 def fit_target_network(
     training: Training, warps: tuple[Warp, ...], kernels: Kernels, limits: Floats, context: FitContext
 ) -> Candidate:
-    rows = training.rows
-    observations = training.observations
-    holdout = training.holdout
-    on_scale = warped(warps, rows.given_targets)
-    means = observations.means(rows, on_scale)
-    variances = observations.means(rows, on_scale**2) - means**2
-    scatter = training.scatter(variances.sum(axis=1), len(warps))
+    means, scatter = on_scale(training, warps)
     network, posterior = least_squares_network(training, means, scatter, kernels, context.engine)
-
     expert = TargetNetwork(network, warps, limits)
-    outputs, leverage = expert.held_out_outputs(posterior, holdout)
-    smeared = []
-    for warp, held_out, targets in zip(warps, outputs.T, holdout.targets.T, strict=True):
-        smeared.append(warp.smeared(held_out, targets, holdout.counts))
-    expert = replace(expert, warps=tuple(smeared))
+    outputs, leverage, _ = expert.held_out_outputs(posterior, training.holdout)
+    expert = replace(expert, warps=smeared(warps, outputs, training.holdout))
     return Candidate(expert, HeldOut(expert.answers(outputs), leverage))

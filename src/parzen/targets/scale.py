@@ -1,14 +1,11 @@
 """Chooses the scale on which a target is fitted."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 
 from parzen.engine import Floats
 from parzen.network.additive import Additive
 from parzen.tables import statistics
-from parzen.targets.warp import POWERS, Warp, warped
+from parzen.targets.warp import POWERS, Warp, standard_warp, warped
 
 _FAVOURS = {1.0: 0.0, 0.5: 0.05, 0.0: 0.0}  # nats a row; where the scales are close, the middle one is the safest
 _WORSE_MEANS, _LOST_GAIN = 0.03, 0.2  # shares of the linear scale's error, and of its gain over a constant
@@ -21,7 +18,7 @@ def likeliest_warp(targets: Floats, additive: Additive) -> Warp:
     So a scale must also give means that are about as good as the linear one's.
     """
     counts = additive.counts
-    warps = tuple(_standard_warp(power, targets, counts) for power in POWERS)
+    warps = tuple(standard_warp(power, targets, counts) for power in POWERS)
     if not np.ptp(targets):
         return warps[0]
     on_scales = warped(warps, np.tile(targets[:, None], len(warps)))
@@ -38,25 +35,3 @@ def likeliest_warp(targets: Floats, additive: Additive) -> Warp:
     explained = max(statistics.std(targets[:, None], counts).item() - errors[0], 0)
     has_good_means = np.array(errors) <= errors[0] + min(_WORSE_MEANS * errors[0], _LOST_GAIN * explained)
     return warps[np.argmin(np.where(has_good_means, losses, np.inf))]
-
-
-def _standard_warp(power: float, targets: Floats, counts: Floats) -> Warp:
-    """To mean 0 and variance 1. A root or log of targets that are not all positive starts a little below the least."""
-    least = targets.min()
-    above = _rounded(counts / counts.sum() @ (targets - least))
-    if not above > 0:
-        return Warp(1.0, float(least), 1.0)
-    if power == 1:
-        warp = Warp(power, float(least), above)
-    else:
-        origin = 0.0 if least > 0 else least - 0.1 * above
-        warp = Warp(power, float(origin), float(least - origin + above))
-    values = warp(targets)[:, None]
-    centre = statistics.mean(values, counts).item()
-    spread = statistics.std(values, counts).item()
-    return replace(warp, centre=round(centre, 9), spread=_rounded(spread) or 1.0)
-
-
-def _rounded(value: Any) -> float:
-    """So that a weight and as many copies, whose sums round differently, give the very same fit."""
-    return float(f"{value:.8g}")

@@ -1,19 +1,22 @@
 """A regressor's fitted model: how it pools its experts, and where its predictions may lie."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from parzen.checks import require, require_places, require_shape
 from parzen.engine import Engine, Floats, Indices
+from parzen.model.doubt import Doubt
 from parzen.model.interface import Expert, Partial
 from parzen.model.stack import Stack
 from parzen.tables.rows import Rows, check_range
-from parzen.validation.later import Timeline
+from parzen.targets.errors import Errors
+from parzen.targets.warp import Warp
 
+_SHORT, _GROWTH_WHEN_SHORT = 100, 1.02
 _TREND_REACH = 0.5  # of the targets' range, beyond each of its ends
-_FADING_SPAN = 0.01  # of the dates
 
 
 class Extremes(NamedTuple):
@@ -25,6 +28,21 @@ class Extremes(NamedTuple):
     @classmethod
     def none(cls) -> Self:
         return cls(np.empty(0, np.intp), np.empty((0, 0)))
+
+
+class Calibration(NamedTuple):
+    """What the quantiles need."""
+
+    errors: tuple[Errors, ...]  # one for each target
+    doubt: Doubt
+    warps: tuple[Warp, ...]  # the scales that the doubt is on
+
+    def check_sizes(self, n_columns: int, n_targets: int) -> None:
+        is_matched = len(self.errors) == len(self.warps) == n_targets and self.doubt.shares.shape[1] in (1, n_targets)
+        require(is_matched, "the calibration does not match the targets")
+        self.doubt.curves.encoding.check_columns(n_columns)
+        for errors in self.errors:
+            errors.sizes.units.check_columns(n_columns + 2)
 
 
 class Level(NamedTuple):
@@ -45,16 +63,17 @@ class TargetStack(Stack[Expert]):
     level: Level
     extremes: Extremes = field(default_factory=Extremes.none)
     target_codes: Floats = field(default_factory=lambda: np.empty(0))  # a row with one of these has no weight
-    timeline: Timeline | None = None
+    calibration: Calibration | None = None  # fixed widths have one only from their first interval
 
     def check(self) -> None:
-        require(self.timeline is None or 0 <= self.timeline.source < len(self.schema.used), "the dates are unknown")
         check_range(self.target_range, max(self.target_range.shape[-1], 1))
         check_range(self.edges, self.n_targets)
         require_shape((self.n_targets,), "the level", *self.level)
         if self.extremes.rows.size:
             require_shape((self.extremes.rows.size, self.n_targets), "the extreme targets", self.extremes.targets)
             require_places(self.extremes.rows, self.n_given or self.history.n_fitted, "an extreme row")
+        if self.calibration is not None:
+            self.calibration.check_sizes(self.schema.width, self.n_targets)
         super().check()
 
     @property
@@ -64,6 +83,16 @@ class TargetStack(Stack[Expert]):
     @property
     def n_outputs(self) -> int:
         return self.n_targets
+
+    @property
+    def by_target(self) -> tuple["TargetStack", ...]:
+        """The stacks that answer for the targets, in order. Usually this one does for all."""
+        return (self,)
+
+    @property
+    def growth_to_refit(self) -> float:
+        """A short table's process takes no rows in, and is quickly fitted again."""
+        return _GROWTH_WHEN_SHORT if self.history.n_fitted < _SHORT else super().growth_to_refit
 
     @property
     def coded_rows(self) -> Indices:
@@ -80,36 +109,46 @@ class TargetStack(Stack[Expert]):
         return targets
 
     def by_expert(self, engine: Engine, partials: list[Partial], queries: Floats) -> list[Floats]:
-        """Past the last date an average has nothing to go on, and takes on the answer of the trend."""
-        *others, trend = super().by_expert(engine, partials, queries)
+        """Where there is doubt, an average has nothing to go on, and takes on the answer of the last expert."""
+        *others, last = super().by_expert(engine, partials, queries)
+        if not self._has_fading:
+            return [*others, last]
         fading = self._fading(queries)
-        return [*(each + fading * (trend.clip(*self.target_range) - each) for each in others), trend]
+        trend = last.clip(*self.target_range)
+        pairs = zip(self.experts, others, strict=False)
+        return [*(each if expert.follows_trends else each + fading * (trend - each) for expert, each in pairs), last]
 
     def factors(self, queries: Floats, answers: list[Floats], log_factors: Floats) -> Floats:
-        others = self.weights[:-1, None, None] * (1 - self._fading(queries))
-        return np.concatenate([others, 1 - others.sum(axis=0, keepdims=True)])
+        kept = 1 - self._fading(queries).mean(axis=1, keepdims=True)
+        pairs = zip(self.experts[:-1], self.weights, strict=False)
+        others = [weight * (np.ones_like(kept) if expert.follows_trends else kept) for expert, weight in pairs]
+        return np.array([*others, np.ones_like(kept) - sum(others)])
+
+    @cached_property
+    def _has_fading(self) -> bool:
+        return bool(self.doubt.curves.width) and not all(expert.follows_trends for expert in self.experts)
 
     def _fading(self, queries: Floats) -> Floats:
-        """(queries, 1): from 0 at the last date to 1, if the last expert follows trends."""
-        if self.timeline is None or not self.experts[-1].follows_trends:
-            return np.zeros((len(queries), 1))
-        return np.minimum(self.timeline.horizons(queries) / _FADING_SPAN, 1)[:, None]
+        """doubt / (doubt + noise)"""
+        doubts = self.doubt(queries)
+        return doubts / (doubts + 1)
 
     def combined(self, answers: list[Floats]) -> Floats:
         """sum_e weight_e f_e, held to the targets' range; and all that a trend goes beyond it."""
-        mean, beyond = np.zeros((2, *answers[0].shape))
+        mean, beyond, of_trends = np.zeros_like(answers[0]), np.zeros_like(answers[0]), 0.0
         for expert, weight, each in zip(self.experts, self.weights, answers, strict=True):
             inside = each.clip(*self.target_range) if expert.follows_trends else each
-            mean, beyond = mean + weight * inside, beyond + (each - inside)
-        pooled = mean.clip(*self.target_range) + beyond
+            mean += weight * inside
+            beyond += weight * (each - inside)
+            of_trends += weight * expert.follows_trends
+        pooled = mean.clip(*self.target_range) + beyond / (of_trends or 1)
         return (self.level.factors * pooled + self.level.offsets).clip(*self.edges)
 
     def with_rows(self, rows: Rows) -> Self:
         rows = rows.without_targets(self.target_codes)
         edges = joined_ranges([self.edges, rows.target_range])
         target_range = joined_ranges([self.target_range, rows.target_range])
-        timeline = self.timeline and self.timeline.including(rows.points)
-        return replace(super().with_rows(rows), target_range=target_range, edges=edges, timeline=timeline)
+        return replace(super().with_rows(rows), target_range=target_range, edges=edges)
 
 
 def joined_ranges(ranges: list[Floats]) -> Floats:

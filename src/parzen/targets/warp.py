@@ -1,13 +1,17 @@
 """The scale on which the network fits a target, and the way back to a mean in the target's own units."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
+from parzen.model.training import Scatter, Training
+from parzen.tables import statistics
+from parzen.tables.rows import Rows
 from parzen.tables.statistics import steady_sum
+from parzen.validation.holdout import Holdout
 
 POWERS = (1.0, 0.5, 0.0)
 
@@ -57,6 +61,12 @@ class Warp:
             return replace(self, residuals=np.log([wanted / reached]) / self.spread)
         return replace(self, residuals=np.array([-2, 2]) * np.sqrt(max(wanted - reached, 0)) / self.spread)
 
+    def spread_around(self, targets: Floats, spreads: Floats) -> Floats:
+        """In the targets' units, from spreads on this scale. A logarithm's slope is not trusted beyond one."""
+        steps = np.minimum(spreads, 1)
+        above = self.inverse(self(targets) + steps) - self.inverse(self(targets))
+        return above * np.maximum(spreads, 1)
+
     def mean(self, warped: Floats) -> Floats:
         """The mean of inverse(warped + residual), which is Duan's smearing. The inverse alone would give a median."""
         return self.inverse(warped[:, None] + self.residuals).mean(axis=1)
@@ -64,3 +74,49 @@ class Warp:
 
 def warped(warps: tuple[Warp, ...], targets: Floats) -> Floats:
     return np.column_stack([warp(each) for warp, each in zip(warps, targets.T, strict=True)])
+
+
+def linear_warps(rows: Rows) -> tuple[Warp, ...]:
+    """Each target only standardised."""
+    return tuple(standard_warp(1.0, targets, rows.weights) for targets in rows.targets.T)
+
+
+def means_of(warps: tuple[Warp, ...], outputs: Floats) -> Floats:
+    return np.column_stack([warp.mean(each) for warp, each in zip(warps, outputs.T, strict=True)])
+
+
+def smeared(warps: tuple[Warp, ...], outputs: Floats, holdout: Holdout) -> tuple[Warp, ...]:
+    """`outputs` are held out, for the holdout's queries."""
+    by_target = zip(warps, outputs.T, holdout.targets.T, strict=True)
+    return tuple(warp.smeared(held_out, targets, holdout.counts) for warp, held_out, targets in by_target)
+
+
+def on_scale(training: Training, warps: tuple[Warp, ...]) -> tuple[Floats, Scatter]:
+    """The mean warped targets at each point, and the scatter about them."""
+    rows, observations = training.rows, training.observations
+    values = warped(warps, rows.given_targets)
+    means = observations.means(rows, values)
+    variances = observations.means(rows, values**2) - means**2
+    return means, training.scatter(variances.clip(0).sum(axis=1), len(warps))
+
+
+def standard_warp(power: float, targets: Floats, counts: Floats) -> Warp:
+    """To mean 0 and variance 1. A root or log of targets that are not all positive starts a little below the least."""
+    least = targets.min()
+    above = _rounded(counts / counts.sum() @ (targets - least))
+    if not above > 0:
+        return Warp(1.0, float(least), 1.0)
+    if power == 1:
+        warp = Warp(power, float(least), above)
+    else:
+        origin = 0.0 if least > 0 else least - 0.1 * above
+        warp = Warp(power, float(origin), float(least - origin + above))
+    values = warp(targets)[:, None]
+    centre = statistics.mean(values, counts).item()
+    spread = statistics.std(values, counts).item()
+    return replace(warp, centre=round(centre, 9), spread=_rounded(spread) or 1.0)
+
+
+def _rounded(value: Any) -> float:
+    """So that a weight and as many copies, whose sums round differently, give the very same fit."""
+    return float(f"{value:.8g}")

@@ -38,12 +38,6 @@ def needs_outer_folds(rows: Rows) -> bool:
     return count >= _FEWEST_FOR_FOLDS and len(rows.points) < _MOST_FOR_FOLDS and is_wide(count, rows.n_varying)
 
 
-def splits(n_rows: int, count: int, rng: np.random.Generator) -> list[tuple[Indices, Indices]]:
-    """The rows to fit and the rows to test for each fold, as scikit-learn's searches take them."""
-    folds = deal(np.arange(n_rows), count, rng)
-    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-
-
 def observations(
     rows: Rows, weights: Floats | None, engine: Engine, rng: np.random.Generator
 ) -> tuple[Indices, Indices, Floats | None]:

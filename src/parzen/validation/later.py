@@ -1,53 +1,27 @@
 """Splits dated rows into earlier ones to fit and later ones to test, as a forecast would meet them."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
+from scipy.stats import rankdata
 
-from parzen.checks import require
 from parzen.engine import Floats, Indices
-from parzen.tables.schema import Schema
+from parzen.tables.rows import Rows
 
 _ORIGINS, _STRETCH = (0.5, 0.65, 0.8), 0.2  # as shares of the rows
 _FEWEST_DATES = 12
 
 
-class Timeline(NamedTuple):
-    """The column of dates with the most different values."""
-
-    source: int  # among the stored columns
-    first: float
-    last: float
-
-    @classmethod
-    def of(cls, schema: Schema, points: Floats) -> Self | None:
-        source = 0
-        dates = np.empty(0)
-        for at, column in enumerate(schema.used):
-            if column.kind == "date":
-                values = points[:, at]
-                distinct = np.unique(values[~np.isnan(values)])
-                if len(distinct) > len(dates):
-                    source, dates = at, distinct
-        if len(dates) < _FEWEST_DATES:
-            return None
-        low, high = np.quantile(dates, [0.1, 0.9])
-        dates = dates[(dates >= 2 * low - high) & (dates <= 2 * high - low)]  # a mistyped year is not the end
-        return cls(source, float(dates[0]), float(dates[-1]))
-
-    def check(self) -> None:
-        require(self.first < self.last, "the dates are not in order")
-
-    def horizons(self, points: Floats) -> Floats:
-        """How far each point lies outside the dates, as a share of their span."""
-        dates = points[:, self.source]
-        return np.fmax(np.maximum(dates - self.last, self.first - dates), 0) / (self.last - self.first)
-
-    def including(self, points: Floats) -> Self:
-        dates = points[:, self.source]
-        first = np.fmin.reduce(dates, initial=self.first)
-        last = np.fmax.reduce(dates, initial=self.last)
-        return self._replace(first=float(first), last=float(last))
+def time_column(rows: Rows) -> int | None:
+    """The stored column of dates along which the targets change most smoothly. A birth date seldom is the time."""
+    responses = rows.targets if rows.targets.size else rows.labels[:, None] == np.arange(min(rows.n_classes, 8))
+    ranks = rankdata(responses, axis=0)
+    found = []
+    for at, column in enumerate(rows.schema.used):
+        dates = rows.points[:, at]
+        if column.kind == "date" and (count := len(np.unique(dates[~np.isnan(dates)]))) >= _FEWEST_DATES:
+            shuffled = np.random.default_rng(0).permutation(len(dates))  # rows of one date are sorted by class
+            order = shuffled[np.argsort(dates[shuffled], kind="stable")]
+            found.append((np.sum(np.diff(ranks[order], axis=0) ** 2), -count, at))
+    return min(found)[2] if found else None
 
 
 def forecasts(dates: Floats) -> list[tuple[Indices, Indices]]:

@@ -25,3 +25,9 @@ def stratified_sample(starts: Indices, limit: int, rng: np.random.Generator) -> 
         draws.append(first + np.sort(chosen))
     boosts = sizes / np.maximum(taken, 1)
     return np.concatenate(draws), np.repeat(boosts, taken)
+
+
+def is_in_sample(groups: Floats, share: float) -> np.ndarray:
+    """About this share of the groups, whole, but no fewer than 100. Digests are in no order, so any will do."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    return numbers < max(100, (numbers.max() + 1) * share)

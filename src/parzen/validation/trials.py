@@ -8,7 +8,7 @@ from parzen.engine import Floats, Indices
 from parzen.errors import quoted
 from parzen.tables.rows import Rows
 from parzen.validation.folds import deal
-from parzen.validation.later import Timeline, forecasts
+from parzen.validation.later import forecasts, time_column
 
 FOLDS = 5
 
@@ -72,10 +72,10 @@ def trials_for(rows: Rows, tested: Indices, ids: Indices, rng: np.random.Generat
         _, group_ids = np.unique(rows.groups[tested], return_inverse=True)
         trials.append(Trial.of_folds("_for_new_groups", "new groups", group_ids, labels, rng))
 
-    timeline = Timeline.of(rows.schema, rows.points)
-    if timeline is not None:
-        column = rows.schema.used[timeline.source]
-        dates = rows.points[rows.merged_into[tested], timeline.source]
+    source = time_column(rows)
+    if source is not None:
+        column = rows.schema.used[source]
+        dates = rows.points[rows.merged_into[tested], source]
         later = Trial.of_forecasts("_for_later_dates", f"later dates in {quoted(column.name)}", dates)
         if later.splits:
             trials.append(later)
