@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint floors
+.PHONY: demo test quick lint floors
 
 demo: $(VENV)/.base
 	$(BIN)/parzen demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# A core of the tests, for use while working.
+quick: $(VENV)/.test
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile \
+		$(addprefix tests/,io tables bandwidth model network average validation store cli/test_fit.py cli/test_predict.py) \
+		$(addprefix tests/estimators/test_,cases.py pnn.py grnn.py density.py doubt.py warnings.py)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,10 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
+
+from parzen.errors import DataWarning
+
+warnings.simplefilter("ignore", DataWarning)
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 

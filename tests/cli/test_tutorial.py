@@ -28,14 +28,26 @@ def agrees(shown, printed):
     return len(found) >= len(expected) and all(abs(a - b) <= 1 for a, b in zip(expected, found, strict=False))
 
 
-def test_the_commands_print_what_the_page_shows(parzen):
+def run_commands(page, parzen):
+    """Checks what each prints, and gives their names."""
     shutil.copytree(DOCS / "tutorial", ".", dirs_exist_ok=True)
-    blocks = re.findall(r"```console\n\$ parzen (.*)\n((?s:.*?))```", PAGE)
-    assert [command.split()[0] for command, _ in blocks] == ["fit", "predict", "evaluate", "compare"]
+    blocks = re.findall(r"```console\n\$ parzen (.*)\n((?s:.*?))```", page)
     for command, shown in blocks:
         result = parzen("", *shlex.split(command))
         for line in filter(words, shown.splitlines()):
             assert any(agrees(line, printed) for printed in (result.err + result.out).splitlines()), line
+    return [command.split()[0] for command, _ in blocks]
+
+
+def test_the_lab_page_runs(parzen):
+    page, names = (DOCS / "lab.md").read_text("utf-8"), {}
+    assert run_commands(page, parzen) == ["fit", "suggest"]
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert_allclose(names["mean"], names["batch"]["prediction"])
+
+
+def test_the_commands_print_what_the_page_shows(parzen):
+    assert run_commands(PAGE, parzen) == ["fit", "predict", "evaluate", "compare"]
     assert "Confusion matrix" in Path("report.html").read_text("utf-8")
 
     header, _, *rows = (line.strip("| ").split(" | ") for line in PAGE.splitlines() if line.startswith("| "))

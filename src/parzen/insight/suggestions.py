@@ -15,7 +15,7 @@ from parzen.targets.surrogate import Surrogate
 Goal = Literal["max", "min", "explore"] | float
 
 _FIRST_DRAWS, _LATER_DRAWS = 1000, 150
-_STEPS = 0.1, 0.03, 0.01, 0.003  # of each round's search around the best so far, in the columns' ranges
+_STEPS = 0.1, 0.03, 0.01, 0.003, 0.001  # of each round's search around the best so far, in the columns' ranges
 _CAUTION = 1.35  # on the spreads, which take the process's learned settings for certain
 _PARENTS = 5
 _SHORTLIST = 5000  # of many candidates, a batch is chosen from these

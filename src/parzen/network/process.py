@@ -60,12 +60,13 @@ class _Terms(NamedTuple):
 
     @classmethod
     def of(cls, features: Floats, ranges: Floats) -> Self:
-        """A line stops at its fence. A parabola is -1 in the middle of the range, and stops at 1 at its ends."""
+        """A parabola is -1 in the middle of the range and 1 at its ends, and goes on straight. All stop at a fence."""
         low, high = ranges
         numbers = features[:, : len(low)].clip(-_FARTHEST, _FARTHEST)
         within = (numbers - low) / (high - low)
-        lines = low + (high - low) * within.clip(-FENCE, 1 + FENCE)
-        parabolas = 2 * (2 * within.clip(0, 1) - 1) ** 2 - 1
+        fenced, inside = within.clip(-FENCE, 1 + FENCE), within.clip(0, 1)
+        lines = low + (high - low) * fenced
+        parabolas = 2 * (2 * inside - 1) ** 2 - 1 + 8 * np.abs(fenced - inside)
         return cls(lines, parabolas, softened(numbers), features[:, len(low) :])
 
     def matches(self, other: Self) -> Floats:
