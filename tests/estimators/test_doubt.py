@@ -153,3 +153,26 @@ def test_a_target_without_values_is_refused():
         GRNNRegressor().fit(X, y * [1, np.nan])
     with pytest.raises(ValueError, match="NaN"):
         GRNNRegressor().fit(X, np.r_[np.nan, y[1:, 0]])
+
+
+@pytest.mark.parametrize(("n_doses", "repeats"), [(5, 4), (5, 2), (8, 6), (11, 3)])
+def test_a_replicated_dilution_series(n_doses, repeats):
+    rng = np.random.default_rng(0)
+
+    def measured(doses):
+        return doses[:, None], rng.normal(100 * doses / (doses + 1), 2)
+
+    model = GRNNRegressor().fit(*measured(np.geomspace(0.01, 100, n_doses).repeat(repeats)))
+    X, y = measured(np.geomspace(0.01, 100, 400))
+    assert rmse(model.predict(X), y) < 4.5
+    assert coverage(model, X, y) > 0.8
+    assert np.median(np.ptp(model.predict_interval(X), axis=0)) < 30
+
+
+def test_a_code_in_one_target_may_be_real_in_another():
+    X, y = lab_table(300, 0)
+    y[:, 1] = 989 + 5 * X["x"].round()
+    y[:8, 0] = 999
+    model = GRNNRegressor().fit(X, y)
+    assert_allclose(model.predict(X.assign(x=2.0))[:, 1], 999, atol=1)
+    assert 0.95 < model.score(X, np.where(y == [999, 0], np.nan, y)) <= 1

@@ -247,3 +247,17 @@ def test_a_density_leaves_a_subjects_number_out(are_given):
         model.partial_fit(batch, groups=batch["number"] if are_given else None)
         assert_array_equal(model.score_samples(frame[900:]), model.score_samples(frame[900:].assign(number=0)))
     assert 0.01 < np.mean(model.novelty(frame[900:]) < 0.05) < 0.12
+
+
+@pytest.mark.parametrize("code", [-9999, -32768, -8888])
+@pytest.mark.parametrize("n_first", [395, 400])
+def test_a_failed_sensor_is_a_gap_even_if_the_columns_predict_it(code, n_first):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(20, 2, 400), np.sort(rng.normal(size=400))]
+    y = rng.normal(2 * X[:, 0])
+    y[397:] = code
+    model = GRNNRegressor().fit(X[:n_first], y[:n_first])
+    if n_first < 400:
+        model.partial_fit(X[n_first:], y[n_first:])
+    assert model.wild_rows_.tolist() == [397, 398, 399]
+    assert np.abs(model.predict(X) - 2 * X[:, 0]).max() < 1

@@ -9,7 +9,6 @@ from scipy.spatial.distance import pdist
 
 from benchmarks.suggestions import PROBLEMS, by_parzen, regret
 from parzen import GRNNRegressor, load, save
-from tests.samples import subjects
 
 RESULTS = ["prediction", "lower", "upper"]
 
@@ -96,15 +95,8 @@ def test_one_of_several_targets(gap):
     y[3, 0] += gap
     model = GRNNRegressor().fit(x, y)
     assert_allclose([model.suggest(target=at)[0, :2] for at in range(2)], [[1, 1], [0, 0]], atol=0.02)
-    with pytest.raises(ValueError, match="one of the 2 targets"):
+    with pytest.raises(ValueError, match="one of the model's 2 targets"):
         model.suggest()
-
-
-def test_a_made_up_row_has_no_subject():
-    found = GRNNRegressor().fit(*subjects(60, 6, as_text=True)).suggest()
-    assert found["paciente"].isna().all()
-    assert found["x"][0] > 2
-    assert 3.5 < found["upper"][0] - found["lower"][0] < 8
 
 
 def test_a_column_named_like_a_result_is_kept():
@@ -120,3 +112,14 @@ def test_a_column_named_like_a_result_is_kept():
 def test_bad_arguments_are_refused(model, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         model.suggest(**arguments)
+
+
+def test_a_column_that_names_groups_is_chosen_too():
+    rng = np.random.default_rng(0)
+    effects, catalysts, heat = rng.normal(0, 10, 16), np.arange(96) // 6, rng.uniform(20, 100, 96).round(1)
+    y = rng.normal(effects[catalysts] - ((heat - 70) / 10) ** 2)
+    model = GRNNRegressor().fit(pd.DataFrame({"catalyst": [f"c{each}" for each in catalysts], "heat": heat}), y)
+    best = model.suggest().iloc[0]
+    assert model.group_columns_ == ["catalyst"]
+    assert effects[int(best["catalyst"][1:])] > effects.max() - 2
+    assert best["heat"] == round(best["heat"], 2)

@@ -130,6 +130,21 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         bounds = self.predict_quantiles(X, _tails(coverage), groups=groups)
         return Interval(bounds[..., 0], bounds[..., 1])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared. Among several targets, the mean of each one's over the rows that have it."""
+        from sklearn.metrics import r2_score  # slow to import, and a prediction does not need it
+
+        predictions = self.predict(X)
+        targets = read_targets(y, len(predictions), allows_gaps=True)
+        if not np.isnan(targets).any():
+            return float(r2_score(y, predictions, sample_weight=sample_weight))
+        weights = read_weights(sample_weight, len(targets))
+        scores = []
+        for truth, predicted in zip(targets.T, predictions.T, strict=True):
+            has_it = ~np.isnan(truth)
+            scores.append(r2_score(truth[has_it], predicted[has_it], sample_weight=weights[has_it]))
+        return float(np.mean(scores))
+
     @on_a_snapshot
     def suggest(
         self, n: int = 1, candidates: Any = None, goal: Any = "max", *, target: Any = None, coverage: float = 0.9
@@ -139,6 +154,8 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         `goal` is "max", "min", a wanted value, or "explore" to learn the most. They are among the `candidates`, or
         else within the training table's ranges and levels. Among several targets, `target` is one's position.
         """
+        if isinstance(candidates, str):
+            raise InputError(f"candidates must be a table, not {candidates!r}", "Give a goal as goal=")
         if candidates is not None:
             positions, results = self._chosen_among(candidates, n, goal, target, coverage)
             return with_results(rows_of(candidates, positions), results)
@@ -174,11 +191,11 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         return np.column_stack([stack.answers(engine, points)[:, at], bounds[:, at]])
 
     def _surrogate(self, target: Any, for_new_groups: bool = True) -> tuple[Surrogate, Region]:
-        """A row that is made up belongs to no known group."""
+        """A row that is made up belongs to no known group, unless a column names the groups."""
         stack, grouping = fitted_of(self)
         at = checked_target(target, stack.n_targets)
-        if for_new_groups and grouping is not None and grouping.second is not None and len(grouping.key):
-            stack = grouping.second
+        if for_new_groups and grouping is not None and len(grouping.key) and not len(grouping.hidden):
+            stack = grouping.second or stack
         if len(stack.by_target) > 1:
             stack, at = stack.by_target[at], 0
         if not stack.rows.n_varying:
@@ -188,7 +205,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
 
     @property
     def wild_rows_(self) -> Indices:
-        """The positions of the training rows whose targets were taken for extreme, or for a code such as -9999."""
+        """The positions of the training rows whose targets were taken for extreme, or that a code left out."""
         return np.union1d(self.model_.extremes.rows, self.model_.coded_rows)
 
     def _as_predicted(self, answers: Floats) -> Floats:

@@ -75,7 +75,8 @@ def _about_targets(model: TargetStack, spelled: Callable[[Indices], str]) -> Ite
     if len(model.target_codes):
         rows = model.coded_rows
         left_out = f", and left out {spelled(rows)}" if len(rows) else ""
-        yield CodedGapWarning(f"Took {_numbers(model.target_codes)} in the target for a gap{left_out}.", (), rows)
+        codes = np.unique(np.nanmax(model.target_codes, axis=1))
+        yield CodedGapWarning(f"Took {_numbers(codes)} in the target for a gap{left_out}.", (), rows)
     if len(model.extremes.rows):
         rows = model.extremes.rows
         cause = f"The target is extreme in {spelled(rows)}, and the columns do not explain it."

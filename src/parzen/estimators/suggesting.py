@@ -36,7 +36,7 @@ def checked_target(target: Any, n_targets: int) -> int:
     if target is None and n_targets == 1:
         return 0
     if not isinstance(target, Integral) or not 0 <= int(target) < n_targets:
-        raise InputError(f"target must be the position of one of the {n_targets} targets, not {target!r}")
+        raise InputError(f"target must be the position of one of the model's {n_targets} targets")
     return int(target)
 
 

@@ -18,6 +18,7 @@ _FIRST_DRAWS, _LATER_DRAWS = 1000, 150
 _STEPS = 0.1, 0.03, 0.01, 0.003, 0.001  # of each round's search around the best so far, in the columns' ranges
 _CAUTION = 1.35  # on the spreads, which take the process's learned settings for certain
 _PARENTS = 5
+_MOST_DECIMALS = 6
 _SHORTLIST = 5000  # of many candidates, a batch is chosen from these
 _MOST_MEASURED = 2000  # training rows among which the best so far is looked for
 _APART = 0.08  # two rows of a batch that are much nearer, in the columns' ranges, are a waste
@@ -33,14 +34,15 @@ class Region(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, schema: Schema, are_whole: np.ndarray) -> Self:
-        """A number of just 0 and 1 stays so, as do whole days."""
+        """A number of just 0 and 1 stays so, as do whole days. A rounded one gets one more digit."""
         stored = rows.points[:, : len(schema.used)]
         low = np.fmin.reduce(stored)
         low = np.where(schema.is_category, low.clip(0), low)
         is_flag = (np.isin(stored, [0, 1]) | np.isnan(stored)).all(axis=0)
         is_date = np.array([column.kind == "date" for column in schema.used])
         is_days = is_date & ~(np.nan_to_num(stored - low) % 86_400).any(axis=0)
-        steps = np.select([is_days, schema.is_category | are_whole | is_flag, is_date], [86_400.0, 1.0, 1.0], 0.0)
+        is_whole = schema.is_category | are_whole | is_flag | is_date
+        steps = np.select([is_days, is_whole], [86_400.0, 1.0], _finer_steps(stored))
         return cls(schema, low, np.fmax.reduce(stored), steps)
 
     def drawn(self, count: int, rng: np.random.Generator) -> Floats:
@@ -63,8 +65,17 @@ class Region(NamedTuple):
 
     def _snapped(self, values: Floats) -> Floats:
         n_steps = np.rint((values - self.low) / np.where(self.steps, self.steps, 1))
-        values = np.where(self.steps, self.low + n_steps * self.steps, values)
+        values = np.where(self.steps, (self.low + n_steps * self.steps).round(12), values)
         return self.schema.with_derived(values.clip(self.low, self.high))
+
+
+def _finer_steps(stored: Floats) -> Floats:
+    """For each column, a tenth of its last decimal place, or less if its range is short; 0 if it has very many."""
+    values = np.nan_to_num(stored)
+    steps = np.zeros(values.shape[1])
+    for decimals in range(_MOST_DECIMALS, -1, -1):
+        steps[(values.round(decimals) == values).all(axis=0)] = 0.1 ** (decimals + 1)
+    return np.minimum(steps, 10 ** np.floor(np.log10(np.ptp(values, axis=0) + 1e-300) - 2))
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,8 @@ from parzen.tables.rows import range_of
 
 _FARTHEST = 1e6  # standard deviations
 _EVALUATIONS = 40
+_KNEES = np.r_[1e6, np.geomspace(0.3, 1e-7, 27)]  # the first leaves a number as it is
+_REGULAR = 1.15
 
 # The priors' peaks and the variances of their logs: for the effects, weights, curvature, signal and noise.
 _PEAKS = np.array([0.05, 5.0, 0.1, 0.5, 0.05])
@@ -55,11 +57,11 @@ class _Terms(NamedTuple):
 
     lines: Floats
     parabolas: Floats
-    scores: Floats  # softened, so that an outlier is not infinitely far from everything
+    scores: Floats  # see `_evened`
     codes: Floats
 
     @classmethod
-    def of(cls, features: Floats, ranges: Floats) -> Self:
+    def of(cls, features: Floats, ranges: Floats, knees: Floats) -> Self:
         """A parabola is -1 in the middle of the range and 1 at its ends, and goes on straight. All stop at a fence."""
         low, high = ranges
         numbers = features[:, : len(low)].clip(-_FARTHEST, _FARTHEST)
@@ -67,11 +69,35 @@ class _Terms(NamedTuple):
         fenced, inside = within.clip(-FENCE, 1 + FENCE), within.clip(0, 1)
         lines = low + (high - low) * fenced
         parabolas = 2 * (2 * inside - 1) ** 2 - 1 + 8 * np.abs(fenced - inside)
-        return cls(lines, parabolas, softened(numbers), features[:, len(low) :])
+        return cls(lines, parabolas, _evened(numbers, ranges, knees), features[:, len(low) :])
 
     def matches(self, other: Self) -> Floats:
         """(own points, other points, categories)"""
         return (self.codes[:, None] == other.codes).astype(float)
+
+
+def _evened(scores: Floats, ranges: Floats, knees: Floats) -> Floats:
+    """asinh((x - least) / (knee span)), over the same span; and softened, so that an outlier is not infinitely far.
+
+    With a small knee that is a logarithm, which spaces a dilution series evenly.
+    """
+    low, high = ranges
+    shares = np.arcsinh((scores - low) / (high - low) / knees) / np.arcsinh(1 / knees)
+    middles = np.where(knees < 1, 0.5, -low / (high - low))
+    return softened((shares - middles) * (high - low))
+
+
+def _knee(column: Floats) -> float:
+    """The one that spaces the different values most evenly, if they then form a regular series.
+
+    Unevenness is the mean square gap over the squared mean gap: 1 for a regular series, and about 2 by chance.
+    """
+    values = np.unique(column)
+    shares = (values - values[0]) / np.ptp(values)
+    gaps = np.diff(np.arcsinh(shares[:, None] / _KNEES), axis=0) / np.arcsinh(1 / _KNEES)
+    unevenness = len(gaps) * (gaps**2).sum(axis=0)
+    unevenness[0] = min(unevenness[0], _REGULAR) - 1e-9
+    return float(_KNEES[unevenness.argmin()]) if len(values) > 3 else _KNEES[0]
 
 
 def _distances(first: _Terms, second: _Terms, matches: Floats, weights: Floats) -> Floats:
@@ -95,6 +121,7 @@ def _additive_part(first: _Terms, second: _Terms, matches: Floats, covariance: C
 class Process:
     features: Features
     ranges: Floats  # (2, numbers)
+    knees: Floats  # (numbers,): see `_evened`
     centres: Floats  # (points, features)
     counts: Floats  # (points,)
     targets: Floats  # (points, outputs), at about unit variance
@@ -107,6 +134,7 @@ class Process:
         require(self.targets.shape[:-1] == self.counts.shape and (self.counts > 0).all(), "the process is not valid")
         require(all(np.all((each > 0) & (each < 1e30)) for each in covariance), "a variance is not valid")
         require_shape((2, self.features.numbers.width), "the process", self.ranges)
+        require(self.knees.shape == self.ranges.shape[1:] and (self.knees > 0).all(), "a knee is not valid")
         require(self.ranges[0] < self.ranges[1], "a column of the process is constant")
 
     def outputs(self, points: Floats) -> Floats:
@@ -153,11 +181,11 @@ class Process:
         return LeftOut(means[points], np.maximum(variances[points], 0))
 
     def _terms(self, points: Floats) -> _Terms:
-        return _Terms.of(self.features(points), self.ranges)
+        return _Terms.of(self.features(points), self.ranges, self.knees)
 
     @cached_property
     def _of_centres(self) -> _Terms:
-        return _Terms.of(self.centres, self.ranges)
+        return _Terms.of(self.centres, self.ranges, self.knees)
 
     def _between(self, first: _Terms, second: _Terms) -> Floats:
         matches = first.matches(second)
@@ -192,13 +220,14 @@ def fit_process(variables: Variables, targets: Floats, scatter: Scatter) -> Proc
     features = Features(numbers, level_codes(variables))
     centres = features(variables.points)
     ranges = range_of(centres[:, : numbers.width])
-    objective = _Evidence(_Terms.of(centres, ranges), variables.counts, targets, scatter)
+    knees = np.array([_knee(column) for column in centres.T[: numbers.width]])
+    objective = _Evidence(_Terms.of(centres, ranges, knees), variables.counts, targets, scatter)
 
     start = np.zeros(2 * features.width + 5)
     bounds = [(-12, 12)] * (len(start) - 1) + [_NOISE_BOUNDS]
     options = {"maxfun": _EVALUATIONS, "ftol": 1e-5}
     best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    return Process(features, ranges, centres, variables.counts, targets, objective.covariance(best))
+    return Process(features, ranges, knees, centres, variables.counts, targets, objective.covariance(best))
 
 
 @dataclass(frozen=True, eq=False)

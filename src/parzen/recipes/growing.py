@@ -63,9 +63,11 @@ def extended(
         _refuse_without_widths(stack, rows)
         return Fitted(stack.with_rows(rows), grouping)
 
+    has_new_codes = isinstance(stack, TargetStack) and stack.has_new_codes(rows)
     stack = stack.with_rows(replace(rows, digests=digests_of(table, schema)))
     filled = newly_filled(schema, table)
-    if not (filled or has_first_gaps) and not stack.history.is_due(stack.n_given, stack.growth_to_refit):
+    is_due = stack.history.is_due(stack.n_given, stack.growth_to_refit)
+    if not (is_due or filled or has_first_gaps or has_new_codes):
         return Fitted(stack, grouping)
 
     whole = restored(stack.rows)

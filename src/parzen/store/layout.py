@@ -176,6 +176,7 @@ PROCESS = Record(
     {
         "features": FEATURES,
         "ranges": FLOATS,
+        "knees": FLOATS,
         "centres": FLOATS,
         "counts": FLOATS,
         "targets": FLOATS,
@@ -331,7 +332,7 @@ def models(schema: Schema) -> dict[str, Codec]:
         "edges": FLOATS_WITH_INFINITY,
         "level": LEVEL,
         "extremes": EXTREMES,
-        "target_codes": FLOATS,
+        "target_codes": FLOATS_WITH_GAPS,
         "calibration": Maybe(CALIBRATION),
     }
     together = stack(TargetStack, TARGET_EXPERT, **of_targets)

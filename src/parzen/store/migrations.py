@@ -66,7 +66,7 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
         stack["edges"] = open_edges(target_range)
         stack["level"] = Level.unchanged(target_range.shape[1])._asdict()
         stack["extremes"] = extremes._asdict()
-        stack |= {"kind": "together", "target_codes": np.empty(0), "calibration": None}
+        stack |= {"kind": "together", "target_codes": np.empty((0, 0)), "calibration": None}
     blank = History.blank(n_values)
     return stack | {"history": history or layout.HISTORY.dump(blank)}
 

@@ -6,17 +6,18 @@ import numpy as np
 
 from parzen.engine import Floats
 
-_NINES = re.compile(r"-?9{2,}(\.9*|\.25)?")  # -999.25 is the well logs' code
+_REPEATED_DIGIT = re.compile(r"-?(9{2,}(\.9*|\.25)?|8{4,}|7{4,})")  # -999.25 is the well logs' code
+_INTEGER_LIMITS = -(2**31), -(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1
 
 
 def are_codes(values: Floats, low: float, high: float) -> np.ndarray:
-    """Whether each is all nines, and far from the measurements between `low` and `high`.
+    """Whether each looks like a code, and is far from the measurements between `low` and `high`.
 
-    Far is 1 + 500 / 10^n ranges, for n nines and minus signs, since 99 is far likelier than -9999 to be real.
+    Far is 1 + 500 / 10^n ranges, for n digits and minus signs, since 99 is far likelier than -9999 to be real.
     """
     is_code = np.zeros(len(values), bool)
-    for value in _all_nines(values):
-        length = len(f"{value:.7g}".partition(".")[0])
+    for value in _like_codes(values):
+        length = len(str(int(value))) if abs(value) < 1e10 else 10
         if ranges_away(value, low, high) > 1 + 500 / 10**length:
             is_code |= values == value
     return is_code
@@ -28,15 +29,17 @@ def ranges_away(value: float, low: float, high: float) -> float:
 
 
 def measured_range(values: Floats) -> tuple[float, float]:
-    """The least and the greatest value that is neither a gap nor all nines."""
-    measured = values[~np.isnan(values) & ~np.isin(values, _all_nines(values))]
+    """The least and the greatest value that is neither a gap nor like a code."""
+    measured = values[~np.isnan(values) & ~np.isin(values, _like_codes(values))]
     return (float(measured.min()), float(measured.max())) if len(measured) else (0.0, 0.0)
 
 
-def _all_nines(values: Floats) -> list[float]:
+def _like_codes(values: Floats) -> list[float]:
+    """Those that are all nines, eights or sevens, or the limit of an integer type."""
     sizes = np.abs(values)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        next_powers = 10 ** np.ceil(np.log10(sizes))
-        is_near = (sizes >= 99) & (next_powers - sizes <= 1)
+        ninths = 10 ** np.ceil(np.log10(sizes)) / 9
+        is_near = (sizes >= 99) & (-sizes % ninths < 1.01)
     candidates = np.unique(values[is_near]).tolist()
-    return [value for value in candidates if _NINES.fullmatch(f"{value:.7g}")]
+    repeated = [value for value in candidates if _REPEATED_DIGIT.fullmatch(f"{value:.7g}")]
+    return repeated + np.unique(values[np.isin(values, _INTEGER_LIMITS)]).tolist()

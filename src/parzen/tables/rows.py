@@ -129,9 +129,16 @@ class Rows:
         rows = self.of(given, self.given_weights, self.given_labels, self.n_classes, self.given_targets, schema)
         return replace(rows, digests=self.digests)
 
+    def are_coded(self, codes: Floats) -> np.ndarray:
+        """Whether each given target is among its own column of the `codes`."""
+        is_code = np.zeros(self.given_targets.shape, bool)
+        for code in codes:
+            is_code |= self.given_targets == code
+        return is_code
+
     def without_targets(self, codes: Floats) -> Self:
         """With no weight on the given rows whose targets are all among these codes, and a gap for any other such."""
-        is_code = np.isin(self.given_targets, codes)
+        is_code = self.are_coded(codes)
         if not is_code.any():
             return self
         is_empty = np.all(is_code | np.isnan(self.given_targets), axis=1, keepdims=True)

@@ -21,16 +21,22 @@ def without_codes(rows: Rows, engine: Engine) -> tuple[Rows, Floats]:
 
 
 def _target_codes(rows: Rows, engine: Engine) -> Floats:
-    """Those that the columns do not predict. The farther out one is, the better they must predict it."""
-    codes = []
-    for targets in rows.given_targets.T:
+    """(codes, targets): those that the columns do not predict, each in its own target's column among NaN."""
+    n_targets = rows.given_targets.shape[1]
+    codes = [np.empty((0, n_targets))]
+    for at, targets in enumerate(rows.given_targets.T):
         weighted = targets[rows.merged_into >= 0]
         low, high = measured_range(weighted)
         for code in np.unique(weighted[are_codes(weighted, low, high)]).tolist():
-            needed = min(np.log10(ranges_away(code, low, high)) / 4, _MOST_EXPLAINED)
-            if _explained_share(rows, targets == code, engine) < needed:
-                codes.append(code)
-    return np.unique(codes).astype(float)
+            if _explained_share(rows, targets == code, engine) < _needed_share(code, low, high):
+                codes.append(np.where(np.arange(n_targets) == at, code, np.nan))
+    return np.vstack(codes)
+
+
+def _needed_share(code: float, low: float, high: float) -> float:
+    """The farther out it is, the better the columns must predict it. They can predict a sensor's failure too."""
+    decades = np.log10(ranges_away(code, low, high))
+    return float(decades / 1.5 if code < 0 else min(decades / 4, _MOST_EXPLAINED))
 
 
 def _explained_share(rows: Rows, is_marked: np.ndarray, engine: Engine) -> float:

@@ -11,6 +11,7 @@ from parzen.engine import Engine, Floats, Indices
 from parzen.model.doubt import Doubt
 from parzen.model.interface import Expert, Partial
 from parzen.model.stack import Stack
+from parzen.tables.codes import are_codes
 from parzen.tables.rows import Rows, check_range
 from parzen.targets.errors import Errors
 from parzen.targets.warp import Warp
@@ -62,7 +63,7 @@ class TargetStack(Stack[Expert]):
     edges: Floats  # (2, targets): no prediction or quantile passes these, which may be infinite
     level: Level
     extremes: Extremes = field(default_factory=Extremes.none)
-    target_codes: Floats = field(default_factory=lambda: np.empty(0))  # a row with one of these has no weight
+    target_codes: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (codes, targets): they are gaps
     calibration: Calibration | None = None  # fixed widths have one only from their first interval
 
     def check(self) -> None:
@@ -72,6 +73,8 @@ class TargetStack(Stack[Expert]):
         if self.extremes.rows.size:
             require_shape((self.extremes.rows.size, self.n_targets), "the extreme targets", self.extremes.targets)
             require_places(self.extremes.rows, self.n_given or self.history.n_fitted, "an extreme row")
+        if len(self.target_codes):
+            require(self.target_codes.shape[1:] == (self.n_targets,), "the codes do not match the targets")
         if self.calibration is not None:
             self.calibration.check_sizes(self.schema.width, self.n_targets)
         super().check()
@@ -97,8 +100,13 @@ class TargetStack(Stack[Expert]):
     @property
     def coded_rows(self) -> Indices:
         """The positions of the given rows whose target is a code."""
-        are_coded = [np.isin(shard.given_targets, self.target_codes).any(axis=1) for shard in self.shards]
+        are_coded = [shard.are_coded(self.target_codes).any(axis=1) for shard in self.shards]
         return np.flatnonzero(np.concatenate([[], *are_coded]))
+
+    def has_new_codes(self, rows: Rows) -> bool:
+        """Whether some target of these later rows looks like a code that the fit did not meet."""
+        targets = np.where(rows.are_coded(self.target_codes), np.nan, rows.given_targets)
+        return any(are_codes(*each).any() for each in zip(targets.T, *self.target_range, strict=True))
 
     @property
     def targets_as_given(self) -> Floats:

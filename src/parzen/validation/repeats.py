@@ -20,6 +20,7 @@ _REPEATS = 1.0, 1.1  # given rows for each different one
 _FRACTIONS = 0.01, 0.05  # the weights' mean distance from a whole number
 _SURVEY_WEIGHTS = 5.0, 15.0
 _FILLED = 0.25
+_REPLICATED_SETTINGS = 30  # so few points, each with several targets, are an experiment's
 
 
 class _Factor(NamedTuple):
@@ -41,11 +42,20 @@ def own_weights(rows: Rows) -> Floats:
         return rows.weights / observations
     # A town goes before its county. Short lists keep their order.
     finest_first = sorted(_factors(rows, firsts), key=lambda factor: -max(factor.codes.max(), _SHORT_LIST))
-    n_shown = counts.sum() if _varies_at_points(rows) else len(counts)
-    expected = _expected_counts(finest_first, counts, n_shown)
+    expected = _expected_counts(finest_first, counts, _most_settings(rows, counts))
     if _is_inflated(counts, expected):
         return np.zeros(len(rows.weights))
     return np.where(expected[point_of] >= _CHANCE, rows.weights / observations, 0.0)
+
+
+def _most_settings(rows: Rows, counts: Floats) -> float:
+    """A number with more values than this was measured, and not set to them.
+
+    It is the root of the observations that the table shows, which a large weight alone does not.
+    """
+    if not _varies_at_points(rows):
+        return max(np.sqrt(len(counts)), 2)
+    return max(np.sqrt(counts.sum()), _REPLICATED_SETTINGS if rows.given_targets.size else 2)
 
 
 def _fills_its_grid(rows: Rows, chosen: Indices) -> bool:
@@ -102,18 +112,17 @@ def _distinct_targets(rows: Rows, alike: Rows) -> Floats:
     return 1 / np.bincount(places, (alike.weights / rows.weights[places]) ** 2)
 
 
-def _expected_counts(factors: list[_Factor], counts: Floats, n_shown: float) -> Floats:
+def _expected_counts(factors: list[_Factor], counts: Floats, most_settings: float) -> Floats:
     """n prod_i p_i at each point, where p_i is the share of the n observations with its value of factor i.
 
-    It is what independent columns would put there. It stops early once no match could be chance. `n_shown` is how
-    many observations the table shows that there are, which a large weight alone does not.
+    It is what independent columns would put there. It stops early once no match could be chance.
     """
     total = counts.sum()
     combinations = np.zeros(len(counts), np.intp)
     expected = np.full(len(counts), total)
     for codes, is_ordered in factors:
         # Where an ordered column has many values, a point's own is no sign that the value recurs.
-        is_measured = is_ordered and codes.max() + 1 > max(2, np.sqrt(n_shown))
+        is_measured = is_ordered and codes.max() + 1 > most_settings
         before = combinations.max()
         combinations = _numbered(combinations * (codes.max() + 1) + codes)
         if is_measured or combinations.max() > before:  # one that the others determine adds no combinations
