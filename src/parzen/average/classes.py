@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from parzen.average import spaces
+from parzen.average.embedding import embedded_windows
 from parzen.average.experts import ClassAverage, log_joints
 from parzen.average.search import Loss, Objective, learn
 from parzen.bandwidth.narrowing import narrowed_learned
@@ -18,7 +19,7 @@ from parzen.model.sums import held_out_log_sums, shares_of
 from parzen.model.training import Training
 from parzen.model.windows import Windows
 
-_USUAL_WEIGHT = 0.2
+_USUAL_WEIGHT, _WEIGHT_IF_EMBEDDED = 0.2, 0.3
 
 
 def fit_class_averages(training: Training, context: FitContext) -> list[Candidate]:
@@ -41,6 +42,14 @@ def fit_class_averages(training: Training, context: FitContext) -> list[Candidat
         windows = narrowed_learned(average.windows, rows, context.growth)
         candidates.append(Candidate(replace(average, windows=windows), answers, _USUAL_WEIGHT))
     return candidates
+
+
+def fit_embedded_class_average(training: Training, importances: Floats, steps: int, context: FitContext) -> Candidate:
+    shares = training.observations.class_shares(training.rows)
+    windows = embedded_windows(training, shares, importances, steps, context)
+    held_out = ClassAverage(windows).held_out(context.engine, training.holdout)
+    windows = narrowed_learned(windows, training.rows, context.growth)
+    return Candidate(ClassAverage(windows), held_out, _WEIGHT_IF_EMBEDDED)
 
 
 def _learned(coordinates: Coordinates, training: Training, context: FitContext) -> ClassAverage:

@@ -69,6 +69,8 @@ class KernelAverage(Expert):
         return np.zeros_like(log_sums)
 
     def kernel_sums(self, rows: Rows) -> list[tuple[Windows, Mixture]]:
+        if self.windows.coordinates.layers is not None:  # they pull the rows that they saw closer than a new one
+            return []
         return [(self.windows, self.mixture(rows))]
 
     def widths(self, rows: Rows) -> Floats:
@@ -77,6 +79,10 @@ class KernelAverage(Expert):
     @property
     def partial_size(self) -> int:
         return self.windows.n_classes
+
+    @property
+    def values_per_query(self) -> int:
+        return super().values_per_query + self.windows.coordinates.values_per_query
 
     def bytes_derived_from(self, shard: Rows) -> int:
         coordinates = self.windows.coordinates

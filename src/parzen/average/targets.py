@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from parzen.average.embedding import embedded_windows
 from parzen.average.experts import TargetAverage
 from parzen.average.search import Loss, Objective, learn
 from parzen.bandwidth.narrowing import narrowed_learned
@@ -36,6 +37,16 @@ def fit_target_average(training: Training, start: Windows, limits: Floats, conte
 
     held_out = average.held_out(context.engine, holdout)
     return Candidate(replace(average, windows=narrowed_learned(windows, rows, context.growth)), held_out)
+
+
+def fit_embedded_target_average(
+    training: Training, scores: Floats, importances: Floats, steps: int, limits: Floats, context: FitContext
+) -> Candidate:
+    windows = embedded_windows(training, scores, importances, steps, context)
+    average = replace(TargetAverage.of(windows, training.rows), limits=limits)
+    held_out = average.held_out(context.engine, training.holdout)
+    windows = narrowed_learned(windows, training.rows, context.growth)
+    return Candidate(replace(average, windows=windows), held_out)
 
 
 def even_windows(variables: Variables, needs_matches: bool = True) -> Windows:

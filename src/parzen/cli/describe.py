@@ -26,6 +26,9 @@ def describe(saved: SavedModel, as_json: bool) -> None:
     say("Settings: " + ", ".join(settings))
     for key, value in facts["chosen"].items():
         say(f"Fitted {key}: {_brief(value)}")
+    if facts["pairs"]:
+        say("Found to matter together: " + "; ".join(facts["pairs"]))
+
     say()
     lines = []
     for column in facts["columns"]:
@@ -57,6 +60,7 @@ def _facts(saved: SavedModel) -> dict[str, Any]:
             {"name": column.name, "kind": column.kind, "levels": list(column.levels), "note": column.note}
             for column in model.schema_.columns
         ],
+        "pairs": model.schema_.pair_formulas,
         "classes": classes,
         "warnings": saved.caveats,
     }

@@ -7,7 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from parzen.checks import require, require_places, require_shape
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Floats, Indices
+from parzen.model.layers import Layers
 from parzen.model.ranks import Ranks
 from parzen.tables import statistics
 from parzen.tables.encoding import Encoding
@@ -42,6 +44,7 @@ class Coordinates:
     scaling: Scaling | None = None
     rotation: Floats | None = None  # (selected, width)
     is_softened: bool = False
+    layers: Layers | None = None  # they take what the rotation does, and are added to it
 
     def check(self) -> None:
         count = self.selected.size
@@ -53,10 +56,18 @@ class Coordinates:
             require(self.scaling.spread > 0, "a spread is not positive")
         if self.rotation is not None:
             require(self.rotation.shape[:-1] == (count,), "the rotation does not match the coordinates")
+        if self.layers is not None:
+            require(self.rotation is not None and self.is_bounded, "the layers do not match the coordinates")
+            self.layers.check_sizes(count, self.width)
 
     @property
     def width(self) -> int:
         return len(self.selected) if self.rotation is None else self.rotation.shape[1]
+
+    @property
+    def values_per_query(self) -> int:
+        """How many numbers the layers hold for each point."""
+        return 0 if self.layers is None else sum(self.layers.first.shape) + len(self.layers.second)
 
     @property
     def is_bounded(self) -> bool:
@@ -76,6 +87,12 @@ class Coordinates:
         """May be the points' own array, so it is not to be written to."""
         if self._is_the_encoding:
             return self.encoding(points)
+        n_parts = len(points) * self.values_per_query // VALUES_AT_ONCE + 1
+        if n_parts > 1:
+            return np.vstack([self._mapped(part) for part in np.array_split(points, n_parts)])
+        return self._mapped(points)
+
+    def _mapped(self, points: Floats) -> Floats:
         result = self._kept.encoded(points)
         if self.ranks is not None:
             self.ranks.apply(result)
@@ -87,12 +104,16 @@ class Coordinates:
             np.maximum(result, -_LARGEST_COORDINATE, out=result)
         if self.is_softened:
             result = softened(result)
-        return result if self.rotation is None else result @ self.rotation
+        if self.rotation is None:
+            return result
+        rotated = result @ self.rotation
+        return rotated if self.layers is None else rotated + self.layers(result)
 
     def keeping(self, kept: Indices) -> Self:
         """Only these coordinates, in this order."""
         if self.rotation is not None:
-            return replace(self, rotation=self.rotation[:, kept])
+            layers = None if self.layers is None else replace(self.layers, last=self.layers.last[:, kept])
+            return replace(self, rotation=self.rotation[:, kept], layers=layers)
         ranks = None if self.ranks is None else self.ranks.keeping(kept)
         scaling = None if self.scaling is None else Scaling(self.scaling.centre[kept], self.scaling.spread[kept])
         return replace(self, selected=self.selected[kept], ranks=ranks, scaling=scaling)

@@ -16,6 +16,7 @@ _FEWEST_LEVELS = 5  # fewer do as well with a flag each
 _MOST_VALUES = 3  # for each level, however many classes or targets there are
 _MOST_PAIRED, _MOST_PAIR_KEYS = 10, 3e6
 _FOLDS = 4
+_COMMON_SHARE, _COMMON_COUNT = 0.02, 50
 
 
 def level_tables(
@@ -57,7 +58,10 @@ def _pairs(sizes: Indices, n_points: int) -> Indices:
 def _table(
     sources: Indices, points: Floats, centred: Floats, counts: Floats, folds: Indices
 ) -> tuple[LevelTable, Floats]:
-    """Each level's shrunken mean, sum / (n + k); and for each point, the same without its own fold."""
+    """Each level's shrunken mean, sum / (n + k); and for each point, the same without its own fold.
+
+    A common level keeps its whole mean. That hardly shows one row's target, and ranks would pull its folds' far apart.
+    """
     numbered = [np.unique(keys, return_inverse=True) for keys in level_keys(points, sources).T]
     directions = _directions(numbered[0][1], centred, counts)
     projected = centred @ directions
@@ -74,7 +78,8 @@ def _table(
         level_in_fold = levels * _FOLDS + folds
         other_sums = sums[levels] - sums_by(level_in_fold, weighted)[level_in_fold]
         other_totals = padded_totals[levels] - np.bincount(level_in_fold, counts)[level_in_fold]
-        cross_fitted.append(other_sums / other_totals[:, None])
+        is_common = totals >= max(_COMMON_SHARE * totals.sum(), _COMMON_COUNT)
+        cross_fitted.append(np.where(is_common[levels, None], means[-1][levels], other_sums / other_totals[:, None]))
 
     keys = np.concatenate([keys for keys, _ in numbered])
     values = _rounded(np.vstack(means))

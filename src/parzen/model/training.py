@@ -12,6 +12,7 @@ from parzen.model.level_means import level_tables
 from parzen.model.variables import Variables
 from parzen.tables.calendar import cycles_in
 from parzen.tables.level_tables import KnownPoints
+from parzen.tables.pairs import Pair
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.validation.holdout import Holdout, observations_in
@@ -112,6 +113,10 @@ class Training:
             return replace(rows, schema=schema, points=np.hstack([rows.points, means_of(rows)]))
 
         return self._changed(extended)
+
+    def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
+        schema = replace(self.rows.schema, pairs=pairs)
+        return self._changed(lambda rows: replace(rows, schema=schema, points=schema.with_pairs_inserted(rows.points)))
 
     def with_targets(self, given_targets: Floats) -> Self:
         return self._changed(lambda rows: replace(rows, given_targets=given_targets))

@@ -75,6 +75,13 @@ class Variables:
         """Those of the training points are cross-fitted, so they differ from a query's at the same level."""
         return replace(self, schema=replace(self.schema, level_tables=(), known_points=None))
 
+    def on(self, kept: Indices) -> "Variables":
+        """At some of the points."""
+        if len(kept) == len(self.points):
+            return self
+        groups = None if self.groups is None else self.groups[kept]
+        return Variables(self.schema, self.points[kept], self.counts[kept], self.sizes[kept], groups)
+
     def values(self, selected: Indices) -> Floats:
         return self.encoding(self.points, selected)
 

@@ -32,7 +32,7 @@ def additive_fit(
 ) -> tuple[Posterior, Prior]:
     """`scores` have a row for each point, and about unit variance. `signal` and `noise` are first guesses."""
     units = column_units(variables, scores, n_ramps)
-    design = Design(engine, units, (), None, variables.points)
+    design = Design(engine, units, variables.points)
     prior = Prior.of_columns(units, signal, noise)
     return least_squares(design, counts, scores, scatter, prior, sweeps)
 

@@ -10,18 +10,17 @@ from parzen.checks import require, require_places
 from parzen.engine import Floats, Indices
 from parzen.model.context import FitContext
 from parzen.model.interface import Candidate, ClassExpert, HeldOut, Sizes
-from parzen.model.stacking import log_loss, stack_weights
-from parzen.model.sums import normalised
 from parzen.model.training import Training
+from parzen.network.boxes import Boxes
 from parzen.network.evidence import label_variances
 from parzen.network.expert import NetworkExpert
 from parzen.network.fit import least_squares_network, logistic_network
+from parzen.network.link import USUAL_LINK, fit_link, linked
 from parzen.network.placing import kernel_units
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 
 _USUAL_WEIGHT = 0.6
-_USUAL_LINK, _LINK_PULL = np.array([1.0, 0.7]), 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,39 +85,31 @@ class LogisticNetwork(ClassNetwork):
 class IndicatorNetwork(ClassNetwork):
     """Its outputs estimate each class's probability, but may lie outside 0 to 1. A softmax calibrates them."""
 
-    link: Floats  # (2,): the weights of `link_terms`
+    link: Floats  # (2,): see `linked`
 
     def check(self) -> None:
         require(self.link.shape == (2,), "a network's link is not valid")
 
     def answers(self, outputs: Floats) -> Floats:
-        linear, logarithmic = link_terms(outputs)
-        return self.among_all(normalised(self.link[0] * linear + self.link[1] * logarithmic))
+        return self.among_all(linked(self.link, outputs))
 
 
-def link_terms(outputs: Floats) -> list[Floats]:
-    """s, and log(0.03 softplus(s / 0.03) + 0.003), which is log s for an s well above zero."""
-    return [outputs, np.log(0.03 * np.logaddexp(0, outputs / 0.03) + 0.003)]
-
-
-def fit_class_network(training: Training, shares: Floats, context: FitContext) -> Candidate:
+def fit_class_network(training: Training, shares: Floats, boxes: Boxes, context: FitContext) -> Candidate:
     """`shares` are each point's: of the second class if there are two, and otherwise of each that has rows."""
     holdout, n_classes = training.holdout, training.rows.n_classes
     present = np.flatnonzero(training.rows.totals)
     expert: ClassNetwork
     if len(present) == 2:
-        network, posterior = logistic_network(training, shares, context)
+        network, posterior = logistic_network(training, shares, boxes, context)
         expert = LogisticNetwork(network, present, n_classes)
         outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)
     else:
         variances = (shares * (1 - shares)).sum(axis=1)
         scatter = training.scatter(variances, len(present))
         kernels = kernel_units(training.variables, shares, context, with_local=True)
-        network, posterior = least_squares_network(training, shares, scatter, kernels, context.engine)
-        expert = IndicatorNetwork(network, present, n_classes, _USUAL_LINK)
+        network, posterior = least_squares_network(training, shares, scatter, boxes, kernels, context.engine)
+        expert = IndicatorNetwork(network, present, n_classes, USUAL_LINK)
         outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)
         labels = np.searchsorted(present, holdout.labels)
-        loss = log_loss(np.array(link_terms(outputs)), labels, holdout.winnable_counts)
-        link, _ = stack_weights(loss, _USUAL_LINK, _LINK_PULL)
-        expert = replace(expert, link=link)
+        expert = replace(expert, link=fit_link(outputs, labels, holdout.winnable_counts))
     return Candidate(expert, HeldOut(expert.answers(outputs), leverage), _USUAL_WEIGHT)

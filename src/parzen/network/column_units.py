@@ -68,6 +68,15 @@ class ColumnUnits:
         """How many terms `sums` adds for a query."""
         return self.lines.width + self.positions.width + self.levels.width
 
+    @property
+    def sources(self) -> Indices:
+        """Each unit's place in a point."""
+        of_flags = np.zeros(self.n_flags + 1, np.intp)
+        of_flags[self.levels.tables.astype(np.intp)] = self.levels.sources.repeat(self.levels.sizes)
+        of_flags[self.levels.for_gaps.astype(np.intp)] = self.levels.sources
+        of_ramps = self.positions.encoding.sources.repeat(np.diff(self.ramp_starts))
+        return np.concatenate([self.lines.encoding.sources, of_ramps, of_flags[:-1]])
+
     def write(self, points: Floats, zeros: np.ndarray, first: int) -> None:
         """Every unit's value, into the columns of `zeros` from `first` on."""
         if len(zeros) != len(points) or zeros.shape[1] < first + self.count:

@@ -1,7 +1,7 @@
 """The network's units at its training points, a chunk at a time, as the solves need them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ import numpy as np
 from parzen.engine import Engine, Floats, Indices
 from parzen.engine.threads import in_turn, map_slices, side_by_side
 from parzen.engine.triangles import inverted, root_of, times_transposed
+from parzen.network.boxes import Boxes
 from parzen.network.column_units import ColumnUnits
 from parzen.network.kernel_units import KernelUnits, LocalUnits, weighted_units
 
@@ -23,7 +24,7 @@ _JITTER = 2e-5  # above float32's rounding in a block of kernels
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A constant, the one-column units, and each set of kernel units times L^-T, where L L' is their own block.
+    """A constant, the one-column units, the boxes, and each set of kernel units times L^-T, for their own block L L'.
 
     That makes a ridge on the coefficients the kernel's own norm. All but the constant are centred. The *plain* units
     are without either step, which is far cheaper, and both are linear, so they can often wait for a smaller array.
@@ -31,14 +32,15 @@ class Design:
 
     engine: Engine
     columns: ColumnUnits
-    kernels: tuple[KernelUnits, ...]
-    local: LocalUnits | None
     points: Floats  # in the tiles' order, if there are local units
+    boxes: Boxes = field(default_factory=Boxes.none)
+    kernels: tuple[KernelUnits, ...] = ()
+    local: LocalUnits | None = None
 
     @cached_property
     def ends(self) -> list[int]:
-        """Of the constant, the one-column units and each set of kernel units."""
-        return np.cumsum([1, self.columns.count, *(each.count for each in self.kernels)]).tolist()
+        """Of the constant, the one-column units, the boxes and each set of kernel units."""
+        return np.cumsum([1, self.columns.count, self.boxes.count, *(each.count for each in self.kernels)]).tolist()
 
     @cached_property
     def serial(self) -> Engine:
@@ -64,7 +66,7 @@ class Design:
 
     def on(self, kept: np.ndarray) -> "Design":
         """The very same units, without the local ones, at some of the points."""
-        part = Design(self.engine, self.columns, self.kernels, None, self.points[kept])
+        part = replace(self, points=self.points[kept], local=None)
         vars(part).update(_inverse_roots=self._inverse_roots, _means=self._means)
         return part
 
@@ -78,6 +80,7 @@ class Design:
         units = np.zeros((len(points), self.ends[-1]), self.engine.dtype)
         units[:, 0] = 1
         self.columns.write(points, units, 1)
+        units[:, self.ends[1] : self.ends[2]] = self.boxes(points)
         for each, span in zip(self.kernels, self._spans, strict=True):
             units[:, span] = self.serial.kernel_block(each.basis, each.features(points))
         return units
@@ -95,7 +98,7 @@ class Design:
 
     @cached_property
     def _spans(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(self.ends[1:])]
+        return [slice(*ends) for ends in pairwise(self.ends[2:])]
 
     def plain_coefficients(self, coefficients: Floats) -> Floats:
         """The coefficients on the plain units, from those on the design."""
@@ -137,7 +140,7 @@ class Design:
         points = self.points[wanted]
 
         def of_part(part: slice) -> Floats:
-            return weighted_units(self.serial, self.columns, self.kernels, points[part], plain)
+            return weighted_units(self.serial, self.columns, self.boxes, self.kernels, points[part], plain)
 
         return np.vstack([plain[:0], *map_slices(of_part, len(points), _CHUNK, self.engine.threads)])
 

@@ -12,15 +12,16 @@ from parzen.network.column_units import ColumnUnits
 from parzen.network.design import Design
 from parzen.network.ridge import NormalEquations, Posterior, linearised
 
-_LINE, _RAMPS, _FLAGS, _KERNELS = range(4)
+_LINE, _RAMPS, _FLAGS, _BOXES = range(4)
 _PULL = 3.0  # how many coefficients' worth a block's variance is drawn to that of its kind
+_MOST_FOR_A_BOX = 0.03
 _HALVINGS = 6
 _LEAST_VARIANCE = 1e-5  # of a label, so that a sure point's working target stays finite
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """A *block* is one number's line, its ramps, one category's flags, or one set of kernel units."""
+    """A *block* is one number's line, its ramps, one category's flags, the boxes, or one set of kernel units."""
 
     blocks: Indices  # (units - 1,): the constant is free
     kinds: Indices  # (blocks,)
@@ -36,16 +37,17 @@ class Prior:
         blocks = np.repeat(np.arange(len(kinds)), np.concatenate(sizes))
         return cls(blocks, kinds, variances, noise)
 
-    def with_kernels(self, design: Design, signal: float) -> Self:
-        """Each set of the design's kernel units starts with a variance of `signal` in all."""
-        count = len(design.kernels)
+    def with_interactions(self, design: Design, signal: float) -> Self:
+        """The design's boxes, and each set of its kernel units, start with a variance of `signal` in all."""
+        count = 1 + len(design.kernels)
         units = np.split(design.sample, design.ends[1:-1], axis=1)[1:]
         variances = [signal / max(each.var(axis=0).sum(), 1e-3) for each in units]
+        variances[0] = min(variances[0], _MOST_FOR_A_BOX * signal)
         blocks = len(self.kinds) + np.repeat(np.arange(count), np.diff(design.ends[1:]))
         return replace(
             self,
             blocks=np.r_[self.blocks, blocks],
-            kinds=np.r_[self.kinds, _KERNELS + np.arange(count)],
+            kinds=np.r_[self.kinds, _BOXES + np.arange(count)],
             variances=np.r_[self.variances, variances],
         )
 

@@ -11,6 +11,7 @@ from parzen.engine import Engine, Floats, Indices
 from parzen.memo import once_per_model
 from parzen.model.interface import Expert, HeldOut, Influence, Nothing, Sizes
 from parzen.model.row_weights import RowWeights
+from parzen.network.boxes import Boxes
 from parzen.network.column_units import ColumnUnits
 from parzen.network.design import Design
 from parzen.network.kernel_units import KernelUnits, LocalUnits, weighted_units
@@ -24,6 +25,7 @@ from parzen.validation.observations import Observations
 @dataclass(frozen=True, eq=False)
 class Network:
     columns: ColumnUnits
+    boxes: Boxes
     kernels: tuple[KernelUnits, ...]
     local: LocalUnits | None
     coefficients: Floats  # (units, outputs): for a constant, and then in the order above
@@ -32,7 +34,7 @@ class Network:
     observations: Observations
 
     def check(self) -> None:
-        count = 1 + self.columns.count + sum(each.count for each in self.kernels)
+        count = 1 + self.columns.count + self.boxes.count + sum(each.count for each in self.kernels)
         require_shape((count,), "the network", self.penalties)
         require(self.penalties >= 0, "a penalty is negative")
         if self.local is not None:
@@ -44,22 +46,23 @@ class Network:
         require(self.coefficients.shape[1] == n_outputs, "the network does not match its outputs")
         require(not sizes.given or len(self.observations.point_of_given) <= sizes.given, "the network's rows are gone")
         self.columns.check_columns(sizes.columns)
+        self.boxes.encoding.check_columns(sizes.columns)
         for units in self.kernels if self.local is None else (*self.kernels, self.local.kernels):
             units.features.check_columns(sizes.columns)
 
     @property
     def values_per_query(self) -> int:
         widths = sum(each.features.width for each in self.kernels)
-        return self.columns.n_active + 2 * self.coefficients.shape[1] + widths
+        return self.columns.n_active + self.boxes.count + 2 * self.coefficients.shape[1] + widths
 
     def outputs(self, engine: Engine, points: Floats) -> Floats:
-        result = weighted_units(engine, self.columns, self.kernels, points, self.coefficients)
+        result = weighted_units(engine, self.columns, self.boxes, self.kernels, points, self.coefficients)
         if self.local is not None:
             result += self.local.sums(engine, points, self.coefficients[len(self.penalties) :])
         return result
 
     def design(self, engine: Engine, rows: Rows) -> Design:
-        return Design(engine, self.columns, self.kernels, self.local, self.observations.points(rows))
+        return Design(engine, self.columns, self.observations.points(rows), self.boxes, self.kernels, self.local)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from parzen.model.training import Scatter, Training
 from parzen.model.variables import Variables
 from parzen.network import marginal
 from parzen.network.additive import additive_fit
+from parzen.network.boxes import Boxes
 from parzen.network.column_units import column_units
 from parzen.network.design import Design
 from parzen.network.evidence import Prior, least_squares, logistic
@@ -43,21 +44,21 @@ def suits_a_network(training: Training, n_outputs: int) -> bool:
     return bool(len(variables.for_kernels) or len(variables.categories))
 
 
-def logistic_network(training: Training, shares: Floats, context: FitContext) -> Solved:
+def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: FitContext) -> Solved:
     """`shares` are of the second class, at each point."""
     variables, counts = training.variables, training.counts
     some = _some_points(len(counts), context.rng)
 
     columns = column_units(variables, shares, _RAMPS)
-    design = Design(context.engine, columns, (), None, training.points)
+    design = Design(context.engine, columns, training.points)
     start = logit(statistics.mean(shares, counts))[None]
     prior = Prior.of_columns(columns, signal=0.6, noise=1.0)
     steps = _first_sweeps(variables) + 1
     posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, steps)
 
     kernels = kernel_units(variables, shares, context, with_local=False)
-    design = Design(context.engine, columns, kernels.sets, None, training.points)
-    prior = prior.with_kernels(design, 5.0)
+    design = Design(context.engine, columns, training.points, boxes, kernels.sets)
+    prior = prior.with_interactions(design, 5.0)
     reuse = 1 if len(counts) <= _FEW_POINTS else 2
     if len(some) < len(counts):
         start = posterior.coefficients
@@ -68,12 +69,12 @@ def logistic_network(training: Training, shares: Floats, context: FitContext) ->
     posterior, prior = logistic(design, counts, shares, start, prior, _SWEEPS, reuse)
 
     coefficients = design.plain_coefficients(posterior.coefficients)
-    network = Network(columns, design.kernels, None, coefficients, prior.penalties, training.observations)
+    network = Network(columns, boxes, design.kernels, None, coefficients, prior.penalties, training.observations)
     return Solved(network, posterior)
 
 
 def least_squares_network(
-    training: Training, targets: Floats, scatter: Scatter, kernels: Kernels, engine: Engine
+    training: Training, targets: Floats, scatter: Scatter, boxes: Boxes, kernels: Kernels, engine: Engine
 ) -> Solved:
     """`targets` are the means at each point."""
     variables = training.variables
@@ -91,9 +92,9 @@ def least_squares_network(
     order = np.arange(len(points))
     if kernels.local_variance:
         local, order = local_units(kernels.laplace, kernels.local_variance, points)
-    design = Design(engine, columns, kernels.sets, local, points[order])
+    design = Design(engine, columns, points[order], boxes, kernels.sets, local)
     noise = 0.7 * prior.noise / (1 + kernels.local_variance)  # the kernels will explain some of what is left
-    prior = prior.with_kernels(design, min(0.3, 4 * prior.noise))
+    prior = prior.with_interactions(design, min(0.3, 4 * prior.noise))
     prior = replace(prior, noise=noise)
     posterior, prior = least_squares(design, counts[order], scores[order], scatter, prior, _SWEEPS)
     posterior = posterior.times(unit)
@@ -102,7 +103,8 @@ def least_squares_network(
     if local is not None:
         coefficients = np.vstack([coefficients, posterior.local_coefficients(local.variance)])
     observations = training.observations.reordered(order)
-    return Solved(Network(columns, kernels.sets, local, coefficients, prior.penalties, observations), posterior)
+    network = Network(columns, boxes, kernels.sets, local, coefficients, prior.penalties, observations)
+    return Solved(network, posterior)
 
 
 def _first_sweeps(variables: Variables) -> int:

@@ -11,6 +11,7 @@ from parzen.engine import Basis, Engine, Floats, Indices
 from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
 from parzen.model.coordinates import Coordinates
+from parzen.network.boxes import Boxes
 from parzen.network.column_units import ColumnUnits
 from parzen.tables.encoding import Encoding
 
@@ -99,11 +100,19 @@ class LocalUnits:
 
 
 def weighted_units(
-    engine: Engine, columns: ColumnUnits, kernels: tuple[KernelUnits, ...], points: Floats, coefficients: Floats
+    engine: Engine,
+    columns: ColumnUnits,
+    boxes: Boxes,
+    kernels: tuple[KernelUnits, ...],
+    points: Floats,
+    coefficients: Floats,
 ) -> Floats:
-    """The first coefficients are for a constant, the one-column units and each set of kernel units."""
+    """The first coefficients are for a constant, the one-column units, the boxes and each set of kernel units."""
     result = columns.sums(points, coefficients)
     first = 1 + columns.count
+    if boxes.count:
+        result += boxes(points) @ coefficients[first : first + boxes.count]
+        first += boxes.count
     for units in kernels:
         result += engine.unit_sums(units.basis, units.features(points), coefficients[first : first + units.count])
         first += units.count

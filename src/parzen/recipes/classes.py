@@ -1,12 +1,14 @@
 """The classifier's recipe."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from parzen import progress
 from parzen.average import search
-from parzen.average.classes import fit_class_averages
+from parzen.average.classes import fit_class_averages, fit_embedded_class_average
+from parzen.average.embedding import embedding_steps, with_rows_set_aside
 from parzen.average.experts import ClassAverage
 from parzen.engine import Floats
 from parzen.model.class_stack import ClassStack, Product, completed, floored, padded_priors
@@ -21,6 +23,7 @@ from parzen.network import fit as network
 from parzen.network.additive import with_groups_discounted
 from parzen.network.classes import fit_class_network
 from parzen.network.doubt import class_doubt
+from parzen.network.interactions import Interactions, with_interactions
 from parzen.recipes.request import Request
 from parzen.tables.rows import Rows
 from parzen.validation.folds import deal, needs_outer_folds
@@ -56,12 +59,9 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         fitted_classes = present[1:] if len(present) == 2 else present
         shares = training.observations.class_shares(rows)[:, fitted_classes]
         training = training.with_level_means(shares, context.rng)
-        # The network goes first, so that its peak of memory is over before the averages pack their rows.
-        of_network, of_averages = context.side_by_side(
-            lambda own: fit_class_network(training, shares, own), lambda own: fit_class_averages(training, own)
-        )
-        candidates = [*of_averages, of_network]
         doubt = class_doubt(training, shares, context.engine)
+        interactions = with_interactions(training, shares, context)
+        training, candidates = _averages_and_network(interactions, shares, context)
     else:
         (candidates,) = context.side_by_side(lambda own: fit_class_averages(training, own))
         doubt = Doubt.none()
@@ -77,6 +77,26 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         stand_ins=stand_ins_for(rows),
         **request.stack_fields(training.rows),
     )
+
+
+def _averages_and_network(
+    interactions: Interactions, shares: Floats, context: FitContext
+) -> tuple[Training, list[Candidate]]:
+    """And the training on whose holdout they answered."""
+    training, boxes, importances = interactions
+    steps = embedding_steps(training, boxes.count)
+    if steps:
+        training = with_rows_set_aside(training, context.rng)
+
+    def fit_averages(own: FitContext) -> list[Candidate]:
+        averages = fit_class_averages(training, own)
+        if steps:
+            averages.append(fit_embedded_class_average(training, importances, steps, own))
+        return averages
+
+    # The network goes first, so that its peak of memory is over before the averages pack their rows.
+    of_network, of_averages = context.side_by_side(partial(fit_class_network, training, shares, boxes), fit_averages)
+    return training, [*of_averages, of_network]
 
 
 def _pooling(candidates: list[Candidate], holdout: Holdout, padding: float) -> tuple[Floats, Product]:

@@ -1,13 +1,15 @@
 """The regressor's recipe."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from parzen import progress
 from parzen.average import search
+from parzen.average.embedding import embedding_steps, with_rows_set_aside
 from parzen.average.experts import TargetAverage
-from parzen.average.targets import even_windows, fit_target_average, weighted_windows
+from parzen.average.targets import even_windows, fit_embedded_target_average, fit_target_average, weighted_windows
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.model.context import FitContext
@@ -18,6 +20,7 @@ from parzen.model.training import Training
 from parzen.network import fit as network
 from parzen.network.additive import Additive, with_groups_discounted
 from parzen.network.doubt import fit_doubt
+from parzen.network.interactions import Interactions, with_interactions
 from parzen.network.placing import kernel_units
 from parzen.recipes.request import Request
 from parzen.tables import statistics
@@ -75,7 +78,10 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
         candidates.append(fit_target_process(training, tamed.warps, limits)._replace(usual_weight=of_process))
     if of_others:
         training = training.with_level_means(means, context.rng)
-        others = _average_and_network(training, means, tamed.warps, limits, context)
+    before_pairs = training  # the doubt is in the user's own columns
+    if of_others:
+        interactions = with_interactions(training, means, context)
+        training, others = _averages_and_network(interactions, means, tamed.warps, limits, context)
         candidates = [each._replace(usual_weight=of_others / 2) for each in others] + candidates
 
     # The stack, and what it does not know.
@@ -84,7 +90,7 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
     stack = TargetStack(
         experts=tuple(each.expert for each in candidates),
         weights=weights,
-        doubt=fit_doubt(training, means, scatter, engine, within),
+        doubt=fit_doubt(before_pairs, means, scatter, engine, within),
         **_fields(training.rows, request),
     )
     stack = replace(stack, target_range=tamed.target_range, edges=tamed.edges, extremes=tamed.extremes)
@@ -105,17 +111,26 @@ def _usual_weights(training: Training) -> tuple[float, float]:
     return 1 - too_long, long_enough
 
 
-def _average_and_network(
-    training: Training, means: Floats, warps: tuple[Warp, ...], limits: Floats, context: FitContext
-) -> list[Candidate]:
-    """The average starts from the columns' weights that the network's smooth kernel found."""
+def _averages_and_network(
+    interactions: Interactions, means: Floats, warps: tuple[Warp, ...], limits: Floats, context: FitContext
+) -> tuple[Training, list[Candidate]]:
+    """And the training on whose holdout they answered. The first average starts from a kernel's column weights."""
+    training, boxes, importances = interactions
+    steps = embedding_steps(training, boxes.count)
+    if steps:
+        training = with_rows_set_aside(training, context.rng)
     kernels = kernel_units(training.variables, means, context, with_local=True)
     start = weighted_windows(training, kernels.matern.basis.weights)
-    of_network, of_average = context.side_by_side(
-        lambda own: fit_target_network(training, warps, kernels, limits, own),
-        lambda own: fit_target_average(training, start, limits, own),
-    )
-    return [of_average, of_network]
+
+    def fit_averages(own: FitContext) -> list[Candidate]:
+        averages = [fit_target_average(training, start, limits, own)]
+        if steps:
+            averages.append(fit_embedded_target_average(training, means, importances, steps, limits, own))
+        return averages
+
+    fit_network = partial(fit_target_network, training, warps, boxes, kernels, limits)
+    of_network, of_averages = context.side_by_side(fit_network, fit_averages)
+    return training, [*of_averages, of_network]
 
 
 def _pooling(candidates: list[Candidate], training: Training) -> Floats:

@@ -94,7 +94,7 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
             f"sure.{moved} Bars are 95% intervals.",
             plots=[Plot("Reliability curve", reliability, (4, 3.4))],
         ),
-        _relevance_section(shares, X),
+        _relevance_section(subject, shares),
         effect_section(subject, leading, drawn),
         Section(
             "Class densities",
@@ -146,7 +146,7 @@ def regression_sections(
         if covered is not None and widths is not None:
             sections.append(coverage_section(covered[:, at], widths[:, at], which))
         if at == 0:
-            sections.append(_relevance_section(shares, subject.X))
+            sections.append(_relevance_section(subject, shares))
         sections.append(effect_section(subject, _leading(subject, shares), {at: f"Mean {name}"}))
         sections += worked_amounts(subject, at)
     return sections
@@ -192,11 +192,14 @@ def density_sections(
     ]
 
 
-def _relevance_section(shares: Floats, X: pl.DataFrame) -> Section:
+def _relevance_section(subject: Subject, shares: Floats) -> Section:
+    X = subject.X
+    pairs = subject.model.schema_.pair_formulas
+    together = f" It found that these matter together: {'; '.join(pairs)}." if pairs else ""
     inches = 4.4, 0.3 + 0.24 * min(X.width, plots.MOST_BARS)
     return Section(
         "Feature relevance",
-        "How far predictions move when a column is shuffled: what the model uses, not what causes what.",
+        f"How far predictions move when a column is shuffled: what the model uses, not what causes what.{together}",
         plots=[Plot("Feature relevance", partial(plots.plot_relevance, shares, X.columns), inches)],
     )
 

@@ -15,8 +15,10 @@ from parzen.model.coordinates import Coordinates, Scaling
 from parzen.model.doubt import Doubt
 from parzen.model.grouping import Grouping
 from parzen.model.history import History
+from parzen.model.layers import Layers
 from parzen.model.ranks import Ranks
 from parzen.model.windows import Windows
+from parzen.network.boxes import Boxes
 from parzen.network.classes import IndicatorNetwork, LogisticNetwork
 from parzen.network.column_units import ColumnUnits
 from parzen.network.expert import Network
@@ -51,6 +53,7 @@ from parzen.tables.columns import Column, Reason
 from parzen.tables.encoding import Encoding
 from parzen.tables.level_tables import KnownPoints, LevelTable
 from parzen.tables.looks import Look, Type
+from parzen.tables.pairs import Pair
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.spelling import Clock, Spelling
@@ -84,6 +87,7 @@ COLUMN = Record(
     },
 )
 CYCLE = Record(Cycle, {"source": INTEGER, "period": Choice(("day", "week", "year"))})
+PAIR = Record(Pair, {"first": INTEGER, "second": INTEGER, "factor": NUMBER, "floors": FLOATS})
 LEVEL_TABLE = Record(
     LevelTable, {"sources": INDICES, "keys": INDICES, "values": FLOATS, "reliabilities": FLOATS, "directions": FLOATS}
 )
@@ -105,6 +109,7 @@ SCHEMA = Record(
         "columns": Many(COLUMN),
         "numbers_only": BOOLEAN,
         "cycles": Many(CYCLE),
+        "pairs": Many(PAIR),
         "level_tables": Many(LEVEL_TABLE),
         "known_points": Maybe(Record(KnownPoints, {"points": POINTS, "values": FLOATS})),
         "spellings": Many(SPELLING),
@@ -123,6 +128,9 @@ ENCODING = Record(
     },
 )
 SCALING = Record(Scaling, {"centre": FLOATS, "spread": FLOATS})
+LAYERS = Record(
+    Layers, {"first": FLOATS, "first_offsets": FLOATS, "second": FLOATS, "second_offsets": FLOATS, "last": FLOATS}
+)
 COORDINATES = Record(
     Coordinates,
     {
@@ -132,6 +140,7 @@ COORDINATES = Record(
         "scaling": Maybe(SCALING),
         "rotation": Maybe(FLOATS),
         "is_softened": BOOLEAN,
+        "layers": Maybe(LAYERS),
     },
 )
 WINDOWS = Record(
@@ -183,10 +192,14 @@ PROCESS = Record(
         "covariance": COVARIANCE,
     },
 )
+BOXES = Record(
+    Boxes, {"encoding": ENCODING, "coordinates": INDICES, "bounds": FLOATS_WITH_INFINITY, "are_inside": INDICES}
+)
 NETWORK = Record(
     Network,
     {
         "columns": COLUMN_UNITS,
+        "boxes": BOXES,
         "kernels": Many(KERNEL_UNITS),
         "local": Maybe(LOCAL_UNITS),
         "coefficients": FLOATS,

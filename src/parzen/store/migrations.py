@@ -14,6 +14,7 @@ from parzen.checks import require
 from parzen.engine import Floats
 from parzen.model.doubt import Doubt
 from parzen.model.history import History
+from parzen.network.boxes import Boxes
 from parzen.network.column_units import curves
 from parzen.store import layout
 from parzen.store.codecs import FLOATS, INDICES, INTEGER, NUMBER
@@ -56,6 +57,7 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
     is_density = "padding" not in stack and "target_range" not in stack
     is_learned = history is not None or (is_density and len(stack["experts"]) > 1)
     stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned}
+    stack["experts"] = _without_interactions_3(stack["experts"])
     stack["doubt"] = layout.DOUBT.dump(_doubt_3(stack))
 
     n_values = sum(column["kind"] != "ignored" for column in schema["columns"])
@@ -69,6 +71,20 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
         stack |= {"kind": "together", "target_codes": np.empty((0, 0)), "calibration": None}
     blank = History.blank(n_values)
     return stack | {"history": history or layout.HISTORY.dump(blank)}
+
+
+def _without_interactions_3(node: Any) -> Any:
+    """No network had boxes, and no coordinates had layers."""
+    if isinstance(node, list):
+        return [_without_interactions_3(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _without_interactions_3(item) for key, item in node.items()}
+    if "is_softened" in node:
+        node["layers"] = None
+    if "penalties" in node:
+        node["boxes"] = layout.BOXES.dump(Boxes.none())
+    return node
 
 
 def _doubt_3(stack: Contents) -> Doubt:
@@ -88,7 +104,7 @@ def _doubt_3(stack: Contents) -> Doubt:
 def _schema_3(schema: Contents) -> Contents:
     spellings = [spelling | {"clock": "either"} for spelling in schema["spellings"]]
     columns = [_column_3(column) for column in schema["columns"]]
-    return schema | {"columns": columns, "spellings": spellings}
+    return schema | {"columns": columns, "spellings": spellings, "pairs": []}
 
 
 def _column_3(column: Contents) -> Contents:

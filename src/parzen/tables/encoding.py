@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -86,6 +86,10 @@ class Encoding:
         return Encoding(
             self.sources[selected], sizes, firsts, self.for_gaps[selected], self.for_others[selected], tables
         )
+
+    def followed_by(self, other: "Encoding") -> "Encoding":
+        shifted = replace(other, firsts=other.firsts + len(self.tables))
+        return Encoding(*map(np.concatenate, zip(self._arrays, shifted._arrays, strict=True)))
 
     def __call__(self, points: Floats, selected: Indices | None = None) -> Floats:
         """The `selected` coordinates in a new array; or all of them, perhaps in the points' own."""

@@ -16,6 +16,7 @@ from parzen.tables.codes import are_codes
 from parzen.tables.columns import OTHER, Column, digest, digest_name
 from parzen.tables.encoding import Encoding, plain_part
 from parzen.tables.level_tables import KnownPoints, LevelTable, joined, with_their_mean
+from parzen.tables.pairs import Pair
 from parzen.tables.spelling import Clock, Spelling, check_clocks
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
 from parzen.tables.table import RawTable
@@ -28,11 +29,12 @@ Reading = Literal["numbers", "flags", "every level"]
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """A point holds the columns in use, and then the numbers that `cycles` and `level_tables` derive from them."""
+    """A point holds the columns in use, and then the numbers that `cycles`, `pairs` and `level_tables` derive."""
 
     columns: tuple[Column, ...]
     numbers_only: bool = False  # for a density that is not learned: no text, no gaps, and nothing ignored
     cycles: tuple[Cycle, ...] = ()
+    pairs: tuple[Pair, ...] = ()
     level_tables: tuple[LevelTable, ...] = ()
     known_points: KnownPoints | None = None
     spellings: tuple[Spelling, ...] = ()  # of a training file's numbers and dates, the target among them
@@ -70,6 +72,8 @@ class Schema:
     def check(self) -> None:
         require(bool(self.used), "no column is in use")
         require_places(np.array([cycle.source for cycle in self.cycles], np.intp), len(self.used), "a cycle's column")
+        for pair in self.pairs:
+            require_places(np.array([pair.first, pair.second]), len(self.used), "a pair's column")
         for table in self.level_tables:
             table.check_columns(len(self.used))
             require(len(table.sources) == 1 or table is self.level_tables[-1], "the tables of levels are out of order")
@@ -91,12 +95,21 @@ class Schema:
     @cached_property
     def width(self) -> int:
         """Of a point."""
-        return len(self.used) + sum(each.width for each in self.cycles) + sum(each.width for each in self.level_tables)
+        return self.pair_start + len(self.pairs) + sum(table.width for table in self.level_tables)
+
+    @property
+    def pair_start(self) -> int:
+        """Where the values of the `pairs` begin in a point."""
+        return len(self.used) + sum(cycle.width for cycle in self.cycles)
+
+    @property
+    def pair_formulas(self) -> list[str]:
+        return [pair.formula(self.used[pair.first].name, self.used[pair.second].name) for pair in self.pairs]
 
     @property
     def table_starts(self) -> list[int]:
         """Where the values of each of the `level_tables` begin in a point."""
-        first = len(self.used) + sum(cycle.width for cycle in self.cycles)
+        first = self.pair_start + len(self.pairs)
         return np.cumsum([first, *(table.width for table in self.level_tables)])[:-1].tolist()
 
     @cached_property
@@ -185,7 +198,9 @@ class Schema:
         """The points, with what follows from their columns in use made anew."""
         if self.width == len(self.used):
             return points
-        parts = [points[:, : len(self.used)], *(cycle(points) for cycle in self.cycles)]
+        parts = [points[:, : len(self.used)]]
+        parts += [cycle(points) for cycle in self.cycles]
+        parts += [pair(points) for pair in self.pairs]
         if self.level_tables:
             by_entry = self._all_levels.by_entry(points)
             parts.append(with_their_mean(by_entry, len(self.level_tables[-1].sources)))
@@ -193,6 +208,11 @@ class Schema:
         if self.known_points is not None:
             self.known_points.apply(points)
         return points
+
+    def with_pairs_inserted(self, points: Floats) -> Floats:
+        """For points that have all else. Their level means stay as they are."""
+        before, after = np.split(points, [self.pair_start], axis=1)
+        return np.hstack([before, *(pair(points) for pair in self.pairs), after])
 
     def with_groups_hashed(self, groups: Floats) -> Self:
         """A category whose levels name these groups, which are digests, keeps only the digests too."""

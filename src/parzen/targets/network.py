@@ -7,6 +7,7 @@ from parzen.engine import Floats
 from parzen.model.context import FitContext
 from parzen.model.interface import Candidate, HeldOut, Sizes
 from parzen.model.training import Training
+from parzen.network.boxes import Boxes
 from parzen.network.expert import NetworkExpert
 from parzen.network.fit import least_squares_network
 from parzen.network.placing import Kernels
@@ -40,10 +41,10 @@ class TargetNetwork(NetworkExpert):
 
 
 def fit_target_network(
-    training: Training, warps: tuple[Warp, ...], kernels: Kernels, limits: Floats, context: FitContext
+    training: Training, warps: tuple[Warp, ...], boxes: Boxes, kernels: Kernels, limits: Floats, context: FitContext
 ) -> Candidate:
     means, scatter = on_scale(training, warps)
-    network, posterior = least_squares_network(training, means, scatter, kernels, context.engine)
+    network, posterior = least_squares_network(training, means, scatter, boxes, kernels, context.engine)
     expert = TargetNetwork(network, warps, limits)
     outputs, leverage, _ = expert.held_out_outputs(posterior, training.holdout)
     expert = replace(expert, warps=smeared(warps, outputs, training.holdout))

@@ -1,0 +1,118 @@
+"""Learns a whole metric for a kernel average, where a weight for each column is not enough.
+
+The rows are mapped to x R + layers(x). As with the widths, the map minimises the leave-one-out loss of the average,
+here within random batches. The method follows Ye, Yin and Zhan's ModernNCA (arXiv:2407.03257).
+"""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from parzen.average.descent import BATCH, descended
+from parzen.engine import Floats, Indices
+from parzen.model.context import FitContext
+from parzen.model.coordinates import Coordinates
+from parzen.model.layers import Layers
+from parzen.model.ranks import Ranks
+from parzen.model.training import Training
+from parzen.model.variables import Variables
+from parzen.model.windows import REACH, Windows
+from parzen.tables import statistics
+
+_RAMPS, _MOST_RAMPS_EACH = 128, 16
+_MOST_NUMBERS, _MOST_FLAGS = 64, 96
+_SAMPLE = 10_000  # points enough for quantiles
+_LONG_ENOUGH, _BOXES_ENOUGH = (2000, 6000), (30, 110)  # the steps fade in between each pair
+_FEWEST_STEPS, _MOST_STEPS = 100, 500
+_SET_ASIDE = 0.17
+_NARROWING = 1.4  # all the rows lie closer together than a batch
+
+
+class _Input(NamedTuple):
+    """It rises evenly by `height`, as a coordinate goes from `low` to `high`."""
+
+    coordinate: int
+    low: float
+    high: float
+    height: float
+
+
+def embedding_steps(training: Training, n_boxes: int) -> int:
+    """It pays on a long table whose columns keep interacting, and is not worth its time on others."""
+    if training.variables.groups is not None:
+        return 0
+    is_long = statistics.ramp(len(training.counts), *_LONG_ENOUGH)
+    is_tangled = statistics.ramp(n_boxes, *_BOXES_ENOUGH)
+    steps = int(_MOST_STEPS * is_long * is_tangled)
+    return steps if steps >= _FEWEST_STEPS else 0
+
+
+def with_rows_set_aside(training: Training, rng: np.random.Generator) -> Training:
+    """The map can learn its rows by heart, so only those that it never sees can weigh the experts."""
+    n_queries = int(_SET_ASIDE * len(training.counts))
+    return replace(training, holdout=training.holdout.fewer(n_queries, rng))
+
+
+def embedded_windows(
+    training: Training, targets: Floats, importances: Floats, steps: int, context: FitContext
+) -> Windows:
+    """`targets` are each point's class shares, or standard scores. The holdout's queries take no part."""
+    rng = context.rng
+    n_classes = training.rows.n_classes
+    held_out = training.observations.of_rows(training.holdout.rows)[training.holdout.queries]
+    free = np.setdiff1d(np.arange(len(targets)), held_out)
+    free = rng.permutation(free)[: steps * BATCH]
+
+    coordinates = _inputs(training.variables, importances, rng)
+    parts = np.array_split(training.points[free], 8)  # so that they are never all in float64
+    inputs = np.vstack([coordinates(part).astype(np.float32) for part in parts])
+    counts = training.counts[free, None] / training.counts.mean()
+    found = descended(inputs, targets[free].astype(np.float32), counts.astype(np.float32), n_classes > 1, steps, rng)
+
+    gates, rotation, first, *others = (each.astype(float) for each in found)
+    layers = Layers(gates[:, None] * first, *others)
+    coordinates = replace(coordinates, rotation=gates[:, None] * rotation, layers=layers)
+    return replace(Windows.exponential(coordinates, n_classes, _NARROWING), reach=REACH)
+
+
+def _inputs(variables: Variables, importances: Floats, rng: np.random.Generator) -> Coordinates:
+    """Flags for the commonest levels, and ramps along the most important numbers; all centred."""
+    encoding = variables.encoding
+    sample = rng.permutation(len(variables.points))[:_SAMPLE]
+    points = variables.points[sample]
+
+    flags = np.setdiff1d(variables.for_averages(needs_matches=True), variables.for_kernels)
+    flags = _leading(flags, encoding(points, flags).mean(axis=0), _MOST_FLAGS)
+    inputs = [_Input(flag, 0.0, 1.0, 1.0) for flag in flags]
+
+    numbers = variables.for_kernels
+    numbers = _leading(numbers, importances[encoding.sources[numbers]], _MOST_NUMBERS)
+    n_ramps = int(np.clip(_RAMPS // max(len(numbers), 1), 2, _MOST_RAMPS_EACH))
+    for number, column in zip(numbers, encoding(points, numbers).T, strict=True):
+        inputs += _ramps(number, column, n_ramps)
+
+    selected, lows, highs, heights = map(np.array, zip(*inputs, strict=True))
+    ranks = Ranks(np.column_stack([lows, highs]), np.outer(heights, [0, 1]))
+    uncentred = Coordinates(encoding, selected, ranks)
+    means = uncentred(points).mean(axis=0)
+    return replace(uncentred, ranks=Ranks(ranks.knots, ranks.ranks - means[:, None]))
+
+
+def _leading(coordinates: Indices, scores: Floats, count: int) -> Indices:
+    best = np.argsort(-scores, kind="stable")[:count]
+    return coordinates[np.sort(best)]
+
+
+def _ramps(number: int, column: Floats, count: int) -> list[_Input]:
+    """One between each two quantiles; and a standard score, within 3 of the median's."""
+    edges = np.unique(np.quantile(column, np.linspace(0, 1, count + 1)))
+    height = min(2 / np.sqrt(count), 0.7)
+    ramps = [_Input(number, low, high, height) for low, high in pairwise(edges)]
+    if len(ramps) < 2:
+        return ramps
+    spread = column.std()
+    low = max(np.median(column) - 3 * spread, edges[0])
+    high = min(np.median(column) + 3 * spread, edges[-1])
+    return [*ramps, _Input(number, low, high, (high - low) / spread)]
