@@ -81,7 +81,7 @@ def test_a_closed_pipe_is_quiet(parzen, plants):
     with subprocess.Popen([*COMMAND, "predict", "m", "long.csv"], **PIPES) as process:
         assert process.stdout.readline().startswith(b"prediction,")
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert [line for line in process.stderr if not line.startswith(b"Compiling")] == []
 
 
 @posix

@@ -126,3 +126,10 @@ def test_mistakes_are_named_before_computing(client, table):
 def test_a_cluster_is_asked_for():
     with pytest.raises(InputError, match="no Dask cluster is connected"):
         pdask.score_samples(parzen.ParzenDensity(1).fit(np.eye(2)), da.ones((3, 2)))
+
+
+def test_probabilities_of_numbered_classes_can_be_written(client, table, uneven, tmp_path):
+    model = parzen.PNNClassifier(1.0).fit(table[NUMBERS], 7 * (table.label == "loam"))
+    pdask.predict_proba(model, uneven(table[NUMBERS])).to_parquet(tmp_path / "out")
+    written = dd.read_parquet(tmp_path / "out").compute()
+    assert_allclose(written[["0", "7"]], model.predict_proba(table[NUMBERS]), atol=1e-6)

@@ -149,3 +149,17 @@ def test_an_array_and_a_series_from_one_parquet_folder(client, table, tmp_path):
     assert_allclose(
         pdask.predict_proba(sharded, da.from_array(queries)).compute(), local.predict_proba(queries), **EXACT
     )
+
+
+@pytest.mark.parametrize("from_csv", [False, True])
+def test_booleans_with_a_gap_are_as_in_one_process(client, tmp_path, from_csv):
+    frame = pd.DataFrame({"flag": [None] * 2 + [True, False] * 29, "label": ["gap"] * 2 + ["on", "off"] * 29})
+    parts = dd.from_pandas(frame, 3)
+    if from_csv:
+        frame.to_csv(tmp_path / "flags.csv", index=False)
+        parts = dd.read_csv(tmp_path / "flags.csv", blocksize=200)
+    local = PNNClassifier(0.1).fit(frame[["flag"]], frame.label)
+    sharded = pdask.fit(PNNClassifier(0.1), parts[["flag"]], parts.label)
+    assert sharded.head.schema_.columns == local.schema_.columns
+    for model in local, sharded:
+        assert pdask.predict(model, parts[["flag"]]).compute().tolist() == frame.label.tolist()

@@ -22,6 +22,8 @@ from parzen.errors import InputError
 REFERENCE = ReferenceEngine()
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:triton")
 PRODUCT, DIFFERENCE, EXACT = range(3)
+FULL_CARD = r"^device 'cuda' ran out of memory\. .*'cpu'\.$"
+
 needs_extra = pytest.mark.skipif(not (find_spec("torch") and find_spec("triton")), reason="needs parzen[gpu]")
 
 
@@ -241,14 +243,34 @@ def test_a_missing_compiler_is_an_error(monkeypatch, variables):
         make_engine("cuda")
 
 
-def test_a_full_card_is_one_line(gpu, monkeypatch):
+@needs_extra
+def test_missing_python_headers_are_an_error(monkeypatch, tmp_path):
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda: (9, 0))
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr("sysconfig.get_path", lambda *_: str(tmp_path))
+    with pytest.raises(InputError, match=r"Python\.h"):
+        make_engine("cuda")
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "shown"),
+    [
+        ("OutOfMemoryError", "CUDA out of memory.\nTried to allocate 2 GiB", FULL_CARD),
+        ("AcceleratorError", "CUDA error: out of memory\nSearch for `cudaErrorMemoryAllocation'", FULL_CARD),
+        ("AcceleratorError", "CUDA error: an illegal memory access was encountered", "illegal memory access"),
+    ],
+)
+def test_a_full_card_is_one_line(gpu, monkeypatch, kind, message, shown):
     import torch
 
     def fail(*_):
-        raise torch.OutOfMemoryError("CUDA out of memory.\nTried to allocate 2 GiB")
+        raise getattr(torch, kind)(message)
 
     monkeypatch.setattr("parzen.engine.gpu.resident.upload", fail)
-    with pytest.raises(InputError, match=r"^device 'cuda' ran out of memory\. .*'cpu'\.$"):
+    with pytest.raises(InputError if shown == FULL_CARD else RuntimeError, match=shown):
         gpu.log_sums(Mixture.of(np.ones((3, 1))), np.ones((1, 1)))
 
 

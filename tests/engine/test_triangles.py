@@ -1,3 +1,5 @@
+import ctypes
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -35,3 +37,15 @@ def test_blocks_that_blas_would_misread_are_refused():
         triangles.lower_gram(np.ones((4, 6))[:, ::2])
     with pytest.raises(ValueError, match="match"):
         triangles.lower_times(np.eye(3), np.ones((4, 3)))
+
+
+@pytest.mark.parametrize(
+    ("blas", "size"), [({}, 4), ({"cython blas ilp64": False}, 4), ({"cython blas ilp64": True}, 8)]
+)
+def test_integers_are_as_wide_as_scipy_was_built_for(monkeypatch, blas, size):
+    passed = []
+    monkeypatch.setattr("scipy.show_config", lambda mode: {"Build Dependencies": {"blas": blas}})
+    monkeypatch.setattr("parzen.engine.triangles._integer_type", triangles._integer_type.__wrapped__)
+    monkeypatch.setattr("parzen.engine.triangles._routine", lambda *_: lambda *given: passed.extend(given))
+    triangles.inverted(np.eye(2))
+    assert [ctypes.sizeof(each._obj) for each in passed if hasattr(each, "_obj")] == [size] * 3

@@ -3,7 +3,7 @@
 import sys
 import zlib
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from parzen.errors import InputError
 from parzen.tables.labels import check_class_count, read_labels, read_targets
 from parzen.tables.rows import range_of
 from parzen.tables.schema import Schema
-from parzen.tables.table import RawTable, hashed_rows, read_training_table
+from parzen.tables.table import BOOLEAN_TEXTS, RawTable, hashed_rows, looked_up, read_training_table
 from parzen.tables.weights import read_weights, weight_unit
 from parzen.targets.stack import joined_ranges
 
@@ -184,7 +184,23 @@ def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, classify: b
             return None
         classes, labels = read_labels(y, rows) if classify else (np.zeros(1), np.zeros(rows, np.intp))
         targets = np.empty((rows, 0)) if classify or y is None else read_targets(y, rows)
-        return Partition(number, read_training_table(X), read_weights(sample_weight, rows), classes, labels, targets)
+        table = _with_booleans(read_training_table(X))
+        return Partition(number, table, read_weights(sample_weight, rows), classes, labels, targets)
+
+
+def _with_booleans(table: RawTable) -> RawTable:
+    """Dask turns booleans with a gap among them into the text True and False, perhaps in some partitions only."""
+    spelled = {at: texts for at, texts in table.levels.items() if not BOOLEAN_TEXTS.keys().isdisjoint(texts)}
+    if not spelled:
+        return table
+    values = table.values.copy()
+    levels = dict(table.levels)
+    for at, texts in spelled.items():
+        respelled = [BOOLEAN_TEXTS.get(text, text) for text in texts]
+        levels[at] = sorted(set(respelled))
+        place_of = {level: place for place, level in enumerate(levels[at])}
+        values[:, at] = looked_up(values[:, at], [place_of[text] for text in respelled])
+    return replace(table, values=values, levels=levels)
 
 
 def _counts(partition: Partition | None) -> Counts | None:

@@ -17,6 +17,7 @@ from parzen.dask.tasks import current_client, for_worker, in_whole_rows, shipped
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.classifier import BayesClassifier
 from parzen.estimators.decision import DecisionRule
+from parzen.tables.table import label_texts
 
 
 def predict(model: Any, X: Any) -> Any:
@@ -25,7 +26,7 @@ def predict(model: Any, X: Any) -> Any:
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """Each row's posteriors, with a column for each of `model.classes_`."""
+    """Each row's posteriors, with a column for each of `model.classes_`. A frame names them as text."""
     return _lazy(model, "predict_proba", X)
 
 
@@ -63,7 +64,7 @@ def _blank(estimator: Any, method: str, index: pd.Index | None) -> Any:
     """The result for no rows, from which Dask learns its type and shape."""
     columns = None
     if method == "predict_proba":
-        columns = estimator.classes_
+        columns = label_texts(estimator.classes_)  # Parquet takes only text for names
         values = np.empty((0, len(columns)))
     elif method == "predict" and is_classifier(estimator):
         values = estimator.classes_

@@ -1,6 +1,7 @@
 """Compiles loops with Numba, and keeps them on disk."""
 
 import hashlib
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -20,6 +21,7 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_n
 INNER_OPTIONS = {**OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
 
 _SHARED_SOURCES = ("jit.py", "mixture.py", "tiling.py")  # whose constants loops in other folders use
+_UNUSABLE_FILE = OSError, EOFError, pickle.UnpicklingError
 
 
 def cpu_features() -> str:
@@ -44,10 +46,18 @@ def out_of_line(function: Function) -> Function:
 
 
 class _OptionalCache(FunctionCache):
-    """On a full disk the loop still runs, and the next process compiles it again."""
+    """With a full disk, or a file that a crash left empty or cut short, the loop is compiled again and still runs."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except _UNUSABLE_FILE:
+            with suppress(OSError):
+                self.flush()  # saving reads the index too
+            return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
+        with suppress(*_UNUSABLE_FILE):
             super().save_overload(sig, data)
 
 

@@ -15,6 +15,7 @@ from threading import Condition, Event
 from typing import TypeVar
 
 from parzen import progress
+from parzen.engine.blas import one_blas_thread_here
 
 Result = TypeVar("Result")
 
@@ -83,7 +84,8 @@ def side_by_side(works: Sequence[Callable[[], Result]], threads: int) -> list[Re
 
     def worker() -> None:
         team.acquire_permit(waiting)
-        drain_queue(lambda _: None)
+        with one_blas_thread_here():
+            drain_queue(lambda _: None)
 
     # The caller works as well. Were it to wait, the system might start two workers on one core.
     n_workers = min(threads, len(works)) - 1

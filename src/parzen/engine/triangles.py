@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy
 from numba.extending import get_cython_function_address
 from scipy.linalg import LinAlgError, cho_solve
 
@@ -115,22 +116,30 @@ def _layout(matrix: np.ndarray) -> tuple[ctypes.c_void_p, int]:
 
 
 def _lapack(name: str, like: np.ndarray, *arguments: Any) -> int:
-    status = ctypes.c_int()
+    status = _integer_type()()
     _call("lapack", name, like, *arguments, ctypes.byref(status))
     return status.value
 
 
 def _call(library: str, name: str, like: np.ndarray, *arguments: Any) -> None:
     prefix, real = {"f": ("s", ctypes.c_float), "d": ("d", ctypes.c_double)}[like.dtype.char]
+    integer = _integer_type()
     passed = []
     for argument in arguments:  # Fortran takes scalars by reference
         if type(argument) is int:
-            passed.append(ctypes.byref(ctypes.c_int(argument)))
+            passed.append(ctypes.byref(integer(argument)))
         elif type(argument) is float:
             passed.append(ctypes.byref(real(argument)))
         else:
             passed.append(argument)
     _routine(library, prefix + name)(*passed)
+
+
+@cache
+def _integer_type() -> Any:
+    """SciPy's ILP64 builds take 64 bits. Releases before 1.18 have neither those nor the entry."""
+    blas = scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]
+    return ctypes.c_int64 if blas.get("cython blas ilp64") else ctypes.c_int
 
 
 @cache

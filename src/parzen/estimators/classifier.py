@@ -9,6 +9,7 @@ from parzen.engine import Engine, Floats
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import on_a_snapshot, require_fitted
+from parzen.tables.labels import read_labels
 
 
 class BayesClassifier(ClassifierMixin, TableEstimator):
@@ -46,6 +47,15 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
     def predict(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """The most probable class or, with `costs`, the one with the least expected cost."""
         return self.decide(self.predict_log_proba(X, groups=groups))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. scikit-learn's own refuses labels that are objects, such as intervals and times with a zone."""
+        require_fitted(self)
+        if self.classes_.dtype != object or isinstance(self.classes_[0], str):
+            return super().score(X, y, sample_weight)
+        predicted = self.predict(X)
+        classes, places = read_labels(y, len(predicted))
+        return float(np.average(predicted == classes[places], weights=sample_weight))
 
     def decide(self, log_proba: Floats) -> np.ndarray:
         """What `predict` gives for these results of `predict_log_proba`, without summing kernels again."""

@@ -1,11 +1,12 @@
 """Bayes' rule with the user's priors and costs."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from parzen.engine import Floats
-from parzen.errors import InputError, quoted
+from parzen.errors import InputError, listed, quoted
 from parzen.model.sums import normalised
 
 
@@ -68,5 +69,17 @@ def _by_class(labelled: Any, classes: np.ndarray, name: str) -> list[Any]:
     entries = dict(labelled.items())
     for label in classes.tolist():
         if label not in entries:
-            raise InputError(f"{name} has no entry for the class {quoted(str(label))}")
+            remedy = None
+            if classes.tolist() == list(range(len(entries))):
+                # The labels are gone by now, and 0 need not be the first of them if the user did the numbering.
+                remedy = (
+                    "cross_val_predict and StackingClassifier number the classes from 0, in sorted order. There, "
+                    f"give {name} without labels, as an array in the order {listed(_sorted_texts(entries))}"
+                )
+            raise InputError(f"{name} has no entry for the class {quoted(str(label))}", remedy)
     return [entries[label] for label in classes.tolist()]
+
+
+def _sorted_texts(labels: Iterable[Any]) -> list[str]:
+    in_order = sorted(labels, key=lambda label: (isinstance(label, str), label))
+    return list(map(str, in_order))

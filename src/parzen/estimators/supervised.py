@@ -20,12 +20,18 @@ from parzen.model.grouping import routed
 from parzen.tables.surprises import Surprise, surprises_in
 
 _QUERIES_IN_A_TASK = 32
+_COMPUTED_ON_USE = "feature_importances_", "background_rows_"
 
 
 class SupervisedWindowEstimator(WindowEstimator):
     @abstractmethod
     def _as_predicted(self, answers: Floats) -> Floats:
         """From the model's answers to the probabilities or the targets, in the shape that the user gets."""
+
+    def __dir__(self) -> list[str]:
+        """Without the attributes that take work: scikit-learn reads every name here, as a notebook's display does."""
+        names = (name for name in object.__dir__(self) if name not in _COMPUTED_ON_USE)
+        return [name for name in names if hasattr(self, name)]
 
     @property
     def feature_importances_(self) -> Floats:

@@ -11,7 +11,7 @@ from parzen.checks import require
 from parzen.engine import Floats
 from parzen.errors import quoted
 from parzen.tables.spelling import Clock, parse_clock
-from parzen.tables.table import BOOLEAN_LEVELS, RawTable, level_text, looked_up, parse_date, parse_number
+from parzen.tables.table import BOOLEAN_LEVELS, BOOLEAN_TEXTS, RawTable, level_text, looked_up, parse_date, parse_number
 
 OTHER = -1
 """The code of a level that the column does not list."""
@@ -157,6 +157,11 @@ class Column:
     @cached_property
     def _code_of(self) -> dict[str, int]:
         code_of = {level: code for code, level in enumerate(self.levels + self.later_levels)}
+        for text, level in BOOLEAN_TEXTS.items():  # Dask turns booleans with a gap among them into text
+            code = code_of.get(level, code_of.get(text))
+            if code is not None:
+                code_of.setdefault(text, code)
+                code_of.setdefault(level, code)
         if set(self.levels) <= set(BOOLEAN_LEVELS):
             for number, level in enumerate(BOOLEAN_LEVELS):  # a query may give 0 and 1
                 if level in code_of:
@@ -167,7 +172,8 @@ class Column:
 def _as_number(text: str) -> float | None:
     if ":" in text:
         return parse_clock(text)
-    return BOOLEAN_LEVELS.index(text) if text in BOOLEAN_LEVELS else parse_number(text)
+    level = BOOLEAN_TEXTS.get(text, text)
+    return BOOLEAN_LEVELS.index(level) if level in BOOLEAN_LEVELS else parse_number(text)
 
 
 def as_levels(table: RawTable, at: int) -> tuple[Floats, list[str]]:

@@ -22,7 +22,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     if isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U" and not all(isinstance(each, str) for each in y):
         y = np.array(y, dtype=object)  # NumPy would turn NaN and numbers among text into text
     _refuse_masked(y)
-    labels = column_or_1d(series.to_numpy() if is_series else y, warn=True)
+    labels = column_or_1d(_as_array(series) if is_series else y, warn=True)
     _check_length(labels, n_rows)
     if labels.dtype == object:
         distinct, codes = factorised(labels)
@@ -43,6 +43,13 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
         raise ValueError("Unknown label type: y is continuous. Use a regressor, or give the classes as text.")
     check_class_count(len(classes))
     return classes, places[codes]
+
+
+def _as_array(labels: nw.Series) -> np.ndarray:
+    """NumPy's times have no zone, so those that have one stay objects."""
+    if getattr(labels.dtype, "time_zone", None):
+        return np.fromiter(labels.to_list(), object, len(labels))
+    return labels.to_numpy()
 
 
 def check_class_count(count: int) -> None:

@@ -1,5 +1,6 @@
 """What kind of frame a table came in, so that drawn rows can be given back in the same."""
 
+import datetime
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal, NamedTuple, Self
@@ -18,6 +19,7 @@ from parzen.tables.table import BOOLEAN_LEVELS, in_memory, level_text
 _POLARS_TYPES = ["Boolean", "Categorical", "Date", "Datetime", "Duration", "Enum", "Float32", "Float64", "String"]
 _POLARS_TYPES += [f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)]
 _YEARS_1_TO_9999 = -62_135_596_800, 253_402_214_400  # in seconds
+_DAY = 86_400
 
 
 class Type(NamedTuple):
@@ -51,7 +53,7 @@ class Look:
         if frame.implementation.is_pandas():
             native = frame.to_native()
             labels = [each if isinstance(each, int | float | str) else str(each) for each in native.columns.tolist()]
-            return cls("pandas", labels, tuple(_pandas_type(dtype) for dtype in native.dtypes))
+            return cls("pandas", labels, tuple(_pandas_type(series) for _, series in native.items()))
         library: Any = "pyarrow" if frame.implementation.is_pyarrow() else "polars"
         types = tuple(_other_type(dtype) for dtype in frame.schema.values())
         return cls(library, list(frame.columns), types)
@@ -96,16 +98,43 @@ class Look:
             return pandas.concat(series, axis=1).set_axis(self.labels, axis=1)
         polars = import_module("polars")
         series = [_polars_series(polars, *each) for each in zip(self.labels, columns, self.types, strict=True)]
-        frame = polars.DataFrame(series)
-        return frame.to_arrow() if self.library == "pyarrow" else frame
+        zones = [kind.zone for kind in self.types]
+        if self.library == "pyarrow":
+            return _arrow_table(polars.DataFrame(series), zones)
+        zoned = [each.dt.convert_time_zone(zone) if zone else each for each, zone in zip(series, zones, strict=True)]
+        return polars.DataFrame(zoned)
 
 
-def _pandas_type(dtype: Any) -> Type:
-    categories = getattr(dtype, "categories", None)
-    if categories is None:
-        return Type(str(dtype), str(getattr(dtype, "tz", None) or ""))
-    plain = [each if isinstance(each, int | float | str) else level_text(each) for each in categories.tolist()]
-    return Type("category", categories=plain, is_ordered=bool(dtype.ordered))
+def _pandas_type(series: Any) -> Type:
+    """Under a name that pandas can parse, which `str(dtype)` often is not."""
+    pandas = import_module("pandas")
+    dtype = series.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        kept = int, float, str, pandas.Interval
+        categories = [each if isinstance(each, kept) else level_text(each) for each in dtype.categories.tolist()]
+        return Type("category", categories=categories, is_ordered=bool(dtype.ordered))
+    if isinstance(dtype, pandas.IntervalDtype):
+        return Type("interval", categories=series.dropna().unique().tolist())
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        zone = _zone_name(dtype.tz)
+        return Type(f"datetime64[{dtype.unit}, {zone}]", zone)
+    if isinstance(dtype, pandas.SparseDtype):
+        return Type(f"Sparse[{dtype.subtype}]")
+    if dtype.name.startswith("dictionary"):
+        return Type("category", categories=[])
+    return Type("double[pyarrow]" if dtype.name.startswith("decimal") else dtype.name)
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    """UTC for one that has neither a fixed offset nor a name in the time zone database."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo's, pytz's
+    if name:
+        return name
+    file = getattr(zone, "_filename", None)  # dateutil has no public name for it
+    if file:
+        return "dateutil/" + file.rpartition("zoneinfo/")[2]
+    offset = zone.utcoffset(None)
+    return str(datetime.timezone(offset)) if offset else "UTC"
 
 
 def _other_type(dtype: Any) -> Type:
@@ -127,6 +156,9 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
     if column.kind == "number" and (name == "time" or name.startswith("str")):  # it was read by `parse_clock`
         texts = [None if gap else clock_text(seconds) for seconds, gap in zip(stored.tolist(), is_gap, strict=True)]
         return np.array(texts, object)
+    if column.kind == "number" and name.startswith(("time32", "time64")):
+        microseconds = np.rint(stored % _DAY * 1e6).astype("datetime64[us]")
+        return np.array([stamp and stamp.time() for stamp in microseconds.tolist()], object)
     if column.kind != "date" and not name.startswith(("timedelta", "duration")):
         return stored
 
@@ -153,6 +185,8 @@ def _pandas_series(pandas: Any, values: np.ndarray, kind: Type) -> Any:
     if kind.name == "category":
         categories = _with_new(kind.categories, series.dropna().unique())
         return series.astype(pandas.CategoricalDtype(categories, kind.is_ordered))
+    if kind.name == "interval" and series.isna().all():
+        return series
     if kind.zone:
         return series.dt.tz_localize("UTC").dt.tz_convert(kind.zone).astype(kind.name)
     if _is_whole(kind.name) and values.dtype == float:
@@ -166,7 +200,7 @@ def _polars_series(polars: Any, name: str, values: np.ndarray, kind: Type) -> An
     if kind.name not in _POLARS_TYPES:
         return series
     if kind.zone:
-        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(kind.zone)
+        return series.dt.replace_time_zone("UTC")
     if "Int" in kind.name and values.dtype == float:
         series = series.round().clip(*_whole_limits(kind.name))
     if kind.name == "Enum":
@@ -175,6 +209,16 @@ def _polars_series(polars: Any, name: str, values: np.ndarray, kind: Type) -> An
     if kind.name == "Categorical":
         return series.cast(polars.String).cast(polars.Categorical)
     return series.cast(getattr(polars, kind.name))
+
+
+def _arrow_table(frame: Any, zones: list[str]) -> Any:
+    """Arrow sets the zones, since polars has none such as +05:30."""
+    pyarrow = import_module("pyarrow")
+    table = frame.to_arrow()
+    fields = []
+    for field, zone in zip(table.schema, zones, strict=True):
+        fields.append(field.with_type(pyarrow.timestamp("us", zone)) if zone else field)
+    return table.cast(pyarrow.schema(fields))
 
 
 def _with_new(categories: list[Any], present: Any) -> list[Any]:

@@ -22,6 +22,7 @@ Kind = Literal["number", "date", "category"]
 
 MOST_COLUMNS = 50_000
 BOOLEAN_LEVELS = ("false", "true")
+BOOLEAN_TEXTS = {"False": "false", "True": "true"}  # as Python writes them
 _SECOND = np.timedelta64(1, "s")
 _EPOCH = np.datetime64(0, "s")
 _PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32)
@@ -257,6 +258,12 @@ def _distinct_values(series: nw.Series, is_text: bool) -> tuple[list[Any], Indic
     if is_text and series.implementation.is_pandas():
         places, distinct = series.to_native().factorize()
         return [*distinct.tolist(), None], places
+    if is_text and series.implementation.is_pyarrow():  # which can look up no value in a string_view
+        encoded = series.to_native().dictionary_encode().combine_chunks()
+        texts = [*encoded.dictionary.to_pylist(), None]
+        codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
+        used, places = np.unique(codes, return_inverse=True)
+        return [*(texts[code] for code in used), None], places
     if is_text and len(series) > _SHORT:
         distinct = series.unique().drop_nulls().to_list()
         if distinct:

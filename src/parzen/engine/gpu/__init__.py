@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sysconfig
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
 from parzen.engine.base import Engine
@@ -41,3 +43,6 @@ def _require_card() -> None:
     compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
     if not any(shutil.which(name) for name in compilers):
         raise InputError("device 'cuda' needs a C compiler, for Triton", "Install gcc, or set CC to one")
+    if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").is_file():
+        remedy = "Install them, as with the package python3-dev, or use device 'cpu'"
+        raise InputError("device 'cuda' needs Python's headers (Python.h), for Triton", remedy)

@@ -1,7 +1,6 @@
 """Sends queries to the card a chunk at a time, and turns its sums into each operation's result."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -24,11 +23,21 @@ from parzen.errors import InputError
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 
 
+def _is_full_card(error: RuntimeError) -> bool:
+    """Only PyTorch's allocator has a type for it. CUDA's `AcceleratorError`, Triton and cuBLAS say so in words."""
+    message = str(error)
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in message or "ALLOC_FAILED" in message
+
+
 def _within_memory(operation: Operation) -> Operation:
     @wraps(operation)
     def guarded(*arguments: Any) -> Any:
-        with suppress(torch.OutOfMemoryError):  # whose traceback would keep the card's tensors alive
+        try:
             return operation(*arguments)
+        except RuntimeError as error:
+            if not _is_full_card(error):
+                raise
+        # Outside the handler, since the first error's traceback would keep the card's tensors alive.
         remedy = "Stop other work on the card, fit fewer rows, or use device 'cpu'"
         raise InputError("device 'cuda' ran out of memory", remedy)
 
