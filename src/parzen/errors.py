@@ -52,6 +52,10 @@ class ExtremeTargetWarning(DataWarning):
     """Some targets lie far out, and the columns do not explain it."""
 
 
+class LongTextWarning(DataWarning):
+    """Only the start of a very long cell of text was read."""
+
+
 class UnseenGapWarning(DataWarning):
     """A query has a gap in a column that had none in training."""
 

@@ -59,6 +59,7 @@ def fit(
     group: options.Group = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    text: options.Text = None,
     priors: Priors = None,
     costs: Costs = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page, from held-out rows.")] = None,
@@ -72,7 +73,7 @@ def fit(
     from parzen.cli.rule import Rule
     from parzen.cli.training import Roles
 
-    roles = Roles(target, task, weight, group, ignore or [], categorical or [])
+    roles = Roles(target, task, weight, group, ignore or [], categorical or [], text or [])
     fit(data, reading, roles, method, bandwidth, Rule(priors, costs), output, report, Machine(device, jobs), as_json)
 
 
@@ -166,6 +167,7 @@ def compare(
     group: options.Group = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    text: options.Text = None,
     priors: Priors = None,
     costs: Costs = None,
     rows: Annotated[int, Option(min=20, help="A longer table is sampled down to this many rows.")] = 20_000,
@@ -179,7 +181,7 @@ def compare(
     from parzen.cli.rule import Rule
     from parzen.cli.training import Roles
 
-    roles = Roles(target, task, weight, group, ignore or [], categorical or [])
+    roles = Roles(target, task, weight, group, ignore or [], categorical or [], text or [])
     compare(data, reading, roles, Rule(priors, costs), rows, Machine(device, jobs), as_json)
 
 

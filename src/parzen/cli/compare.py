@@ -21,9 +21,9 @@ from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import Machine, make_estimator
 from parzen.cli.rule import Rule
 from parzen.cli.terminal import keyed_scores, note, say, show_json, show_table, show_warnings, timed, working
-from parzen.cli.training import Roles, blaming, read_training
+from parzen.cli.training import Roles, blaming, check_text, read_training
 from parzen.engine import Floats
-from parzen.errors import listed
+from parzen.errors import InputError, listed
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
 from parzen.tables import statistics
@@ -56,7 +56,9 @@ def compare(
     with working("Reading") as retitle, threadpool_limits(machine.n_jobs):
         training = read_training(data, reading, roles)
         with blaming(training.table.file):
-            folds = Folds.of(training, most_rows, rule.for_training(training), machine.n_jobs)
+            default = make_estimator(training.task, "pnn", None, machine)
+            check_text(default, training)
+            folds = Folds.of(training, most_rows, rule.for_training(training), default)
             used = {training.target, training.weight, training.group, *folds.features.columns}
             unused = set(training.table.column_notes) - used
             if unused:
@@ -78,6 +80,8 @@ def compare(
         say("SRDE is left out: its density is not normalised, so its likelihood cannot be compared.")
         if len(rankings[0].results) == 1:
             say("Only the default takes categories and gaps.")
+    elif len(rankings[0].results) == 1:
+        say("Only the default can use these columns.")
 
 
 def _facts(folds: Folds, rankings: list[_Ranking]) -> dict[str, Any]:
@@ -130,14 +134,15 @@ def _candidates(folds: Folds, trial: Trial, machine: Machine) -> dict[str, Any]:
     task = folds.task
     is_complete = not any(each.has_nulls() or each.dtype == pl.Categorical for each in folds.features)
     rules = make_estimator(task, "pnn", None, machine).bandwidth_rules
-    if task == "density" and not is_complete:
+    suits_the_others = _has_plain_coordinates(folds.features)
+    if not suits_the_others or (task == "density" and not is_complete):
         rules = ("auto",)
 
     candidates = {}
     for rule in rules:
         name = "--bandwidth auto (default)" if rule == "auto" else f"--bandwidth {rule}"
         candidates[name] = make_estimator(task, "pnn", rule, machine)
-    if task == "density" or folds.weights is not None:
+    if task == "density" or folds.weights is not None or not suits_the_others:
         return candidates
 
     if task == "classify":
@@ -159,6 +164,15 @@ def _candidates(folds: Folds, trial: Trial, machine: Machine) -> dict[str, Any]:
         "scikit-learn kNN": make_pipeline(_Encoder(), search),
         "scikit-learn boosting": make_pipeline(_Encoder(), boosting),
     }
+
+
+def _has_plain_coordinates(features: pl.DataFrame) -> bool:
+    """A table of nothing but text has none."""
+    try:
+        Schema.fit(read_table(features), np.ones(len(features)))
+    except InputError:
+        return False
+    return True
 
 
 class _Encoder(TransformerMixin, BaseEstimator):

@@ -7,6 +7,7 @@ import numpy as np
 from parzen.cli.models import SavedModel, class_names
 from parzen.cli.terminal import counted, say, show_json, show_table, show_warnings
 from parzen.errors import listed, quoted
+from parzen.tables.columns import Column
 
 _MACHINE_SETTINGS = ("device", "n_jobs", "verbose")
 _CHOSEN = ("n_neighbors_", "degree_", "temperature_", "bandwidth_", "spacing_", "intrinsic_dimension_")
@@ -57,13 +58,18 @@ def _facts(saved: SavedModel) -> dict[str, Any]:
         "parameters": {key: value for key, value in model.get_params().items() if key not in _MACHINE_SETTINGS},
         "chosen": {key.rstrip("_"): getattr(model, key) for key in _CHOSEN if hasattr(model, key)},
         "columns": [
-            {"name": column.name, "kind": column.kind, "levels": list(column.levels), "note": column.note}
+            {"name": column.name, "kind": column.kind, "levels": _levels(column), "note": column.note}
             for column in model.schema_.columns
         ],
         "pairs": model.schema_.pair_formulas,
         "classes": classes,
         "warnings": saved.caveats,
     }
+
+
+def _levels(column: Column) -> list[str]:
+    """Those of text are only hashes."""
+    return [] if column.kind == "text" else list(column.levels)
 
 
 def _brief(value: Any) -> str:

@@ -150,7 +150,7 @@ def _estimates(model: Any, training: TrainingFile, settings: dict[str, Any], for
     if isinstance(model, SRDEDensity):
         return [_Estimate("", [], "No estimate on new rows: this density is not normalised, so it has no likelihood.")]
     try:
-        folds = Folds.of(training, _ESTIMATE_ROWS, settings, model.n_jobs)
+        folds = Folds.of(training, _ESTIMATE_ROWS, settings, model)
         if folds.grouped_by:
             note(grouping_note(folds))
         return [_estimate(model, folds, trial, for_report and not trial.suffix) for trial in folds.trials]
@@ -198,6 +198,7 @@ def _columns(model: Any, training: TrainingFile) -> list[_ColumnLine]:
             remark = fitted[name].note
         elif name in fitted:
             role = "feature and group" if role == "group" else "feature"
+            remark = "text" if fitted[name].kind == "text" else remark
             remark = "; ".join(filter(None, [remark, fitted[name].note]))
         remark = "as asked" if remark == "ignored" else remark.removeprefix("left out: ")
         lines.append(_ColumnLine(name, role, remark))

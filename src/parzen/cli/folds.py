@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from parzen.cli.models import Task
-from parzen.cli.training import TrainingFile
+from parzen.cli.training import TrainingFile, reads_text
 from parzen.engine import Engine, Floats, Indices, make_engine
 from parzen.errors import InputError, listed
+from parzen.recipes.texts import read_texts, sources_in
 from parzen.report.classified import UNEVEN
 from parzen.tables.labels import read_groups
 from parzen.tables.rows import Rows
@@ -38,16 +39,18 @@ class Folds:
     classes: np.ndarray
     rows: Indices  # their numbers in the file
     settings: dict[str, Any]  # a classifier's priors and costs
+    text: dict[str, bool]  # the user's wishes, for those of the features that they name
 
     @classmethod
-    def of(cls, training: TrainingFile, most_rows: int, settings: dict[str, Any], n_jobs: int | None = None) -> Self:
+    def of(cls, training: TrainingFile, most_rows: int, settings: dict[str, Any], model: Any) -> Self:
+        """The columns are those that this estimator would use."""
         rng = np.random.default_rng(0)
-        engine = make_engine(n_jobs=n_jobs)
+        engine = make_engine(n_jobs=model.n_jobs)
         classes = np.empty(0)
         y = np.zeros(len(training.rows)) if training.y is None else training.y
         if training.task == "classify":
             classes, y = np.unique(y, return_inverse=True)
-        rows, grouped_by = _rows(training, y, engine)
+        rows, grouped_by = _rows(training, y, reads_text(model), engine)
 
         chosen = np.flatnonzero(rows.merged_into >= 0)
         sampled = len(chosen) > most_rows
@@ -61,9 +64,10 @@ class Folds:
             raise InputError(f"cross-validation needs {_LEAST_OBSERVATIONS} different rows")
 
         positions = chosen[tested]
+        features = training.features[positions, np.unique(rows.schema.places).tolist()]
         return cls(
             task=training.task,
-            features=training.features[positions, rows.schema.places.tolist()],
+            features=features,
             y=y[positions],
             weights=weights,
             groups=None if training.groups is None else training.groups[positions],
@@ -74,6 +78,7 @@ class Folds:
             classes=classes,
             rows=training.rows[positions],
             settings=settings,
+            text={name: is_wanted for name, is_wanted in training.text.items() if name in features},
         )
 
     @property
@@ -85,7 +90,7 @@ class Folds:
         return sizes == sizes.min() if sizes.max() >= UNEVEN * sizes.min() else None
 
 
-def _rows(training: TrainingFile, y: np.ndarray, engine: Engine) -> tuple[Rows, list[str]]:
+def _rows(training: TrainingFile, y: np.ndarray, with_text: bool, engine: Engine) -> tuple[Rows, list[str]]:
     """All the rows that count, as the model reads them and in their groups; and the columns that name those."""
     table = read_table(training.features)
     task = training.task
@@ -94,6 +99,8 @@ def _rows(training: TrainingFile, y: np.ndarray, engine: Engine) -> tuple[Rows, 
     labels = y if task == "classify" else np.zeros(len(y), np.intp)
     targets = y[:, None].astype(float) if task == "regress" else None
     rows = Rows.of(schema.encode(table), weights, labels, labels.max() + 1, targets, schema)
+    wishes = {table.names.index(name): is_wanted for name, is_wanted in training.text.items()}
+    rows = read_texts(rows, list(sources_in(table, schema, wishes)) if with_text else []).rows
     if task != "density":
         rows, _ = without_codes(rows, engine)
 
@@ -101,7 +108,7 @@ def _rows(training: TrainingFile, y: np.ndarray, engine: Engine) -> tuple[Rows, 
         return replace(rows, groups=read_groups(training.groups, len(y))), [training.groups.name]
     key = recognised_key(rows).columns
     groups = key_digests(rows.points, key)[rows.merged_into] if len(key) else None
-    return replace(rows, groups=groups), [schema.used[at].name for at in key]
+    return replace(rows, groups=groups), [rows.schema.used[at].name for at in key]
 
 
 def _sample(positions: Indices, groups: Floats | None, most_rows: int, rng: np.random.Generator) -> Indices:

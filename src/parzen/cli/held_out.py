@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from parzen.cli.folds import Folds
 from parzen.cli.outcomes import ClassResults, DensityResults, Outcomes, joined, results_of
-from parzen.cli.training import fit_options
+from parzen.cli.training import fit_options, reads_text
 from parzen.engine import Floats, Indices
 from parzen.estimators.decision import DecisionRule
 from parzen.report.metrics import Score, mean_score, regression_scores
@@ -62,6 +62,8 @@ def held_out(
     # A fold may lack a class, so its fit gets no priors or costs. `_FoldClassifier` applies them.
     cleared = {name: None for name in folds.settings if name in estimator.get_params()}
     estimator = clone(estimator).set_params(**cleared)
+    if reads_text(estimator):
+        estimator.set_params(text=folds.text or None)
 
     parts = []
     for fitted, held in trial.splits:

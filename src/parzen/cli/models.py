@@ -28,6 +28,8 @@ Task = Literal["classify", "regress", "density"]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet")
 
+_READ_AS: dict[str, Kind] = {"number": "number", "date": "date"}
+
 _ESTIMATORS = {
     "pnn": {"classify": "PNNClassifier", "regress": "GRNNRegressor", "density": "ParzenDensity"},
     "srde": {"classify": "SRDEClassifier", "regress": "SRDERegressor", "density": "SRDEDensity"},
@@ -132,7 +134,7 @@ class SavedModel:
         """The file's rows, typed for the model. `on_note` gets each note on the file."""
         schema = self.estimator.schema_
         columns = used_columns(self.estimator) if self.named else schema.columns
-        kinds: dict[str, Kind] = {c.name: "category" if c.kind == "ignored" else c.kind for c in columns}
+        kinds: dict[str, Kind] = {column.name: _READ_AS.get(column.kind, "category") for column in columns}
         levels = {column.name: list(column.levels) for column in columns}
         unnamed = [] if self.named else list(kinds)
 

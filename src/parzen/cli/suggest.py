@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from parzen.cli.answers import beside
-from parzen.cli.models import SavedModel, features_for
+from parzen.cli.models import SavedModel, features_for, used_columns
 from parzen.cli.predict import write_results
 from parzen.cli.sample import as_a_file
 from parzen.cli.training import blaming
@@ -49,7 +49,7 @@ def suggest(
 
 def _within_the_table(model: Any, count: int, settings: dict[str, Any]) -> pl.DataFrame:
     model.look_ = as_a_file(model)
-    ignored = [column.name for column in model.schema_.columns if column.kind == "ignored"]
+    ignored = [column.name for column in model.schema_.columns if column.kind in ("ignored", "text")]
     return model.suggest(count, **settings).drop(ignored)
 
 
@@ -58,7 +58,7 @@ def _among(
 ) -> pl.DataFrame:
     """With each one's row number, and its cells as the file has them."""
     model = saved.estimator
-    used = [column.name for column in model.schema_.used] if saved.named else []
+    used = [column.name for column in used_columns(model)] if saved.named else []
     batches = list(saved.batches(file, reading, list(dict.fromkeys([*keep, *used]))))
     features = features_for(model, pl.concat([batch.frame for batch in batches]))
     positions, results = model._chosen_among(features, count, **settings)

@@ -13,7 +13,7 @@ from parzen.cli.models import Task, refuse_gaps
 from parzen.cli.terminal import counted, listed_rows, note
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
-from parzen.estimators.state import takes_numbers_only, with_spellings
+from parzen.estimators.state import is_learned, takes_numbers_only, with_spellings
 from parzen.io.grid import as_text, first_true
 from parzen.io.options import ReadOptions
 from parzen.io.table import Table, read_table
@@ -32,6 +32,7 @@ class Roles:
     group: str | None
     ignore: list[str]
     categorical: list[str]
+    text: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class TrainingFile:
     group: str  # the column that the user named, if any
     groups: pl.Series | None
     rows: Indices  # each row's number in the file
+    text: dict[str, bool]  # by feature: whether the user asked for text, or for categories
 
     @property
     def without_target(self) -> int:
@@ -70,7 +72,7 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> TrainingFile
         data,
         reading,
         ignore=[name for name in roles.ignore if name not in groups],
-        categorical=roles.categorical + groups,
+        categorical=roles.categorical + roles.text + groups,
         labels=targets if roles.task == "classify" else [],
         numbers=weights + (targets if roles.task == "regress" else []),
         required=targets,
@@ -118,12 +120,36 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> TrainingFile
         group,
         _groups(frame, group, rows, table.file) if group else None,
         rows.to_numpy().astype(np.intp),
+        _text_wishes(roles, table, features),
     )
+
+
+def _text_wishes(roles: Roles, table: Table, features: pl.DataFrame) -> dict[str, bool]:
+    categories = [table.names[name] for name in roles.categorical]
+    texts = [table.names[name] for name in roles.text]
+    other_roles = [table.names[name] for name in (roles.target, roles.group, *roles.ignore) if name in table.names]
+    for name in texts:
+        if name in categories or name in other_roles:
+            raise InputError("is given two roles that conflict", "Choose one", file=table.file, column=name)
+    wishes = dict.fromkeys(categories, False) | dict.fromkeys(texts, True)
+    return {name: is_wanted for name, is_wanted in wishes.items() if name in features}
+
+
+def reads_text(model: Any) -> bool:
+    return hasattr(model, "text") and is_learned(model)
+
+
+def check_text(model: Any, training: TrainingFile) -> None:
+    if any(training.text.values()) and not reads_text(model):
+        raise InputError("--text needs a --target, and the default --method and --bandwidth")
 
 
 def fit_model(model: Any, training: TrainingFile) -> None:
     if takes_numbers_only(model):
         _require_numbers(training)
+    check_text(model, training)
+    if reads_text(model):
+        model.set_params(text=training.text or None)
     groups = training.groups if has_fit_parameter(model, "groups") else None
     with blaming(training.table.file):
         model.fit(training.features, training.y, **fit_options(training.weights, groups))

@@ -1,7 +1,7 @@
 """Two stand-ins for all the training rows: a sample, and rows with their exact means and variances."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 from distributed import Client, Future
@@ -10,11 +10,18 @@ from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.engine import Floats, Indices
 from parzen.tables import statistics
+from parzen.tables.columns import as_levels
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
+from parzen.tables.table import Kind, RawTable, factorised
 
 _MOST_VALUES = 10_000_000
 _ROWS_OF_A_RARE_CLASS = 200
+
+
+class Sample(NamedTuple):
+    rows: Rows
+    cells: RawTable  # of the given rows. Only the columns that may be text are filled in.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,7 @@ class _RawRows:
     weights: Floats
     labels: Indices
     targets: Floats
+    texts: dict[int, np.ndarray] = field(default_factory=dict)  # by column: each row's cell, or "" for a gap
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
@@ -33,10 +41,22 @@ class _RawRows:
             weights=np.concatenate([part.weights for part in parts]),
             labels=np.concatenate([part.labels for part in parts]),
             targets=np.concatenate([part.targets for part in parts]),
+            texts={at: np.concatenate([part.texts[at] for part in parts]) for at in parts[0].texts},
         )
 
     def rows(self, n_classes: int, schema: Schema | None = None) -> Rows:
         return Rows.of(self.points, self.weights, self.labels, n_classes, self.targets, schema)
+
+    def sample(self, n_classes: int, schema: Schema) -> Sample:
+        values = np.full((len(self.points), len(schema.columns)), np.nan)
+        levels = {}
+        for at, cells in self.texts.items():
+            distinct, places = factorised(cells)
+            values[:, at] = np.where(cells == "", np.nan, places)
+            levels[at] = distinct.tolist()
+        kinds: list[Kind] = ["category" if at in levels else "number" for at in range(len(schema.columns))]
+        cells_table = RawTable(values, [column.name for column in schema.columns], kinds, levels)
+        return Sample(self.rows(n_classes, schema), cells_table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +82,12 @@ class Quota:
 
 
 def draw_sample(
-    client: Client, table: PartitionedTable, schema: Schema, quota: Quota, rng: np.random.Generator
+    client: Client, table: PartitionedTable, schema: Schema, texts: list[int], quota: Quota, rng: np.random.Generator
 ) -> Future:
-    """The same rows however the table is partitioned: each is drawn by its rank within its class."""
+    """The same rows however the table is partitioned: each is drawn by its rank within its class.
+
+    The `Sample` has the cells of the columns at the places `texts`.
+    """
     ends = np.cumsum(table.sizes, axis=0)
     labels = np.repeat(np.arange(len(quota.sizes)), quota.taken)
     ranks = []
@@ -81,20 +104,28 @@ def draw_sample(
 
     factors = quota.factors / table.unit
     parts = [
-        submit(client, _draw, table.partitions[at], schema, table.classes, places[partition_of == at], factors)
+        submit(client, _draw, table.partitions[at], schema, texts, table.classes, places[partition_of == at], factors)
         for at in np.unique(partition_of)
     ]
     sample = merged_on_workers(client, _RawRows.joined, parts)
-    return submit(client, _RawRows.rows, sample, len(table.classes), schema)
+    return submit(client, _RawRows.sample, sample, len(table.classes), schema)
 
 
-def _draw(partition: Partition, schema: Schema, classes: np.ndarray, places: Indices, factors: Floats) -> _RawRows:
+def _draw(
+    partition: Partition, schema: Schema, texts: list[int], classes: np.ndarray, places: Indices, factors: Floats
+) -> _RawRows:
     labels = partition.labels_among(classes)
     used = np.flatnonzero(partition.weights)
     by_class = np.argsort(labels[used], kind="stable")
     chosen = np.sort(used[by_class[places]])
     weights = partition.weights[chosen] * factors[labels[chosen]]
-    return _RawRows(partition.points(schema)[chosen], weights, labels[chosen], partition.target_columns[chosen])
+    cells = {at: _cells(partition.table, at)[chosen] for at in texts}
+    return _RawRows(partition.points(schema)[chosen], weights, labels[chosen], partition.target_columns[chosen], cells)
+
+
+def _cells(table: RawTable, at: int) -> np.ndarray:
+    places, levels = as_levels(table, at)
+    return np.array([*levels, ""], object)[np.nan_to_num(places, nan=-1).astype(np.intp)]
 
 
 def matching_moments(client: Client, table: PartitionedTable, schema: Schema) -> Future:

@@ -13,16 +13,18 @@ from sklearn.base import clone, is_classifier, is_regressor
 from parzen.bandwidth.population import Population
 from parzen.dask.columns import fit_schema
 from parzen.dask.partitions import Partition, PartitionedTable
-from parzen.dask.sample import Quota, draw_sample, matching_moments
+from parzen.dask.sample import Quota, Sample, draw_sample, matching_moments
 from parzen.dask.sharded import Shard, ShardedModel
 from parzen.dask.tasks import await_all, current_client, for_worker, in_whole_rows, shipped, submit
 from parzen.engine import Floats
 from parzen.errors import InputError
+from parzen.estimators.columns import text_wishes
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import adopt, reading_of, require_target, rng_of
 from parzen.estimators.windows import WindowEstimator, check_rule, fit_estimator, named_widths
 from parzen.model.grouping import Fitted
 from parzen.model.stack import Stack
+from parzen.recipes.texts import sources_in, tried_columns
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.targets.stack import TargetStack, joined_ranges
@@ -70,8 +72,11 @@ def _without_rows(
     client: Client, head: Any, table: PartitionedTable, schema: Schema, sample_rows: int
 ) -> tuple[Fitted, Floats]:
     """The stack for all the partitions, and its `bandwidth_`."""
-    quota = Quota.of(table.sizes.sum(axis=0), sample_rows, schema.plain.width)
-    sample = draw_sample(client, table, schema, quota, rng_of(clone(head)))
+    texts = tried_columns(schema, text_wishes(head, [column.name for column in schema.columns]))
+    if not texts:
+        schema.check_has_columns()
+    quota = Quota.of(table.sizes.sum(axis=0), sample_rows, schema.plain.width + len(texts))
+    sample = draw_sample(client, table, schema, texts, quota, rng_of(clone(head)))
     moments = matching_moments(client, table, schema)
     job = submit(client, _fit_sample, for_worker(head), sample, moments, quota, table.unit)
     fitted, widths = job.result()
@@ -92,9 +97,11 @@ def _with_extent(stack: Stack, extents: list[tuple[Floats, Floats]]) -> Stack:
     return replace(stack, target_range=target_range, edges=joined_ranges([stack.edges, target_range]))
 
 
-def _fit_sample(estimator: Any, sample: Rows, moments: Rows, quota: Quota, unit: float) -> tuple[Fitted, Floats]:
+def _fit_sample(estimator: Any, sample: Sample, moments: Rows, quota: Quota, unit: float) -> tuple[Fitted, Floats]:
     population = None if (quota.taken == quota.sizes).all() else Population(quota.sizes, quota.taken, moments)
-    stack, grouping = fit_estimator(estimator, sample, unit, None, population=population)
+    rows, cells = sample
+    sources = list(sources_in(cells, rows.schema, text_wishes(estimator, cells.names)))
+    stack, grouping = fit_estimator(estimator, rows, unit, None, sources, population)
     return Fitted(replace(stack, shards=()), grouping), stack.widths(stack.rows)
 
 

@@ -10,6 +10,7 @@ from parzen.density.space import MOST_PERIODS
 from parzen.density.spaces import Stated
 from parzen.engine import Floats
 from parzen.errors import InputError, listed, quoted
+from parzen.estimators.state import is_learned
 from parzen.tables.columns import OTHER, Column
 from parzen.tables.schema import Schema
 from parzen.tables.table import read_table
@@ -17,7 +18,30 @@ from parzen.tables.table import read_table
 
 def place_of(key: Any, schema: Schema) -> int:
     """Among the user's columns, by name or else by position."""
-    names = [column.name for column in schema.columns]
+    return _place_among(key, [column.name for column in schema.columns])
+
+
+def text_wishes(estimator: Any, names: list[str]) -> dict[int, bool]:
+    """The parameter `text`, by place. Only the learned classifier and regressor read any."""
+    text: Any = getattr(estimator, "text", False)
+    if isinstance(text, str):
+        text = [text]
+    if isinstance(text, Mapping):
+        wishes = {_place_among(key, names): bool(is_wanted) for key, is_wanted in text.items()}
+    elif np.ndim(text) == 1:
+        wishes = {_place_among(key, names): True for key in text}
+    elif text is None or text is False:
+        wishes = {}
+    else:
+        raise InputError(f"text must be None, False, some columns, or a dictionary by column, not {text!r}")
+    if text is not False and is_learned(estimator):
+        return wishes
+    if any(wishes.values()):
+        raise InputError("only bandwidth='auto' reads text")
+    return dict.fromkeys(range(len(names)), False)
+
+
+def _place_among(key: Any, names: list[str]) -> int:
     if str(key) in names:
         return names.index(str(key))
     if isinstance(key, Integral) and not isinstance(key, bool) and -len(names) <= int(key) < len(names):

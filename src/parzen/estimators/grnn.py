@@ -51,6 +51,9 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         "auto" stacks a radial basis network and a kernel-weighted plane, and follows a trend for up to half the
         targets' range beyond it. A number, or an array for each column, is the Gaussian's standard deviation in
         the data's own units, and gives the plain weighted mean.
+    text : None, False, list of columns, or mapping from columns to booleans
+        By default, text is read where held-out rows show that it helps. A listed column is read as text in any
+        case. False keeps a column, or all, from that.
     dtype, n_jobs, random_state, device, verbose
         Shared by all estimators: see docs/api.md.
     """
@@ -73,7 +76,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         batch = GivenRows(table, targets=targets.reshape(len(targets), -1), groups=groups)
 
         rows, unit = self._first_rows(batch, _weights_for(batch, sample_weight))
-        fitted = self._fitted(rows, unit, groups)
+        fitted = self._fitted(rows, unit, groups, self._sources(table, rows))
         adopt(self, X, fitted, target_shape_=targets.shape[1:], look_=Look.of(X, fitted.model.schema))
         return self
 

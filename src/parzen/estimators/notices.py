@@ -16,12 +16,14 @@ from parzen.errors import (
     ExtremeTargetWarning,
     GroupWarning,
     IgnoredColumnWarning,
+    LongTextWarning,
     listed,
     quoted,
 )
 from parzen.model.grouping import Fitted
 from parzen.tables.surprises import DESCRIPTIONS, Surprise
 from parzen.targets.stack import TargetStack
+from parzen.text.ngrams import MOST_CHARACTERS
 
 _MOST_NAMED = 8
 _PACKAGE = str(Path(__file__).parents[1])
@@ -61,6 +63,10 @@ def decisions(fitted: Fitted, spelled: Callable[[Indices], str]) -> Iterator[Dat
     if coded:
         codes = _some([f"{_numbers(column.codes)} in {quoted(column.name)}" for column in coded])
         yield CodedGapWarning(f"Took {codes} for a gap.", [column.name for column in coded])
+
+    cut = [column.name for column in model.schema.columns if column.n_cut]
+    if cut:
+        yield LongTextWarning(f"Read only the first {MOST_CHARACTERS:,} characters of a cell in {listed(cut)}.", cut)
 
     if grouping is not None and not grouping.are_given and len(grouping.key):
         names = [model.schema.used[at].name for at in grouping.key]

@@ -34,6 +34,9 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         By default, the classes' shares of the training weight.
     costs : None or array of shape (classes, classes)
         `costs[i, j]` is the cost of predicting class j when i is true.
+    text : None, False, list of columns, or mapping from columns to booleans
+        By default, text is read where held-out rows show that it helps. A listed column is read as text in any
+        case. False keeps a column, or all, from that.
     dtype, n_jobs, random_state, device, verbose
         Shared by all estimators: see docs/api.md.
     """
@@ -49,6 +52,7 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         *,
         priors: Any = None,
         costs: Any = None,
+        text: Any = None,
         dtype: str = "float32",
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -56,7 +60,7 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         verbose: bool = False,
     ) -> None:
         super().__init__(
-            bandwidth, dtype=dtype, n_jobs=n_jobs, random_state=random_state, device=device, verbose=verbose
+            bandwidth, text=text, dtype=dtype, n_jobs=n_jobs, random_state=random_state, device=device, verbose=verbose
         )
         self.priors = priors
         self.costs = costs
@@ -129,7 +133,7 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
                 raise InputError("X_val and y_val go together, with bandwidth='grid' or 'spacing-search'")
             validation = _validation(X_val, y_val, rows.schema, classes)
 
-        fitted = self._fitted(rows, unit, batch.groups, validation=validation)
+        fitted = self._fitted(rows, unit, batch.groups, self._sources(table, rows), validation)
         adopt(self, X, fitted, classes_=classes)
         return self
 

@@ -24,6 +24,22 @@ _COMPUTED_ON_USE = "feature_importances_", "background_rows_"
 
 
 class SupervisedWindowEstimator(WindowEstimator):
+    def __init__(
+        self,
+        bandwidth: Any = "auto",
+        *,
+        text: Any = None,
+        dtype: str = "float32",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            bandwidth, dtype=dtype, n_jobs=n_jobs, random_state=random_state, device=device, verbose=verbose
+        )
+        self.text = text
+
     @abstractmethod
     def _as_predicted(self, answers: Floats) -> Floats:
         """From the model's answers to the probabilities or the targets, in the shape that the user gets."""
@@ -59,6 +75,7 @@ class SupervisedWindowEstimator(WindowEstimator):
         schema = self.schema_
         engine = engine_of(self)
         width = len(schema.used)
+        places, owners = np.unique(schema.places, return_inverse=True)
         n_tasks = math.ceil(len(table.values) / _QUERIES_IN_A_TASK)
 
         background = self.model_.rows.points[self._background(), :width]
@@ -77,8 +94,8 @@ class SupervisedWindowEstimator(WindowEstimator):
                 part = table.rows_from(rows.start, rows.stop - rows.start)
                 queries = schema.encode(part)[:, :width]
                 surprises.extend(surprises_in(part, queries, schema))
-                parts[rows, schema.places] = shapley_values(
-                    answer, queries, background, of_background, self.model_.seed
+                parts[rows, places] = shapley_values(
+                    answer, queries, background, of_background, self.model_.seed, owners
                 )
                 advance()
 

@@ -1,6 +1,6 @@
 """What the three Parzen-window estimators share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from parzen.engine import Floats
 from parzen.engine.blas import one_blas_thread
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
-from parzen.estimators.columns import stated_of
+from parzen.estimators.columns import stated_of, text_wishes
 from parzen.estimators.notices import warn_of_fit
 from parzen.estimators.state import (
     engine_of,
@@ -31,12 +31,15 @@ from parzen.insight import novelty
 from parzen.insight.explain import Explanation, explain
 from parzen.model.grouping import Fitted
 from parzen.model.stack import Stack
+from parzen.recipes.backlogs import with_first_batch
 from parzen.recipes.groups import fit_for_groups
 from parzen.recipes.growing import GivenRows, extended
 from parzen.recipes.request import Request
+from parzen.recipes.texts import Source, read_texts, sources_in
 from parzen.tables.restoring import digests_of
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
+from parzen.tables.table import RawTable
 from parzen.tables.weights import read_weights, weight_unit
 from parzen.targets.codes import without_codes
 
@@ -105,28 +108,43 @@ class WindowEstimator(TableEstimator):
         unit = weight_unit(weights)
         counts = weights / unit
 
-        schema = Schema.fit(table, counts, reading_of(self))
+        as_text = {at for at, is_wanted in text_wishes(self, table.names).items() if is_wanted}
+        schema = Schema.fit(replace(table, declared=table.declared | as_text), counts, reading_of(self))
         if batch.groups is not None:
             schema = schema.with_groups_hashed(batch.groups)
         rows = Rows.of(schema.encode(table), counts, batch.labels, n_classes, batch.targets, schema)
         return rows, unit
 
-    def _fitted(self, rows: Rows, unit: float, groups: Floats | None, validation: Validation | None = None) -> Fitted:
+    def _sources(self, table: RawTable, rows: Rows) -> list[Source]:
+        return list(sources_in(table, rows.schema, text_wishes(self, table.names)))
+
+    def _fitted(
+        self,
+        rows: Rows,
+        unit: float,
+        groups: Floats | None,
+        sources: Sequence[Source] = (),
+        validation: Validation | None = None,
+    ) -> Fitted:
         with self._reporting():
-            return fit_estimator(self, rows, unit, groups, validation=validation)
+            return fit_estimator(self, rows, unit, groups, sources, validation=validation)
 
     def _remember_identifiers(self, X: Any) -> None:
-        """After the first of some partial fits, since a later batch may show one to be a category."""
+        """After the first of some partial fits, since a later batch may show one to be a category, or text."""
         model = self.model_
-        if model.is_learned and len(model.schema.identifiers):
-            digests = digests_of(query_table(self, X), model.schema)
-            rows = replace(model.rows, digests=digests)
-            self.model_ = replace(model, shards=(rows,))
+        if not model.is_learned:
+            return
+        table = query_table(self, X)
+        if len(model.schema.identifiers):
+            rows = replace(model.rows, digests=digests_of(table, model.schema))
+            model = replace(model, shards=(rows,))
+        has_given_groups = self.grouping_ is not None and self.grouping_.are_given
+        self.model_ = with_first_batch(model, table, text_wishes(self, table.names), has_given_groups)
 
     def _extended(self, fitted: Fitted, batch: GivenRows, sample_weight: Any) -> Fitted:
         weights = read_weights(sample_weight, len(batch.table.values))
         learner = copy(self).set_params(bandwidth="auto")
-        grown = extended(fitted, batch, weights, learner._fitted)
+        grown = extended(fitted, batch, weights, learner._fitted, text_wishes(learner, batch.table.names))
         warn_of_fit(grown, before=fitted)
         return grown
 
@@ -143,18 +161,22 @@ def fit_estimator(
     rows: Rows,
     unit: float,
     groups: Floats | None,
+    sources: Sequence[Source] = (),
     population: Population | None = None,
     validation: Validation | None = None,
 ) -> Fitted:
     """The estimator's recipe, under its settings. The estimator itself is left as it is."""
     engine = engine_of(estimator)
+    with one_blas_thread():
+        scored = read_texts(rows, sources)
+    rows = scored.rows
 
     def fit(rows: Rows) -> Stack:
         rng = rng_of(estimator)
         seed = int(rng.integers(2**31))
         stated = stated_of(estimator, rows.schema)
         request = Request(estimator.bandwidth, engine, rng, seed, unit, population, stated, validation)
-        return type(estimator).recipe(rows, request)
+        return type(estimator).recipe(scored.for_model(rows), request)
 
     # Groups matter only to a rule that leaves rows out, so no other looks for them.
     leaves_rows_out = isinstance(estimator.bandwidth, str) and estimator.bandwidth in _TUNED and validation is None

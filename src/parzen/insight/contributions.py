@@ -47,9 +47,14 @@ def _evenly(weights: Floats, count: int, phase: float) -> Indices:
     return np.searchsorted(below[:-1], (np.arange(count) + phase) / count * below[-1])
 
 
-def shapley_values(answer: Answer, queries: Floats, background: Floats, of_background: Floats, seed: int) -> Floats:
-    """(queries, columns, outputs). Only where a query and a background row differ is there anything to work out."""
-    width = queries.shape[1]
+def shapley_values(
+    answer: Answer, queries: Floats, background: Floats, of_background: Floats, seed: int, owners: Indices
+) -> Floats:
+    """(queries, columns, outputs). Only where a query and a background row differ is there anything to work out.
+
+    `owners` number the column that each stored value is of, in order. A text has several.
+    """
+    width = int(owners[-1]) + 1
     n_outputs = of_background.shape[1]
     if width <= MOST_EXACT:
         orders = None
@@ -58,7 +63,7 @@ def shapley_values(answer: Answer, queries: Floats, background: Floats, of_backg
         orders = _orders(len(background), width, np.random.default_rng(seed))
         points_per_pair = 2 * width
     n_pairs = len(queries) * len(background)
-    step = max(VALUES_AT_ONCE // (points_per_pair * (width + n_outputs)), 1)
+    step = max(VALUES_AT_ONCE // (points_per_pair * (len(owners) + n_outputs)), 1)
 
     of_queries = answer(queries)
     spread = np.sqrt(of_background.var(axis=0).sum()) + 1e-100
@@ -66,7 +71,7 @@ def shapley_values(answer: Answer, queries: Floats, background: Floats, of_backg
     for first in range(0, n_pairs, step):
         numbers = np.arange(first, min(first + step, n_pairs))
         query, other = np.divmod(numbers, len(background))
-        pairs = _Pairs(answer, queries[query], background[other], of_queries[query], of_background[other])
+        pairs = _Pairs(answer, owners, queries[query], background[other], of_queries[query], of_background[other])
         changes = pairs.over_all_subsets() if orders is None else pairs.around(orders[other], spread)
         np.add.at(parts, query, changes)
     return parts / len(background)
@@ -88,6 +93,7 @@ class _Pairs(NamedTuple):
     """Of a query and a background row."""
 
     answer: Answer
+    owners: Indices
     queries: Floats
     others: Floats
     of_queries: Floats
@@ -95,11 +101,16 @@ class _Pairs(NamedTuple):
 
     @property
     def differ(self) -> np.ndarray:
-        return (self.queries != self.others) & ~(np.isnan(self.queries) & np.isnan(self.others))
+        by_value = (self.queries != self.others) & ~(np.isnan(self.queries) & np.isnan(self.others))
+        return np.logical_or.reduceat(by_value, np.flatnonzero(np.diff(self.owners, prepend=-1)), axis=1)
+
+    def _mixed(self, pair: Indices, is_taken: np.ndarray) -> Floats:
+        """The answers for these pairs, with the query's values in the columns that are taken."""
+        return self.answer(np.where(is_taken[:, self.owners], self.queries[pair], self.others[pair]))
 
     def over_all_subsets(self) -> Floats:
         """sum_S |S|! (D - |S| - 1)! / D! (f(S and i) - f(S)), over the subsets S without column i."""
-        width = self.queries.shape[1]
+        width = int(self.owners[-1]) + 1
         subsets = np.arange(2**width)  # as bit masks
         bits = 1 << np.arange(width)
         is_taken = (subsets[:, None] & bits) > 0
@@ -108,7 +119,7 @@ class _Pairs(NamedTuple):
         reduced = subsets & (self.differ @ bits)[:, None]
         pair, subset = np.nonzero(reduced == subsets)
         values = np.empty((*reduced.shape, self.of_queries.shape[1]))
-        values[pair, subset] = self.answer(np.where(is_taken[subset], self.queries[pair], self.others[pair]))
+        values[pair, subset] = self._mixed(pair, is_taken[subset])
         values = np.take_along_axis(values, reduced[:, :, None], axis=1)
 
         weights = np.array([1 / (width * math.comb(width - 1, size)) for size in range(width)])
@@ -136,9 +147,12 @@ class _Pairs(NamedTuple):
         for start in range(1, int(n_starts.max())):
             own = np.flatnonzero(n_starts > start)
             turned = _ranks((angles[own] + start / n_starts[own, None]) % 1)
-            pairs = _Pairs(self.answer, self.queries[own], self.others[own], self.of_queries[own], self.of_others[own])
-            total[own] += sum(pairs._both_ways(turned))
+            total[own] += sum(self._only(own)._both_ways(turned))
         return total / (2 * n_starts[:, None, None])
+
+    def _only(self, pairs: Indices) -> "_Pairs":
+        values = self.queries, self.others, self.of_queries, self.of_others
+        return _Pairs(self.answer, self.owners, *(each[pairs] for each in values))
 
     def _both_ways(self, places: Indices) -> tuple[Floats, Floats]:
         return self._changes(places), self._changes(places.shape[1] - 1 - places)
@@ -151,8 +165,7 @@ class _Pairs(NamedTuple):
         values = np.repeat(self.of_queries[:, None], places.shape[1] + 1, axis=1)
         values[:, 0] = self.of_others
         if len(pair):
-            mixed = np.where(places[pair] <= step[:, None], self.queries[pair], self.others[pair])
-            values[pair, changes[pair, step]] = self.answer(mixed)
+            values[pair, changes[pair, step]] = self._mixed(pair, places[pair] <= step[:, None])
 
         changes_so_far = np.column_stack([np.zeros(len(places), np.intp), changes])
         reached = np.take_along_axis(values, changes_so_far[:, :, None], axis=1)

@@ -45,8 +45,10 @@ def shuffled_shares(
     """sum_q counts_q |predict(point_q with its donor's value in column i) - predict(point_q)|^2, as shares over i."""
     usual = predict(schema.with_derived(points))
     movements = np.zeros(len(schema.columns))
-    with progress.steps("Weighing the columns", len(schema.used)) as advance:
-        for at, place in enumerate(schema.places):
+    places = np.unique(schema.places)
+    with progress.steps("Weighing the columns", len(places)) as advance:
+        for place in places:
+            at = slice(*schema.places.searchsorted([place, place + 1]))  # a text's scores move together
             if not np.array_equal(points[:, at], donors[:, at], equal_nan=True):
                 shuffled = points.copy()
                 shuffled[:, at] = donors[:, at]

@@ -31,6 +31,7 @@ class Region(NamedTuple):
     low: Floats
     high: Floats
     steps: Floats  # 0 where any value will do
+    of_levels: dict[int, Floats]  # by the place of a category with a reader: its levels' scores
 
     @classmethod
     def of(cls, rows: Rows, schema: Schema, are_whole: np.ndarray) -> Self:
@@ -43,7 +44,7 @@ class Region(NamedTuple):
         is_days = is_date & ~(np.nan_to_num(stored - low) % 86_400).any(axis=0)
         is_whole = schema.is_category | are_whole | is_flag | is_date
         steps = np.select([is_days, is_whole], [86_400.0, 1.0], _finer_steps(stored))
-        return cls(schema, low, np.fmax.reduce(stored), steps)
+        return cls(schema, low, np.fmax.reduce(stored), steps, _scores_of_levels(stored, schema))
 
     def drawn(self, count: int, rng: np.random.Generator) -> Floats:
         shares = rng.random((count, len(self.low)))
@@ -66,7 +67,31 @@ class Region(NamedTuple):
     def _snapped(self, values: Floats) -> Floats:
         n_steps = np.rint((values - self.low) / np.where(self.steps, self.steps, 1))
         values = np.where(self.steps, (self.low + n_steps * self.steps).round(12), values)
-        return self.schema.with_derived(values.clip(self.low, self.high))
+        return self.schema.with_derived(self._with_scores(values.clip(self.low, self.high)))
+
+    def _with_scores(self, values: Floats) -> Floats:
+        """A level has its own. Text cannot be made up, so it is left as a gap."""
+        schema = self.schema
+        for place in schema.read_columns:
+            if place in self.of_levels:
+                codes = values[:, schema.places.searchsorted(place)].astype(np.intp)
+                values[:, schema.scores_of(place)] = self.of_levels[place][codes]
+            else:
+                values[:, schema.places == place] = np.nan
+        return values
+
+
+def _scores_of_levels(stored: Floats, schema: Schema) -> dict[int, Floats]:
+    found = {}
+    for place in schema.read_columns:
+        column = schema.columns[place]
+        codes = stored[:, schema.places.searchsorted(place)]
+        is_listed = codes >= 0
+        if column.kind == "category" and is_listed.any():
+            scores = stored[:, schema.scores_of(place)]
+            found[place] = np.zeros((len(column.levels) + len(column.later_levels), scores.shape[1]))
+            found[place][codes[is_listed].astype(np.intp)] = scores[is_listed]
+    return found
 
 
 def _finer_steps(stored: Floats) -> Floats:

@@ -39,10 +39,21 @@ def level_tables(
     folds = deal(ids, _FOLDS, rng)
     tables, cross_fitted = [], []
     for sources in wanted:
-        table, values = _table(sources, points, centred, counts, folds)
+        first, second = sources[0]
+        scores = schema.scores_of(schema.places[first])
+        unexplained = _beyond(points[:, scores], centred, counts) if first == second and len(scores) else centred
+        table, values = _table(sources, points, unexplained, counts, folds)
         tables.append(table)
         cross_fitted.append(values)
     return tuple(tables), np.hstack(cross_fitted)
+
+
+def _beyond(scores: Floats, centred: Floats, counts: Floats) -> Floats:
+    """What a plane through a level's scores leaves of the targets. A rare level's mean then shrinks towards that."""
+    terms = np.column_stack([np.ones(len(scores)), np.nan_to_num(scores)])
+    roots = np.sqrt(counts)[:, None]
+    slopes = np.linalg.lstsq(roots * terms, roots * centred)[0]
+    return centred - terms @ slopes
 
 
 def _pairs(sizes: Indices, n_points: int) -> Indices:

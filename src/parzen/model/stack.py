@@ -8,7 +8,7 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from parzen.checks import require, require_shape
+from parzen.checks import require, require_places, require_shape
 from parzen.engine import Engine, Floats, Indices
 from parzen.model.doubt import Doubt
 from parzen.model.history import History
@@ -16,6 +16,7 @@ from parzen.model.interface import Expert, Influence, Partial, Sizes
 from parzen.model.stand_ins import Filled, first_gaps
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
+from parzen.text.backlog import Backlog
 
 Member = TypeVar("Member", bound=Expert)
 
@@ -37,6 +38,7 @@ class Stack(ABC, Generic[Member]):
     history: History
     doubt: Doubt = field(default_factory=Doubt.none)
     stand_ins: Floats = field(default_factory=lambda: np.empty((0, 0)))  # see `stand_ins_for`, if it has any
+    backlogs: tuple[Backlog, ...] = ()  # of text, from partial fits
 
     @abstractmethod
     def combined(self, answers: list[Floats]) -> Floats:
@@ -67,6 +69,8 @@ class Stack(ABC, Generic[Member]):
         for expert in self.experts:
             expert.check_sizes(sizes)
         self.history.check_against(len(self.schema.used), self.n_targets)
+        backlogged = np.array([backlog.column for backlog in self.backlogs], np.intp)
+        require_places(backlogged, len(self.schema.columns), "a column of text")
         for shard in self.shards:
             self.check_shard(shard)
         require(not self.shards or self.adds_up([shard.totals for shard in self.shards]), "the totals are wrong")

@@ -1,6 +1,6 @@
 """Adds a batch of rows to a stack, and fits a learned one afresh when its `History` says that it is due."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.model.grouping import Fitted, Grouping
 from parzen.model.stack import Stack
+from parzen.recipes.backlogs import sources_for_refit, with_batch, with_sources_kept
+from parzen.recipes.texts import Source, Wishes
 from parzen.tables.columns import as_levels, digest
 from parzen.tables.restoring import digests_of, newly_filled, restored, with_last_rows
 from parzen.tables.rows import Rows
@@ -27,10 +29,12 @@ class GivenRows(NamedTuple):
     groups: Floats | None = None
 
 
-def extended(
-    fitted: Fitted, batch: GivenRows, weights: Floats, fit: Callable[[Rows, float, Floats | None], Fitted]
-) -> Fitted:
-    """The kernel averages take the rows in at once. `fit` takes rows, their weights' unit and any given groups."""
+Fit = Callable[[Rows, float, Floats | None, Sequence[Source]], Fitted]
+"""From rows, their weights' unit, any given groups, and the columns that may be text."""
+
+
+def extended(fitted: Fitted, batch: GivenRows, weights: Floats, fit: Fit, wishes: Wishes) -> Fitted:
+    """The kernel averages take the rows in at once."""
     stack, grouping = fitted
     table = batch.table
     are_given = grouping is not None and grouping.are_given
@@ -65,6 +69,7 @@ def extended(
 
     has_new_codes = isinstance(stack, TargetStack) and stack.has_new_codes(rows)
     stack = stack.with_rows(replace(rows, digests=digests_of(table, schema)))
+    stack = with_batch(stack, table, wishes, are_given)
     filled = newly_filled(schema, table)
     is_due = stack.history.is_due(stack.n_given, stack.growth_to_refit)
     if not (is_due or filled or has_first_gaps or has_new_codes):
@@ -75,7 +80,10 @@ def extended(
         whole = with_last_rows(whole, with_dates(table), filled)
     all_rows, unit = _afresh(stack, whole)
     keeps_groups = are_given or any(column.ignored_as == "group" for column in schema.columns)
-    model, grouping = fit(all_rows, unit, stack.rows.groups if keeps_groups else None)
+    sources = sources_for_refit(stack, whole, all_rows, wishes)
+    model, grouping = fit(all_rows, unit, stack.rows.groups if keeps_groups else None, sources)
+    if sources:
+        model = with_sources_kept(model, sources, digests_of(whole, model.schema, _were_hashed(stack)))
 
     history = replace(model.history, patience=stack.history.next_patience)
     if grouping is not None:
@@ -101,6 +109,10 @@ def _refuse_without_widths(stack: Stack, rows: Rows) -> None:
         raise InputError(cause, "Call fit with more rows, or give a fixed bandwidth")
 
 
+def _were_hashed(stack: Stack) -> list[bool]:
+    return [column.is_hashed or column.is_identifier for column in stack.schema.columns]
+
+
 def _afresh(stack: Stack, table: RawTable) -> tuple[Rows, float]:
     """The rows under a new schema, and the unit of their weights."""
     old = stack.rows
@@ -110,7 +122,7 @@ def _afresh(stack: Stack, table: RawTable) -> tuple[Rows, float]:
     schema = Schema.fit(table, weights, "every level")
     rows = Rows.of(schema.encode(table), weights, old.given_labels, old.n_classes, targets, schema)
 
-    were_hashed = [column.is_hashed or column.is_identifier for column in old.schema.columns]
+    were_hashed = _were_hashed(stack)
     columns = []
     for column, before, was_hashed in zip(schema.columns, old.schema.columns, were_hashed, strict=True):
         if before.ignored_as == "group":

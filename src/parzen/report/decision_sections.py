@@ -1,5 +1,6 @@
 """The parts of a report that help to decide: thresholds, the columns' effects, intervals, and rows worked through."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from parzen.report.reasons import Reasons, reasons_for, training_targets
 from parzen.report.style import COLOURS
 from parzen.report.subject import Subject
 from parzen.report.verdict import COVERAGES
+from parzen.report.words import words_sentences
 from parzen.tables.table import label_texts
 
 _RECALLS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1.0)
@@ -74,6 +76,8 @@ def effect_section(subject: Subject, leading: list[int], outputs: dict[int, str]
     names = [outputs[at] for at in shown]
     drawn = []
     for at in leading:
+        if subject.model.schema_.columns[at].kind == "text":  # it has no typical values
+            continue
         column = subject.X[:, at]
         values = _typical_values(column)
         if len(values):
@@ -147,7 +151,7 @@ def worked_classes(subject: Subject, focus: int) -> list[Section]:
         for row in rows
     ]
     reasons = reasons_for(model, subject.X[rows], _REASONS, predicted[rows])[0]
-    return _worked(subject, chosen, texts, reasons, None)
+    return _worked(subject, chosen, _with_words(texts, subject, rows, predicted[rows]), reasons, None)
 
 
 def worked_amounts(subject: Subject, target: int) -> list[Section]:
@@ -173,7 +177,14 @@ def worked_amounts(subject: Subject, target: int) -> list[Section]:
         for row in rows
     ]
     reasons = reasons_for(model, subject.X[rows], _REASONS)[target]
-    return _worked(subject, chosen, texts, reasons, target)
+    return _worked(subject, chosen, _with_words(texts, subject, rows, [target] * len(rows)), reasons, target)
+
+
+def _with_words(texts: list[str], subject: Subject, rows: list[int], outputs: Iterable[int]) -> list[str]:
+    return [
+        " ".join([text, *words_sentences(subject.model, subject.X[row], output)])
+        for text, row, output in zip(texts, rows, outputs, strict=True)
+    ]
 
 
 def _worked(

@@ -22,7 +22,7 @@ def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None
     parts = model.contributions(X).parts.reshape(len(X), X.width, -1)
     if classes is not None:
         parts = np.take_along_axis(parts, classes[:, None, None], axis=2)
-    used = model.schema_.places
+    used = np.unique(model.schema_.places)
     names = np.array(X.columns, object)
     texts = np.column_stack([_as_text(column) for column in X])
 

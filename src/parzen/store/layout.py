@@ -63,14 +63,34 @@ from parzen.targets.process import TargetProcess
 from parzen.targets.separate import SeparateStack, SeparateTargets
 from parzen.targets.stack import Calibration, Extremes, Level, TargetStack
 from parzen.targets.warp import Warp
+from parzen.text.backlog import Backlog, Corpus
+from parzen.text.lexicon import Lexicon
+from parzen.text.ngrams import Bags
+from parzen.text.reader import Reader
 from parzen.validation.observations import Observations
 
 CLOCK = Choice(get_args(Clock))
+LEXICON = Record(Lexicon, {"buckets": INDICES, "counts": INDICES, "n_cells": INTEGER})
+READER = Record(
+    Reader,
+    {
+        "lexicon": LEXICON,
+        "weights": FLOATS,
+        "offsets": FLOATS,
+        "reads_digits": BOOLEAN,
+        "digests": FLOATS,
+        "known": FLOATS,
+    },
+)
+CORPUS = Record(Corpus, {"digests": FLOATS, "bags": Record(Bags, {"starts": INDICES, "buckets": INDICES})})
+BACKLOG = Record(
+    Backlog, {"column": INTEGER, "reads_digits": BOOLEAN, "earlier": Maybe(READER), "batches": Many(CORPUS)}
+)
 COLUMN = Record(
     Column,
     {
         "name": TEXT,
-        "kind": Choice(("number", "date", "category", "ignored")),
+        "kind": Choice(("number", "date", "category", "text", "ignored")),
         "levels": Many(TEXT),
         "fill": NUMBER,
         "has_gaps": BOOLEAN,
@@ -83,6 +103,8 @@ COLUMN = Record(
         "low": NUMBER,
         "high": NUMBER,
         "codes": Many(NUMBER),
+        "reader": Maybe(READER),
+        "n_cut": INTEGER,
         "clock": CLOCK,
     },
 )
@@ -334,6 +356,7 @@ def models(schema: Schema) -> dict[str, Codec]:
             "history": HISTORY,
             "doubt": DOUBT,
             "stand_ins": FLOATS_WITH_GAPS,
+            "backlogs": Many(BACKLOG),
         }
         return Record(kind, shared | own, {"schema": schema})
 

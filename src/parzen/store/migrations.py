@@ -56,7 +56,7 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
     history = stack["history"]
     is_density = "padding" not in stack and "target_range" not in stack
     is_learned = history is not None or (is_density and len(stack["experts"]) > 1)
-    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned}
+    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned, "backlogs": []}
     stack["experts"] = _without_interactions_3(stack["experts"])
     stack["doubt"] = layout.DOUBT.dump(_doubt_3(stack))
 
@@ -103,7 +103,7 @@ def _doubt_3(stack: Contents) -> Doubt:
 
 def _schema_3(schema: Contents) -> Contents:
     spellings = [spelling | {"clock": "either"} for spelling in schema["spellings"]]
-    columns = [_column_3(column) for column in schema["columns"]]
+    columns = [_column_3(column) | {"reader": None, "n_cut": 0} for column in schema["columns"]]
     return schema | {"columns": columns, "spellings": spellings, "pairs": []}
 
 

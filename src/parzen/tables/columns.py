@@ -1,7 +1,7 @@
 """One of the user's columns as a model knows it, and how its values are stored."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -12,6 +12,7 @@ from parzen.engine import Floats
 from parzen.errors import quoted
 from parzen.tables.spelling import Clock, parse_clock
 from parzen.tables.table import BOOLEAN_LEVELS, BOOLEAN_TEXTS, RawTable, level_text, looked_up, parse_date, parse_number
+from parzen.text.reader import Reader, places_among
 
 OTHER = -1
 """The code of a level that the column does not list."""
@@ -37,10 +38,12 @@ class Column:
     other category          a flag for each level; one for gaps if `has_gaps`; one for any other level
     with `has_short_codes`  the same, with a point on a sphere in place of the levels' flags
     ignored                 none
+
+    A column with a `reader` is stored as several: see `as_stored`. The levels of text are the cells that recur.
     """
 
     name: str
-    kind: Literal["number", "date", "category", "ignored"]
+    kind: Literal["number", "date", "category", "text", "ignored"]
     levels: tuple[str, ...] = ()
     fill: float = 0.0
     has_gaps: bool = False
@@ -54,6 +57,8 @@ class Column:
     high: float = 0.0
     codes: tuple[float, ...] = ()  # numbers in training that were taken for gaps
     clock: Clock = "either"
+    reader: Reader | None = field(default=None, compare=False, repr=False)  # of text, or of a category's spellings
+    n_cut: int = 0  # cells of text in training that were too long to be read whole
 
     @classmethod
     def ignored(cls, name: str, reason: Reason, note: str) -> Self:
@@ -64,9 +69,31 @@ class Column:
         """A category as the learned default has it."""
         return cls(name, "category", levels, has_gaps=has_gaps, has_short_codes=len(levels) > _MOST_LEARNED_FLAGS)
 
+    @classmethod
+    def of_text(cls, name: str, recurring: Floats, reader: Reader) -> Self:
+        """`recurring` are digests, in order."""
+        column = cls.of_every_level(name, tuple(digest_name(each) for each in recurring))
+        return replace(column, kind="text", reader=reader, is_hashed=True)
+
     def check(self) -> None:
-        require(bool(self.levels) == (self.kind == "category"), "a column's levels do not match its kind")
-        require(self.kind == "category" or not self.has_short_codes, "only a category has codes")
+        is_matched = self.kind == "text" or bool(self.levels) == (self.kind == "category")
+        require(is_matched, "a column's levels do not match its kind")
+        require(bool(self.levels) or not self.has_short_codes, "only a category has codes")
+        if self.kind != "category":
+            require((self.reader is not None) == (self.kind == "text"), "a column's reader does not match its kind")
+
+    @property
+    def as_stored(self) -> tuple["Column", ...]:
+        """Its values in a point. With a reader they are the level's code, if there are levels, and then the scores."""
+        if self.reader is None:
+            return () if self.kind == "ignored" else (self,)
+        numbers = range(1, self.reader.width + 1)
+        scores = tuple(Column(f"{self.name}, score {number}", "number", has_gaps=self.has_gaps) for number in numbers)
+        return (replace(self, kind="category", reader=None), *scores) if self.levels else scores
+
+    def hashed(self) -> Self:
+        """With the digests of its levels in their place."""
+        return replace(self, levels=tuple(digest_name(digest(level)) for level in self.levels), is_hashed=True)
 
     @property
     def value_width(self) -> int:
@@ -103,6 +130,14 @@ class Column:
     def stored(self, table: RawTable, at: int) -> Floats:
         """The table's column `at`, as this column's values."""
         return self._codes(table, at) if self.kind == "category" else self._numbers(table, at)
+
+    def codes_of(self, digests: Floats) -> Floats:
+        """Of some cells of text."""
+        return np.where(np.isnan(digests), np.nan, places_among(digests, self._level_digests))
+
+    @cached_property
+    def _level_digests(self) -> Floats:
+        return np.array([named_digest(level) for level in self.levels], float)
 
     def digests(self, stored: Floats) -> Floats:
         """The `digest` of each value's text. All gaps and other levels share one."""

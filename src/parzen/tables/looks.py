@@ -85,9 +85,10 @@ class Look:
         return type(self)(self.library, [self.labels[at] for at in places], tuple(self.types[at] for at in places))
 
     def table(self, points: Floats, schema: Schema) -> Any:
-        """A column that the model ignores is all gaps."""
+        """A column that the model ignores is all gaps, and so is text."""
         stored = np.full((len(points), len(schema.columns)), np.nan)
-        stored[:, schema.places] = points
+        is_kept = ~schema.is_score & ~np.isin(schema.places, schema.identifiers)
+        stored[:, schema.places[is_kept]] = points[:, is_kept]
         columns = [_values(*each) for each in zip(schema.columns, stored.T, self.types, strict=True)]
         if self.library == "numpy":
             is_plain = all(each.dtype == columns[0].dtype for each in columns)
@@ -146,7 +147,7 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
     """Numbers as floats, dates as datetime64, and anything else as objects, with None for a gap."""
     name = kind.name.lower()
     is_gap = np.isnan(stored)
-    if column.kind == "category":
+    if column.kind in ("category", "text"):
         meanings: dict[str, Any] = {level_text(each): each for each in kind.categories or ()}
         if set(column.levels) <= set(BOOLEAN_LEVELS) and name.startswith(("bool", "object")):
             meanings = dict(zip(BOOLEAN_LEVELS, (False, True), strict=True))

@@ -23,12 +23,13 @@ def digests_of(table: RawTable, schema: Schema, are_hashed: Sequence[bool] = ())
 
 
 def restored(rows: Rows) -> RawTable:
-    """A row for each given row. An identifier comes back as its digests, and what was not kept as gaps."""
+    """A row for each given row. An identifier or text comes back as its digests, and what was not kept as gaps."""
     schema = rows.schema
     points = rows.points[rows.merged_into]
     values = np.full((len(points), len(schema.columns)), np.nan)
     levels = {}
-    for at, column, stored in zip(schema.places.tolist(), schema.used, points.T, strict=False):
+    for place in np.flatnonzero(~schema.is_score):
+        at, column, stored = int(schema.places[place]), schema.used[place], points[:, place]
         values[:, at] = stored
         if column.kind == "category":
             values[:, at], levels[at] = _sorted_levels(column, stored)

@@ -12,8 +12,9 @@ from parzen.checks import require, require_places
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.tables.calendar import Cycle
+from parzen.tables.cells import with_scores
 from parzen.tables.codes import are_codes
-from parzen.tables.columns import OTHER, Column, digest, digest_name
+from parzen.tables.columns import OTHER, Column, digest
 from parzen.tables.encoding import Encoding, plain_part
 from parzen.tables.level_tables import KnownPoints, LevelTable, joined, with_their_mean
 from parzen.tables.pairs import Pair
@@ -56,13 +57,17 @@ class Schema:
         if needed > MOST_COORDINATES:
             cause = f"the table's levels need {needed:,} coordinates; the limit is {MOST_COORDINATES:,}"
             raise InputError(cause, "Leave out some text columns")
-        if not schema.used:
-            first = schema.columns[0]
+        if reading != "every level":  # the learned models may yet find a use for text
+            schema.check_has_columns()
+        return schema
+
+    def check_has_columns(self) -> None:
+        if not self.used:
+            first = self.columns[0]
             raise InputError(
                 f"no column is left to learn from: {quoted(first.name)} is {first.note}",
                 "Add a column of measurements or categories",
             )
-        return schema
 
     @classmethod
     def of_numbers(cls, count: int) -> Self:
@@ -114,17 +119,42 @@ class Schema:
 
     @cached_property
     def identifiers(self) -> Indices:
-        """Their places among the user's columns."""
-        return np.flatnonzero([column.is_identifier for column in self.columns])
+        """Their places among the user's columns, and those of text, whose rows are known by their digests too."""
+        return np.flatnonzero([column.is_identifier or column.kind == "text" for column in self.columns])
 
     @cached_property
     def places(self) -> Indices:
-        """Where each column in use is among the user's."""
-        return np.flatnonzero([column.kind != "ignored" for column in self.columns])
+        """Where each column in use is among the user's. Those that come of one column with a reader share a place."""
+        return np.repeat(np.arange(len(self.columns)), [len(column.as_stored) for column in self.columns])
 
     @cached_property
     def used(self) -> tuple[Column, ...]:
-        return tuple(self.columns[at] for at in self.places)
+        """The stored columns: numbers, dates and categories. Text is among them as its scores."""
+        return tuple(stored for column in self.columns for stored in column.as_stored)
+
+    @cached_property
+    def read_columns(self) -> list[int]:
+        """The places of the user's columns that have a reader."""
+        return [at for at, column in enumerate(self.columns) if column.reader is not None]
+
+    @cached_property
+    def is_score(self) -> NDArray[np.bool_]:
+        """For each column in use, whether a reader gives it."""
+        return np.isin(self.places, self.read_columns) & ~self.is_category
+
+    def scores_of(self, place: int) -> Indices:
+        """The columns in use that are the scores of the user's column at this place."""
+        return np.flatnonzero(self.is_score & (self.places == place))
+
+    def has_lone_text(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether each point has a cell of text that is not among those that recur."""
+        found = np.zeros(len(points), bool)
+        for at in self.read_columns:
+            column = self.columns[at]
+            if column.kind == "text":
+                first = points[:, self.places.searchsorted(at)]
+                found |= first == OTHER if column.levels else ~np.isnan(first)
+        return found
 
     @cached_property
     def plain(self) -> Encoding:
@@ -151,12 +181,12 @@ class Schema:
     @cached_property
     def is_category(self) -> NDArray[np.bool_]:
         """For each column in use."""
-        return np.array([column.kind == "category" for column in self.used])
+        return np.array([column.kind == "category" for column in self.used], bool)
 
     @cached_property
     def _nearest_codes(self) -> Floats:
         """(2, columns in use): no number between these is a code."""
-        low, high = np.array([(column.low, column.high) for column in self.used]).T
+        low, high = np.array([(column.low, column.high) for column in self.used]).reshape(-1, 2).T
         with np.errstate(over="ignore"):
             return np.where(high > low, [2 * low - high, 2 * high - low], [[-np.inf], [np.inf]])
 
@@ -176,7 +206,10 @@ class Schema:
         else:
             points = np.empty((len(table.values), len(self.used)))
             for column, at, values in zip(self.used, self.places.tolist(), points.T, strict=True):
-                values[:] = column.stored(table, at)
+                if self.columns[at].reader is None:
+                    values[:] = column.stored(table, at)
+            for at in self.read_columns:
+                points[:, self.places == at] = with_scores(self.columns[at], table, at)
         if self.numbers_only and np.isnan(points).any():
             at, row = np.argwhere(np.isnan(points.T))[0]
             cause = f"a gap (NaN) at position {table.first + row}, and this density needs every value"
@@ -221,8 +254,7 @@ class Schema:
         def hashed(column: Column) -> Column:
             if not column.levels or not all(digest(level) in digests for level in column.levels):
                 return column
-            names = tuple(digest_name(digest(level)) for level in column.levels)
-            return replace(column, levels=names, is_hashed=True)
+            return column.hashed()
 
         return replace(self, columns=tuple(map(hashed, self.columns)))
 

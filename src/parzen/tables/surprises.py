@@ -1,17 +1,20 @@
 """What a table of queries holds that training did not. Such a row still gets an answer, so the user must hear of it."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from parzen.engine import Floats, Indices
-from parzen.errors import CodedGapWarning, DataWarning, UnseenGapWarning, UnseenLevelWarning
+from parzen.errors import CodedGapWarning, DataWarning, LongTextWarning, UnseenGapWarning, UnseenLevelWarning
 from parzen.tables.columns import OTHER
 from parzen.tables.schema import Schema
 from parzen.tables.table import RawTable
+from parzen.text.ngrams import MOST_CHARACTERS
 
 DESCRIPTIONS: dict[type[DataWarning], str] = {
     CodedGapWarning: "has a code that is taken for a gap",
+    LongTextWarning: f"has text that is cut to {MOST_CHARACTERS:,} characters",
     UnseenGapWarning: "has a gap, which training did not,",
     UnseenLevelWarning: "has a level that training did not,",
 }
@@ -28,9 +31,11 @@ def surprises_in(table: RawTable, points: Floats, schema: Schema) -> list[Surpri
     stored = points[:, : len(schema.used)]
     are_listed = (stored > OTHER).all(axis=0, where=schema.is_category)
     have_gaps = np.isnan(stored).any(axis=0)
-    found = []
+    found = list(_long_texts(table, schema))
     for at in np.flatnonzero(~are_listed | have_gaps):
-        column = schema.used[at]
+        if at and schema.places[at] == schema.places[at - 1]:  # a further score of one text
+            continue
+        column = schema.columns[schema.places[at]]
         is_gap = np.isnan(stored[:, at])
         is_code = is_gap & ~np.isnan(table.values[:, schema.places[at]])
         masks = {
@@ -42,3 +47,13 @@ def surprises_in(table: RawTable, points: Floats, schema: Schema) -> list[Surpri
             if mask.any():
                 found.append(Surprise(kind, column.name, table.first + np.flatnonzero(mask)))
     return found
+
+
+def _long_texts(table: RawTable, schema: Schema) -> Iterator[Surprise]:
+    for at in schema.read_columns:
+        if at in table.levels:
+            texts = table.levels[at]
+            places = np.nan_to_num(table.values[:, at], nan=-1).astype(np.intp).tolist()
+            rows = np.flatnonzero([place >= 0 and len(texts[place]) > MOST_CHARACTERS for place in places])
+            if len(rows):
+                yield Surprise(LongTextWarning, schema.columns[at].name, table.first + rows)

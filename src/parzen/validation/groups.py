@@ -71,7 +71,7 @@ def key_of(rows: Rows, groups: Floats) -> Key:
         values = np.nan_to_num(rows.points[distinct, at], nan=np.inf)
         of_groups = values[firsts]
         seen = np.unique(of_groups[np.isfinite(of_groups)])
-        if len(seen) < 2 or np.mean(values == of_groups[numbers]) <= 0.98:
+        if rows.schema.is_score[at] or len(seen) < 2 or np.mean(values == of_groups[numbers]) <= 0.98:
             continue
         if len(seen) >= _LEAST_TOLD_APART * len(labels):
             is_the_label = digest(level_text(float(of_groups[0]))) == labels[0]
@@ -105,6 +105,7 @@ class _Points(NamedTuple):
         firsts = np.unique(rows.point_ids, return_index=True)[1]
         columns = rows.schema.used
         values = np.nan_to_num(rows.points[firsts, : len(columns)], copy=False, nan=np.inf)
+        values[:, rows.schema.is_score] = 0  # they may have learned the groups from their words, and would hide them
         kinds = np.array([column.kind for column in columns])
         sizes = np.array([len(np.unique(column)) for column in values.T])
 

@@ -43,6 +43,7 @@ def own_weights(rows: Rows) -> Floats:
     # A town goes before its county. Short lists keep their order.
     finest_first = sorted(_factors(rows, firsts), key=lambda factor: -max(factor.codes.max(), _SHORT_LIST))
     expected = _expected_counts(finest_first, counts, _most_settings(rows, counts))
+    expected[rows.schema.has_lone_text(rows.points[firsts])] = 0
     if _is_inflated(counts, expected):
         return np.zeros(len(rows.weights))
     return np.where(expected[point_of] >= _CHANCE, rows.weights / observations, 0.0)
@@ -161,8 +162,9 @@ def _factors(rows: Rows, chosen: Indices) -> Iterator[_Factor]:
 
 
 def _columns(rows: Rows, chosen: Indices) -> Iterator[_Factor]:
-    """A number's gaps come as a flag of their own."""
-    for at, column in enumerate(rows.schema.used):
+    """A number's gaps come as a flag of their own. A level's scores add nothing to its code."""
+    for at in np.flatnonzero(~rows.schema.is_score):
+        column = rows.schema.used[at]
         for key in column.sort_keys(rows.points[chosen, at]):
             yield _Factor(_numbered(key), column.kind != "category")
 

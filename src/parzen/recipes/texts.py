@@ -1,0 +1,233 @@
+"""Settles which columns are read for their words, and gives the training rows those columns' scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from parzen.engine import Floats, Indices
+from parzen.recipes.text_outputs import Terms, design_of, evidence, leading_terms, outputs_of
+from parzen.recipes.text_scores import FittedReader, TextColumn
+from parzen.tables import statistics
+from parzen.tables.cells import Cells
+from parzen.tables.columns import Column
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.tables.table import RawTable
+from parzen.text.backlog import Backlog
+from parzen.text.ngrams import MOST_CHARACTERS, are_numbered
+from parzen.text.reader import Reader, places_among
+from parzen.text.ridge import significance
+
+Wishes = Mapping[int, bool]
+"""By the place of a column: whether the user wants it read as text, or never."""
+
+_LEAST_SIGNIFICANCE = 4.0  # held-out scores share their targets, so chance passes this more often than 4 would suggest
+_LEAST_SIGNIFICANCE_OF_LEVELS = 2.0
+_FEWEST_LEVELS = 20  # fewer cannot be that significant
+_PROSE = 25.0  # n-grams for each row, in cells that do not recur: about ten letters
+_COMMON = 5.0  # times the usual cell's weight
+_MOST_OUTPUTS_TWICE = 8  # more get no second set of scores, for what the other columns leave
+
+
+class Source(NamedTuple):
+    """A column whose spelling may be of use."""
+
+    digests: Floats  # of the given rows' cells; NaN for a gap
+    backlog: Backlog
+    is_forced: bool = False
+    n_cut: int = 0  # cells
+
+
+class _Read(NamedTuple):
+    text: TextColumn
+    fitted: FittedReader
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """The training rows with their texts' scores."""
+
+    rows: Rows
+    merged_into: Indices  # each given row's row in the `texts`
+    texts: dict[int, _Read]  # by the user's column
+
+    @classmethod
+    def plain(cls, rows: Rows) -> Self:
+        return cls(rows, np.empty(0, np.intp), {})
+
+    def for_model(self, rows: Rows) -> Rows:
+        """If these rows leave with their groups, a row's scores must not have learned from its group either."""
+        if not self.texts or rows.groups is None or not rows.leaves_groups:
+            return rows
+        schema = rows.schema
+        groups = np.full(self.merged_into.max() + 2, np.inf)
+        np.minimum.at(groups, self.merged_into, rows.groups)
+        points = rows.points[rows.merged_into]
+        for at, (text, fitted) in self.texts.items():
+            scores = text.scores_without_groups(fitted, groups[:-1])
+            points[:, schema.scores_of(at)] = scores[self.merged_into]
+        regrouped = Rows.of(points, rows.given_weights, rows.given_labels, rows.n_classes, rows.given_targets, schema)
+        return replace(regrouped, digests=rows.digests).in_groups(rows.groups, leave_whole=True)
+
+
+def tried_columns(schema: Schema, wishes: Wishes) -> list[int]:
+    """Those that are asked for, those whose cells hardly recur, categories of many levels, and a table's only one."""
+    fewest_levels = _FEWEST_LEVELS if len(schema.columns) > 1 else 1
+    found = []
+    for at, column in enumerate(schema.columns):
+        is_worth_trying = column.is_identifier or len(column.levels) >= fewest_levels
+        if wishes.get(at, is_worth_trying) and not column.is_hashed:
+            found.append(at)
+    return found
+
+
+def sources_in(table: RawTable, schema: Schema, wishes: Wishes) -> Iterator[Source]:
+    for at in tried_columns(schema, wishes):
+        is_forced = at in wishes
+        if not (is_forced or at in table.levels):  # serial numbers
+            continue
+        cells = Cells.of(table, at)
+        reads_digits = is_forced or not (schema.columns[at].is_identifier and are_numbered(cells.texts))
+        backlog = Backlog(at, reads_digits).with_cells(cells.texts, cells.digests)
+        n_cut = sum(len(text) > MOST_CHARACTERS for text in cells.texts)
+        yield Source(cells.by_row(cells.digests), backlog, is_forced, n_cut)
+
+
+def read_texts(rows: Rows, sources: Sequence[Source]) -> ScoredRows:
+    """`rows` have the columns that are numbers, dates or categories, if any."""
+    if not sources:
+        rows.schema.check_has_columns()
+        return ScoredRows.plain(rows)
+    table = _Table(rows, sources, outputs_of(rows))
+    columns = list(rows.schema.columns)
+    texts = {}
+    for number, source in enumerate(sources):
+        at = source.backlog.column
+        columns[at], read = table.settled(number)
+        if read is not None:
+            texts[at] = read
+    schema = replace(rows.schema, columns=tuple(columns))
+    schema.check_has_columns()
+    return ScoredRows(table.rows_under(schema), table.distinct.merged_into, texts)
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    rows: Rows
+    sources: Sequence[Source]
+    outputs: Floats
+
+    @cached_property
+    def distinct(self) -> Rows:
+        """Points of the cells' digests and a row's number among `rows`, so that no order or repeat changes a score."""
+        rows = self.rows
+        keys = np.column_stack([*(source.digests for source in self.sources), rows.merged_into])
+        return Rows.of(keys, rows.given_weights, targets=self.outputs)
+
+    def settled(self, number: int) -> tuple[Column, _Read | None]:
+        """The column of this source as the model is to have it."""
+        source = self.sources[number]
+        column = self.rows.schema.columns[source.backlog.column]
+        text = self._text(number)
+        earlier = source.backlog.earlier
+        if not len(text.corpus.digests):
+            return (column if earlier is None else self._as_text(column, source, text, text.earlier)), None
+
+        is_prose = self._is_prose(text)
+        is_all_there_is = (
+            is_prose and source.backlog.reads_digits and (self.rows.schema.places == source.backlog.column).all()
+        )
+        is_certain = source.is_forced or earlier is not None
+        fitted = text.fit()
+        if not (is_certain or is_all_there_is or fitted.significance > _LEAST_SIGNIFICANCE):
+            return (_without_its_cells(column, text) if is_prose and column.levels else column), None
+        if is_certain or is_prose or not column.levels:
+            return self._as_text(column, source, text, fitted.reader), _Read(text, fitted)
+        note = "; ".join(filter(None, [column.note, "a new level borrows from those spelled like it"]))
+        has_gaps = bool(np.isnan(fitted.reader.of_known(text.digests)).any())
+        return replace(column, reader=fitted.reader, note=note, has_gaps=has_gaps), _Read(text, fitted)
+
+    def rows_under(self, schema: Schema) -> Rows:
+        rows = self.rows
+        before = rows.points[rows.merged_into]
+        digests = {source.backlog.column: source.digests for source in self.sources}
+        points = np.empty((len(before), len(schema.used)))
+        for at in np.unique(schema.places).tolist():
+            column = schema.columns[at]
+            parts = [] if column.kind == "text" else [before[:, rows.schema.places == at]]
+            if column.reader is not None:
+                if column.kind == "text" and column.levels:
+                    parts.append(column.codes_of(digests[at]))
+                parts.append(column.reader.of_known(digests[at]))
+            points[:, schema.places == at] = np.column_stack(parts)
+        read = Rows.of(points, rows.given_weights, rows.given_labels, rows.n_classes, rows.given_targets, schema)
+
+        kept = [digests[at] if schema.columns[at].kind == "text" else None for at in schema.identifiers.tolist()]
+        if all(each is None for each in kept):
+            return read
+        gaps = np.full(len(points), np.nan)
+        return replace(read, digests=np.column_stack([gaps if each is None else each for each in kept]))
+
+    @cached_property
+    def _terms(self) -> dict[int, Terms]:
+        distinct = self.distinct
+        points = self.rows.points[distinct.points[:, -1].astype(np.intp)]
+        return leading_terms(points, self.rows.schema.is_category, distinct.targets, evidence(distinct.weights))
+
+    def _others(self, column: int) -> csr_array | None:
+        places = self.rows.schema.places
+        if self.outputs.shape[1] > _MOST_OUTPUTS_TWICE or (places == column).all():
+            return None
+        others = [terms for at, terms in self._terms.items() if places[at] != column]
+        return design_of(others, len(self.distinct.points))
+
+    def _text(self, number: int) -> TextColumn:
+        backlog = self.sources[number].backlog
+        distinct = self.distinct
+        digests = distinct.points[:, number]
+        others = self._others(backlog.column)
+        corpus = backlog.corpus(digests)
+        text = TextColumn(digests, distinct.weights, distinct.targets, others, corpus, backlog.reads_digits, None)
+        if backlog.earlier is None:
+            return text
+        return replace(text, earlier=backlog.earlier.mapped(np.eye(backlog.earlier.width, text.width)))
+
+    def _recurring(self, text: TextColumn) -> Floats:
+        """The digests of the cells that are in rows that differ, or that are far commoner than the usual cell."""
+        is_present = ~np.isnan(text.digests)
+        cells, places, n_rows = np.unique(text.digests[is_present], return_inverse=True, return_counts=True)
+        totals = np.bincount(places, text.weights[is_present])
+        scatter = np.bincount(places, self.distinct.scatter[is_present].sum(axis=1))
+        return cells[(n_rows > 1) | (scatter > 1e-12) | (totals >= _COMMON * np.median(totals))]
+
+    def _is_prose(self, text: TextColumn) -> bool:
+        """Whether much of the column's text is in cells that do not recur."""
+        sizes = np.diff(text.corpus.bags.starts) * ~np.isin(text.corpus.digests, self._recurring(text))
+        cells = places_among(text.digests, text.corpus.digests)
+        return bool(np.average(sizes[cells[cells >= 0]], weights=text.weights[cells >= 0]) >= _PROSE)
+
+    def _as_text(self, column: Column, source: Source, text: TextColumn, reader: Reader | None) -> Column:
+        """A cell that recurs is also a level, since its own rows have no part in its scores."""
+        assert reader is not None
+        note = f"{source.n_cut:,} cut to {MOST_CHARACTERS:,} characters" if source.n_cut else ""
+        has_gaps = bool(np.isnan(reader.of_known(text.digests)).any())
+        column = Column.of_text(column.name, self._recurring(text), reader)
+        return replace(column, has_gaps=has_gaps, note=note, n_cut=source.n_cut)
+
+
+def _without_its_cells(column: Column, text: TextColumn) -> Column:
+    """For prose whose words tell nothing. If the rows of a cell that recurs agree, it is a category of hashes."""
+    is_present = ~np.isnan(text.digests)
+    _, cells = np.unique(text.digests[is_present], return_inverse=True)
+    counts = evidence(text.weights[is_present])
+    outputs = text.outputs[is_present] - statistics.mean(text.outputs[is_present], counts)
+    weighted = counts[:, None] * outputs
+    of_others = statistics.sums_by(cells, weighted)[cells] - weighted
+    scaled = of_others / np.bincount(cells, counts)[cells, None]
+    if significance(scaled, outputs, counts) > _LEAST_SIGNIFICANCE_OF_LEVELS:
+        return column.hashed()
+    return Column.ignored(column.name, "identifier", f"free text, with {cells.max() + 1:,} different values")
