@@ -52,6 +52,10 @@ class ExtremeTargetWarning(DataWarning):
     """Some targets lie far out, and the columns do not explain it."""
 
 
+class DetectionLimitWarning(DataWarning):
+    """The limit of a value such as <0.8 stands in for it."""
+
+
 class LongTextWarning(DataWarning):
     """Only the start of a very long cell of text was read."""
 

@@ -46,8 +46,8 @@ def test_the_schema_is_that_of_the_whole_table(client, monkeypatch, reading):
 
 
 def test_one_stray_text_among_numbers_is_named(client):
-    readings = [f"{number}.5" for number in range(8999)] + ["<0.1"]
-    with pytest.raises(InputError, match=r"holds numbers as text, because of '<0\.1'"):
+    readings = [f"{number}.5" for number in range(8999)] + ["ND"]
+    with pytest.raises(InputError, match=r"holds numbers as text, because of 'ND'"):
         fitted(client, pd.DataFrame({"lead": readings, "x": 1.0}))
 
 

@@ -163,3 +163,12 @@ def test_booleans_with_a_gap_are_as_in_one_process(client, tmp_path, from_csv):
     assert sharded.head.schema_.columns == local.schema_.columns
     for model in local, sharded:
         assert pdask.predict(model, parts[["flag"]]).compute().tolist() == frame.label.tolist()
+
+
+def test_limits_in_one_partition_are_as_in_one_process(client):
+    frame = pd.DataFrame({"zinc": ["<0.8", "0.8"] * 5 + ["0.8", "2.5"] * 10})
+    frame["label"] = frame.zinc == "<0.8"
+    parts = dd.from_pandas(frame, 3)
+    sharded = pdask.fit(PNNClassifier(0.1), parts[["zinc"]], parts.label)
+    assert sharded.schema_.columns == PNNClassifier(0.1).fit(frame[["zinc"]], frame.label).schema_.columns
+    assert pdask.predict(sharded, parts[["zinc"]]).compute().tolist() == frame.label.tolist()

@@ -38,7 +38,7 @@ def test_evidence_in_the_last_batch_decides_the_first(saved):
 
 @pytest.mark.parametrize(
     ("last", "message"),
-    [("2,5;a", "row 32.*another decimal mark"), ("<1;a", "row 32.*not a number"), ("45;Total", "totals")],
+    [("2,5;a", "row 32.*another decimal mark"), ("~1;a", "row 32.*not a number"), ("45;Total", "totals")],
 )
 def test_late_mistakes_are_found(saved, last, message):
     with pytest.raises(InputError, match=message):

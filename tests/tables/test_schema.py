@@ -103,8 +103,8 @@ def test_a_long_tail_of_levels_is_pooled():
 
 
 def test_numbers_kept_as_text_are_refused():
-    frame = pd.DataFrame({"x": range(40), "lead": ["<0.1", *map(str, np.linspace(1, 2, 39))]})
-    with pytest.raises(ValueError, match=r"'lead'.*'<0.1'"):
+    frame = pd.DataFrame({"x": range(40), "lead": ["ND", *map(str, np.linspace(1, 2, 39))]})
+    with pytest.raises(ValueError, match=r"'lead'.*'ND'"):
         schema_of(frame)
 
 

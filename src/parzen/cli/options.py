@@ -11,7 +11,7 @@ from parzen.io.options import ReadOptions
 
 _FILE, _MACHINE = "Reading the file", "Machine"
 
-Data = Annotated[str, Argument(help="CSV, TSV, gzipped text, xlsx or Parquet; - for standard input.")]
+Data = Annotated[str, Argument(help="CSV or other text, xlsx, Parquet, ARFF, Stata or SPSS; - for standard input.")]
 Model = Annotated[str, Argument(help="A model file.")]
 Target = Annotated[
     str | None, Option("--target", "-t", help="The column to predict. Without one, a density is fitted.")
@@ -34,12 +34,15 @@ Jobs = Annotated[int | None, Option(min=1, help="Threads; by default, all cores.
 _reading = partial(Option, rich_help_panel=_FILE)
 _READING = {
     "sheet": Annotated[str | None, _reading(help="The sheet, by name or position.")],
-    "header_row": Annotated[int | None, _reading(help="The row that holds the column names.")],
-    "separator": Annotated[str | None, _reading(help="One character, or 'tab'.")],
+    "header_row": Annotated[int | None, _reading(help="The row that holds the column names; 0 if none does.")],
+    "separator": Annotated[str | None, _reading(help="One character, 'tab' or 'spaces'.")],
     "encoding": Annotated[str | None, _reading(help="If it is not UTF-8, UTF-16 or Windows-1252.")],
     "decimal": Annotated[str | None, _reading(help="The decimal mark: '.' or ','.")],
     "date_order": Annotated[str | None, _reading(help="dmy, mdy or ymd.")],
     "last_year": Annotated[int | None, _reading(help="The latest year that two digits can mean.")],
+    "missing": Annotated[
+        list[str] | None, _reading(metavar="WORD", help="A word or number, such as ND or -1, for a gap. Repeatable.")
+    ],
     "not_missing": Annotated[
         list[str] | None, _reading(metavar="WORD", help="A word, such as NA, that is a category. Repeatable.")
     ],
@@ -52,7 +55,8 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def gathered(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in _READING}
-        given["not_missing"] = tuple(given["not_missing"] or ())
+        for name in "missing", "not_missing":
+            given[name] = tuple(given[name] or ())
         command(reading=ReadOptions(**given), **arguments)
 
     parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]

@@ -12,6 +12,7 @@ from parzen.dask.medians import medians
 from parzen.dask.partitions import Partition, PartitionedTable
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.errors import InputError, listed
+from parzen.tables.limits import parse_number_or_limit
 from parzen.tables.schema import Reading, Schema
 from parzen.tables.spelling import Clock
 from parzen.tables.summaries import (
@@ -22,7 +23,7 @@ from parzen.tables.summaries import (
     are_serials,
     may_be_identifier,
 )
-from parzen.tables.table import Kind, RawTable, parse_number
+from parzen.tables.table import Kind, RawTable
 
 _VALUES_IN_A_BUCKET = 1_000_000
 _SPELLINGS = 1000
@@ -39,6 +40,7 @@ class _Outline:
     may_be_serials: bool
     levels: int  # summed over the partitions
     clock: Clock
+    has_limits: bool
 
 
 def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Schema:
@@ -46,7 +48,8 @@ def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Sch
     outlines: list[_Outline] = merged_on_workers(client, _merge_outlines, parts).result()
     kinds = [_kind(outline) for outline in outlines]
     if reading == "numbers":
-        header = RawTable(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {})
+        limited = frozenset(at for at, outline in enumerate(outlines) if outline.has_limits)
+        header = RawTable(np.empty((0, len(kinds))), [outline.name for outline in outlines], kinds, {}, limited=limited)
         return Schema.fit(header, np.empty(0), reading)
 
     rows = int(table.sizes.sum())
@@ -71,7 +74,7 @@ def fit_schema(client: Client, table: PartitionedTable, reading: Reading) -> Sch
             return _merged_levels(found[at])
         median = median_of.get(at, np.nan)
         serials = rows if at in found and all(found[at]) else 0
-        return NumberSummary(outline.name, kind, outline.has_gaps, median, serials, outline.clock)
+        return NumberSummary(outline.name, kind, outline.has_gaps, median, serials, outline.clock, outline.has_limits)
 
     summaries = (summary(at, outline) for at, outline in enumerate(outlines))
     return Schema.of(summaries, reading)
@@ -88,7 +91,8 @@ def _outline(partition: Partition) -> list[_Outline]:
         serials = not has_gaps and may_be_identifier(table, at) and are_serials(values)
         levels = len(table.levels.get(at, ()))
         clock = table.clock(at) if table.kinds[at] == "date" else "either"
-        outlines.append(_Outline(name, kinds, bool(has_gaps), at in table.declared, serials, levels, clock))
+        has_limits = at in table.limited
+        outlines.append(_Outline(name, kinds, bool(has_gaps), at in table.declared, serials, levels, clock, has_limits))
     return outlines
 
 
@@ -106,6 +110,7 @@ def _merge_outlines(*parts: list[_Outline]) -> list[_Outline]:
             all(each.may_be_serials for each in same),
             sum(each.levels for each in same),
             max((each.clock for each in same), key=get_args(Clock).index),
+            any(each.has_limits for each in same),
         )
         for same in zip(*parts, strict=True)
     ]
@@ -175,7 +180,7 @@ def _spellings(levels: list[str]) -> list[str]:
     """A sample, with a level that is no number if there is one."""
     step = max(1, len(levels) // _SPELLINGS)
     sample = set(levels[::step])
-    stray = next((level for level in levels if parse_number(level) is None), None)
+    stray = next((level for level in levels if parse_number_or_limit(level) is None), None)
     if stray is not None:
         sample.add(stray)
     return sorted(sample)

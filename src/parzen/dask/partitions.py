@@ -20,7 +20,7 @@ from parzen.errors import InputError
 from parzen.tables.labels import check_class_count, read_labels, read_targets
 from parzen.tables.rows import range_of
 from parzen.tables.schema import Schema
-from parzen.tables.table import BOOLEAN_TEXTS, RawTable, hashed_rows, looked_up, read_training_table
+from parzen.tables.table import BOOLEAN_TEXTS, RawTable, hashed_rows, looked_up, read_training_table, with_limits
 from parzen.tables.weights import read_weights, weight_unit
 from parzen.targets.stack import joined_ranges
 
@@ -74,6 +74,7 @@ class Counts:
     weight_range: Floats  # the least and the greatest
     target_shape: tuple[int, ...]
     target_range: Floats  # (2, targets)
+    limited: frozenset[int]  # the columns with detection limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,10 @@ class PartitionedTable:
         with_weight = [at for at in with_rows if counts[at].sizes.any()]
         partitions = [partitions[at] for at in with_weight]
         counts = [counts[at] for at in with_weight]
+        limited = frozenset().union(*(each.limited for each in counts))
+        if limited:
+            partitions = [submit(client, _with_limits, partition, limited) for partition in partitions]
+            counts = client.gather([submit(client, _counts, partition) for partition in partitions])
 
         sizes = np.zeros((len(counts), len(classes)), np.intp)
         totals = np.zeros(len(classes))
@@ -203,6 +208,11 @@ def _with_booleans(table: RawTable) -> RawTable:
     return replace(table, values=values, levels=levels)
 
 
+def _with_limits(partition: Partition, columns: frozenset[int]) -> Partition:
+    """One that has no limit itself holds such a column's numbers as text."""
+    return replace(partition, table=with_limits(partition.table, columns))
+
+
 def _counts(partition: Partition | None) -> Counts | None:
     if partition is None:
         return None
@@ -218,6 +228,7 @@ def _counts(partition: Partition | None) -> Counts | None:
         np.array([weights.min(), weights.max()] if used.any() else [0.0]),
         partition.targets.shape[1:],
         range_of(targets),
+        partition.table.limited,
     )
 
 

@@ -9,7 +9,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from parzen.engine import Engine, Floats, Indices
 from parzen.engine.blas import one_blas_thread
 from parzen.errors import InputError
-from parzen.estimators.notices import warn_of_queries
+from parzen.estimators.notices import warn_of_queries, warn_of_targets
 from parzen.estimators.state import (
     adopt,
     engine_of,
@@ -72,6 +72,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         """
         table = self._training_table(X, y)
         targets = read_targets(y, len(table.values), allows_gaps=True)
+        warn_of_targets(y)
         groups = read_groups(groups, len(table.values))
         batch = GivenRows(table, targets=targets.reshape(len(targets), -1), groups=groups)
 
@@ -89,6 +90,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
             return self
         table = query_table(self, X)
         targets = read_targets(y, len(table.values), allows_gaps=True)
+        warn_of_targets(y)
         targets = targets.reshape(len(targets), -1)
         if targets.shape[1] != self.model_.n_targets:
             raise InputError(f"y has {targets.shape[1]} targets, and the model has {self.model_.n_targets}")
@@ -140,7 +142,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         predictions = self.predict(X)
         targets = read_targets(y, len(predictions), allows_gaps=True)
         if not np.isnan(targets).any():
-            return float(r2_score(y, predictions, sample_weight=sample_weight))
+            return float(r2_score(targets, predictions, sample_weight=sample_weight))
         weights = read_weights(sample_weight, len(targets))
         scores = []
         for truth, predicted in zip(targets.T, predictions.T, strict=True):

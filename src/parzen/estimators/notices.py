@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from parzen.engine import Indices
 from parzen.errors import (
     CodedGapWarning,
     DataWarning,
+    DetectionLimitWarning,
     ExtremeTargetWarning,
     GroupWarning,
     IgnoredColumnWarning,
@@ -21,6 +23,7 @@ from parzen.errors import (
     quoted,
 )
 from parzen.model.grouping import Fitted
+from parzen.tables.labels import rows_with_limits
 from parzen.tables.surprises import DESCRIPTIONS, Surprise
 from parzen.targets.stack import TargetStack
 from parzen.text.ngrams import MOST_CHARACTERS
@@ -36,6 +39,18 @@ def warn_of_fit(fitted: Fitted, before: Fitted | None = None) -> None:
     for warning in decisions(fitted, _positions):
         if str(warning) not in known:
             _warn(warning)
+
+
+def warn_of_targets(y: Any) -> None:
+    rows = rows_with_limits(y)
+    if len(rows):
+        _warn(limited_targets(rows, _positions(rows)))
+
+
+def limited_targets(rows: Indices, spelled: str) -> DetectionLimitWarning:
+    cause = f"The target is a detection limit in {spelled}, and the limit stands in for it."
+    remedy = "Predictions there are of the limit, not of the true value: write another number if you know better."
+    return DetectionLimitWarning(f"{cause} {remedy}", (), rows)
 
 
 def warn_of_queries(surprises: Iterable[Surprise]) -> None:
@@ -58,6 +73,10 @@ def decisions(fitted: Fitted, spelled: Callable[[Indices], str]) -> Iterator[Dat
     if ignored:
         reasons = _some([f"{quoted(column.name)} ({column.note})" for column in ignored])
         yield IgnoredColumnWarning(f"The model ignores {reasons}.", [column.name for column in ignored])
+
+    limited = [column.name for column in model.schema.columns if column.limits]
+    if limited:
+        yield DetectionLimitWarning(f"Detection limits in {listed(limited)} are numbers: the limit stands in.", limited)
 
     coded = [column for column in model.schema.columns if column.codes]
     if coded:

@@ -6,6 +6,7 @@ from typing import Any, Self
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from parzen.engine import Floats
+from parzen.estimators.notices import warn_of_targets
 from parzen.estimators.srde import RadialEstimator
 from parzen.estimators.state import adopt, engine_of, rng_of
 from parzen.srde.models import ValueModel
@@ -66,6 +67,7 @@ class SRDERegressor(MultiOutputMixin, RegressorMixin, RadialEstimator):
         """`groups` labels related rows, which are also recognised unaided."""
         table = self._training_table(X, y)
         targets = read_targets(y, len(table.values))
+        warn_of_targets(y)
         groups = read_groups(groups, len(targets))
         rows = self._training_rows(table, groups, targets=targets.reshape(len(targets), -1))
         choose = partial(value_model, request=self._request(), engine=engine_of(self), rng=rng_of(self))

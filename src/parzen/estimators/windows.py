@@ -36,7 +36,7 @@ from parzen.recipes.groups import fit_for_groups
 from parzen.recipes.growing import GivenRows, extended
 from parzen.recipes.request import Request
 from parzen.recipes.texts import Source, read_texts, sources_in
-from parzen.tables.restoring import digests_of
+from parzen.tables.restoring import digests_of, without_limit_flags
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import RawTable
@@ -169,7 +169,8 @@ def fit_estimator(
     engine = engine_of(estimator)
     with one_blas_thread():
         scored = read_texts(rows, sources)
-    rows = scored.rows
+    is_density = isinstance(estimator, DensityMixin)
+    rows = without_limit_flags(scored.rows) if is_density else scored.rows
 
     def fit(rows: Rows) -> Stack:
         rng = rng_of(estimator)
@@ -180,7 +181,6 @@ def fit_estimator(
 
     # Groups matter only to a rule that leaves rows out, so no other looks for them.
     leaves_rows_out = isinstance(estimator.bandwidth, str) and estimator.bandwidth in _TUNED and validation is None
-    is_density = isinstance(estimator, DensityMixin)
     with one_blas_thread():
         if not leaves_rows_out and groups is None:
             return Fitted(fit(rows), None)

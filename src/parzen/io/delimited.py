@@ -5,61 +5,99 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import charset_normalizer
 import polars as pl
 
 from parzen.errors import InputError
 from parzen.io import limits
-from parzen.io.grid import JOIN, Grid
+from parzen.io.grid import COMMENT, JOIN, Expected, Grid
 from parzen.io.layout import SAMPLE_ROWS, tabulate
-from parzen.io.options import ReadOptions
+from parzen.io.options import SPACES, ReadOptions
+from parzen.io.separators import is_padded, separator_of
+from parzen.io.spaced import Spacing
+from parzen.io.weka import arff_grid, is_arff
 
 BATCH_CHARS = 2**21
 BATCH_ROWS = 1000  # wide tables get larger batches, since each column of a batch has a fixed cost
 BLOCK_BYTES = 2**20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since commas also occur in numbers and names
-
-_COMMA_NUMBER = re.compile(r"\s*[-+]?[\d.]+(,\d+)*\s*")
 
 
-def delimited_grid(
-    path: Path, file: str, options: ReadOptions, whole: bool, names: Collection[str], zipped: bool
-) -> Grid:
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    is_padded: bool
+    spacing: Spacing | None  # if runs of spaces separate the cells
+    is_declared: bool  # by a first line such as sep=;
+    n_comments: int  # the lines of it at the top
+
+    @classmethod
+    def of(cls, lines: list[str], separator: str | None, names: Collection[str]) -> Self:
+        declared = re.fullmatch(r'"?sep=([^"])"?', lines[0])
+        n_comments = _count_comments(lines[bool(declared) :])
+        head = lines[n_comments : n_comments + SAMPLE_ROWS]
+        separator = separator or (declared[1] if declared else separator_of(head, names))
+        spacing = Spacing.of(head) if separator == SPACES else None
+        return cls(separator, is_padded(head, separator), spacing, bool(declared), n_comments)
+
+
+def text_grid(path: Path, file: str, options: ReadOptions, expected: Expected, zipped: bool) -> Grid:
     with _opened(path, file, zipped) as stream:
-        lines = sum(block.count(b"\n") or block.count(b"\r") for block in blocks(stream, file, whole))
+        n_lines = sum(block.count(b"\n") or block.count(b"\r") for block in blocks(stream, file, expected.whole))
     encoding = options.encoding or _encoding(_sample(path, file, zipped), file)
-    with _opened(path, file, zipped, encoding) as text:
+    opened = partial(_opened, path, file, zipped, encoding)
+    with opened() as text:
         start = _read_lines(text, max(BATCH_CHARS, BLOCK_BYTES))
-    head = start.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-    if re.search("[\x01-\x08]", head[0]):
-        raise InputError("is not a table file", "Use CSV, TSV, gzipped CSV, xlsx or Parquet", file=file)
+    if re.search("[\x01-\x08]", start.partition("\n")[0]):
+        raise InputError("is not a table file", "Use CSV or other text, xlsx, Parquet, ARFF, Stata or SPSS", file=file)
 
-    declared = re.fullmatch(r'"?sep=([^"])"?', head[0])
-    separator = options.separator or (declared[1] if declared else _separator(head))
-    padded = _is_padded(head, separator)
+    if is_arff(start):
+        with opened() as text:
+            grid = arff_grid(text, file)
+    else:
+        grid = _delimited_grid(opened, start.split("\n"), file, options, expected)
+        if expected.whole:
+            limits.check(n_lines * len(grid.columns), limits.TABLE_CELLS, "cells", file)
+    if encoding == "cp1252" and not options.encoding:
+        grid.notes.append("Read as Windows-1252 text; --encoding names another encoding.")
+    return grid
 
+
+def _delimited_grid(
+    opened: Callable[[], AbstractContextManager[IO[str]]],
+    lines: list[str],
+    file: str,
+    options: ReadOptions,
+    expected: Expected,
+) -> Grid:
+    dialect = _Dialect.of(lines, options.separator, expected.names)
+    head = lines[: dialect.n_comments + SAMPLE_ROWS]
     longest_line = max(map(len, head))
     size = min(8 * BATCH_CHARS, max(BATCH_CHARS, BATCH_ROWS * longest_line))
 
     def records() -> Iterator[pl.Series]:
-        with _opened(path, file, zipped, encoding) as text:
-            yield from _records(text, file, separator, padded, bool(declared), size)
+        with opened() as text:
+            yield from _records(text, file, dialect, size)
 
-    grid = tabulate(records, file, options, names, whole)
-    if whole:
-        limits.check(lines * len(grid.columns), limits.TABLE_CELLS, "cells", file)
-    if encoding == "cp1252" and not options.encoding:
-        grid.notes.append("Read as Windows-1252 text; --encoding names another encoding.")
-    return replace(grid, usual_decimal="." if separator in (",", JOIN) else None)
+    quotes_its_cells = all(line.startswith('"') for line in head if line)
+    grid = tabulate(records, file, options, expected, has_commas=dialect.separator == "," and not quotes_its_cells)
+    return replace(grid, usual_decimal="." if dialect.separator in (",", JOIN, SPACES) else None)
+
+
+def _count_comments(lines: list[str]) -> int:
+    """None if every line starts like one."""
+    for count, line in enumerate(lines):
+        if line.strip() and not COMMENT.match(line):
+            return count
+    return 0
 
 
 def blocks(stream: IO[bytes], file: str, whole: bool) -> Iterator[bytes]:
@@ -111,60 +149,47 @@ def _encoding(sample: bytes, file: str) -> str:
     return match.encoding
 
 
-def _separator(head: list[str]) -> str:
-    """The one that cuts the most lines into the same number of cells; JOIN for a single column."""
-    lines = [line for line in head if line.strip()]
-
-    def agreeing(separator: str) -> int:
-        widths: Counter[int] = Counter()
-        with suppress(csv.Error):  # reported with its row when the file is read
-            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-                if len(row) > 1:
-                    widths[len(row)] += 1
-        return max(widths.values(), default=0)
-
-    best = max(SEPARATORS, key=agreeing)
-    if not agreeing(best):
-        return JOIN
-    if best in lines[0]:
-        return best
-
-    with_separator = [line for line in lines if best in line]
-    are_numbers = all(_COMMA_NUMBER.fullmatch(line) for line in with_separator)
-    cuts_last_two = sum(best in line for line in lines[-2:]) == 2
-    mostly_whole = 2 * agreeing(best) < len(lines) and not cuts_last_two
-    return JOIN if mostly_whole or are_numbers else best
-
-
-def _is_padded(head: list[str], separator: str) -> bool:
-    """Whether a space follows the separator: before an opening quote, or in every line that has one."""
-    padded = f"{separator} "
-    before_quotes = (line.partition('"')[0] for line in head if '"' in line)
-    if any(text.endswith(padded) for text in before_quotes):
-        return True
-    return all(padded in line for line in head if separator in line)
-
-
 def _read_lines(text: IO[str], size: int) -> str:
     lines = text.read(size) + text.readline()
-    return lines.replace(JOIN, "").removeprefix("\ufeff")
+    return lines.replace(JOIN, "").removeprefix("\ufeff").removesuffix("\x1a")  # DOS ends a file so
 
 
-def _records(text: IO[str], file: str, separator: str, padded: bool, declared: bool, size: int) -> Iterator[pl.Series]:
-    done = 0
-    if declared:
+def _records(text: IO[str], file: str, dialect: _Dialect, size: int) -> Iterator[pl.Series]:
+    separator = dialect.separator
+    first: list[str | None] = []
+    if dialect.is_declared:
         text.readline()
-        done = 1
-        yield pl.Series([None], dtype=pl.String)
+        first.append(None)
+    first += [_comment_record(_read_lines(text, 0), dialect) for _ in range(dialect.n_comments)]
+    done = len(first)
+    if first:
+        yield pl.Series(first, dtype=pl.String)
+
     while chunk := _read_lines(text, size):
-        if '"' in chunk or (padded and separator != JOIN):
-            records = pl.Series(_unquoted(chunk, text, file, separator, padded, done), dtype=pl.String)
+        if dialect.spacing:
+            records = dialect.spacing.records(_lines(chunk))
+        elif '"' in chunk or (dialect.is_padded and separator != JOIN):
+            records = pl.Series(_unquoted(chunk, text, file, separator, dialect.is_padded, done), dtype=pl.String)
         else:
-            chunk = chunk.removesuffix("\n").replace(separator, JOIN)
-            lines = pl.Series([chunk]).str.split("\n")[0]
-            records = lines.replace("", None)
+            records = _lines(chunk.replace(separator, JOIN)).replace("", None)
         done += len(records)
         yield records
+
+
+def _lines(chunk: str) -> pl.Series:
+    return pl.Series([chunk.removesuffix("\n")]).str.split("\n")[0]
+
+
+def _comment_record(line: str, dialect: _Dialect) -> str | None:
+    """It may be the header, so it has cells. But a stray quote in it takes in no other line."""
+    if dialect.spacing:
+        with_mark_attached = re.sub(r"^(?:[#%!]+|//)[ \t]*(?=[^\W\d])", "#", line)
+        return dialect.spacing.records(_lines(with_mark_attached))[0]
+    reader = csv.reader([line.rstrip("\n")], delimiter=dialect.separator, skipinitialspace=dialect.is_padded)
+    try:
+        return JOIN.join(next(reader)) or None
+    except csv.Error:
+        return "#"  # too long for a cell
 
 
 def _unquoted(chunk: str, text: IO[str], file: str, separator: str, padded: bool, done: int) -> list[str | None]:

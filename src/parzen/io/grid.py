@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -15,7 +15,11 @@ STORED = "\x01"
 
 JOIN = "\0"  # a record is one row's cells joined by this; an empty line is null
 
-_FIGURE = re.compile(r"\W*\d[\d\W]*([eT][\d\W]+)?")
+COMMENT = re.compile(r'"?(?:[#%*!]+(?![#%*!\d])|//|/\*)')  # how a line of it starts
+POSITIONAL = re.compile(r"column \d+")  # our name for a column that has none
+
+_FIGURE = re.compile(r"\W*\d[\d\W]*([eET][\d\W]+)?(Z|[AP]M)?")
+_BATCH_CELLS = 1_000_000
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
 
 
@@ -28,6 +32,17 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Expected:
+    """What is known of a table before it is read: from a model or, for one read `whole`, from what the user typed."""
+
+    whole: bool = True
+    names: Collection[str] = ()  # these are in the header
+    texts: Collection[str] = ()  # those of them that are categories
+    numbers: Collection[str] = ()
+    levels: Collection[str] = ()  # of all the categories
+
+
+@dataclass(frozen=True)
 class Grid:
     file: str
     columns: list[str]
@@ -35,8 +50,9 @@ class Grid:
     notes: list[str] = field(default_factory=list)
     copies: dict[str, str] = field(default_factory=dict)  # our name for a repeat -> the name it repeats
     usual_decimal: str | None = None  # the mark that the format implies when no value settles it
-    typed_in: bool = True  # laid out by a person, so it may end in totals; false for Parquet
+    typed_in: bool = True  # laid out by a person, so it may end in totals; false where a program stored it
     zones: dict[str, str] = field(default_factory=dict)  # of stored times, which the batches give in UTC
+    has_header: bool = True
 
     def find(self, names: Iterable[str]) -> dict[str, str]:
         """The file's column for each name: the exact one, else the only one alike but for case and spaces."""
@@ -69,6 +85,20 @@ class Grid:
             raise InputError("several columns have this name", "Rename them", file=self.file, column=min(repeated))
 
 
+def held_grid(file: str, columns: list[pl.Series]) -> Grid:
+    """Of columns that a library has read whole, with their types."""
+    frame = pl.DataFrame({literal_name(tidy(column.name)): column for column in columns})
+
+    def batches(wanted: Sequence[str]) -> Iterator[Cells]:
+        chosen = frame.select(pl.selectors.by_name(wanted))
+        step = max(1000, _BATCH_CELLS // len(wanted))
+        for start in range(0, len(chosen), step):
+            part = chosen.slice(start, step)
+            yield Cells(part, pl.int_range(start + 1, start + len(part) + 1, eager=True))
+
+    return Grid(file, frame.columns, batches, usual_decimal=".", typed_in=False)
+
+
 def tidy(text: str) -> str:
     """One spelling for text that looks the same: composed accents, single spaces, nothing invisible."""
     visible = text if text.isprintable() else text.translate(_INVISIBLE)
@@ -81,7 +111,9 @@ def is_figure(cell: str) -> bool:
 
 
 def name_key(name: str) -> str:
-    return unicodedata.normalize("NFKC", tidy(name)).casefold()
+    """A header may be a line of comment, so a mark in front does not count."""
+    key = unicodedata.normalize("NFKC", tidy(name)).casefold()
+    return key.lstrip("# ") or key
 
 
 def literal_name(name: str) -> str:

@@ -1,71 +1,95 @@
-"""Finds the table among a text file's or a sheet's records: its header and its rows."""
+"""Turns a text file's or a sheet's records into a table: its column names and its rows."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import pairwise
-from statistics import median_high
+from collections.abc import Callable, Iterator, Sequence
+from statistics import mode
 
 import polars as pl
 
-from parzen.errors import InputError
+from parzen.errors import InputError, listed
 from parzen.io import limits
 from parzen.io.footer import Footer
-from parzen.io.grid import JOIN, STORED, Cells, Grid, first_true, is_figure, literal_name, name_key, tidy
-from parzen.io.missing import NO_VALUE
+from parzen.io.grid import JOIN, STORED, Cells, Expected, Grid, first_true, literal_name, tidy
+from parzen.io.header import HeaderSearch
 from parzen.io.options import ReadOptions
+from parzen.io.sample import Row
+from parzen.io.under_header import count_units, has_row_names, refuse_doubtful_case, refuse_shifted_names
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 300
+_SAMPLE_CELLS = 5 * limits.COLUMNS
+_KEPT_COMMENTS = 50  # of a longer block, only the last lines are looked at
 
 Records = Callable[[], Iterator[pl.Series]]
 
 
-def tabulate(records: Records, file: str, options: ReadOptions, names: Collection[str], whole: bool) -> Grid:
-    """`names` are in the header: a model's columns, or for a table read `whole`, the few that the user typed."""
-    sample = _sample(records, file, options.header_row or 1)
-    if not sample or (options.header_row and options.header_row not in sample):
+def tabulate(records: Records, file: str, options: ReadOptions, expected: Expected, has_commas: bool = False) -> Grid:
+    """`has_commas` is for text that is cut at commas, which an unquoted cell may hold too."""
+    sample = _sample(records, file, options)
+    if not sample or (options.header_row and options.header_row != sample[0].number):
         raise InputError("is empty", "Check the file and --header-row", file=file, row=options.header_row)
+    first, is_header = HeaderSearch(sample, file, expected).start(options.header_row)
+    notes = []
+    if first is not sample[0]:
+        what = "The header is" if is_header else "The table starts at"
+        notes.append(f"{what} row {first.number}; the text above it is skipped.")
 
-    keys = set(map(name_key, names))
-    named = [row for row, cells in sample.items() if keys and keys <= set(map(name_key, cells))]
-    if options.header_row:
-        top = options.header_row
-    elif named and not whole:
-        top = named[0]
-    else:
-        # A typed name may be a value, or a position, by mistake. A header's names are words that do not recur.
-        sole = named[0] if len(named) == 1 and not all(map(is_figure, names)) else None
-        top = _header_row(sample, file, sole)
-    header = sample[top]
-    body = {row: cells for row, cells in sample.items() if row > top}
+    body = [row for row in sample if row.number > first.number]
+    if not is_header:
+        notes.append("The file has no header, so its columns are called 'column 1', 'column 2' and so on.")
+        return _grid(records, file, None, first.number - 1, [first, *body], notes)
 
-    needed = _filled_width(header)
+    header = first
+    if has_row_names(header, body, has_commas):
+        notes.append("The header is one cell short, so the first column is taken for the rows' names.")
+        body = [row.shifted() if not row.figures and len(row.cells) == len(header.cells) else row for row in body]
+        header = header.shifted()
+    elif options.header_row is None:
+        refuse_shifted_names(header, body, file)
+
+    n_units = count_units(header, body, expected)
+    units, cases = body[:n_units], body[n_units:]
+    if units:
+        notes.append(_units_note(units))
+    if cases:
+        refuse_doubtful_case(header, cases, file)
+    top = units[-1].number if units else header.number
+    return _grid(records, file, _without_comment_mark(header.cells), top, cases, notes)
+
+
+def _grid(records: Records, file: str, names: list[str] | None, top: int, cases: list[Row], notes: list[str]) -> Grid:
+    """Of the records below row `top`, of which `cases` are the first."""
+    before_any_gap = [row.cells for at, row in enumerate(cases) if row.number == cases[0].number + at]
+    header = names or [""] * mode(map(len, before_any_gap))
     # Unnamed columns at the right count if the header has cells for them and a row uses them.
-    body_widths = [_filled_width(cells[: len(header)]) for cells in body.values()]
-    width = max([needed, *body_widths])
+    width = max([_filled_width(header), *(_filled_width(row.cells[: len(header)]) for row in cases)])
+    needed = _filled_width(names) if names else width
     # If every row has as many cells, one to the right of the table is a note in the margin, not a shifted value.
-    is_rectangular = all(len(cells) == len(header) for cells in body.values())
+    is_rectangular = all(len(row.cells) == len(header) for row in cases)
     common_length = len(header) if is_rectangular else 0
-
-    below = "".join(body.get(top + 1, []))
-    if width > 2 and below and not below.strip("-"):
-        raise InputError("holds only dashes, like a row of units", "Delete it", file=file, row=top + 1)
     columns, copies = _column_names(header[:width])
-
-    notes = [f"The header is row {top}; the text above it is skipped."] if top > min(sample) else []
-    first_row = min(body, default=0)
-    before_any_gap = [cells for at, (row, cells) in enumerate(body.items()) if row == first_row + at]
     footer = Footer(needed, before_any_gap)
 
-    def note_footer(row: int) -> None:
-        grid.note(f"The notes below the table, from row {row}, are skipped.")
-
     def batches(wanted: Sequence[str]) -> Iterator[Cells]:
-        for rows in footer.cut(_filled_rows(records, file, top, width), top, note_footer):
-            frame = _split(rows, file, columns, needed, common_length)
+        for rows in footer.cut(_filled_rows(records, file, top, width), top, grid.note):
+            frame = _split(rows, grid, needed, common_length)
             yield Cells(frame.select(pl.selectors.by_name(wanted)), rows["row"])
 
-    grid = Grid(file, columns, batches, notes, copies)
+    grid = Grid(file, columns, batches, notes, copies, has_header=names is not None)
     return grid
+
+
+def _units_note(units: list[Row]) -> str:
+    first, last = units[0].number, units[-1].number
+    where = f"Row {first} is" if first == last else f"Rows {first} to {last} are"
+    cells = dict.fromkeys(cell for row in units for cell in row.cells if cell)
+    return f"{where} skipped, as units or the like: {listed(list(cells), 4)}."
+
+
+def _without_comment_mark(names: list[str]) -> list[str]:
+    """In "# of eggs" it is part of the name."""
+    first = re.sub(r"^#+ ?(?!of )(?=[^\W\d])", "", names[0])
+    return names if first in names[1:] else [first, *names[1:]]
 
 
 def _filled_width(cells: list[str]) -> int:
@@ -91,71 +115,25 @@ def _column_names(header: list[str]) -> tuple[list[str], dict[str, str]]:
     return columns, copies
 
 
-def _sample(records: Records, file: str, first: int) -> dict[int, list[str]]:
-    """The first rows that hold anything, by row number."""
-    sample: dict[int, list[str]] = {}
-    for rows in _filled_rows(records, file, first - 1, None):
-        for row, record in rows.head(SAMPLE_ROWS - len(sample)).iter_rows():
+def _sample(records: Records, file: str, options: ReadOptions) -> list[Row]:
+    """The first rows that hold anything."""
+    comments: list[Row] = []
+    sample: list[Row] = []
+    n_cells = 0
+    for rows in _filled_rows(records, file, (options.header_row or 1) - 1, None):
+        for number, record in rows.iter_rows(buffer_size=SAMPLE_ROWS):
             limits.check(record.count(JOIN) + 1, limits.COLUMNS, "columns", file)
-            sample[row] = [tidy(cell).removeprefix(STORED) for cell in record.split(JOIN)]
-            if not any(sample[row]):
-                del sample[row]
-            if sum(map(len, sample.values())) > 10 * limits.COLUMNS:
-                return sample
-        if len(sample) >= SAMPLE_ROWS:
-            break
-    return sample
-
-
-def _header_row(sample: dict[int, list[str]], file: str, named: int | None) -> int:
-    """`named` is the only row that has the names which the user typed."""
-    filled = {row: sum(map(bool, cells)) for row, cells in sample.items()}
-    lower_half = list(filled.values())[len(filled) // 2 :]
-    typical = median_high(lower_half)
-    rows = [row for row in sample if 2 * filled[row] > typical]  # titles are narrow
-
-    first = min(sample)
-    if sample[first][0] == "" and len(sample[first]) == 2 == typical and first + 1 in sample:
-        return first  # one named column beside a data frame's unnamed index
-
-    figure_columns: set[int] = set()
-    for row in rows[len(rows) // 2 :]:
-        figure_columns.update(at for at, cell in enumerate(sample[row]) if is_figure(cell))
-
-    def above_figures(row: int) -> list[str]:
-        return [cell for at, cell in enumerate(sample[row]) if at in figure_columns and cell]
-
-    def names_figures(row: int) -> bool:
-        cells = above_figures(row)
-        return bool(cells) and not any(is_figure(cell) or cell.lower() in NO_VALUE for cell in cells)
-
-    # Export details and group names give way to a fuller row of words that has figures below it.
-    top = rows[0]
-    fullest = filled[top]
-    for row in rows[1:30]:
-        if filled[row] > fullest and names_figures(row):
-            top = row
-        fullest = max(fullest, filled[row])
-    if named in rows[:30] and (named == top or (named > top and not any(map(is_figure, sample[named])))):
-        return named
-
-    header = above_figures(top)
-    figures = [cell for cell in sample[top] if is_figure(cell)]
-    if header and all(map(is_figure, header)) and not _is_series(figures):
-        remedy = f"Add a row of column names, or give --header-row {top} if these are the names"
-        raise InputError("the first row holds values, not column names", remedy, file=file, row=top)
-    return top
-
-
-def _is_series(names: list[str]) -> bool:
-    """Whether the figures run in order, as positions, years and wavelengths do."""
-    try:
-        steps = [b - a for a, b in pairwise(map(float, names))]
-    except ValueError:
-        return False
-    is_even = len(steps) > 1 and all(step and 0.8 < steps[0] / step < 1.25 for step in steps)
-    is_monotonic = len(steps) > 7 and (min(steps) > 0 or max(steps) < 0)
-    return is_even or is_monotonic or names == ["0", "1"]
+            cells = [tidy(cell).removeprefix(STORED) for cell in record.split(JOIN)]
+            row = Row.of(number, cells, options.missing)
+            if not sample and row.is_comment and 2 * len(row.figures) < len(cells):
+                comments.append(row)
+                del comments[1:-_KEPT_COMMENTS]
+            elif row.n_filled:
+                sample.append(row)
+                n_cells += len(cells)
+            if len(sample) >= SAMPLE_ROWS or n_cells > _SAMPLE_CELLS:
+                return comments + sample
+    return comments + sample
 
 
 def _filled_rows(records: Records, file: str, top: int, width: int | None) -> Iterator[pl.DataFrame]:
@@ -179,13 +157,16 @@ def _filled_rows(records: Records, file: str, top: int, width: int | None) -> It
             yield rows
 
 
-def _split(rows: pl.DataFrame, file: str, columns: list[str], needed: int, common_length: int) -> pl.DataFrame:
+def _split(rows: pl.DataFrame, grid: Grid, needed: int, common_length: int) -> pl.DataFrame:
+    columns = grid.columns
+    model = "the header" if grid.has_header else "the first row"
+
     def refuse(ragged: pl.Series) -> None:
         if (at := first_true(ragged)) is not None:
             row, record = rows.row(at)
-            cause = f"the header has {len(columns)} cells but this row has {record.count(JOIN) + 1}"
+            cause = f"{model} has {len(columns)} cells but this row has {record.count(JOIN) + 1}"
             remedy = "Mend or delete the row, quote cells that hold the separator, or give --header-row"
-            raise InputError(cause, remedy, file=file, row=row)
+            raise InputError(cause, remedy, file=grid.file, row=row)
 
     lengths = rows["record"].str.count_matches(JOIN, literal=True) + 1
     refuse(lengths < needed)

@@ -10,7 +10,7 @@ import polars as pl
 
 from parzen.errors import listed, quoted
 from parzen.io.grid import as_text, tidy
-from parzen.io.missing import NEVER_A_LEVEL, NO_VALUE
+from parzen.tables.missing import NAMES_LIKE_MISSING, NEVER_A_LEVEL, is_gap_word
 from parzen.tables.spelling import parse_clock
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
@@ -19,7 +19,6 @@ _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
 _PADDED = re.compile("0[0-9]+")
 _CODE = re.compile("[A-Z]{2,5}")
 _ENDING = re.compile(r"(?<=[^\W\d]{2})\.$|^([-+]?\d+)[.,]00?$")
-_NAMES_LIKE_MISSING = {"Na", "Nan", "Nat", "nat", "NAT"}  # sodium, and people's names
 
 
 def learn_levels(cells: pl.Series, not_missing: Collection[str]) -> tuple[pl.Series, list[str]]:
@@ -65,7 +64,7 @@ class LevelMatcher:
     def __init__(self, levels: Iterable[str], not_missing: Collection[str]) -> None:
         levels = list(levels)
         self._not_missing = not_missing
-        self._absent = NO_VALUE if _only_figures(levels) else NEVER_A_LEVEL
+        self._among_figures = _only_figures(levels)
         keys: list[Callable[[str], object]] = [str, tidy, _plain, _folded, _value]
         folded = set(map(_folded, levels))
         plain = set(map(_plain, levels))
@@ -86,7 +85,7 @@ class LevelMatcher:
             if (level := table.get(key(spelling))) is not None:
                 return level
         word = tidy(spelling)
-        return None if _is_missing(word, self._absent) and word not in self._not_missing else word
+        return None if _is_missing(word, self._among_figures) and word not in self._not_missing else word
 
 
 def _respelled(text: pl.Series, levels: dict[str, str | None]) -> pl.Series:
@@ -120,8 +119,9 @@ def _grouped(spellings: Iterable[str], key: Callable[[str], object]) -> list[lis
     return list(groups.values())
 
 
-def _is_missing(word: str, absent: Collection[str]) -> bool:
-    return word.lower() in absent and word not in _NAMES_LIKE_MISSING
+def _is_missing(word: str, among_figures: bool) -> bool:
+    is_absent = is_gap_word(word) if among_figures else word.lower() in NEVER_A_LEVEL
+    return is_absent and word not in NAMES_LIKE_MISSING
 
 
 def _only_figures(words: Collection[str]) -> bool:
@@ -131,9 +131,9 @@ def _only_figures(words: Collection[str]) -> bool:
 
 
 def _missing_words(words: Collection[str]) -> set[str]:
-    others = [word for word in words if word.lower() not in NO_VALUE]
-    absent = NO_VALUE if _only_figures(others) else NEVER_A_LEVEL
-    missing = {word for word in words if _is_missing(word, absent)}
+    others = [word for word in words if not is_gap_word(word) or "+" in word]  # 0, + and ++ are grades
+    among_figures = _only_figures(others)
+    missing = {word for word in words if _is_missing(word, among_figures)}
     codes = [word for word in others if _CODE.fullmatch(word) and word not in ("YES", "NO")]
     n_two_letters = sum(len(code) == 2 for code in codes)
     if len(codes) == len(others) and 2 * n_two_letters > len(codes) > 1:

@@ -15,6 +15,9 @@ LABEL_SPELLINGS = 50_000
 WORKBOOK_BYTES = 2**30
 SHEET_CELLS = 50_000_000
 
+# So is a file of Weka, Stata or SPSS, whose cells pass through Python's own objects.
+HELD_CELLS = 50_000_000
+
 
 def check(amount: int, limit: int, what: str, file: str, remedy: str = "Use a smaller table") -> None:
     if amount > limit:

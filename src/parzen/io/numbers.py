@@ -6,7 +6,8 @@ import re
 import polars as pl
 
 from parzen.io.grid import STORED
-from parzen.io.missing import NO_VALUE
+from parzen.io.marks import FOOTNOTE_SIGN, LIMIT_SIGN
+from parzen.tables.missing import is_gap_word
 from parzen.tables.spelling import parse_clock
 
 CURRENCY = r"(?:R|US|CA|AU|NZ|HK|MX)?\p{Sc}|kr\.?|zł|Kč|Ft|CHF|EUR|USD|GBP"
@@ -41,7 +42,7 @@ def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
     values = _finite(_cast(text, mark))
     unread = text.filter(values.is_null())
     rest = unread.drop_nulls().unique()
-    if len(rest) < 20 and all(cell.lower() in NO_VALUE for cell in rest):
+    if len(rest) < 20 and all(is_gap_word(cell) and "$" not in cell for cell in rest):
         return values
 
     read = _finite(_formatted(rest, mark))
@@ -73,7 +74,7 @@ def _finite(values: pl.Series) -> pl.Series:
 
 
 def _formatted(text: pl.Series, mark: str) -> pl.Series:
-    """Numbers with thousands separators, a currency or per cent sign, or an accountant's minus."""
+    """Numbers with thousands separators, a currency or per cent sign, an accountant's minus, or marks."""
     group = "," if mark == "." else "."
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
     shape = rf"^[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$".replace(r"\d", "[0-9]")
@@ -84,6 +85,8 @@ def _formatted(text: pl.Series, mark: str) -> pl.Series:
         .str.replace_all("[\u00b2\u00b3\u00b9\u2070-\u209f]", "^")  # NFKC would turn 10² into 102
         .str.normalize("NFKC")
         .str.replace_all("[\u2212\u2013]", "-")
+        .str.replace(LIMIT_SIGN, "")
+        .str.replace(FOOTNOTE_SIGN, "")
         .str.replace(rf"^(?:{CURRENCY}) *-$|^- *(?:{CURRENCY})$", "0")  # as the accounting format shows it
         .str.replace(rf"^([-+(]?) ?(?:{CURRENCY}) *| *(?:{CURRENCY})([-)]?)$| ?%(\)?)$", "${1}${2}${3}")
         .str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")

@@ -1,6 +1,7 @@
 """What a user can say about a table file. Each field is the command-line option of the same name."""
 
 import codecs
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ from parzen.errors import InputError, listed, quoted
 
 Kind = Literal["number", "date", "category"]
 
+SPACES = "spaces"  # as a separator: any run of spaces and tabs
 DECIMAL_MARKS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 CONVENTION_NAMES = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -25,6 +27,7 @@ class ReadOptions:
     date_order: str | None = None
     not_missing: tuple[str, ...] = ()
     last_year: int | None = None
+    missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for option, value, choices in [
@@ -33,14 +36,16 @@ class ReadOptions:
         ]:
             if value is not None and value not in choices:
                 raise InputError(f"{option} cannot be {quoted(value)}", f"Use one of {listed(list(choices))}")
-        if self.header_row is not None and self.header_row < 1:
-            raise InputError("--header-row counts from 1")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("--header-row counts from 1, and is 0 for a file without a header")
         if self.last_year is not None and not 1100 <= self.last_year <= 9999:
             raise InputError("--last-year must be a year in full, such as 2050")
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise InputError("--separator must be one character other than a quote, or 'tab'")
+        if self.separator == "space":
+            object.__setattr__(self, "separator", SPACES)
+        if self.separator not in (None, SPACES) and not re.fullmatch(r'[^"\r\n]', self.separator or ""):
+            raise InputError("--separator must be one character other than a quote, 'tab' or 'spaces'")
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)

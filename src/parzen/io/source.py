@@ -2,14 +2,15 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from parzen.errors import InputError
 from parzen.io import limits
-from parzen.io.delimited import blocks, delimited_grid
-from parzen.io.grid import Grid
+from parzen.io.delimited import blocks, text_grid
+from parzen.io.grid import Expected, Grid
+from parzen.io.labelled import labelled_grid, maker_of
 from parzen.io.options import ReadOptions
 from parzen.io.parquet import parquet_grid
 from parzen.io.scratch import scratch_folder
@@ -19,8 +20,7 @@ Source = str | os.PathLike[str]
 
 
 @contextmanager
-def open_grid(source: Source, options: ReadOptions, *, whole: bool, names: Collection[str]) -> Iterator[Grid]:
-    """`names` are columns known to be there. `whole` applies the limits for a table held in memory."""
+def open_grid(source: Source, options: ReadOptions, expected: Expected) -> Iterator[Grid]:
     piped = os.fspath(source) == "-"
     file = "standard input" if piped else os.fspath(source)
     path = Path(source)
@@ -31,24 +31,26 @@ def open_grid(source: Source, options: ReadOptions, *, whole: bool, names: Colle
                 pipe = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
                 path = stack.enter_context(scratch_folder()) / "input"
                 with path.open("wb") as copy:
-                    copy.writelines(blocks(pipe, file, whole))
-            grid = _grid(path, file, options, whole, names)
+                    copy.writelines(blocks(pipe, file, expected.whole))
+            grid = _grid(path, file, options, expected)
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror or error})", file=file) from error
         yield grid
 
 
-def _grid(path: Path, file: str, options: ReadOptions, whole: bool, names: Collection[str]) -> Grid:
+def _grid(path: Path, file: str, options: ReadOptions, expected: Expected) -> Grid:
     with path.open("rb") as stream:
         start = stream.read(8)
     if start.startswith(b"PK\x03\x04"):
-        return workbook_grid(path, file, options, whole, names)
+        return workbook_grid(path, file, options, expected)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("is an old or password-protected workbook", "Save it as a plain .xlsx", file=file)
     is_text = start.decode("latin-1").replace("\t", "").isprintable()  # a header may start with PAR1 too
     if start.startswith(b"PAR1") and not is_text:
-        return parquet_grid(path, file, whole)
+        return parquet_grid(path, file, expected.whole)
+    if maker := maker_of(start):
+        return labelled_grid(path, file, maker, options.encoding, expected)
     zipped = start.startswith(b"\x1f\x8b")
-    if whole and not zipped:
+    if expected.whole and not zipped:
         limits.check(path.stat().st_size, limits.TABLE_BYTES, "bytes", file)
-    return delimited_grid(path, file, options, whole, names, zipped)
+    return text_grid(path, file, options, expected, zipped)

@@ -8,7 +8,7 @@ import polars as pl
 
 from parzen.errors import InputError
 from parzen.io.grid import Cells, first_true, is_figure, name_key
-from parzen.io.missing import NO_VALUE
+from parzen.tables.missing import NO_VALUE
 
 END_ROWS = 6  # at the top or the foot, where totals may have averages and notes beside them
 # How far from either end the nearest subtotal is sought.

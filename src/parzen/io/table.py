@@ -1,25 +1,25 @@
 """Reads a whole training table and decides the kind of each column."""
 
-import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from parzen.errors import InputError, listed
 from parzen.io import limits
-from parzen.io.grid import Cells, Grid, as_text, first_true, trimmed
+from parzen.io.grid import POSITIONAL, Cells, Expected, Grid, as_text, first_true, trimmed
 from parzen.io.levels import learn_levels
-from parzen.io.missing import NO_VALUE
+from parzen.io.marks import without_missing
 from parzen.io.options import CONVENTION_NAMES, Kind, ReadOptions
 from parzen.io.source import Source, open_grid
 from parzen.io.stray_rows import END_ROWS, refuse_second_header, refuse_sums, refuse_totals
-from parzen.io.values import Readings, ValueReader
+from parzen.io.values import STRAY_REMEDY, Readings, ValueReader
+from parzen.tables.missing import NO_VALUE
+from parzen.tables.problems import Problems
 from parzen.tables.spelling import CLOCK, PER_CENT, Spelling
 
 FEW_LEVELS = 12
 
-_BOUND = r"^[<>\u2264\u2265~\u2248]=? ?[-+]?[\d.,]+$"
 _WITH_UNIT = r"^[-+]?[0-9](?:[0-9.,]|\s[0-9])*\s?([\p{L}°][^\s0-9]{0,5}|\p{L}*/?[cdk]?m[23])$"
 _UNITS = {PER_CENT: "per cent, so 7% is 0.07", CLOCK: "a time, in seconds"}
 
@@ -33,7 +33,8 @@ class Table:
     names: dict[str, str]  # the file's column for each name that the caller gave
     column_notes: dict[str, str]  # how each of the file's columns was read, or why it was left out
     notes: list[str]  # about the file as a whole
-    spellings: dict[str, Spelling]  # of the numbers and dates
+    spellings: dict[str, Spelling]  # of the numbers and dates, and with `missing` of every column
+    sides: dict[str, pl.Series]  # by column with detection limits: -1 below the frame's value, 1 above, or null
 
 
 def read_table(
@@ -54,7 +55,8 @@ def read_table(
     """
     options = options or ReadOptions()
     named = [*ignore, *categorical, *numbers, *labels, *required]
-    with open_grid(source, options, whole=True, names=named) as grid:
+    expected = Expected(whole=True, names=named, texts=[*categorical, *labels], numbers=numbers)
+    with open_grid(source, options, expected) as grid:
         names = {name: grid.find([name])[name] for name in named}
         ignored = {names[name] for name in ignore}
         texts = {names[name] for name in (*categorical, *labels)}
@@ -64,56 +66,79 @@ def read_table(
         if conflicts:
             raise InputError("is given two roles that conflict", "Choose one", file=grid.file, column=min(conflicts))
         ignored |= {copy for copy, name in grid.copies.items() if name in ignored}
-        cells = _all_cells(grid, ignored)
+        cells = _all_cells(grid, ignored, options.missing)
 
     reader = ValueReader(grid, options)
+    problems = Problems()
     notes = dict.fromkeys(grid.columns, "ignored")
     guesses: dict[str, tuple[Kind, Readings | None]] = {}
+    of_unknown_kind = {names[given] for given in required} - numeric
     for column in cells.frame:
         name = column.name
-        if _is_empty(column, name in texts or bool(options.not_missing)):
-            if name in needed:
-                raise InputError("has no values", "Fill it in, or name another", file=grid.file, column=name)
-            notes[name] = "left out: no values"
-        elif name == "column 1" and name not in names.values() and _is_index(column):
-            notes[name] = "left out: row numbers without a name"
-        elif re.fullmatch(r"column \d+", name) and name not in names.values() and _is_sparse(column):
-            notes[name] = "left out: no name, and few values"
-        elif name in texts:
-            guesses[name] = "category", None
-        else:
-            guesses[name] = _guess(reader, column, cells.rows, name in numeric)
+        with problems.of(name):
+            if _is_empty(column, name in texts or bool(options.not_missing)):
+                if name in needed:
+                    raise InputError("has no values", "Fill it in, or name another", file=grid.file, column=name)
+                notes[name] = "left out: no values"
+            elif grid.has_header and name not in names.values() and (reason := _why_no_feature(column)):
+                notes[name] = f"left out: {reason}"
+            elif name in texts:
+                guesses[name] = "category", None
+            elif name in of_unknown_kind:
+                guesses[name] = _guess_target(reader, column, cells.rows, options)
+            else:
+                guesses[name] = _guess(reader, column, cells.rows, name in numeric)
 
-    for name in {names[given] for given in required} - numeric:
-        readings = guesses[name][1]
-        if readings is not None and _is_two_labels(readings, options):
-            guesses[name] = "category", None
-        elif readings is not None and guesses[name][0] == "number":
-            _refuse_padded_amounts(reader, readings.cells, cells.rows)
-
-    typed, spellings = [], {}
+    typed, spellings, sides = [], {}, {}
     for name, (kind, readings) in guesses.items():
-        if readings is None:
-            if name in needed:
-                _refuse_too_many_labels(cells.frame[name], grid.file)
-            values, remarks = learn_levels(cells.frame[name], options.not_missing)
-            count = values.drop_nulls().n_unique()
-            remarks.insert(0, f"{count:,} level" + ("s" if count != 1 else ""))
-        else:
-            values = reader.settle(readings, kind, cells.rows)
-            remarks = [remark for key, remark in CONVENTION_NAMES.items() if reader.chosen.get(name) == key]
-            spellings[name] = reader.spelling(values, kind)
-            remarks += [remark for unit, remark in _UNITS.items() if spellings[name].unit == unit]
-        if values.has_nulls():
-            remarks.append(f"{values.null_count():,} missing")
-        notes[name] = "; ".join([kind, *remarks])
-        typed.append(values)
+        with problems.of(name):
+            if readings is None:
+                if name in needed:
+                    _refuse_too_many_labels(cells.frame[name], grid.file)
+                values, remarks = learn_levels(cells.frame[name], options.not_missing)
+                count = values.drop_nulls().n_unique()
+                remarks.insert(0, f"{count:,} level" + ("s" if count != 1 else ""))
+            else:
+                values = reader.settle(readings, kind, cells.rows)
+                remarks = [remark for key, remark in CONVENTION_NAMES.items() if reader.chosen.get(name) == key]
+                spellings[name] = reader.spelling(values, kind)
+                remarks += [remark for unit, remark in _UNITS.items() if spellings[name].unit == unit]
+                if readings.sides is not None:
+                    sides[name] = readings.sides
+                    remarks.append(f"{readings.sides.count():,} beyond a limit")
+            if options.missing:
+                spellings[name] = replace(spellings.get(name, Spelling(name)), missing=options.missing)
+            if values.has_nulls():
+                remarks.append(f"{values.null_count():,} missing")
+            notes[name] = "; ".join([kind, *remarks])
+            typed.append(values)
+    problems.raise_any()
 
     kinds = {name: kind for name, (kind, _) in guesses.items()}
     frame = pl.DataFrame({values.name: values for values in typed})
     if grid.typed_in:
         refuse_sums(Cells(frame, cells.rows), grid.file)
-    return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes, spellings)
+    return Table(grid.file, frame, cells.rows, kinds, names, notes, grid.notes + reader.marks.notes(), spellings, sides)
+
+
+def _why_no_feature(column: pl.Series) -> str | None:
+    """For a column that the header does not name."""
+    if column.name == "column 1" and _is_index(column):
+        return "row numbers without a name"
+    if POSITIONAL.fullmatch(column.name) and _is_sparse(column):
+        return "no name, and few values"
+    return None
+
+
+def _guess_target(
+    reader: ValueReader, column: pl.Series, rows: pl.Series, options: ReadOptions
+) -> tuple[Kind, Readings | None]:
+    kind, readings = _guess(reader, column, rows, numeric=False)
+    if readings is not None and (_is_two_labels(readings, options) or _has_only_limits(readings)):
+        return "category", None
+    if readings is not None and kind == "number":
+        _refuse_padded_amounts(reader, readings.cells, rows)
+    return kind, readings
 
 
 def _refuse_too_many_labels(column: pl.Series, file: str) -> None:
@@ -129,7 +154,7 @@ def _refuse_padded_amounts(reader: ValueReader, target: pl.Series, rows: pl.Seri
         raise reader.error(target, rows, at, "could be a code or an amount", "Give --task classify or --task regress")
 
 
-def _all_cells(grid: Grid, ignored: set[str]) -> Cells:
+def _all_cells(grid: Grid, ignored: set[str], missing: Collection[str]) -> Cells:
     wanted = [column for column in grid.columns if column not in ignored]
     if not wanted:
         raise InputError("every column is ignored", file=grid.file)
@@ -144,7 +169,7 @@ def _all_cells(grid: Grid, ignored: set[str]) -> Cells:
         refuse_second_header(cells, grid.file)
         refuse_totals(cells, grid.file)
     selected = frame.select(pl.selectors.by_name(wanted))
-    return Cells(trimmed(selected), rows.rechunk())
+    return Cells(trimmed(without_missing(selected, missing)), rows.rechunk())
 
 
 def _is_empty(column: pl.Series, words_count: bool) -> bool:
@@ -195,7 +220,7 @@ def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: boo
             words = as_text(column.gather(strays))
             others = words.unique(maintain_order=True).to_list()[1:]
             cause = f"is not a {kind}" + (f" (nor {listed(others, 3)})" if others else "")
-            remedy = "Take the unit out of the cells" if _are_measurements(words) else "Correct or clear the cell"
+            remedy = "Take the unit out of the cells" if _are_measurements(words) else STRAY_REMEDY
             if not numeric:
                 remedy += ", or give --categorical or --ignore"
             if strays.to_list() == [0]:
@@ -212,7 +237,11 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
     """Whether the column is one of categories, rather than of values with some mistakes."""
     column, values = readings.cells, readings.merged
     readable = len(values) - values.null_count()
+    if _has_only_limits(readings):  # bands, such as <18, 18-65 and >65, unless all lie beyond one end
+        return bool(len(strays)) or readings.sides is None or readings.sides.drop_nulls().n_unique() > 1
     if not len(strays):
+        if kind == "number" and _has_grades(readings):
+            return True
         return not readable or (kind == "number" and _has_padded_codes(column))
     words = as_text(column.gather(strays))
     if kind == "date":  # among seasons such as 2014-15, 2010-11 is no month
@@ -220,14 +249,25 @@ def _is_text(readings: Readings, kind: Kind, strays: pl.Series) -> bool:
     if 10 * len(words) > readable and words.str.contains(r"^[0-9]+:[0-9]+$").all():
         read_cells = as_text(column.filter(values.is_not_null()))
         return read_cells.str.contains(":").all()  # beside 1:160, 1:40 is no time
-    bounds = int(words.str.contains(_BOUND).sum()) if readable else 0
-    if readable + bounds < len(words) - bounds:
+    if readable < len(words):
         # Many different numbers beside a word or two, such as "ND", are measurements however common the word.
         return not (_are_measurements(words) or (values.n_unique() > FEW_LEVELS and words.n_unique() <= 3))
     # 2, 3, 4 and "5 or more": a few whole numbers and a word that keeps coming back.
     recurring = words.is_duplicated().all() and 20 * len(words) >= readable
     few = values.n_unique() <= FEW_LEVELS and (values == values.round()).all()
-    return recurring and few and not bounds
+    return recurring and few
+
+
+def _has_only_limits(readings: Readings) -> bool:
+    return readings.sides is not None and readings.sides.count() == readings.merged.count()
+
+
+def _has_grades(readings: Readings) -> bool:
+    """Beside 0 or a few numbers, + and ++ are no gaps."""
+    if readings.merged.null_count() == readings.cells.null_count():
+        return False
+    has_pluses = as_text(readings.cells).str.contains(r"^[-/(]*\+[-+/)]*$").any()
+    return has_pluses and readings.merged.n_unique() <= FEW_LEVELS
 
 
 def _are_measurements(words: pl.Series) -> bool:

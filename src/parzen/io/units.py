@@ -33,7 +33,7 @@ class ColumnUnit:
                 self._has_bare = self._has_typed = True
             return
 
-        units = _units(cells, plain)
+        units = _units(cells, plain).set(values.is_null(), None)  # a gap may be written ":"
         sizes = values.abs()
         is_stored = cells.str.starts_with(STORED) if cells.dtype == pl.String else pl.Series([False])
         # Zero needs no unit, and a workbook stores 7% as 0.07.

@@ -7,7 +7,7 @@ decides, then the other columns, then the model; so a value never depends on its
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -15,11 +15,14 @@ import polars as pl
 from parzen.errors import InputError, quoted
 from parzen.io.dates import clock_of, in_either_century, plain_dates, read_dates
 from parzen.io.grid import Cells, Grid, as_text, cell_error, first_true
-from parzen.io.missing import NO_VALUE
+from parzen.io.marks import Marks, are_gap_words, sides_of
 from parzen.io.numbers import plain_numbers, read_numbers
 from parzen.io.options import CONVENTION_NAMES, DATE_ORDERS, DECIMAL_MARKS, Kind, ReadOptions
 from parzen.io.units import ColumnUnit
+from parzen.tables.problems import Problems
 from parzen.tables.spelling import Clock, Spelling, check_clocks
+
+STRAY_REMEDY = "Correct or clear the cell, or give --missing if it means a gap"
 
 Conventions = tuple[str, ...]
 
@@ -52,8 +55,12 @@ class Readings:
         if self.merged.null_count() == self.cells.null_count():
             return pl.Series(dtype=pl.UInt32)
         unread = self.merged.is_null().arg_true()
-        words = as_text(self.cells.gather(unread)).str.to_lowercase()
-        return unread.filter(~words.is_in(list(NO_VALUE)))
+        return unread.filter(~are_gap_words(as_text(self.cells.gather(unread))))
+
+    @cached_property
+    def sides(self) -> pl.Series | None:
+        """Of its detection limits, if it has any."""
+        return None if self.plain else sides_of(self.cells, self.merged)
 
 
 class ValueReader:
@@ -68,6 +75,7 @@ class ValueReader:
         self._units: dict[str, ColumnUnit] = {}
         self._clocks: dict[str, Clock] = {}
         self.chosen: dict[str, str] = {}  # the convention of each column where it made a difference
+        self.marks = Marks()
 
     def readings(self, cells: pl.Series, kind: Kind) -> Readings:
         notation, given = _NOTATIONS[kind], self._given[kind]
@@ -101,14 +109,15 @@ class ValueReader:
         if kind == "number":
             self._unit(column).weigh(readings.cells, values[left[0]], rows, readings.plain)
 
-    def survey(self, batches: Iterable[Cells], kinds: Mapping[str, Kind]) -> None:
+    def survey(self, batches: Iterable[Cells], kinds: Mapping[str, Kind], problems: Problems) -> None:
         for cells in batches:
             for column, kind in kinds.items():
-                readings = self.readings(cells.frame[column], kind)
-                self.weigh(readings, kind, cells.rows)
-                if kind == "number":
-                    convention = self._possible[kind, column][0]
-                    self._unit(column).tally(readings.values[convention])
+                with problems.of(column):
+                    readings = self.readings(cells.frame[column], kind)
+                    self.weigh(readings, kind, cells.rows)
+                    if kind == "number":
+                        convention = self._possible[kind, column][0]
+                        self._unit(column).tally(readings.values[convention])
 
     def in_doubt(self, readings: Readings, kind: Kind) -> bool:
         column = readings.cells.name
@@ -127,6 +136,8 @@ class ValueReader:
         if len(left) == 1:
             self.chosen[cells.name] = left[0]
         values = readings.values[left[0]].alias(cells.name)
+        if not readings.plain:
+            self.marks.add(cells, values, has_limits=readings.sides is not None)
         if kind == "number":
             return self._unit(cells.name).converted(cells, values, rows)
 

@@ -8,12 +8,13 @@ from datetime import timedelta
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from parzen.errors import InputError, listed, quoted
-from parzen.io.grid import JOIN, STORED, Grid, name_key
+from parzen.io.grid import JOIN, STORED, Expected, Grid, name_key
 from parzen.io.layout import SAMPLE_ROWS, tabulate
 from parzen.io.options import ReadOptions
 from parzen.io.xlsx import repacked
@@ -22,14 +23,14 @@ from parzen.tables.spelling import clock_text
 BATCH_CELLS = 500_000
 
 
-def workbook_grid(path: Path, file: str, options: ReadOptions, whole: bool, names: Collection[str]) -> Grid:
+def workbook_grid(path: Path, file: str, options: ReadOptions, expected: Expected) -> Grid:
     try:
         packed, notes = repacked(path, file)
         workbook = CalamineWorkbook.from_filelike(packed)
-        sheet = _choose_sheet(workbook, file, options.sheet, names)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
+        sheet = _choose_sheet(workbook, file, options.sheet, expected.names)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ParseError, CalamineError) as error:
         raise InputError(f"is not a readable workbook ({error})", "Save it as xlsx or CSV", file=file) from error
-    grid = tabulate(partial(_records, sheet), file, options, names, whole)
+    grid = tabulate(partial(_records, sheet), file, options, expected)
     if len(workbook.sheet_names) > 1:
         notes.append(f"Read the sheet {quoted(sheet.name)}.")
     grid.notes[:0] = notes
@@ -75,7 +76,7 @@ def _rank(sheet: CalamineSheet, keys: set[str], file: str) -> tuple[int, int, bo
     words = {name_key(_text(cell).removeprefix(STORED)) for cell in top_cells}
     header: set[str] = set()
     with suppress(InputError):  # a sheet that describes the columns has their names too, but not as its header
-        grid = tabulate(partial(_records, sheet), file, ReadOptions(), (), whole=True)
+        grid = tabulate(partial(_records, sheet), file, ReadOptions(), Expected())
         header = set(map(name_key, grid.columns))
     return len(keys & words), len(keys & header), sheet.height > 1, sheet.width > 1
 

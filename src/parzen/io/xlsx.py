@@ -9,6 +9,7 @@ from typing import IO
 
 from parzen.errors import InputError
 from parzen.io import limits
+from parzen.io.serials import Serials
 
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]*(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})""")
@@ -30,6 +31,7 @@ def repacked(path: Path, file: str) -> tuple[IO[bytes], list[str]]:
         parts = sorted(archive.infolist(), key=lambda part: "sharedstrings" not in part.filename.lower())
         size = sum(part.file_size for part in parts)
         limits.check(size, limits.WORKBOOK_BYTES, "bytes once expanded", file, "Save the table as CSV")
+        serials = Serials.of(archive)
         lengths: list[int] = []
         for part in parts:
             height = width = 0
@@ -48,7 +50,7 @@ def repacked(path: Path, file: str) -> tuple[IO[bytes], list[str]]:
                     remedy = "Delete stray cells far from the table, or save it as CSV"
                     limits.check(height * width, limits.SHEET_CELLS, "cells in a sheet", file, remedy)
                     limits.check(size, limits.WORKBOOK_BYTES, "bytes once expanded", file, remedy)
-                    sink.write(_STYLE_OF_HUGE.sub(b"", xml))
+                    sink.write(_STYLE_OF_HUGE.sub(b"", serials.mended(xml)))
     packed.seek(0)
     note = "Some formulas have no saved result, so they are missing. Open the workbook and save it."
     return packed, [note] if uncalculated else []

@@ -52,6 +52,7 @@ from parzen.tables.calendar import Cycle
 from parzen.tables.columns import Column, Reason
 from parzen.tables.encoding import Encoding
 from parzen.tables.level_tables import KnownPoints, LevelTable
+from parzen.tables.limits import Limits
 from parzen.tables.looks import Look, Type
 from parzen.tables.pairs import Pair
 from parzen.tables.rows import Rows
@@ -103,6 +104,7 @@ COLUMN = Record(
         "low": NUMBER,
         "high": NUMBER,
         "codes": Many(NUMBER),
+        "limits": Choice(get_args(Limits)),
         "reader": Maybe(READER),
         "n_cut": INTEGER,
         "clock": CLOCK,
@@ -122,6 +124,7 @@ SPELLING = Record(
         "smallest": NUMBER,
         "largest": NUMBER,
         "last_year": Maybe(INTEGER),
+        "missing": Many(TEXT),
         "clock": CLOCK,
     },
 )

@@ -102,8 +102,8 @@ def _doubt_3(stack: Contents) -> Doubt:
 
 
 def _schema_3(schema: Contents) -> Contents:
-    spellings = [spelling | {"clock": "either"} for spelling in schema["spellings"]]
-    columns = [_column_3(column) | {"reader": None, "n_cut": 0} for column in schema["columns"]]
+    spellings = [spelling | {"clock": "either", "missing": []} for spelling in schema["spellings"]]
+    columns = [_column_3(column) | {"reader": None, "n_cut": 0, "limits": ""} for column in schema["columns"]]
     return schema | {"columns": columns, "spellings": spellings, "pairs": []}
 
 

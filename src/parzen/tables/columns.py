@@ -10,8 +10,18 @@ import numpy as np
 from parzen.checks import require
 from parzen.engine import Floats
 from parzen.errors import quoted
+from parzen.tables.limits import Limits, side_of, without_marks
 from parzen.tables.spelling import Clock, parse_clock
-from parzen.tables.table import BOOLEAN_LEVELS, BOOLEAN_TEXTS, RawTable, level_text, looked_up, parse_date, parse_number
+from parzen.tables.table import (
+    BOOLEAN_LEVELS,
+    BOOLEAN_TEXTS,
+    RawTable,
+    level_text,
+    looked_up,
+    parse_date,
+    parse_measurement,
+    parse_number,
+)
 from parzen.text.reader import Reader, places_among
 
 OTHER = -1
@@ -34,7 +44,8 @@ class Column:
     Its plain coordinates, in which fixed widths and the papers' rules measure distance, are:
 
     number, date            the value, with `fill` in its gaps; a flag for gaps if `has_gaps`
-    category of two levels  the same, for the values 0 and 1; then a flag for any other level
+    number with limits      the same; then a flag for a value below its limit, and one for above
+    category of two levels  as a number, for the values 0 and 1; then a flag for any other level
     other category          a flag for each level; one for gaps if `has_gaps`; one for any other level
     with `has_short_codes`  the same, with a point on a sphere in place of the levels' flags
     ignored                 none
@@ -57,6 +68,7 @@ class Column:
     high: float = 0.0
     codes: tuple[float, ...] = ()  # numbers in training that were taken for gaps
     clock: Clock = "either"
+    limits: Limits = ""
     reader: Reader | None = field(default=None, compare=False, repr=False)  # of text, or of a category's spellings
     n_cut: int = 0  # cells of text in training that were too long to be read whole
 
@@ -78,6 +90,7 @@ class Column:
     def check(self) -> None:
         is_matched = self.kind == "text" or bool(self.levels) == (self.kind == "category")
         require(is_matched, "a column's levels do not match its kind")
+        require(self.kind == "number" or not self.limits, "only numbers have limits")
         require(bool(self.levels) or not self.has_short_codes, "only a category has codes")
         if self.kind != "category":
             require((self.reader is not None) == (self.kind == "text"), "a column's reader does not match its kind")
@@ -123,6 +136,8 @@ class Column:
             names = [] if self.kind == "ignored" else [self.name]
         if self.has_gaps:
             names.append(f"{self.name} is missing")
+        if self.limits == "flagged":
+            names += [f"{self.name} is below its limit", f"{self.name} is above its limit"]
         if self.kind == "category":
             names.append(f"{self.name} is other")
         return names
@@ -169,15 +184,20 @@ class Column:
     def _numbers(self, table: RawTable, at: int) -> Floats:
         values, kind = table.values[:, at], table.kinds[at]
         if kind == self.kind or np.isnan(values).all():
-            return values
+            return without_marks(values) if at in table.limited and self.limits != "flagged" else values
         if kind != "category":
             raise table.error(at, f"holds {kind}s, where the model was fitted on {self.kind}s")
-        parse = parse_date if self.kind == "date" else _as_number
+        parse = parse_date if self.kind == "date" else self._as_number
         numbers = [parse(text) for text in table.levels[at]]
         for text, number in zip(table.levels[at], numbers, strict=True):
             if number is None or np.isinf(number):
                 raise table.error(at, f"holds the text {quoted(text)}, where {self.kind}s are needed")
         return looked_up(values, numbers)
+
+    def _as_number(self, text: str) -> float | None:
+        if self.limits or side_of(text):
+            return parse_measurement(text, with_mark=self.limits == "flagged")
+        return _as_number(text)
 
     def _codes(self, table: RawTable, at: int) -> Floats:
         places, levels = self._levels_in(table, at)

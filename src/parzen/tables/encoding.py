@@ -14,16 +14,23 @@ from parzen.engine import Floats, Indices
 from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
 from parzen.tables.columns import SHORT_CODE, Column
+from parzen.tables.limits import ABOVE_MARK, BELOW_MARK, MARK_BITS
 
 AS_IT_IS = -1
 """In place of a table's size, for a coordinate that is its column's own number."""
 
+UNMARKED, IS_BELOW, IS_ABOVE = -2, -3, -4
+"""Likewise, for a number that may be a detection limit, and for its flags."""
+
 
 class Part(NamedTuple):
-    """Some coordinates of one stored column. Each is a table of a value for each level, or None for the number."""
+    """Some coordinates of one stored column. Each is a table of a value for each level, or None for the number.
+
+    An integer is one of the other sizes that stand for no table.
+    """
 
     source: int
-    tables: Sequence[Floats | None]
+    tables: Sequence[Floats | int | None]
     for_gaps: Sequence[float] | Floats
     for_others: Sequence[float] | Floats  # for a value that the table lacks
 
@@ -34,6 +41,8 @@ class Encoding:
 
     for_gaps[i]             if v is NaN
     v                       if sizes[i] is AS_IT_IS
+    v without its mark      if sizes[i] is UNMARKED
+    1 or 0, by v's mark     if sizes[i] is IS_BELOW or IS_ABOVE
     tables[firsts[i] + v]   if 0 <= v < sizes[i]
     for_others[i]           otherwise
     """
@@ -48,7 +57,7 @@ class Encoding:
     @classmethod
     def of(cls, parts: Sequence[Part]) -> Self:
         tables = [table for part in parts for table in part.tables]
-        sizes = np.array([AS_IT_IS if table is None else len(table) for table in tables], np.intp)
+        sizes = np.array([_size_of(table) for table in tables], np.intp)
         lengths = np.maximum(sizes, 0)
         return cls(
             sources=np.array([part.source for part in parts for _ in part.tables], np.intp),
@@ -56,13 +65,13 @@ class Encoding:
             firsts=np.cumsum(lengths) - lengths,
             for_gaps=np.array([value for part in parts for value in part.for_gaps], float),
             for_others=np.array([value for part in parts for value in part.for_others], float),
-            tables=np.concatenate([np.empty(0), *(table for table in tables if table is not None)]),
+            tables=np.concatenate([np.empty(0), *(table for table in tables if isinstance(table, np.ndarray))]),
         )
 
     def check(self) -> None:
         arrays = self.sources, self.sizes, self.firsts, self.for_gaps, self.for_others
         require_shape((self.sources.size,), "an encoding", *arrays)
-        require(self.tables.ndim == 1 and (self.sizes >= AS_IT_IS).all(), "an encoding's tables are not valid")
+        require(self.tables.ndim == 1 and (self.sizes >= IS_ABOVE).all(), "an encoding's tables are not valid")
         for ends in (self.firsts, self.firsts + np.maximum(self.sizes, 0)):
             require_places(ends, len(self.tables) + 1, "a table of levels")
 
@@ -117,20 +126,26 @@ class Encoding:
         return tuple(np.require(each, requirements=["C", "W"]) for each in arrays)
 
 
+def _size_of(table: Floats | int | None) -> int:
+    if table is None:
+        return AS_IT_IS
+    return table if isinstance(table, int) else len(table)
+
+
 def plain_part(source: int, column: Column) -> Part:
     """The coordinates that `Column` describes."""
-    tables: list[Floats | None] = []
+    tables: list[Floats | int | None] = []
     for_gaps: list[float] = []
     for_others: list[float] = []
 
-    def add(table: Floats | None, for_gap: float = 0.0, for_other: float = 0.0) -> None:
+    def add(table: Floats | int | None, for_gap: float = 0.0, for_other: float = 0.0) -> None:
         tables.append(table)
         for_gaps.append(for_gap)
         for_others.append(for_other)
 
     n_levels = len(column.levels)
     if column.kind != "category":
-        add(None, for_gap=column.fill)
+        add(UNMARKED if column.limits == "flagged" else None, for_gap=column.fill)
     elif column.value_width == 1:
         add(np.arange(n_levels, dtype=float), for_gap=column.fill, for_other=0.5)
     else:
@@ -140,6 +155,9 @@ def plain_part(source: int, column: Column) -> Part:
 
     if column.has_gaps:
         add(np.empty(0), for_gap=1.0)
+    if column.limits == "flagged":
+        add(IS_BELOW)
+        add(IS_ABOVE)
     if column.kind == "category":
         add(np.zeros(n_levels), for_other=1.0)
     return Part(source, tables, for_gaps, for_others)
@@ -166,6 +184,11 @@ def _encode(
             value = points[row, sources[at]]
             if math.isnan(value):
                 value = for_gaps[at]
+            elif sizes[at] == UNMARKED:
+                value = np.int64(np.float64(value).view(np.int64) & ~MARK_BITS).view(np.float64)
+            elif sizes[at] < UNMARKED:
+                mark = np.float64(value).view(np.int64) & MARK_BITS
+                value = 1.0 if mark == (BELOW_MARK if sizes[at] == IS_BELOW else ABOVE_MARK) else 0.0
             elif sizes[at] != AS_IT_IS:
                 value = tables[firsts[at] + int(value)] if 0 <= value < sizes[at] else for_others[at]
             result[row, at] = value

@@ -10,7 +10,8 @@ from sklearn.utils.multiclass import type_of_target
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.tables.columns import as_levels, digest
-from parzen.tables.table import factorised, is_gap, looked_up, read_table
+from parzen.tables.limits import side_of
+from parzen.tables.table import factorised, is_gap, looked_up, parse_measurement, read_table
 
 MOST_CLASSES = 2_000
 
@@ -59,13 +60,31 @@ def check_class_count(count: int) -> None:
 
 
 def read_targets(y: Any, n_rows: int, allows_gaps: bool = False) -> Floats:
-    """One or two dimensions, as given. At most, several targets may have gaps."""
+    """One or two dimensions, as given. At most, several targets may have gaps. A detection limit stands in."""
     _refuse_masked(y)
+    if len(rows_with_limits(y)):
+        y = np.vectorize(_as_target, otypes=[object])(np.asarray(y, object))
     targets = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
     if not (allows_gaps and targets.ndim == 2 and targets.shape[1] > 1):
         assert_all_finite(targets, input_name="y")
     _check_length(targets, n_rows)
     return targets
+
+
+def rows_with_limits(y: Any) -> Indices:
+    """The positions at which a target is text such as <0.8."""
+    targets = np.asarray(y)
+    if targets.dtype.kind not in "OUT" or not targets.ndim or not targets.size:
+        return np.empty(0, np.intp)
+    is_limit = np.array([isinstance(each, str) and side_of(each) != 0 for each in targets.ravel().tolist()])
+    return np.flatnonzero(is_limit.reshape(len(targets), -1).any(axis=1))
+
+
+def _as_target(value: Any) -> Any:
+    if is_gap(value):
+        return np.nan
+    number = parse_measurement(value) if isinstance(value, str) else None
+    return value if number is None else number
 
 
 def _refuse_masked(y: Any) -> None:

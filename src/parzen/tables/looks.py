@@ -12,6 +12,7 @@ from parzen.checks import require
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.tables.columns import Column
+from parzen.tables.limits import without_marks
 from parzen.tables.schema import Schema
 from parzen.tables.spelling import clock_text
 from parzen.tables.table import BOOLEAN_LEVELS, in_memory, level_text
@@ -41,6 +42,8 @@ class Look:
         look = cls._of_every_type(data, schema)
         types = []
         for kind, column in zip(look.types, schema.columns, strict=True):
+            if column.limits:  # it came as text, and goes back as numbers
+                kind = Type("float64")
             is_secret = kind.categories is not None and (column.kind == "ignored" or column.is_hashed)
             types.append(kind._replace(categories=[]) if is_secret else kind)
         return cls(look.library, look.labels, tuple(types))
@@ -161,7 +164,7 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
         microseconds = np.rint(stored % _DAY * 1e6).astype("datetime64[us]")
         return np.array([stamp and stamp.time() for stamp in microseconds.tolist()], object)
     if column.kind != "date" and not name.startswith(("timedelta", "duration")):
-        return stored
+        return without_marks(stored) if column.limits == "flagged" else stored
 
     limits: tuple[float, float]  # in seconds: what the type can hold
     if "[ns" in name:

@@ -7,6 +7,7 @@ import numpy as np
 
 from parzen.engine import Floats
 from parzen.tables.columns import Column, as_levels, digest, digest_name, named_digest
+from parzen.tables.limits import without_marks
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import Kind, RawTable, looked_up
@@ -43,7 +44,8 @@ def restored(rows: Rows) -> RawTable:
         kinds[at] = "category"
     names = [column.name for column in schema.columns]
     clocks = {at: column.clock for at, column in enumerate(schema.columns)}
-    return RawTable(values, names, kinds, levels, declared=frozenset(levels), clocks=clocks)
+    limited = frozenset(at for at, column in enumerate(schema.columns) if column.limits == "flagged")
+    return RawTable(values, names, kinds, levels, declared=frozenset(levels), clocks=clocks, limited=limited)
 
 
 def _sorted_levels(column: Column, codes: Floats) -> tuple[Floats, list[str]]:
@@ -71,4 +73,18 @@ def with_last_rows(whole: RawTable, last: RawTable, columns: list[int]) -> RawTa
         kinds[at] = last.kinds[at]
         if at in last.levels:
             levels[at] = last.levels[at]
-    return replace(whole, values=values, kinds=kinds, levels=levels, declared=whole.declared | last.declared)
+    declared = whole.declared | last.declared
+    limited = whole.limited | (last.limited & set(columns))
+    return replace(whole, values=values, kinds=kinds, levels=levels, declared=declared, limited=limited)
+
+
+def without_limit_flags(rows: Rows) -> Rows:
+    """For a density, in which a limit is a value that many rows share."""
+    schema = rows.schema
+    flagged = [at for at, column in enumerate(schema.used) if column.limits == "flagged"]
+    if not flagged:
+        return rows
+    points = rows.points.copy()
+    points[:, flagged] = without_marks(points[:, flagged])
+    columns = tuple(replace(column, limits="unflagged") if column.limits else column for column in schema.columns)
+    return rows.with_points(points, replace(schema, columns=columns))

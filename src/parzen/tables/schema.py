@@ -18,6 +18,7 @@ from parzen.tables.columns import OTHER, Column, digest
 from parzen.tables.encoding import Encoding, plain_part
 from parzen.tables.level_tables import KnownPoints, LevelTable, joined, with_their_mean
 from parzen.tables.pairs import Pair
+from parzen.tables.problems import Problems
 from parzen.tables.spelling import Clock, Spelling, check_clocks
 from parzen.tables.summaries import LevelSummary, NumberSummary, summarise
 from parzen.tables.table import RawTable
@@ -38,13 +39,17 @@ class Schema:
     pairs: tuple[Pair, ...] = ()
     level_tables: tuple[LevelTable, ...] = ()
     known_points: KnownPoints | None = None
-    spellings: tuple[Spelling, ...] = ()  # of a training file's numbers and dates, the target among them
+    spellings: tuple[Spelling, ...] = ()  # of a training file's columns, the target among them
 
     @classmethod
     def fit(cls, table: RawTable, weights: Floats, reading: Reading = "flags") -> Self:
         if reading == "numbers":
             kinds = zip(table.names, table.kinds, strict=True)
             columns = tuple(Column(name, "date" if kind == "date" else "number") for name, kind in kinds)
+            columns = tuple(
+                replace(column, limits="unflagged") if at in table.limited else column
+                for at, column in enumerate(columns)
+            )
             return cls(columns, numbers_only=True)
         summaries = (summarise(table, at, weights) for at in range(len(table.names)))
         return cls.of(summaries, reading)
@@ -52,7 +57,14 @@ class Schema:
     @classmethod
     def of(cls, summaries: Iterable[NumberSummary | LevelSummary], reading: Reading) -> Self:
         """From a summary of each column, which may have been merged over many partitions."""
-        schema = cls(tuple(summary.column(every_level=reading == "every level") for summary in summaries))
+        columns = []
+        problems = Problems()
+        for summary in summaries:
+            with problems.of(summary.name):
+                columns.append(summary.column(every_level=reading == "every level"))
+        problems.raise_any()
+
+        schema = cls(tuple(columns))
         needed = len(schema.coordinate_names)
         if needed > MOST_COORDINATES:
             cause = f"the table's levels need {needed:,} coordinates; the limit is {MOST_COORDINATES:,}"
@@ -168,7 +180,7 @@ class Schema:
 
     @cached_property
     def is_flag(self) -> NDArray[np.bool_]:
-        """The plain coordinates that only say "missing" or "some other level"."""
+        """The plain coordinates that only say "missing", "beyond a limit" or "some other level"."""
         flags: list[bool] = []
         for column in self.used:
             flags += [at >= column.value_width for at in range(len(column.coordinate_names))]
@@ -201,7 +213,7 @@ class Schema:
         """The point of each row. May be the table's own array, so it is not to be written to."""
         for at, clock in self.clocks.items():
             check_clocks(clock, table.clock(at), table.names[at])
-        if not table.levels and table.kinds == self._kinds:
+        if not table.levels and not table.limited and table.kinds == self._kinds:
             points = table.values
         else:
             points = np.empty((len(table.values), len(self.used)))

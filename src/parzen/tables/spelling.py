@@ -1,4 +1,4 @@
-"""How a file wrote a column of numbers or dates, and the spelling of times that files and frames share."""
+"""How a file wrote a column, and the spelling of times that files and frames share."""
 
 import re
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ class Spelling:
     largest: float = 0.0
     last_year: int | None = None  # that two digits can mean, if the user gave it
     clock: Clock = "either"
+    missing: tuple[str, ...] = ()  # the user's own words for a gap
 
     @property
     def plausible_sizes(self) -> tuple[float, float]:

@@ -9,9 +9,10 @@ import numpy as np
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
 from parzen.tables.columns import Column
+from parzen.tables.limits import parse_number_or_limit
 from parzen.tables.spelling import Clock
 from parzen.tables.statistics import quantiles
-from parzen.tables.table import Kind, RawTable, parse_date, parse_number
+from parzen.tables.table import Kind, RawTable, parse_date
 
 MOST_LEVELS = 1_000_000
 """The learned default tells a category's commonest levels apart, and pools the rest."""
@@ -53,13 +54,15 @@ class NumberSummary:
     median: float  # NaN for an empty column
     serials: int = 0  # the rows, if it `may_be_identifier` and each has a whole number of its own
     clock: Clock = "either"
+    has_limits: bool = False
 
     def column(self, every_level: bool) -> Column:
         if np.isnan(self.median):
             return Column.ignored(self.name, "empty", "empty")
         if self.serials >= 20:
             return Column.ignored(self.name, "identifier", "an identifier")
-        return Column(self.name, self.kind, fill=self.median, has_gaps=self.has_gaps, clock=self.clock)
+        column = Column(self.name, self.kind, fill=self.median, has_gaps=self.has_gaps, clock=self.clock)
+        return replace(column, limits="flagged") if self.has_limits else column
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,14 +184,16 @@ def summarise(table: RawTable, at: int, weights: Floats) -> NumberSummary | Leve
         )
     median = float(quantiles(values[present], weights[used][present], 0.5)) if present.any() else np.nan
     serials = len(values) if may_be_identifier(table, at) and are_serials(values) else 0
-    return NumberSummary(name, table.kinds[at], not present.all(), median, serials, table.clock(at))
+    return NumberSummary(
+        name, table.kinds[at], not present.all(), median, serials, table.clock(at), at in table.limited
+    )
 
 
 def _refuse_numbers_as_text(name: str, levels: list[str]) -> None:
-    """One stray `<0.1` makes a reader keep a whole column of measurements as text."""
-    sample = [parse_number(level) for level in levels[:: max(1, len(levels) // 1000)]]
+    """One stray `ND` makes a reader keep a whole column of measurements as text."""
+    sample = [parse_number_or_limit(level) for level in levels[:: max(1, len(levels) // 1000)]]
     numbers = [number for number in sample if number is not None]
-    stray = next((level for level in levels if parse_number(level) is None), None) if numbers else None
+    stray = next((level for level in levels if parse_number_or_limit(level) is None), None) if numbers else None
     if len(numbers) >= 0.9 * len(sample) and (stray or any(number % 1 for number in numbers)):
         cause = "holds numbers as text" + (f", because of {quoted(stray)}" if stray else "")
         raise InputError(cause, "Convert it to numbers, or give it a categorical type", column=name)

@@ -3,7 +3,7 @@
 import datetime
 import re
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -16,6 +16,8 @@ from sklearn.utils import check_array
 
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
+from parzen.tables.limits import ABOVE, BELOW, parse_number_or_limit, side_of
+from parzen.tables.missing import is_gap_word
 from parzen.tables.spelling import Clock, parse_clock
 
 Kind = Literal["number", "date", "category"]
@@ -42,6 +44,7 @@ class RawTable:
     declared: frozenset[int] = frozenset()  # columns whose type in the frame is categorical
     first: int = 0  # the first row's position in the user's table
     clocks: dict[int, Clock] = field(default_factory=dict)  # of columns of dates
+    limited: frozenset[int] = frozenset()  # columns of numbers in which detection limits are marked
 
     def clock(self, column: int) -> Clock:
         if column in self.levels:
@@ -90,8 +93,10 @@ def read_training_table(data: Any) -> RawTable:
 def with_dates(table: RawTable) -> RawTable:
     """Text that is all ISO dates becomes dates, and times of day become seconds, unless the type is categorical.
 
+    So do numbers with detection limits among them.
     In a table of queries it stays text, since only the model knows whether it wants a value or a level.
     """
+    table = with_limits(table, [at for at, texts in table.levels.items() if _has_limits(texts)])
     parsers: dict[Kind, Callable[[str], float | None]] = {"date": parse_date, "number": parse_clock}
     found = []
     for at, texts in table.levels.items():
@@ -112,6 +117,37 @@ def with_dates(table: RawTable) -> RawTable:
         kinds[at] = kind
     clocks = {at: table.clock(at) for at, kind in found if kind == "date"}
     return replace(table, values=values, kinds=kinds, levels=levels, clocks=table.clocks | clocks)
+
+
+def with_limits(table: RawTable, columns: Collection[int]) -> RawTable:
+    """With these columns of text as numbers, where they hold only numbers, limits and gaps."""
+    found = {}
+    for at in set(columns) & (table.levels.keys() - table.declared):
+        numbers = [parse_measurement(text, with_mark=True) for text in table.levels[at]]
+        if None not in numbers:
+            found[at] = numbers
+    if not found:
+        return table
+    values = table.values.copy()
+    kinds = list(table.kinds)
+    for at, numbers in found.items():
+        values[:, at] = looked_up(values[:, at], numbers)
+        kinds[at] = "number"
+    levels = {at: texts for at, texts in table.levels.items() if at not in found}
+    return replace(table, values=values, kinds=kinds, levels=levels, limited=table.limited | set(found))
+
+
+def _has_limits(texts: list[str]) -> bool:
+    """Limits alone, on both sides, are bands: <5 and >=5."""
+    if not all(parse_measurement(text) is not None for text in texts):
+        return False
+    sides = {side_of(text) for text in texts if not is_gap_word(text.strip())}
+    return any(sides) and sides != {BELOW, ABOVE}
+
+
+def parse_measurement(text: str, with_mark: bool = False) -> float | None:
+    """A cell of a column with limits, which is read as it is in a file."""
+    return np.nan if is_gap_word(text.strip()) else parse_number_or_limit(text, with_mark)
 
 
 def in_memory(data: Any) -> Any:
