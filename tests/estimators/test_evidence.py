@@ -97,9 +97,10 @@ def test_rare_losses_stay_in_the_total(rng, count):
 
 @pytest.mark.parametrize("count", [4, 8, 12])
 def test_rare_losses_stay_where_the_columns_put_them(rng, count):
-    found = GRNNRegressor().fit(*claims(rng, np.arange(count))).predict(claims(rng, [])[0])
-    assert_allclose(found[:40].mean(), count * 250_000 / 40, rtol=0.25)
-    assert found[40:].mean() < 600
+    model = GRNNRegressor().fit(*claims(rng, np.arange(count)))
+    new, _ = claims(rng, [])
+    assert_allclose(model.predict(new.assign(flood_zone=True)).mean(), count * 250_000 / 40, rtol=0.25)
+    assert model.predict(new[40:]).mean() < 600
 
 
 def near_twenty(rng, count):

@@ -19,6 +19,7 @@ from parzen.model.sums import held_out_log_sums, shares_of
 from parzen.model.training import Training
 from parzen.model.windows import Windows
 
+_MANY_COORDINATES = 200  # with more, the usual start would see only the nearest row, and give no gradient
 _USUAL_WEIGHT, _WEIGHT_IF_EMBEDDED = 0.2, 0.3
 
 
@@ -53,7 +54,8 @@ def fit_embedded_class_average(training: Training, importances: Floats, steps: i
 
 
 def _learned(coordinates: Coordinates, training: Training, context: FitContext) -> ClassAverage:
-    start = ClassAverage(Windows.exponential(coordinates, training.rows.n_classes))
+    scale = 1.5 / np.sqrt(max(coordinates.width / _MANY_COORDINATES, 1))
+    start = ClassAverage(Windows.exponential(coordinates, training.rows.n_classes, scale))
     objective = LogLoss(context.engine, start, training.holdout, context.advance)
     best = learn(objective, context.rng)
     return ClassAverage(objective.windows(best), contrast=float(np.exp(best.log_contrast)))

@@ -54,14 +54,10 @@ class _Binned:
     by_coordinate: np.ndarray  # the same, transposed
 
     @classmethod
-    def of(cls, variables: Variables, residuals: Residuals) -> Self:
-        numbers = variables.encoding.keeping(variables.for_kernels)
-        encoding = numbers.followed_by(level_codes(variables))
-        is_code = np.arange(encoding.width) >= numbers.width
-        n_levels = np.array([len(variables.schema.used[at].levels) for at in variables.categories])
+    def of(cls, encoding: Encoding, is_code: np.ndarray, residuals: Residuals) -> Self:
+        """Of the most important coordinates."""
         importances = residuals.importances[encoding.sources]
-        importances[is_code] = np.where(n_levels < _BINS, importances[is_code], -1)  # their level means stand for them
-        kept = np.argsort(-importances, kind="stable")[: min(_MOST_COORDINATES, np.sum(importances >= 0))]
+        kept = np.argsort(-importances, kind="stable")[:_MOST_COORDINATES]
         encoding = encoding.keeping(kept)
 
         columns = np.ascontiguousarray(encoding(residuals.points).T)
@@ -109,6 +105,14 @@ class _Binned:
         return Boxes(self.encoding.keeping(used), places.reshape(-1, SIDES), bounds, are_inside)
 
 
+def _cuttable(variables: Variables) -> tuple[Encoding, np.ndarray]:
+    """The numbers and the categories, and which are which. Of a long list of levels, only the level means."""
+    numbers = variables.encoding.keeping(variables.for_kernels)
+    is_short = [len(variables.schema.used[at].levels) < _BINS for at in variables.categories]
+    encoding = numbers.followed_by(level_codes(variables).keeping(np.flatnonzero(is_short)))
+    return encoding, np.arange(encoding.width) >= numbers.width
+
+
 def _edges(column: Floats, is_code: bool) -> Floats:
     """Halfway between values, so that a query need not match one exactly."""
     values, _, ranks = statistics.mid_ranks(column)
@@ -120,9 +124,12 @@ def _edges(column: Floats, is_code: bool) -> Floats:
 
 
 def find_boxes(variables: Variables, residuals: Residuals, rng: np.random.Generator) -> Boxes:
-    if not len(variables.for_kernels) and not len(variables.categories):
+    encoding, is_code = _cuttable(variables)
+    if not encoding.width:
         return Boxes.none()
-    binned = _Binned.of(variables, residuals)
+    binned = _Binned.of(encoding, is_code, residuals)
+    # The coordinates were chosen by the targets, and the best chance gain among n^2 pairs of them grows as 4 log n.
+    least_gain = _LEAST_GAIN + 4 * np.log(encoding.width / binned.encoding.width)
     pulls = np.ascontiguousarray(residuals.pulls().transpose(1, 0, 2))
     found: list[_Box] = []
     last_success = 0
@@ -131,7 +138,7 @@ def find_boxes(variables: Variables, residuals: Residuals, rng: np.random.Genera
             break
         output = int(rng.integers(len(pulls)))
         gain, parent, side = _tried(binned, found, pulls[output], rng)
-        if gain < _LEAST_GAIN:
+        if gain < least_gain:
             continue
         last_success = trial
         for box in (*parent, side), (*parent, side.opposite):

@@ -37,8 +37,11 @@ class Prior:
         blocks = np.repeat(np.arange(len(kinds)), np.concatenate(sizes))
         return cls(blocks, kinds, variances, noise)
 
-    def with_interactions(self, design: Design, signal: float) -> Self:
-        """The design's boxes, and each set of its kernel units, start with a variance of `signal` in all."""
+    def with_interactions(self, design: Design, signal: float, kept: float) -> Self:
+        """The design's boxes, and each set of its kernel units, start with a variance of `signal` in all.
+
+        The one-column units keep the share `kept` of theirs.
+        """
         count = 1 + len(design.kernels)
         units = np.split(design.sample, design.ends[1:-1], axis=1)[1:]
         variances = [signal / max(each.var(axis=0).sum(), 1e-3) for each in units]
@@ -48,7 +51,7 @@ class Prior:
             self,
             blocks=np.r_[self.blocks, blocks],
             kinds=np.r_[self.kinds, _BOXES + np.arange(count)],
-            variances=np.r_[self.variances, variances],
+            variances=np.r_[kept * self.variances, variances],
         )
 
     @property

@@ -13,7 +13,7 @@ from parzen.model.variables import Variables
 from parzen.network import marginal
 from parzen.network.additive import additive_fit
 from parzen.network.boxes import Boxes
-from parzen.network.column_units import column_units
+from parzen.network.column_units import column_units, share_of_signal
 from parzen.network.design import Design
 from parzen.network.evidence import Prior, least_squares, logistic
 from parzen.network.expert import Network
@@ -58,7 +58,7 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: 
 
     kernels = kernel_units(variables, shares, context, with_local=False)
     design = Design(context.engine, columns, training.points, boxes, kernels.sets)
-    prior = prior.with_interactions(design, 5.0)
+    prior = prior.with_interactions(design, 5.0, share_of_signal(columns, variables, shares))
     reuse = 1 if len(counts) <= _FEW_POINTS else 2
     if len(some) < len(counts):
         start = posterior.coefficients
@@ -94,7 +94,9 @@ def least_squares_network(
         local, order = local_units(kernels.laplace, kernels.local_variance, points)
     design = Design(engine, columns, points[order], boxes, kernels.sets, local)
     noise = 0.7 * prior.noise / (1 + kernels.local_variance)  # the kernels will explain some of what is left
-    prior = prior.with_interactions(design, min(0.3, 4 * prior.noise))
+    kept = share_of_signal(columns, variables, targets)
+    signal = min(0.3, 4 * prior.noise + 1 - kept)
+    prior = prior.with_interactions(design, signal, kept)
     prior = replace(prior, noise=noise)
     posterior, prior = least_squares(design, counts[order], scores[order], scatter, prior, _SWEEPS)
     posterior = posterior.times(unit)
