@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from parzen.tables import statistics
 from parzen.average.embedding import embedded_windows
 from parzen.average.experts import TargetAverage
 from parzen.average.search import Loss, Objective, learn
@@ -27,7 +28,9 @@ def fit_target_average(training: Training, start: Windows, limits: Floats, conte
     """The widths are learned for the weighted mean. A plane on the most relevant coordinates is added afterwards."""
     rows, holdout = training.rows, training.holdout
     mean = replace(TargetAverage.of(start, rows), limits=limits)
-    objective = SquaredError(context.engine, mean, holdout, context.advance)
+    evidence = statistics.evidence_in_squares(mean.values(holdout.rows)[holdout.queries], holdout.counts)
+    discounted = replace(holdout, counts=evidence * holdout.counts)
+    objective = SquaredError(context.engine, mean, discounted, context.advance)
     windows = objective.windows(learn(objective, context.rng))
 
     spreads = windows.scales[0] * windows.coordinates(holdout.points).std(axis=0)

@@ -146,7 +146,8 @@ def _pooling(candidates: list[Candidate], training: Training) -> Floats:
         found = training.holdout.residuals(predictions, candidate.held_out.leverage, _RESIDUALS, same_sample)
         residuals.append(found.values / spreads)
     usual = np.array([each.usual_weight for each in candidates])
-    weights, _ = stack_weights(squared_loss(np.array(residuals), found.counts), usual / usual.sum(), _POOL_PULL)
+    counts = found.counts * statistics.evidence_in_squares(np.mean(residuals, axis=0), found.counts)
+    weights, _ = stack_weights(squared_loss(np.array(residuals), counts), usual / usual.sum(), _POOL_PULL)
     return weights / weights.sum()
 
 

@@ -148,3 +148,12 @@ def lattice(distinct: Floats) -> Lattice | None:
             step = np.gcd.reduce(np.diff(whole).astype(np.int64))
             return Lattice(float(whole[0]), float(step), decimals) if step else None
     return None
+
+
+def evidence_in_squares(deviations: Floats, counts: Floats) -> float:
+    """3 / kurtosis, up to 1: what an observation is worth to a mean square that a few large deviations dominate."""
+    scaled = deviations / (np.abs(deviations).max() or 1.0)
+    squares = (scaled**2).mean(axis=1)
+    second = np.average(squares, weights=counts)
+    fourth = np.average(squares**2, weights=counts)
+    return float(min(3 * second**2 / fourth, 1.0)) if fourth else 1.0
