@@ -16,6 +16,15 @@ from benchmarks.paper_sets import grass, split
 from parzen import GRNNRegressor, PNNClassifier
 
 RIVALS = {"catboost": "CatBoost", "forest": "forest", "boosting": "boosting", "svm": "SVM", "knn": "kNN"}
+TINY = "car-price-1993", "carotid-stroke", "scat", "us-crime", "vegetable-oils"
+ODD_SHAPES = {
+    "classification/adult": "catboost",
+    "classification/hypothyroid": "catboost",
+    "large/road-injury": "lightgbm",
+    "wide/cancer-cell-lines": "tuned-linear",
+    "wide/permeability": "lightgbm",
+    **{f"tiny/{name}": "catboost" for name in TINY},
+}
 
 
 def log_loss(probabilities, classes, truth):
@@ -60,30 +69,62 @@ def classification(data):
     print(f"\nCPU time is {others['CPU s'].sum() / others['forest CPU s'].sum():.2f} of the forest's")
 
 
-def field_row(X, y, task, recorded):
-    """Loss over CatBoost's, on the folds for which the rivals have a record."""
+def mean_loss(X, y, n_folds, seed=0):
+    """Log loss or RMSE, on the first folds."""
+    has_classes = y.dtype.kind not in "fi"
     losses = []
-    for train, targets, test, truth in islice(folds(X, y, task), recorded["fold"].nunique()):
-        if task == "classification":
-            found = PNNClassifier().fit(train, targets).predict_proba(test)
+    for train, targets, test, truth in islice(folds(X, y, "classification" if has_classes else "regression"), n_folds):
+        if has_classes:
+            found = PNNClassifier(random_state=seed).fit(train, targets).predict_proba(test)
             losses.append(log_loss(found, np.unique(targets), truth))
         else:
-            losses.append(root_mean_squared_error(truth, GRNNRegressor().fit(train, targets).predict(test)))
-    others = recorded.groupby("model")["loss"].mean()
-    return {"default": np.mean(losses) / others["catboost"], "LightGBM": others["lightgbm"] / others["catboost"]}
+            found = GRNNRegressor(random_state=seed).fit(train, targets).predict(test)
+            losses.append(root_mean_squared_error(truth, found))
+    return np.mean(losses)
 
 
-def field(data):
-    for task, loss in ("classification", "Log loss"), ("regression", "RMSE"):
-        recorded = pd.read_csv(data / f"field-{task}" / "baselines.csv").groupby("set")
-        tables = sets(data, f"field-{task}")
-        ratios = pd.DataFrame({name: field_row(X, y, task, recorded.get_group(name)) for name, X, y in tables}).T
-        ratios.loc["geometric mean"], ratios.loc["median"], worst = (
-            ratios.apply(geometric_mean),
-            ratios.median(),
-            ratios.max(),
-        )
-        print_frame(f"{loss} over CatBoost's", ratios, "worst", worst, 3)
+def recorded_losses(data, name):
+    """Each rival's mean loss on a set such as "tiny/scat", and the number of folds that they have."""
+    folder, table = name.split("/")
+    recorded = pd.read_csv(data / folder / "baselines.csv").groupby("set").get_group(table)
+    if "fold" not in recorded:
+        return recorded.set_index("model")["log_loss"], 5
+    return recorded.groupby("model")["loss"].mean(), recorded["fold"].nunique()
+
+
+def boosting_row(data, name):
+    rivals, n_folds = recorded_losses(data, name)
+    ours = mean_loss(*load(data, name), n_folds)
+    return {
+        "default": ours / rivals["catboost"],
+        "LightGBM": rivals["lightgbm"] / rivals["catboost"],
+        "default over the better": ours / min(rivals["catboost"], rivals["lightgbm"]),
+    }
+
+
+def boosting(data):
+    for folder in "field-classification", "field-regression", "further-classification", "further-regression":
+        ratios = pd.DataFrame({name: boosting_row(data, f"{folder}/{name}") for name, _, _ in sets(data, folder)}).T
+        worst = ratios.max()
+        ratios.loc["geometric mean"], ratios.loc["median"] = ratios.apply(geometric_mean), ratios.median()
+        print_frame(f"{folder}: loss over CatBoost's", ratios, "worst", worst, 3)
+
+    rows = []
+    for name, rival in ODD_SHAPES.items():
+        rivals, n_folds = recorded_losses(data, name)
+        rows.append([name, rival, f"{mean_loss(*load(data, name), n_folds) / rivals[rival]:.3f}"])
+    print_table("Other shapes", ["set", "rival", "loss over the rival's"], rows)
+
+
+def seeds(data):
+    spreads = {}
+    for folder in "field-classification", "field-regression":
+        for name, X, y in sets(data, folder):
+            losses = [mean_loss(X, y, 1, seed) for seed in range(3)]
+            spreads[name] = np.std(losses, ddof=1) / np.mean(losses)
+    worst = max(spreads, key=spreads.get)
+    median = np.median(list(spreads.values()))
+    print(f"\nOver three seeds, a loss has a spread of {median:.1%} by the median, and {spreads[worst]:.1%} on {worst}")
 
 
 def own_splits(data):
@@ -148,4 +189,4 @@ def novelty(data):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, field, classification, own_splits, noise, regression, novelty)
+    run_parts(__doc__, boosting, seeds, classification, own_splits, noise, regression, novelty)

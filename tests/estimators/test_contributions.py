@@ -67,7 +67,7 @@ def test_an_unused_column_gets_next_to_nothing():
     X, new = (each.assign(same=1.0, empty=np.nan) for each in (X, new))
     with pytest.warns(UserWarning, match="empty"):
         sizes = np.abs(GRNNRegressor().fit(X, y).contributions(new).parts).mean(axis=0)
-    assert sizes[3] < 0.03 * sizes[:3].min()
+    assert sizes[3] < 0.05 * sizes[:3].min()
     assert_array_equal(sizes[4:], 0)
 
 

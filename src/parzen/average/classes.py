@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from parzen.average import spaces
-from parzen.average.embedding import embedded_windows
+from parzen.average.embedding import Embedding, embedded_windows
 from parzen.average.experts import ClassAverage, log_joints
 from parzen.average.search import Loss, Objective, learn
 from parzen.bandwidth.narrowing import narrowed_learned
@@ -23,8 +23,8 @@ _MANY_COORDINATES = 200  # with more, the usual start would see only the nearest
 _USUAL_WEIGHT, _WEIGHT_IF_EMBEDDED = 0.2, 0.3
 
 
-def fit_class_averages(training: Training, context: FitContext) -> list[Candidate]:
-    """One on ranks, and one on whitened coordinates."""
+def fit_class_averages(training: Training, context: FitContext, embedding: Embedding | None = None) -> list[Candidate]:
+    """One on ranks; and one in an embedding if that is planned, or else on whitened coordinates."""
     rows = training.rows
     variables = training.variables
     engine = context.engine
@@ -32,25 +32,22 @@ def fit_class_averages(training: Training, context: FitContext) -> list[Candidat
     standard = spaces.standardised(rows, variables.encoding, selected)
 
     on_ranks = _learned(spaces.ranked(rows, standard, context.rng), training, context)
-    # A rotation would stir useless columns in with the rest, so the first average's weights shrink them.
-    stretches = np.sqrt(_relevance(on_ranks.windows))
-    rotated = _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)
+    if embedding is None:
+        # A rotation would stir useless columns in with the rest, so the first average's weights shrink them.
+        stretches = np.sqrt(_relevance(on_ranks.windows))
+        mapped = _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)
+    else:
+        shares = training.observations.class_shares(rows)
+        mapped = ClassAverage(embedded_windows(embedding, training, shares, context.rng))
 
-    averages = [on_ranks, rotated]
+    averages = [on_ranks, mapped]
     held_out = side_by_side([partial(each.held_out, engine, training.holdout) for each in averages], engine.threads)
+    usual_weights = _USUAL_WEIGHT, _USUAL_WEIGHT if embedding is None else _WEIGHT_IF_EMBEDDED
     candidates = []
-    for average, answers in zip(averages, held_out, strict=True):
+    for average, answers, usual_weight in zip(averages, held_out, usual_weights, strict=True):
         windows = narrowed_learned(average.windows, rows, context.growth)
-        candidates.append(Candidate(replace(average, windows=windows), answers, _USUAL_WEIGHT))
+        candidates.append(Candidate(replace(average, windows=windows), answers, usual_weight))
     return candidates
-
-
-def fit_embedded_class_average(training: Training, importances: Floats, steps: int, context: FitContext) -> Candidate:
-    shares = training.observations.class_shares(training.rows)
-    windows = embedded_windows(training, shares, importances, steps, context)
-    held_out = ClassAverage(windows).held_out(context.engine, training.holdout)
-    windows = narrowed_learned(windows, training.rows, context.growth)
-    return Candidate(ClassAverage(windows), held_out, _WEIGHT_IF_EMBEDDED)
 
 
 def _learned(coordinates: Coordinates, training: Training, context: FitContext) -> ClassAverage:

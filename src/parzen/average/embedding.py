@@ -12,7 +12,6 @@ import numpy as np
 
 from parzen.average.descent import BATCH, descended
 from parzen.engine import Floats, Indices
-from parzen.model.context import FitContext
 from parzen.model.coordinates import Coordinates
 from parzen.model.layers import Layers
 from parzen.model.ranks import Ranks
@@ -25,7 +24,7 @@ _RAMPS, _MOST_RAMPS_EACH = 128, 16
 _MOST_NUMBERS, _MOST_FLAGS = 64, 96
 _SAMPLE = 10_000  # points enough for quantiles
 _LONG_ENOUGH, _BOXES_ENOUGH = (2000, 6000), (30, 110)  # the steps fade in between each pair
-_FEWEST_STEPS, _MOST_STEPS = 100, 500
+_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS, _POINTS_PER_STEP = 100, 500, 2000, 45
 _SET_ASIDE = 0.17
 _NARROWING = 1.4  # all the rows lie closer together than a batch
 
@@ -39,27 +38,33 @@ class _Input(NamedTuple):
     height: float
 
 
-def embedding_steps(training: Training, n_boxes: int) -> int:
-    """It pays on a long table whose columns keep interacting, and is not worth its time on others."""
-    if training.variables.groups is not None:
-        return 0
-    is_long = statistics.ramp(len(training.counts), *_LONG_ENOUGH)
+class Embedding(NamedTuple):
+    """The plan for one."""
+
+    steps: int
+    importances: Floats  # of each value of a point
+
+
+def planned_embedding(
+    training: Training, n_boxes: int, importances: Floats, rng: np.random.Generator
+) -> tuple[Training, Embedding | None]:
+    """It pays on a long table whose columns keep interacting, and is not worth its time on others.
+
+    The map can learn its rows by heart. So the holdout shrinks to rows that it never sees, to weigh the experts.
+    """
+    count = len(training.counts)
+    is_long = statistics.ramp(count, *_LONG_ENOUGH)
     is_tangled = statistics.ramp(n_boxes, *_BOXES_ENOUGH)
-    steps = int(_MOST_STEPS * is_long * is_tangled)
-    return steps if steps >= _FEWEST_STEPS else 0
+    steps = int(np.clip(count / _POINTS_PER_STEP, _USUAL_STEPS, _MOST_STEPS) * is_long * is_tangled)
+    if steps < _FEWEST_STEPS or training.variables.groups is not None:
+        return training, None
+    set_aside = training.holdout.fewer(int(_SET_ASIDE * count), rng)
+    return replace(training, holdout=set_aside), Embedding(steps, importances)
 
 
-def with_rows_set_aside(training: Training, rng: np.random.Generator) -> Training:
-    """The map can learn its rows by heart, so only those that it never sees can weigh the experts."""
-    n_queries = int(_SET_ASIDE * len(training.counts))
-    return replace(training, holdout=training.holdout.fewer(n_queries, rng))
-
-
-def embedded_windows(
-    training: Training, targets: Floats, importances: Floats, steps: int, context: FitContext
-) -> Windows:
+def embedded_windows(embedding: Embedding, training: Training, targets: Floats, rng: np.random.Generator) -> Windows:
     """`targets` are each point's class shares, or standard scores. The holdout's queries take no part."""
-    rng = context.rng
+    steps, importances = embedding
     n_classes = training.rows.n_classes
     held_out = training.observations.of_rows(training.holdout.rows)[training.holdout.queries]
     free = np.setdiff1d(np.arange(len(targets)), held_out)

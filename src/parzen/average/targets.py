@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from parzen.tables import statistics
-from parzen.average.embedding import embedded_windows
+from parzen.average.embedding import Embedding, embedded_windows
 from parzen.average.experts import TargetAverage
 from parzen.average.search import Loss, Objective, learn
 from parzen.bandwidth.narrowing import narrowed_learned
@@ -17,6 +16,7 @@ from parzen.model.sums import held_out_means, own_shares
 from parzen.model.training import Training
 from parzen.model.variables import Variables
 from parzen.model.windows import Windows
+from parzen.tables import statistics
 
 _MOST_SLOPES = 12  # each pair of rows costs their square
 _WIDENING = 0.5  # in logs: a plane bears wider kernels than a mean
@@ -43,9 +43,9 @@ def fit_target_average(training: Training, start: Windows, limits: Floats, conte
 
 
 def fit_embedded_target_average(
-    training: Training, scores: Floats, importances: Floats, steps: int, limits: Floats, context: FitContext
+    embedding: Embedding, training: Training, scores: Floats, limits: Floats, context: FitContext
 ) -> Candidate:
-    windows = embedded_windows(training, scores, importances, steps, context)
+    windows = embedded_windows(embedding, training, scores, context.rng)
     average = replace(TargetAverage.of(windows, training.rows), limits=limits)
     held_out = average.held_out(context.engine, training.holdout)
     windows = narrowed_learned(windows, training.rows, context.growth)

@@ -7,8 +7,8 @@ import numpy as np
 
 from parzen import progress
 from parzen.average import search
-from parzen.average.classes import fit_class_averages, fit_embedded_class_average
-from parzen.average.embedding import embedding_steps, with_rows_set_aside
+from parzen.average.classes import fit_class_averages
+from parzen.average.embedding import planned_embedding
 from parzen.average.experts import ClassAverage
 from parzen.engine import Floats
 from parzen.model.class_stack import ClassStack, Product, completed, floored, padded_priors
@@ -84,18 +84,12 @@ def _averages_and_network(
 ) -> tuple[Training, list[Candidate]]:
     """And the training on whose holdout they answered."""
     training, boxes, importances = interactions
-    steps = embedding_steps(training, boxes.count)
-    if steps:
-        training = with_rows_set_aside(training, context.rng)
+    training, embedding = planned_embedding(training, boxes.count, importances, context.rng)
 
-    def fit_averages(own: FitContext) -> list[Candidate]:
-        averages = fit_class_averages(training, own)
-        if steps:
-            averages.append(fit_embedded_class_average(training, importances, steps, own))
-        return averages
-
+    fit_network = partial(fit_class_network, training, shares, boxes)
+    fit_averages = partial(fit_class_averages, training, embedding=embedding)
     # The network goes first, so that its peak of memory is over before the averages pack their rows.
-    of_network, of_averages = context.side_by_side(partial(fit_class_network, training, shares, boxes), fit_averages)
+    of_network, of_averages = context.side_by_side(fit_network, fit_averages)
     return training, [*of_averages, of_network]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen import progress
 from parzen.average import search
-from parzen.average.embedding import embedding_steps, with_rows_set_aside
+from parzen.average.embedding import planned_embedding
 from parzen.average.experts import TargetAverage
 from parzen.average.targets import even_windows, fit_embedded_target_average, fit_target_average, weighted_windows
 from parzen.engine import Floats
@@ -116,16 +116,14 @@ def _averages_and_network(
 ) -> tuple[Training, list[Candidate]]:
     """And the training on whose holdout they answered. The first average starts from a kernel's column weights."""
     training, boxes, importances = interactions
-    steps = embedding_steps(training, boxes.count)
-    if steps:
-        training = with_rows_set_aside(training, context.rng)
+    training, embedding = planned_embedding(training, boxes.count, importances, context.rng)
     kernels = kernel_units(training.variables, means, context, with_local=True)
     start = weighted_windows(training, kernels.matern.basis.weights)
 
     def fit_averages(own: FitContext) -> list[Candidate]:
         averages = [fit_target_average(training, start, limits, own)]
-        if steps:
-            averages.append(fit_embedded_target_average(training, means, importances, steps, limits, own))
+        if embedding is not None:
+            averages.append(fit_embedded_target_average(embedding, training, means, limits, own))
         return averages
 
     fit_network = partial(fit_target_network, training, warps, boxes, kernels, limits)
