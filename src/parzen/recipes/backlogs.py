@@ -81,5 +81,5 @@ def _for_present_classes(backlog: Backlog, stack: Stack, rows: Rows) -> Backlog:
     present = np.flatnonzero(rows.totals)
     places = present.searchsorted(stack.history.had_rows)
     of_one_set = directions(len(places), are_classes=True).T @ directions(len(present), are_classes=True)[places]
-    n_sets = backlog.earlier.width // len(of_one_set)
+    n_sets = backlog.earlier.n_scores // len(of_one_set)
     return replace(backlog, earlier=backlog.earlier.mapped(block_diag(*[of_one_set] * n_sets)))

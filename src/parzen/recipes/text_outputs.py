@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from parzen.engine import Floats, Indices
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
-from parzen.text.ridge import FOLDS, Problem, best_fits
+from parzen.text.ridge import Problem, best_fits, n_folds_for
 
 _MOST_OUTPUTS = 64
 _MOST_OTHERS = 20  # columns
@@ -103,10 +103,15 @@ def design_of(columns: list[Terms], n_rows: int) -> csr_array:
     return design
 
 
+def for_each_fold(outputs: Floats) -> np.ndarray:
+    """(rows, folds, outputs)"""
+    return outputs.astype(np.float32)[:, None].repeat(n_folds_for(outputs.shape[1]), axis=1)
+
+
 def residuals_by_fold(others: csr_array, outputs: Floats, weights: Floats, folds: Indices) -> np.ndarray:
     """(rows, folds, outputs): what a sum over the other columns leaves, when it is fitted without each fold.
 
     Residuals from one fit to all rows would pass a row's target to the rows that are like it, and so to its own score.
     """
-    targets = np.broadcast_to(outputs[:, None].astype(np.float32), (len(outputs), FOLDS, outputs.shape[1]))
+    targets = for_each_fold(outputs)
     return targets - best_fits(Problem(others, targets, evidence(weights), folds)).fitted

@@ -194,7 +194,7 @@ class _Table:
         text = TextColumn(digests, distinct.weights, distinct.targets, others, corpus, backlog.reads_digits, None)
         if backlog.earlier is None:
             return text
-        return replace(text, earlier=backlog.earlier.mapped(np.eye(backlog.earlier.width, text.width)))
+        return replace(text, earlier=backlog.earlier.mapped(np.eye(backlog.earlier.n_scores, text.n_scores)))
 
     def _recurring(self, text: TextColumn) -> Floats:
         """The digests of the cells that are in rows that differ, or that are far commoner than the usual cell."""
@@ -206,7 +206,7 @@ class _Table:
 
     def _is_prose(self, text: TextColumn) -> bool:
         """Whether much of the column's text is in cells that do not recur."""
-        sizes = np.diff(text.corpus.bags.starts) * ~np.isin(text.corpus.digests, self._recurring(text))
+        sizes = text.corpus.bags.sizes * ~np.isin(text.corpus.digests, self._recurring(text))
         cells = places_among(text.digests, text.corpus.digests)
         return bool(np.average(sizes[cells[cells >= 0]], weights=text.weights[cells >= 0]) >= _PROSE)
 

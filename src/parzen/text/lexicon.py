@@ -63,7 +63,7 @@ class Lexicon:
             own = slice(first, first + len(part.buckets))
             places[own] = self.places(part.buckets)
             rarities = self.rarities[places[own]]
-            halves = 2 * np.repeat(np.arange(part.n_cells), np.diff(part.starts)) + (part.buckets >= FIRST_RUN)
+            halves = 2 * np.repeat(np.arange(part.n_cells), part.sizes) + (part.buckets >= FIRST_RUN)
             lengths = np.sqrt(2 * np.bincount(halves, rarities**2))
             values[own] = np.where(places[own] < len(self.buckets), rarities / lengths[halves], 0)
             first = own.stop

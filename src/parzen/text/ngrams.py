@@ -63,18 +63,22 @@ class Bags(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        sizes = np.concatenate([[0], *(part.sizes for part in parts)])
         buckets = np.concatenate([np.empty(0, np.int32), *(part.buckets for part in parts)], dtype=np.int32)
         return cls(np.cumsum(sizes), buckets)
 
     def check(self) -> None:
         require_places(self.buckets, N_BUCKETS, "a hash of text")
         is_whole = self.starts.ndim == 1 and (self.starts[0], self.starts[-1]) == (0, len(self.buckets))
-        require(is_whole and (np.diff(self.starts) >= 0).all(), "the hashes do not match the cells")
+        require(is_whole and (self.sizes > 0).all(), "the hashes do not match the cells")
 
     @property
     def n_cells(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def sizes(self) -> Indices:
+        return np.diff(self.starts)
 
     def in_stretches(self) -> Iterator["Bags"]:
         """Of a few cells each."""
@@ -83,7 +87,7 @@ class Bags(NamedTuple):
             yield Bags(starts - starts[0], self.buckets[starts[0] : starts[-1]])
 
     def only(self, cells: Indices) -> "Bags":
-        sizes = np.diff(self.starts)[cells]
+        sizes = self.sizes[cells]
         starts = np.r_[0, np.cumsum(sizes)]
         shifts = np.repeat(self.starts[cells] - starts[:-1], sizes)
         return Bags(starts, self.buckets[shifts + np.arange(starts[-1])])

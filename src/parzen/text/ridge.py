@@ -9,61 +9,90 @@ from scipy.sparse import csr_array
 
 from parzen.engine import Floats, Indices
 
-FOLDS = 5
-NO_FOLD = FOLDS
-"""For a row that every fold is fitted to. It is judged with the first."""
+NO_FOLD = -1
+"""For a row that every fold is fitted to. It is judged with the last."""
 
-_PENALTY = 1.0  # for rows of length 1. Where the targets are mostly noise, stopping early adds to it.
+PENALTY = 1.0
+"""For rows of length 1. Where the targets are mostly noise, stopping early adds to it."""
+
+_LEAST_PENALTY = 0.1
+_FEW_OUTPUTS = 4
 _MOST_STEPS = 25
 _PATIENCE = 2
 _LEAST_GAIN = 0.003  # of the explained sum of squares, in one step
 
 
 class Problem(NamedTuple):
-    """For each fold f, the least sum_i counts_i (targets_if - x_i . b)^2 + penalty |b|^2 over the rows not in it."""
+    """For each fold f, the least sum_i counts_i (targets_if - x_i . b)^2 + penalty sum_j b_j^2 / v_j without its rows.
+
+    `_prior_variances` gives the v.
+    """
 
     design: csr_array
     targets: np.ndarray  # (rows, folds, outputs)
     counts: Floats
     folds: Indices
-    penalty: float = _PENALTY
 
 
-class FoldFits(NamedTuple):
-    """Each output's fit is that after its own number of `steps`, times its slope."""
+class Stops(NamedTuple):
+    """Each output's fit is that under its penalty, after its number of steps, times its slope."""
 
-    coefficients: np.ndarray  # (columns, outputs): the mean of the folds'
-    fitted: np.ndarray  # (rows, folds, outputs)
+    penalties: Floats
     steps: Indices
     slopes: Floats
 
+
+class FoldFits(NamedTuple):
+    coefficients: np.ndarray  # (columns, outputs): the mean of the folds'
+    fitted: np.ndarray  # (rows, folds, outputs)
+    stops: Stops
+
     @classmethod
-    def blank(cls, problem: Problem) -> Self:
-        n_outputs = problem.targets.shape[2]
+    def blank(cls, problem: Problem, penalties: Floats) -> Self:
+        n_outputs = len(penalties)
         coefficients = np.zeros((problem.design.shape[1], n_outputs), np.float32)
         fitted = np.zeros(problem.targets.shape, np.float32)
-        return cls(coefficients, fitted, np.zeros(n_outputs, np.intp), np.zeros(n_outputs))
+        return cls(coefficients, fitted, Stops(penalties, np.zeros(n_outputs, np.intp), np.zeros(n_outputs)))
 
     def take(self, other: Self, outputs: np.ndarray, slopes: Floats) -> None:
         self.coefficients[:, outputs] = other.coefficients[:, outputs] * slopes[outputs]
         self.fitted[:, :, outputs] = other.fitted[:, :, outputs] * slopes[outputs]
-        self.steps[outputs] = other.steps[outputs]
-        self.slopes[outputs] = slopes[outputs]
+        self.stops.steps[outputs] = other.stops.steps[outputs]
+        self.stops.slopes[outputs] = slopes[outputs]
+
+
+def n_folds_for(n_outputs: int) -> int:
+    """More folds leave each more to learn from, but the work follows folds times outputs."""
+    return 10 if n_outputs <= _FEW_OUTPUTS else 5
 
 
 def held_out(by_fold: np.ndarray, folds: Indices) -> Floats:
     """(rows, outputs) from (rows, folds, outputs): each row's value under the fold that it is in."""
-    return by_fold[np.arange(len(folds)), folds % FOLDS].astype(float)
+    return by_fold[np.arange(len(folds)), folds].astype(float)
 
 
-def best_fits(problem: Problem) -> FoldFits:
+def tuned_fits(problem: Problem) -> FoldFits:
+    """An output of which the held-out rows show more signal than noise is fitted again, with that much less penalty."""
+    fits = best_fits(problem)
+    truth = held_out(problem.targets, problem.folds)
+    predictions = held_out(fits.fitted, problem.folds)
+    noise = problem.counts @ (truth - predictions) ** 2
+    signal = problem.counts @ predictions**2
+    if (noise >= signal).all():
+        return fits
+    return best_fits(problem, (PENALTY * noise / (signal + 1e-20)).clip(_LEAST_PENALTY, PENALTY))
+
+
+def best_fits(problem: Problem, penalties: Floats | None = None) -> FoldFits:
     """Each output stops where its held-out predictions explain most, and gets their least-squares slope."""
     counts, folds = problem.counts, problem.folds
     truth = held_out(problem.targets, folds)
-    best = FoldFits.blank(problem)
+    if penalties is None:
+        penalties = np.full(truth.shape[1], PENALTY)
+    best = FoldFits.blank(problem, penalties)
     most_explained = np.zeros(truth.shape[1])
     last_gain = 0
-    for step, fits in enumerate(islice(_conjugate_gradients(problem), _MOST_STEPS)):
+    for step, fits in enumerate(islice(_conjugate_gradients(problem, penalties), _MOST_STEPS)):
         slopes, explained = _slopes_and_explained(held_out(fits.fitted, folds), truth, counts)
         best.take(fits, explained > most_explained, slopes)
         before = most_explained.sum()
@@ -75,11 +104,11 @@ def best_fits(problem: Problem) -> FoldFits:
     return best
 
 
-def fits_like(problem: Problem, steps: Indices, slopes: Floats) -> FoldFits:
-    """With the steps and slopes that `best_fits` chose on other folds."""
-    found = FoldFits.blank(problem)
-    for fits in islice(_conjugate_gradients(problem), steps.max()):
-        found.take(fits, fits.steps == steps, slopes)
+def fits_like(problem: Problem, stops: Stops) -> FoldFits:
+    """With the stops that were chosen on other folds."""
+    found = FoldFits.blank(problem, stops.penalties)
+    for fits in islice(_conjugate_gradients(problem, stops.penalties), stops.steps.max()):
+        found.take(fits, fits.stops.steps == stops.steps, stops.slopes)
     return found
 
 
@@ -93,31 +122,49 @@ def significance(predictions: Floats, truth: Floats, counts: Floats) -> float:
     return float(np.sum(predictions * truth) / np.sqrt(variance + 1e-20))
 
 
-def _conjugate_gradients(problem: Problem) -> Iterator[FoldFits]:
+def _conjugate_gradients(problem: Problem, penalties: Floats) -> Iterator[FoldFits]:
     """The same arrays after each step. The folds take steps of one length, so their predictions share one scale."""
     design = problem.design
-    is_fitted = problem.folds[:, None] != np.arange(FOLDS)
+    n_folds = problem.targets.shape[1]
+    is_fitted = problem.folds[:, None] != np.arange(n_folds)
     weights = (problem.counts[:, None] * is_fitted).astype(np.float32)[:, :, None]
 
     gradient = _product(design.T, weights * problem.targets.astype(np.float32))
-    direction = gradient.copy()
-    squares = _inner(gradient, gradient)
-    fits = FoldFits.blank(problem)
-    coefficients, fitted, steps, _ = fits
+    variances = _prior_variances(problem, weights, gradient)
+    direction = variances * gradient
+    squares = _inner(direction, gradient)
+    stiffness = penalties.astype(np.float32) / variances
+    fits = FoldFits.blank(problem, penalties)
+    coefficients, fitted, (_, steps, _) = fits
     while True:
         change = _product(design, direction)
         curved = _product(design.T, weights * change)
-        curved += problem.penalty * direction
+        curved += stiffness * direction
         length = squares / _inner(direction, curved)
-        coefficients += length / FOLDS * np.einsum("ifk->ik", direction)
+        coefficients += length / n_folds * np.einsum("ifk->ik", direction)
         fitted += length * change
         steps += 1
         yield fits
 
         gradient -= length * curved
-        earlier_squares, squares = squares, _inner(gradient, gradient)
+        scaled = variances * gradient
+        earlier_squares, squares = squares, _inner(scaled, gradient)
         direction *= squares / earlier_squares
-        direction += gradient
+        direction += scaled
+
+
+def _prior_variances(problem: Problem, weights: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """(columns, folds, outputs): 1 + |z| over its mean, for the z score of each column's `products` with the targets.
+
+    A few words usually say most, so one that goes with the targets by itself is held back less.
+    """
+    design = problem.design
+    squared = csr_array((design.data**2, design.indices, design.indptr), shape=design.shape)
+    sizes = _product(squared.T, weights**2)
+    mean_squares = np.mean(problem.targets**2, axis=0, dtype=np.float32)
+    variances = 1 + np.abs(products) / np.sqrt(sizes * mean_squares + np.float32(1e-20))
+    by_fold = np.einsum("ifk,if->fk", variances, sizes[:, :, 0]) + np.float32(1e-20)
+    return variances * ((sizes.sum(axis=0) + np.float32(1e-20)) / by_fold)
 
 
 def _product(matrix: csr_array, values: np.ndarray) -> np.ndarray:
@@ -128,7 +175,7 @@ def _product(matrix: csr_array, values: np.ndarray) -> np.ndarray:
 def _inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each output, over all folds. It is never zero, so that it can divide."""
     by_fold = np.einsum("ij,ij->j", first.reshape(len(first), -1), second.reshape(len(first), -1))
-    return by_fold.reshape(FOLDS, -1).sum(axis=0) + np.float32(1e-20)
+    return by_fold.reshape(first.shape[1:]).sum(axis=0) + np.float32(1e-20)
 
 
 def _slopes_and_explained(predictions: Floats, truth: Floats, counts: Floats) -> tuple[Floats, Floats]:
