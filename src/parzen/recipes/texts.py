@@ -18,7 +18,7 @@ from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import RawTable
 from parzen.text.backlog import Backlog
-from parzen.text.ngrams import MOST_CHARACTERS, are_numbered
+from parzen.text.ngrams import MOST_CHARACTERS, are_codes, are_numbered
 from parzen.text.reader import Reader, places_among
 from parzen.text.ridge import significance
 
@@ -88,7 +88,7 @@ def tried_columns(schema: Schema, wishes: Wishes) -> list[int]:
 def sources_in(table: RawTable, schema: Schema, wishes: Wishes) -> Iterator[Source]:
     for at in tried_columns(schema, wishes):
         is_forced = at in wishes
-        if not (is_forced or at in table.levels):  # serial numbers
+        if not is_forced and are_codes(table.levels.get(at, ())):
             continue
         cells = Cells.of(table, at)
         reads_digits = is_forced or not (schema.columns[at].is_identifier and are_numbered(cells.texts))
@@ -138,9 +138,8 @@ class _Table:
             return (column if earlier is None else self._as_text(column, source, text, text.earlier)), None
 
         is_prose = self._is_prose(text)
-        is_all_there_is = (
-            is_prose and source.backlog.reads_digits and (self.rows.schema.places == source.backlog.column).all()
-        )
+        is_alone = (self.rows.schema.places == source.backlog.column).all()
+        is_all_there_is = is_alone and is_prose and source.backlog.reads_digits
         is_certain = source.is_forced or earlier is not None
         fitted = text.fit()
         if not (is_certain or is_all_there_is or fitted.significance > _LEAST_SIGNIFICANCE):

@@ -24,7 +24,8 @@ class Lexicon:
     def of(cls, bags: Bags, most: int, earlier: Self | None = None) -> Self:
         """The `most` commonest buckets among these cells and the earlier lexicon's."""
         counts = np.zeros(N_BUCKETS, np.int32)
-        np.add.at(counts, bags.buckets, np.int32(1))
+        for part in bags.in_stretches():
+            np.add.at(counts, part.buckets, np.int32(1))
         n_cells = bags.n_cells
         if earlier is not None:
             counts[earlier.buckets] += earlier.counts

@@ -102,6 +102,13 @@ def are_numbered(cells: Sequence[str]) -> bool:
     return len(numbers - {""}) >= _SERIAL_SHARE * len(cells)
 
 
+def are_codes(cells: Sequence[str]) -> bool:
+    """Whether these cells differ in nothing but their digits, so that there is no spelling to read."""
+    patterns = (_DIGITS.sub("0", cell[:MOST_CHARACTERS]) for cell in cells)
+    first = next(patterns, None)
+    return all(pattern == first for pattern in patterns)
+
+
 def words_in(cell: str) -> list[str]:
     """As they are hashed, but in their own case. The spaces between them are kept, so that they join up again."""
     text = _tidied(cell, reads_digits=True)

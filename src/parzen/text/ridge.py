@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Floats, Indices
 
 NO_FOLD = -1
@@ -159,8 +160,12 @@ def _prior_variances(problem: Problem, weights: np.ndarray, products: np.ndarray
     A few words usually say most, so one that goes with the targets by itself is held back less.
     """
     design = problem.design
-    squared = csr_array((design.data**2, design.indices, design.indptr), shape=design.shape)
-    sizes = _product(squared.T, weights**2)
+    sizes = np.zeros((design.shape[1], *weights.shape[1:]), np.float32)
+    step = max(VALUES_AT_ONCE * len(weights) // (design.nnz + 1), 1)
+    for first in range(0, len(weights), step):
+        part = design[first : first + step]
+        part.data **= 2
+        sizes += _product(part.T, weights[first : first + step] ** 2)
     mean_squares = np.mean(problem.targets**2, axis=0, dtype=np.float32)
     variances = 1 + np.abs(products) / np.sqrt(sizes * mean_squares + np.float32(1e-20))
     by_fold = np.einsum("ifk,if->fk", variances, sizes[:, :, 0]) + np.float32(1e-20)
