@@ -191,11 +191,13 @@ def test_suggestions_leave_text_empty(model):
     assert model.suggest(2, candidates)["review"].str.contains("|".join(GOOD)).all()
 
 
-def test_targets_with_gaps():
+def test_targets_with_gaps(tmp_path):
     (X, y), (new, truth) = reviews(400), reviews(100, seed=1)
     targets = np.column_stack([y, -y])
     targets[::3, 1] = np.nan
-    assert rmse(GRNNRegressor().fit(X, targets).predict(new), np.column_stack([truth, -truth])) < 0.45
+    save(GRNNRegressor().fit(X, targets), tmp_path / "model.parzen")
+    model = load(tmp_path / "model.parzen").partial_fit(X[:5], targets[:5])
+    assert rmse(model.predict(new), np.column_stack([truth, -truth])) < 0.45
 
 
 def test_the_guess_can_be_overruled():

@@ -89,7 +89,9 @@ def test_the_steps_reach_each_fold_s_ridge_solution(monkeypatch):
     design = given.design.toarray()
     for fold, output in np.ndindex(5, 2):
         weighted = design.T * given.counts * (given.folds != fold)
-        exact = np.linalg.solve(weighted @ design + penalties[output] * np.eye(8), weighted @ given.targets[:, 0, output])
+        exact = np.linalg.solve(
+            weighted @ design + penalties[output] * np.eye(8), weighted @ given.targets[:, 0, output]
+        )
         assert_allclose(fits.fitted[:, fold, output], design @ exact, atol=2e-3)
     assert_allclose(design @ fits.coefficients, fits.fitted.mean(axis=1), atol=1e-4)
 

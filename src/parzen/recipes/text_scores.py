@@ -13,7 +13,18 @@ from parzen.tables import statistics
 from parzen.text.backlog import Corpus
 from parzen.text.lexicon import Lexicon
 from parzen.text.reader import Reader, as_stored, places_among
-from parzen.text.ridge import NO_FOLD, PENALTY, Problem, Stops, best_fits, fits_like, held_out, n_folds_for, significance, tuned_fits
+from parzen.text.ridge import (
+    NO_FOLD,
+    PENALTY,
+    Problem,
+    Stops,
+    best_fits,
+    fits_like,
+    held_out,
+    n_folds_for,
+    significance,
+    tuned_fits,
+)
 
 _MOST_BUCKETS, _MOST_WEIGHTS = 2**17, 2**21  # they bound a reader's part of the model file, at 1 MB to 5 MB
 _LEAST_SIGNIFICANCE_OF_SIZE = 2.0
@@ -73,8 +84,9 @@ class TextColumn:
     def _does_size_tell(self, residuals: Floats, problem: Problem) -> bool:
         """Whether a cell's size explains some of what its scores leave. A vector of length 1 does not show it."""
         sizes = self.corpus.bags.sizes
-        residuals, counts, folds = (each[: len(sizes)] for each in (residuals, problem.counts, problem.folds))
-        residuals = residuals - statistics.mean(residuals, counts)
+        cells = slice(len(sizes))  # without a row for the earlier cells
+        counts, folds = problem.counts[cells], problem.folds[cells]
+        residuals = residuals[cells] - statistics.mean(residuals[cells], counts)
         design = design_of([Terms.of(np.log(sizes), False, counts)], len(sizes))
         fits = best_fits(Problem(design, for_each_fold(residuals), counts, folds))
         return significance(held_out(fits.fitted, folds), residuals, counts) > _LEAST_SIGNIFICANCE_OF_SIZE

@@ -29,6 +29,7 @@ _LEAST_SIGNIFICANCE = 4.0  # held-out scores share their targets, so chance pass
 _LEAST_SIGNIFICANCE_OF_LEVELS = 2.0
 _FEWEST_LEVELS = 20  # fewer cannot be that significant
 _PROSE = 25.0  # n-grams for each row, in cells that do not recur: about ten letters
+_SENTENCE = 150.0  # n-grams in a cell: about sixty letters, which are no level's name even if they recur
 _COMMON = 5.0  # times the usual cell's weight
 _MOST_OUTPUTS_TWICE = 8  # more get no second set of scores, for what the other columns leave
 
@@ -144,7 +145,8 @@ class _Table:
         fitted = text.fit()
         if not (is_certain or is_all_there_is or fitted.significance > _LEAST_SIGNIFICANCE):
             return (_without_its_cells(column, text) if is_prose and column.levels else column), None
-        if is_certain or is_prose or not column.levels:
+        are_sentences = text.corpus.bags.sizes.mean() >= _SENTENCE
+        if is_certain or is_prose or are_sentences or not column.levels:
             return self._as_text(column, source, text, fitted.reader), _Read(text, fitted)
         note = "; ".join(filter(None, [column.note, "a new level borrows from those spelled like it"]))
         has_gaps = bool(np.isnan(fitted.reader.of_known(text.digests)).any())

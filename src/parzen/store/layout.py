@@ -4,7 +4,7 @@ A new field of a record changes no file until it is listed here. Listing, renami
 version, with a step in `migrations`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from parzen.average.experts import ClassAverage, TargetAverage
@@ -81,6 +81,8 @@ READER = Record(
         "reads_digits": BOOLEAN,
         "digests": FLOATS,
         "known": FLOATS,
+        "sizes": INDICES,
+        "tells_size": BOOLEAN,
     },
 )
 CORPUS = Record(Corpus, {"digests": FLOATS, "bags": Record(Bags, {"starts": INDICES, "buckets": INDICES})})
@@ -307,10 +309,15 @@ class WithSchema:
     """A model, after the schema that it refers to."""
 
     estimator: str
+    is_inner: bool = False  # it gets its points from another model, which has the same readers
 
     def dump(self, value: Any) -> dict[str, Any]:
-        model = models(value.schema)[self.estimator]
-        return {"schema": SCHEMA.dump(value.schema), "model": model.dump(value)}
+        schema = value.schema
+        if self.is_inner:
+            columns = (replace(each, reader=each.reader and each.reader.outline()) for each in schema.columns)
+            schema = replace(schema, columns=tuple(columns))
+        model = models(schema)[self.estimator]
+        return {"schema": SCHEMA.dump(schema), "model": model.dump(value)}
 
     def load(self, saved: Any) -> Any:
         schema = SCHEMA.load(saved["schema"])
@@ -325,7 +332,7 @@ def grouping(estimator: str) -> Maybe:
         "labels": FLOATS,
         "hidden": INDICES,
     }
-    keys["second"] = Maybe(WithSchema(estimator))
+    keys["second"] = Maybe(WithSchema(estimator, is_inner=True))
     return Maybe(Record(Grouping, keys))
 
 
@@ -375,7 +382,7 @@ def models(schema: Schema) -> dict[str, Codec]:
         "calibration": Maybe(CALIBRATION),
     }
     together = stack(TargetStack, TARGET_EXPERT, **of_targets)
-    by_target = Record(SeparateTargets, {"stacks": Many(WithSchema("GRNNRegressor"))})
+    by_target = Record(SeparateTargets, {"stacks": Many(WithSchema("GRNNRegressor", is_inner=True))})
     separate = stack(SeparateStack, OneOf({"separate-targets": by_target}), gaps=INDICES, **of_targets)
 
     return {

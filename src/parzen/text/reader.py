@@ -80,6 +80,12 @@ class Reader:
     def _usual_size(self) -> float:
         return float(np.median(self.sizes))
 
+    def outline(self) -> "Reader":
+        """Of the same width, but with no words and only one cell."""
+        lexicon = Lexicon(self.lexicon.buckets[:0], self.lexicon.counts[:0], 0)
+        one_cell = replace(self, digests=self.digests[:1], known=self.known[:1], sizes=self.sizes[:1])
+        return replace(one_cell, lexicon=lexicon, weights=self.weights[-1:])
+
     def mapped(self, matrix: Floats) -> "Reader":
         """With scores @ matrix for its scores."""
         return replace(self, weights=self.weights @ matrix, offsets=self.offsets @ matrix, known=self.known @ matrix)
