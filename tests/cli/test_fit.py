@@ -107,7 +107,7 @@ def test_declared_categories_may_be_fractions(parzen, plants):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("x,y\n1.5,a\n<0.1,b\n2.5,a\n", "-t y", "t.csv, row 3, column 'x': '<0.1' is not a number"),
+        ("x,y\n1.5,a\n~0.1,b\n2.5,a\n", "-t y", "t.csv, row 3, column 'x': '~0.1' is not a number"),
         ("x,y\n1,a\n2,b\n", "-t z", "t.csv: no column named 'z'"),
         ("x,y\n1,a\n2,a\n", "-t y", "t.csv, column 'y': holds only 'a'"),
         ("y\na\nb\n", "-t y", "no column to learn from"),

@@ -62,6 +62,7 @@ def answers(
     X = features_for(model, frame)
     options = {} if groups is None else {"groups": groups}
 
+    names = origin.targets if origin else []
     classes = None
     if is_classifier(model):
         logs = model.predict_log_proba(X, **options)
@@ -71,38 +72,40 @@ def answers(
         for name, probabilities in zip(class_names(model), np.exp(logs.T), strict=True):
             columns[f"probability_{name}"] = probabilities
     elif is_regressor(model):
-        columns = _regression_columns(model, X, extras, options)
+        columns = _regression_columns(model, X, extras, options, names)
     else:
         columns = {"log_density": model.score_samples(X)}
 
     if extras.novelty:
         columns["novelty"] = model.novelty(X, **options)
     if extras.reasons:
-        columns |= _reason_columns(reasons_for(model, X, extras.reasons, classes))
+        columns |= _reason_columns(reasons_for(model, X, extras.reasons, classes), names)
     if extras.explain:
         positions, shares = model.explain(X, extras.explain, **options)
         columns |= _explanation_columns(model, positions, shares, origin)
     return pl.DataFrame(columns)
 
 
-def _regression_columns(model: Any, X: pl.DataFrame, extras: Extras, options: dict[str, Any]) -> dict[str, Any]:
-    columns = _by_target("prediction", model.predict(X, **options))
+def _regression_columns(
+    model: Any, X: pl.DataFrame, extras: Extras, options: dict[str, Any], names: list[str]
+) -> dict[str, Any]:
+    columns = _by_target("prediction", model.predict(X, **options), names)
     if extras.coverage is not None:
         lower, upper = model.predict_interval(X, extras.coverage, **options)
-        columns |= _by_target("lower", lower)
-        columns |= _by_target("upper", upper)
+        columns |= _by_target("lower", lower, names)
+        columns |= _by_target("upper", upper, names)
     if extras.quantiles:
         bounds = model.predict_quantiles(X, extras.quantiles, **options)
         for at, level in enumerate(extras.quantiles):
-            columns |= _by_target(f"quantile_{level}", bounds[..., at])
+            columns |= _by_target(f"quantile_{level}", bounds[..., at], names)
     return columns
 
 
-def _reason_columns(by_target: list[Reasons]) -> dict[str, Any]:
+def _reason_columns(by_target: list[Reasons], names: list[str]) -> dict[str, Any]:
     columns: dict[str, Any] = {}
-    for number, reasons in enumerate(by_target, 1):
+    for target, reasons in zip(_suffixes(names, len(by_target)), by_target, strict=True):
         for at in range(reasons.effects.shape[1]):
-            suffix = f"{at + 1}" if len(by_target) == 1 else f"{at + 1}_{number}"
+            suffix = f"{at + 1}{target}"
             columns[f"reason_{suffix}"] = pl.Series(reasons.columns[:, at].tolist(), dtype=pl.String)
             columns[f"value_{suffix}"] = pl.Series(reasons.values[:, at].tolist(), dtype=pl.String)
             columns[f"effect_{suffix}"] = reasons.effects[:, at]
@@ -120,7 +123,7 @@ def _explanation_columns(model: Any, positions: Indices, shares: Floats, origin:
         columns[f"training_{name}_{at + 1}"] = rows[:, at]
         columns[f"share_{at + 1}"] = shares[:, at]
         if targets is not None:
-            columns |= _by_target(f"training_target_{at + 1}", targets[:, at])
+            columns |= _by_target(f"training_target_{at + 1}", targets[:, at], origin.targets if origin else [])
     return columns
 
 
@@ -138,12 +141,17 @@ def beside(kept: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*columns, *results])
 
 
-def _by_target(name: str, values: np.ndarray) -> dict[str, Any]:
+def _by_target(name: str, values: np.ndarray, targets: list[str]) -> dict[str, Any]:
     by_row = values.reshape(len(values), -1)
     columns = [_as_column(each) for each in by_row.T]
-    if len(columns) == 1:
-        return {name: columns[0]}
-    return {f"{name}_{number}": column for number, column in enumerate(columns, 1)}
+    return {name + suffix: column for suffix, column in zip(_suffixes(targets, len(columns)), columns, strict=True)}
+
+
+def _suffixes(targets: list[str], count: int) -> list[str]:
+    """For the columns of several targets: their names in the training file, or else their numbers."""
+    if count == 1:
+        return [""]
+    return [f"_{target}" for target in (targets if len(targets) == count else range(1, count + 1))]
 
 
 def _as_column(values: np.ndarray) -> Any:

@@ -73,7 +73,7 @@ def fit(
     from parzen.cli.rule import Rule
     from parzen.cli.training import Roles
 
-    roles = Roles(target, task, weight, group, ignore or [], categorical or [], text or [])
+    roles = Roles(target or [], task, weight, group, ignore or [], categorical or [], text or [])
     fit(data, reading, roles, method, bandwidth, Rule(priors, costs), output, report, Machine(device, jobs), as_json)
 
 
@@ -181,7 +181,7 @@ def compare(
     from parzen.cli.rule import Rule
     from parzen.cli.training import Roles
 
-    roles = Roles(target, task, weight, group, ignore or [], categorical or [], text or [])
+    roles = Roles(target or [], task, weight, group, ignore or [], categorical or [], text or [])
     compare(data, reading, roles, Rule(priors, costs), rows, Machine(device, jobs), as_json)
 
 

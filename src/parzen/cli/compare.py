@@ -28,7 +28,7 @@ from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
 from parzen.tables import statistics
 from parzen.tables.schema import Schema
-from parzen.tables.table import read_table
+from parzen.tables.table import read_table, read_training_table
 from parzen.validation.folds import deal
 from parzen.validation.trials import FOLDS, Split, Trial, splits_of
 
@@ -53,13 +53,15 @@ class _Ranking(NamedTuple):
 def compare(
     data: str, reading: ReadOptions, roles: Roles, rule: Rule, most_rows: int, machine: Machine, as_json: bool
 ) -> None:
+    if len(roles.targets) > 1:
+        raise InputError("compare takes one --target", "Run it once for each")
     with working("Reading") as retitle, threadpool_limits(machine.n_jobs):
         training = read_training(data, reading, roles)
         with blaming(training.table.file):
             default = make_estimator(training.task, "pnn", None, machine)
             check_text(default, training)
             folds = Folds.of(training, most_rows, rule.for_training(training), default)
-            used = {training.target, training.weight, training.group, *folds.features.columns}
+            used = {*training.targets, training.weight, training.group, *folds.features.columns}
             unused = set(training.table.column_notes) - used
             if unused:
                 note(f"Ignored: {listed(sorted(unused))}.")
@@ -169,7 +171,7 @@ def _candidates(folds: Folds, trial: Trial, machine: Machine) -> dict[str, Any]:
 def _has_plain_coordinates(features: pl.DataFrame) -> bool:
     """A table of nothing but text has none."""
     try:
-        Schema.fit(read_table(features), np.ones(len(features)))
+        Schema.fit(read_training_table(features), np.ones(len(features)))
     except InputError:
         return False
     return True
@@ -180,7 +182,7 @@ class _Encoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: pl.DataFrame, y: Any = None) -> Self:
         weights = np.ones(len(X))
-        self.schema_ = Schema.fit(read_table(X), weights)
+        self.schema_ = Schema.fit(read_training_table(X), weights)
         self.centres_, spreads, _ = statistics.standard(self._plain(X), weights)
         self.spreads_ = np.where(spreads > 0, spreads, 1)
         return self

@@ -6,7 +6,7 @@ import numpy as np
 
 from parzen.cli.models import SavedModel, class_names
 from parzen.cli.terminal import counted, say, show_json, show_table, show_warnings
-from parzen.errors import listed, quoted
+from parzen.errors import listed
 from parzen.tables.columns import Column
 
 _MACHINE_SETTINGS = ("device", "n_jobs", "verbose")
@@ -21,8 +21,8 @@ def describe(saved: SavedModel, as_json: bool) -> None:
     say(f"{facts['estimator']}, fitted on {counted(facts['rows'], 'row')}, which the file contains.")
     if saved.origin:
         say(f"Training file: {saved.origin.file}")
-    if facts["target"]:
-        say(f"Target: {quoted(facts['target'])}")
+    if facts["targets"]:
+        say(f"Target: {listed(facts['targets'])}")
     settings = [f"{key}={_brief(value)}" for key, value in facts["parameters"].items()]
     say("Settings: " + ", ".join(settings))
     for key, value in facts["chosen"].items():
@@ -55,6 +55,7 @@ def _facts(saved: SavedModel) -> dict[str, Any]:
         "rows": record.n_given,
         "training_file": origin and origin.file,
         "target": (origin and origin.target) or None,
+        "targets": origin.targets if origin else [],
         "parameters": {key: value for key, value in model.get_params().items() if key not in _MACHINE_SETTINGS},
         "chosen": {key.rstrip("_"): getattr(model, key) for key in _CHOSEN if hasattr(model, key)},
         "columns": [

@@ -69,8 +69,8 @@ def evaluate(
 
 def _targets(saved: SavedModel, given: list[str]) -> list[str]:
     targets = given
-    if not given and saved.origin and saved.origin.target:
-        targets = [saved.origin.target]
+    if not given and saved.origin:
+        targets = saved.origin.targets
     if saved.task == "density" and targets:
         raise InputError("a density has no target", "Leave out --target", file=saved.file)
     if len(set(targets)) != saved.n_targets or len(targets) != saved.n_targets:

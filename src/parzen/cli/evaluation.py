@@ -9,7 +9,7 @@ import polars as pl
 from parzen.chunking import VALUES_AT_ONCE
 from parzen.cli.models import SavedModel, Task, class_names, features_for
 from parzen.cli.outcomes import Outcomes, joined, results_of
-from parzen.cli.training import note_missing_targets
+from parzen.cli.training import limited_rows, note_limited_targets, note_missing_targets
 from parzen.engine import Indices
 from parzen.errors import InputError
 from parzen.estimators.decision import DecisionRule
@@ -64,6 +64,7 @@ def run_through(
     n_scored = 0
     n_missing = 0
     first_missing: list[int] = []
+    limited: list[int] = []
     sample = _Reservoir()
     for batch in saved.batches(data, reading, targets=targets):
         present = np.ones(len(batch.rows), bool)
@@ -74,6 +75,7 @@ def run_through(
         missing_rows = rows[~present]
         n_missing += len(missing_rows)
         first_missing.extend(missing_rows[: 5 - len(first_missing)])
+        limited += limited_rows(batch.sides, targets, batch.rows)
 
         for first in range(0, len(frame), step):
             part = frame.slice(first, step)
@@ -87,6 +89,7 @@ def run_through(
     if not parts:
         raise InputError("has no row to score" + (", since none has a target" if n_missing else ""), file=batch.file)
     note_missing_targets(n_missing, first_missing)
+    note_limited_targets(limited)
 
     settings = {"priors": model.priors, "costs": DecisionRule.of_fitted(model).costs} if codes else {}
     found = Outcomes(targets, list(codes), joined(parts), np.concatenate(scored_rows), settings)

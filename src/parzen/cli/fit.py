@@ -1,6 +1,7 @@
 """`parzen fit`."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from parzen.cli.terminal import (
 )
 from parzen.cli.training import Roles, TrainingFile, fit_model, read_training
 from parzen.engine import Indices
-from parzen.errors import CodedGapWarning, ExtremeTargetWarning, InputError, quoted
+from parzen.errors import CodedGapWarning, ExtremeTargetWarning, InputError, listed, quoted
 from parzen.estimators.notices import decisions
 from parzen.estimators.state import fitted_of
 from parzen.io.atomic import check_output
@@ -72,7 +73,7 @@ def fit(
 
         retitle("Fitting")
         fit_model(model, training)
-        origin = Origin(Path(training.table.file).name, training.target, training.rows)
+        origin = _origin(training)
         save(model, output, origin=origin, inputs=inputs)
 
         retitle("Scoring on held-out rows")
@@ -87,7 +88,7 @@ def fit(
             retitle("Drawing the report")
             about = f"{_summary(model, training)} The figures are from {first.source}. {_FROM_A_FOLD}"
             found, subject = first.held_out
-            write_report(report, inputs, about, subject, found, [(each.basis, each.scores) for each in others])
+            write_report(report, inputs, about, subject, found, [block for each in others for block in each.blocks])
     if report is not None:
         note(f"Wrote {report}." if first.held_out else f"Did not write {report}. {first.basis}")
 
@@ -100,14 +101,15 @@ def fit(
                 "model": output,
                 "estimator": type(model).__name__,
                 "task": training.task,
-                "target": training.target or None,
+                "target": origin.target or None,
+                "targets": training.targets,
                 "rows": len(training.rows),
                 "rows_without_target": training.without_target,
                 "wild_rows": wild_rows,
                 "warnings": warnings,
                 "columns": [column._asdict() for column in columns],
                 "group_columns": [training.group] if training.group else model.group_columns_,
-                **{f"estimate{each.suffix}": keyed_scores(each.scores) for each in estimates},
+                **dict(each.as_json() for each in estimates),
                 **{f"estimate_basis{each.suffix}": each.basis for each in estimates},
             }
         )
@@ -117,12 +119,18 @@ def fit(
     show_table(["Column", "Role", "Read as"], columns, left=range(3))
     say()
     say(_summary(model, training))
-    for estimate in estimates:
-        say(estimate.basis)
-        for score in estimate.scores:
+    for basis, scores in chain.from_iterable(estimate.blocks for estimate in estimates):
+        say(basis)
+        for score in scores:
             say(f"  {score.name}: {score}")
     show_warnings(warnings)
     note(f"Saved {output}. It contains the training rows.")
+
+
+def _origin(training: TrainingFile) -> Origin:
+    target, *further = training.targets or [""]
+    file = Path(training.table.file).name
+    return Origin(file, target, training.rows, (), tuple(further), tuple(training.table.column_notes))
 
 
 def _note_decisions(model: Any, training: TrainingFile) -> None:
@@ -138,24 +146,36 @@ def _note_decisions(model: Any, training: TrainingFile) -> None:
 
 class _Estimate(NamedTuple):
     suffix: str  # for its keys in JSON
-    scores: list[Score]
+    scores: dict[str, list[Score]]  # by target
     basis: str  # a sentence on where they come from
     source: str = ""
     subject: str = ""  # as in "expected on ..."
     held_out: tuple[Outcomes, Subject] | None = None
 
+    @property
+    def blocks(self) -> list[tuple[str, list[Score]]]:
+        """The scores of each target, under a sentence that names it if there are several."""
+        if len(self.scores) < 2:
+            return [(self.basis, next(iter(self.scores.values()), []))]
+        return [(f"For {quoted(target)}. {self.basis}", own) for target, own in self.scores.items()]
+
+    def as_json(self) -> tuple[str, Any]:
+        if len(self.scores) < 2:
+            return f"estimate{self.suffix}", keyed_scores(self.blocks[0][1])
+        return f"estimate_by_target{self.suffix}", {target: keyed_scores(own) for target, own in self.scores.items()}
+
 
 def _estimates(model: Any, training: TrainingFile, settings: dict[str, Any], for_report: bool) -> list[_Estimate]:
     """Scores on rows that neither the fit nor its tuning saw. The report is of the first."""
     if isinstance(model, SRDEDensity):
-        return [_Estimate("", [], "No estimate on new rows: this density is not normalised, so it has no likelihood.")]
+        return [_Estimate("", {}, "No estimate on new rows: this density is not normalised, so it has no likelihood.")]
     try:
         folds = Folds.of(training, _ESTIMATE_ROWS, settings, model)
         if folds.grouped_by:
             note(grouping_note(folds))
         return [_estimate(model, folds, trial, for_report and not trial.suffix) for trial in folds.trials]
     except InputError as error:
-        return [_Estimate("", [], f"No estimate on new rows: {error.cause}.")]
+        return [_Estimate("", {}, f"No estimate on new rows: {error.cause}.")]
 
 
 def _estimate(model: Any, folds: Folds, whole: Trial, for_report: bool) -> _Estimate:
@@ -167,7 +187,8 @@ def _estimate(model: Any, folds: Folds, whole: Trial, for_report: bool) -> _Esti
     if folds.sampled:
         source += f" of a sample of {_ESTIMATE_ROWS:,}"
     basis = f"Expected on {trial.subject}, with standard errors ({source}):"
-    return _Estimate(trial.suffix, scores_of(found, trial), basis, source, trial.subject, (found, subject))
+    scores = {"".join(each.targets): scores_of(each, trial) for each in found.by_target()}
+    return _Estimate(trial.suffix, scores, basis, source, trial.subject, (found, subject))
 
 
 def _warnings(estimates: list[_Estimate]) -> list[str]:
@@ -176,7 +197,7 @@ def _warnings(estimates: list[_Estimate]) -> list[str]:
     for estimate in estimates:
         lines = [] if estimate.held_out is None else estimate.held_out[0].warnings()
         if estimate.suffix:
-            lines = [f"On {estimate.subject}: {line}" for line in lines if line.startswith(NO_BETTER)]
+            lines = [f"On {estimate.subject}: {line}" for line in lines if NO_BETTER in line]
         warnings += lines
     return warnings
 
@@ -190,7 +211,7 @@ class _ColumnLine(NamedTuple):
 def _columns(model: Any, training: TrainingFile) -> list[_ColumnLine]:
     """One for each of the file's columns."""
     fitted = {column.name: column for column in model.schema_.columns}
-    roles = {training.target: "target", training.weight: "weight", training.group: "group"}
+    roles = dict.fromkeys(training.targets, "target") | {training.weight: "weight", training.group: "group"}
     lines = []
     for name, remark in training.table.column_notes.items():
         role = roles.get(name, "ignored")
@@ -209,9 +230,9 @@ def _summary(model: Any, training: TrainingFile) -> str:
     n_features = len(used_columns(model))
     size = f"{counted(len(training.rows), 'row')} and {counted(n_features, 'feature')}"
     if training.task == "classify":
-        job = f"sorts {quoted(training.target)} into {counted(len(model.classes_), 'class')}"
+        job = f"sorts {listed(training.targets)} into {counted(len(model.classes_), 'class')}"
     elif training.task == "regress":
-        job = f"predicts {quoted(training.target)} as an amount"
+        job = f"predicts {listed(training.targets)} as " + ("amounts" if len(training.targets) > 1 else "an amount")
     else:
         job = "is a density, since no --target was given"
     return f"{type(model).__name__}, fitted on {size}, {job}."

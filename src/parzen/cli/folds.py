@@ -15,7 +15,7 @@ from parzen.report.classified import UNEVEN
 from parzen.tables.labels import read_groups
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.tables.table import read_table
+from parzen.tables.table import read_training_table
 from parzen.targets.codes import without_codes
 from parzen.validation.folds import observations
 from parzen.validation.groups import key_digests, recognised_key
@@ -74,7 +74,7 @@ class Folds:
             trials=trials_for(rows, tested, ids, rng),
             grouped_by=grouped_by,
             sampled=sampled,
-            targets=[training.target] if training.target else [],
+            targets=training.targets,
             classes=classes,
             rows=training.rows[positions],
             settings=settings,
@@ -92,12 +92,17 @@ class Folds:
 
 def _rows(training: TrainingFile, y: np.ndarray, with_text: bool, engine: Engine) -> tuple[Rows, list[str]]:
     """All the rows that count, as the model reads them and in their groups; and the columns that name those."""
-    table = read_table(training.features)
+    table = read_training_table(training.features)
     task = training.task
     weights = np.ones(len(y)) if training.weights is None else np.sign(training.weights)
+    if y.ndim > 1:  # a row is scored on all its targets
+        weights = np.where(np.isnan(y).any(axis=1), 0, weights)
+        if not weights.any():
+            raise InputError("no row has every target")
+        y = np.nan_to_num(y)
     schema = Schema.fit(table, weights, "every level")
     labels = y if task == "classify" else np.zeros(len(y), np.intp)
-    targets = y[:, None].astype(float) if task == "regress" else None
+    targets = y.reshape(len(y), -1).astype(float) if task == "regress" else None
     rows = Rows.of(schema.encode(table), weights, labels, labels.max() + 1, targets, schema)
     wishes = {table.names.index(name): is_wanted for name, is_wanted in training.text.items()}
     rows = read_texts(rows, list(sources_in(table, schema, wishes)) if with_text else []).rows

@@ -79,7 +79,7 @@ def held_out(
     found = Outcomes(folds.targets, names, joined(parts), folds.rows[trial.held], folds.settings, weights, draws)
 
     shown = np.random.default_rng(0).permutation(held)[:_SHOWN_ROWS]
-    truth = np.array(names, object)[folds.y[shown]] if names else folds.y[shown, None]
+    truth = np.array(names, object)[folds.y[shown]] if names else folds.y[shown].reshape(len(shown), -1)
     if for_report and names:
         model = _with_names(model, folds)
     return found, Subject(model, folds.features[shown], truth, folds.rows[shown], folds.rows[fitted])

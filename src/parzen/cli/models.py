@@ -16,6 +16,7 @@ from parzen.cli.terminal import counted, note
 from parzen.engine import make_engine
 from parzen.errors import InputError, listed, quoted
 from parzen.io.grid import first_true
+from parzen.io.marks import with_limits
 from parzen.io.options import Kind, ReadOptions
 from parzen.io.stream import Batch, stream_table
 from parzen.store.model_file import Origin, load_with_origin
@@ -26,7 +27,7 @@ from parzen.tables.table import label_texts, level_text, read_table
 
 Task = Literal["classify", "regress", "density"]
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".arff", ".dta", ".sav")
 
 _READ_AS: dict[str, Kind] = {"number": "number", "date": "date"}
 
@@ -147,24 +148,37 @@ class SavedModel:
         if group is not None:
             kinds.setdefault(group, "category")
             levels.setdefault(group, [])
-        for target in targets:
+        trained_on = self.origin.targets if self.origin else []
+        for at, target in enumerate(targets):
             if target in kinds:
                 raise InputError("is one of the model's inputs", "Give another --target", column=target)
             kinds[target] = "category" if self.task == "classify" else "number"
             levels[target] = class_names(self.estimator) if self.task == "classify" else []
-            if self.origin and self.origin.target in spellings:
-                spellings[target] = spellings[self.origin.target]
+            if at < len(trained_on) and trained_on[at] in spellings:
+                spellings[target] = spellings[trained_on[at]]
 
         surprises = _Surprises(self.estimator)
-        for batch in stream_table(data, kinds, levels, reading, keep=keep, unnamed=unnamed, spellings=spellings):
+        flagged = [column.name for column in columns if column.limits == "flagged"]
+        batches = stream_table(
+            data, kinds, levels, reading, keep=keep, unnamed=unnamed, spellings=spellings, orders=self._orders()
+        )
+        for batch in batches:
             for line in batch.notes:
                 on_note(line)
             if schema.numbers_only:
                 refuse_gaps(batch.frame, batch.rows, batch.file, "Fill it in, or delete the row")
             surprises.add(batch)
-            yield batch
+            texts = [with_limits(batch.frame[name], batch.sides.get(name)) for name in flagged]
+            yield replace(batch, frame=batch.frame.with_columns(texts))
         for line in surprises.notes():
             on_note(line)
+
+    def _orders(self) -> list[list[str]]:
+        """The columns that a file without a header may have: the training file's, with or without the targets."""
+        if self.origin is None or not self.origin.columns:
+            return [[column.name for column in self.estimator.schema_.columns]] if self.named else []
+        columns = list(self.origin.columns)
+        return [columns, [name for name in columns if name not in self.origin.targets]]
 
 
 class _Surprises:

@@ -14,7 +14,8 @@ _FILE, _MACHINE = "Reading the file", "Machine"
 Data = Annotated[str, Argument(help="CSV or other text, xlsx, Parquet, ARFF, Stata or SPSS; - for standard input.")]
 Model = Annotated[str, Argument(help="A model file.")]
 Target = Annotated[
-    str | None, Option("--target", "-t", help="The column to predict. Without one, a density is fitted.")
+    list[str] | None,
+    Option("--target", "-t", help="The column to predict; repeatable for amounts. Without one, a density is fitted."),
 ]
 Task = Annotated[
     Literal["classify", "regress"] | None, Option(help="Needed if the target could be classes or amounts.")

@@ -51,6 +51,15 @@ class Outcomes(NamedTuple):
         costs = self.settings.get("costs")
         return Classified(self.classes, **self.results._asdict(), weights=self.weights, groups=self.groups, costs=costs)
 
+    def by_target(self) -> list["Outcomes"]:
+        if len(self.targets) < 2:
+            return [self]
+        found = []
+        for at, name in enumerate(self.targets):
+            fields: list[Any] = [None if each is None else each[:, [at]] for each in self.results]
+            found.append(self._replace(targets=[name], results=TargetResults(*fields)))
+        return found
+
     def verdicts(self) -> list[Verdict]:
         """One for each target."""
         results = self.results

@@ -13,8 +13,10 @@ from parzen.cli.models import Task, refuse_gaps
 from parzen.cli.terminal import counted, listed_rows, note
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError, quoted
+from parzen.estimators.notices import limited_targets
 from parzen.estimators.state import is_learned, takes_numbers_only, with_spellings
 from parzen.io.grid import as_text, first_true
+from parzen.io.marks import with_limits
 from parzen.io.options import ReadOptions
 from parzen.io.table import Table, read_table
 from parzen.tables.labels import MOST_CLASSES
@@ -26,7 +28,7 @@ _FEW_CODES = 30  # up to this many whole numbers could be class codes
 class Roles:
     """What the user said about the columns."""
 
-    target: str | None
+    targets: list[str]
     task: Task | None
     weight: str | None
     group: str | None
@@ -39,7 +41,7 @@ class Roles:
 class TrainingFile:
     table: Table
     task: Task
-    target: str  # as the file names it; empty for a density
+    targets: list[str]  # as the file names them; none for a density
     weight: str
     features: pl.DataFrame
     y: np.ndarray | None
@@ -63,59 +65,48 @@ def fit_options(
 
 
 def read_training(data: str, reading: ReadOptions, roles: Roles) -> TrainingFile:
-    targets = [] if roles.target is None else [roles.target]
-    weights = [] if roles.weight is None else [roles.weight]
-    groups = [] if roles.group is None else [roles.group]
-    if roles.task and not targets:
-        raise InputError("--task needs a column to predict", "Give --target")
-    table = read_table(
-        data,
-        reading,
-        ignore=[name for name in roles.ignore if name not in groups],
-        categorical=roles.categorical + roles.text + groups,
-        labels=targets if roles.task == "classify" else [],
-        numbers=weights + (targets if roles.task == "regress" else []),
-        required=targets,
-    )
+    table = _read(data, reading, roles)
     for line in table.notes:
         note(line)
 
-    target = table.names[targets[0]] if targets else ""
-    weight = table.names[weights[0]] if weights else ""
-    group = table.names[groups[0]] if groups else ""
-    if target and target in (weight, group):
-        other = "weight" if target == weight else "group"
-        raise InputError(f"cannot be both the target and the {other}", file=table.file, column=target)
+    targets = [table.names[name] for name in roles.targets]
+    weight = "" if roles.weight is None else table.names[roles.weight]
+    group = "" if roles.group is None else table.names[roles.group]
+    for target in targets:
+        if target in (weight, group):
+            other = "weight" if target == weight else "group"
+            raise InputError(f"cannot be both the target and the {other}", file=table.file, column=target)
+        if targets.count(target) > 1:
+            raise InputError("is given as a target twice", file=table.file, column=target)
 
-    frame, rows = table.frame, table.rows
-    if target:
-        present = frame[target].is_not_null()
-        if not present.any():
-            raise InputError("has no values", "Fill it in, or name another", file=table.file, column=target)
-        missing_rows = rows.filter(~present)
-        note_missing_targets(len(missing_rows), missing_rows.head(5).to_list())
-        frame = frame.filter(present)
-        rows = rows.filter(present)
+    is_kept = _have_a_target(table, targets)
+    frame = table.frame.filter(is_kept)
+    rows = table.rows.filter(is_kept)
+    sides = {name: each.filter(is_kept) for name, each in table.sides.items()}
 
     # The group's column stays a feature, so that a known group is recognised; but a density is of new groups too.
-    left_out = [target, weight, group] if roles.group in roles.ignore or not target else [target, weight]
-    features = pl.DataFrame({each.name: each for each in frame if each.name not in left_out})
+    left_out = [*targets, weight, group] if roles.group in roles.ignore or not targets else [*targets, weight]
+    features = pl.DataFrame({each.name: _feature(each, sides) for each in frame if each.name not in left_out})
     if not features.width:
         raise InputError("has no column to learn from", "Check --ignore and --separator", file=table.file)
 
     task: Task = "density"
     y = None
-    if target:
-        task = roles.task or _guess_task(frame[target], table.file)
-        y = _labels(frame[target], table.file) if task == "classify" else frame[target]
+    if len(targets) > 1:
+        task = "regress"
+        y = np.column_stack([frame[name].to_numpy() for name in targets])
+    elif targets:
+        values = frame[targets[0]]
+        task = roles.task or _guess_task(values, table.file)
+        y = (_labels(values, table.file) if task == "classify" else values).to_numpy()
+    note_limited_targets(limited_rows(sides, targets, rows))
     return TrainingFile(
         table,
         task,
-        target,
+        targets,
         weight,
-        # The reader has told categories from numbers already, so the estimator is not to judge again.
-        features.cast({pl.String: pl.Categorical}),
-        None if y is None else y.to_numpy(),
+        features,
+        y,
         _weights(frame[weight], rows, table.file) if weight else None,
         group,
         _groups(frame, group, rows, table.file) if group else None,
@@ -124,10 +115,59 @@ def read_training(data: str, reading: ReadOptions, roles: Roles) -> TrainingFile
     )
 
 
+def _read(data: str, reading: ReadOptions, roles: Roles) -> Table:
+    targets = roles.targets
+    weights = [] if roles.weight is None else [roles.weight]
+    groups = [] if roles.group is None else [roles.group]
+    if roles.task and not targets:
+        raise InputError("--task needs a column to predict", "Give --target")
+    if roles.task == "classify" and len(targets) > 1:
+        raise InputError("several targets must be amounts", "Fit a model for each column of classes")
+    return read_table(
+        data,
+        reading,
+        ignore=[name for name in roles.ignore if name not in groups],
+        categorical=roles.categorical + roles.text + groups,
+        labels=targets if roles.task == "classify" else [],
+        numbers=weights + (targets if roles.task == "regress" or len(targets) > 1 else []),
+        required=targets,
+    )
+
+
+def _have_a_target(table: Table, targets: list[str]) -> pl.Series:
+    """Among several, one is enough. A density needs none."""
+    is_kept = pl.repeat(not targets, len(table.rows), eager=True)
+    for name in targets:
+        is_present = table.frame[name].is_not_null()
+        if not is_present.any():
+            raise InputError("has no values", "Fill it in, or name another", file=table.file, column=name)
+        is_kept |= is_present
+    missing_rows = table.rows.filter(~is_kept)
+    note_missing_targets(len(missing_rows), missing_rows.head(5).to_list())
+    return is_kept
+
+
+def _feature(column: pl.Series, sides: dict[str, pl.Series]) -> pl.Series:
+    """The reader has told categories from numbers already, so the estimator is not to judge again."""
+    if column.name in sides and sides[column.name].count():
+        return with_limits(column, sides[column.name])
+    return column.cast(pl.Categorical) if column.dtype == pl.String else column
+
+
+def limited_rows(sides: dict[str, pl.Series], targets: list[str], rows: pl.Series) -> list[int]:
+    """The numbers of the rows in which a target is a detection limit."""
+    return sorted({row for name in targets if name in sides for row in rows.filter(sides[name].is_not_null())})
+
+
+def note_limited_targets(rows: list[int]) -> None:
+    if rows:
+        note(str(limited_targets(np.array(rows), listed_rows(rows, 5))))
+
+
 def _text_wishes(roles: Roles, table: Table, features: pl.DataFrame) -> dict[str, bool]:
     categories = [table.names[name] for name in roles.categorical]
     texts = [table.names[name] for name in roles.text]
-    other_roles = [table.names[name] for name in (roles.target, roles.group, *roles.ignore) if name in table.names]
+    other_roles = [table.names[name] for name in (*roles.targets, roles.group, *roles.ignore) if name in table.names]
     for name in texts:
         if name in categories or name in other_roles:
             raise InputError("is given two roles that conflict", "Choose one", file=table.file, column=name)
@@ -148,6 +188,10 @@ def fit_model(model: Any, training: TrainingFile) -> None:
     if takes_numbers_only(model):
         _require_numbers(training)
     check_text(model, training)
+    if len(training.targets) > 1 and not hasattr(model, "bandwidth"):
+        targets = training.table.frame.select(pl.selectors.by_name(training.targets))
+        if any(column.null_count() > training.without_target for column in targets):
+            raise InputError("--method srde needs every target in each row", "Fill the gaps, or use --method pnn")
     if reads_text(model):
         model.set_params(text=training.text or None)
     groups = training.groups if has_fit_parameter(model, "groups") else None

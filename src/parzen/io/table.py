@@ -224,9 +224,9 @@ def _guess(reader: ValueReader, column: pl.Series, rows: pl.Series, numeric: boo
             if not numeric:
                 remedy += ", or give --categorical or --ignore"
             if strays.to_list() == [0]:
-                remedy += "; delete the row if it holds units, or give --header-row if it holds the names"
+                remedy += ". Delete the row if it holds units, or give --header-row if it holds the names"
             elif strays[0] >= max(END_ROWS, len(column) - END_ROWS):
-                remedy += "; delete the row if it is a note below the table"
+                remedy += ". Delete the row if it is a note below the table"
             raise reader.error(column, rows, strays[0], cause, remedy)
         reader.weigh(readings, kind, rows)
         return kind, readings

@@ -40,7 +40,10 @@ def _from_version_2(contents: Contents) -> Contents:
         if second:
             second = _with_schema_3(second)
         grouping = grouping | {"labels": np.empty(0), "second": second}
-    return _with_schema_3(contents) | {"version": 3, "grouping": grouping}
+    origin = contents.get("origin")
+    if origin:
+        origin = origin | {"further_targets": [], "columns": []}
+    return _with_schema_3(contents) | {"version": 3, "grouping": grouping, "origin": origin}
 
 
 def _with_schema_3(contents: Contents) -> Contents:

@@ -37,9 +37,28 @@ class Origin:
     target: str  # the column's name; empty for a density
     rows: Indices  # each training row's number in that file
     caveats: tuple[str, ...] = ()  # from held-out rows: that the model is no better than guessing
+    further_targets: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # all of that file's, in order
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.target, *self.further_targets] if self.target else []
 
 
-_ORIGIN = Maybe(Record(Origin, {"file": TEXT, "target": TEXT, "rows": INDICES, "caveats": Many(TEXT)}))
+_TEXTS = Many(TEXT)
+_ORIGIN = Maybe(
+    Record(
+        Origin,
+        {
+            "file": TEXT,
+            "target": TEXT,
+            "rows": INDICES,
+            "caveats": _TEXTS,
+            "further_targets": _TEXTS,
+            "columns": _TEXTS,
+        },
+    )
+)
 _SHAPE = Many(INTEGER)
 
 

@@ -34,5 +34,5 @@ class Problems:
         causes += [f"Also {InputError(each.cause, row=each.row, column=each.column)}" for each in others]
         if len(errors) > _MOST_DESCRIBED:
             causes.append(f"Also {listed(list(self.by_column)[_MOST_DESCRIBED:], _MOST_NAMED)}")
-        remedies = dict.fromkeys(each.remedy for each in (first, *others) if each.remedy)
+        remedies = dict.fromkeys(part for each in (first, *others) if each.remedy for part in each.remedy.split(". "))
         raise InputError(". ".join(causes), ". ".join(remedies), file=first.file, row=first.row, column=first.column)
