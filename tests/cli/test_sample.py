@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import polars as pl
+import pytest
 
 
 def test_rows_are_drawn_like_a_mixed_file_with_gaps(parzen, plants):
@@ -25,3 +28,15 @@ def test_mistakes(parzen, refusal, plants):
     assert "has no '='" in refusal("sample density.parzen 5 --given kind")
     parzen("fit plants.csv -t kind --bandwidth std -o kinds.parzen")
     assert "cannot be sampled" in refusal("sample kinds.parzen 5")
+
+
+@pytest.mark.parametrize("offset", ["+09:00", "-03:30"])
+def test_times_keep_their_zone_and_a_gap_can_be_given(parzen, offset):
+    lines = [f"2024-03-{1 + at % 28:02} {9 + at % 8:02}:00{offset},{at % 7 or ''}" for at in range(100)]
+    Path("visits.csv").write_text("\n".join(["when,wait", *lines]))
+    parzen("fit visits.csv -o density.parzen")
+    parzen("sample density.parzen 50 --given wait= -o rows.csv")
+    drawn = pl.read_csv("rows.csv")
+    assert drawn["when"].str.ends_with(offset).all()
+    assert drawn["wait"].is_null().all()
+    assert len(parzen("predict density.parzen rows.csv").table) == 50

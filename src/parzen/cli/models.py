@@ -14,7 +14,7 @@ from sklearn.base import is_classifier, is_regressor
 import parzen
 from parzen.cli.terminal import counted, note
 from parzen.engine import make_engine
-from parzen.errors import InputError, listed, quoted
+from parzen.errors import InputError, UnseenGapWarning, listed, quoted
 from parzen.io.grid import first_true
 from parzen.io.marks import with_limits
 from parzen.io.options import Kind, ReadOptions
@@ -131,8 +131,12 @@ class SavedModel:
         targets: Collection[str] = (),
         on_note: Callable[[str], None] = note,
         group: str | None = None,
+        to_fill: bool = False,
     ) -> Iterator[Batch]:
-        """The file's rows, typed for the model. `on_note` gets each note on the file."""
+        """The file's rows, typed for the model. `on_note` gets each note on the file.
+
+        Batches `to_fill` come whole, and their gaps are no surprise.
+        """
         schema = self.estimator.schema_
         columns = used_columns(self.estimator) if self.named else schema.columns
         kinds: dict[str, Kind] = {column.name: _READ_AS.get(column.kind, "category") for column in columns}
@@ -157,10 +161,18 @@ class SavedModel:
             if at < len(trained_on) and trained_on[at] in spellings:
                 spellings[target] = spellings[trained_on[at]]
 
-        surprises = _Surprises(self.estimator)
+        surprises = _Surprises(self.estimator, expects_gaps=to_fill)
         flagged = [column.name for column in columns if column.limits == "flagged"]
         batches = stream_table(
-            data, kinds, levels, reading, keep=keep, unnamed=unnamed, spellings=spellings, orders=self._orders()
+            data,
+            kinds,
+            levels,
+            reading,
+            keep=keep,
+            unnamed=unnamed,
+            spellings=spellings,
+            orders=self._orders(),
+            whole=to_fill,
         )
         for batch in batches:
             for line in batch.notes:
@@ -184,8 +196,9 @@ class SavedModel:
 class _Surprises:
     """A misspelt category or a cell left empty still gets a prediction, so the user has to hear of it."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, expects_gaps: bool) -> None:
         self._model = model
+        self._expects_gaps = expects_gaps
         self._counts = Counter[str]()
         self._first: dict[str, str] = {}
 
@@ -195,6 +208,8 @@ class _Surprises:
         schema = self._model.schema_
         table = read_table(features_for(self._model, batch.frame))
         for kind, column, positions in surprises_in(table, schema.encode(table), schema):
+            if self._expects_gaps and kind is UnseenGapWarning:
+                continue
             what = f"{quoted(column)} {DESCRIPTIONS[kind]}"
             at = int(positions[0])
             value = batch.frame[column][at]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,7 @@ def sample(saved: SavedModel, count: int, settings: list[str], seed: int | None,
 def _setting(text: str) -> tuple[str, str]:
     name, sign, value = text.partition("=")
     if not sign:
-        raise InputError(f"--given {quoted(text)} has no '='", "Write it like soil=clay")
+        raise InputError(f"--given {quoted(text)} has no '='", "Write it like soil=clay, or soil= for a gap")
     return name.strip(), value.strip()
 
 
@@ -56,11 +57,15 @@ def _types(model: Any) -> tuple[Type, ...]:
     """A file has no types of its own, so whole numbers and whole days are told by their values."""
     types = [Type("")] * model.n_features_in_
     times = [spelling.column for spelling in model.schema_.spellings if spelling.unit == CLOCK]
+    zones = {spelling.column: spelling.zone for spelling in model.schema_.spellings}
     for place, column, values in zip(
         model.schema_.places, model.schema_.used, model.model_.rows.points.T, strict=False
     ):
         if column.kind == "category" or column.name in times:
             types[place] = Type("String")
+        elif zone := zones.get(column.name) or model.look_.types[place].zone:
+            is_named = zone in available_timezones()  # polars has no zone such as +05:30
+            types[place] = Type("Datetime" if is_named else "String", zone)
         elif column.kind == "date":
             types[place] = Type("Date" if _are_multiples(values, _DAY) else "")
         else:

@@ -12,6 +12,7 @@ from parzen.density.space import Levels, Seen
 from parzen.engine import Floats, Indices
 
 _ROUNDS = 8
+_ROUNDS_TO_A_DRAW = 3  # of the gaps
 _TOLERANCE = 1e-3  # nats a point, for each root of the number of axes
 _FEWEST_POINTS = 3.0  # in a part
 _RADIAL_SHARE = 0.25  # of the splits are into a core and a fringe, which is how a mixture learns heavy tails
@@ -47,15 +48,18 @@ class Growth:
         scores = self._complete.scores
         is_gap = np.isnan(self.seen.scores)
         scores[is_gap] = self.rng.normal(size=is_gap.sum())
-        if is_gap.any():
+        has_gaps = is_gap.any()
+        if has_gaps:
             for _ in range(4):
                 self._draw_gaps(self._maximised(shares))
 
         tolerance = _TOLERANCE * max(1, scores.shape[1]) ** 0.5
         while True:
             last = -np.inf
-            for _ in range(_ROUNDS if len(shares) > 1 else 1):
+            for done in range(_ROUNDS if len(shares) > 1 else 1):
                 parts = self._maximised(shares)
+                if has_gaps and done % _ROUNDS_TO_A_DRAW == 1:
+                    self._draw_gaps(parts)
                 shares, likelihood = self._expected(parts, self._complete)
                 fewest = min(_FEWEST_POINTS, self.counts.sum() / len(shares) / 2)
                 shares = shares[shares @ self.counts >= fewest]
@@ -63,8 +67,6 @@ class Growth:
                     break
                 last = likelihood
             yield parts
-            if is_gap.any():
-                self._draw_gaps(parts)
             shares = np.vstack([self._halves(each) for each in shares])
 
     def _expected(self, parts: Parts, seen: Seen) -> tuple[Floats, float]:
@@ -79,7 +81,7 @@ class Growth:
         return shares, float(self.counts @ (top + np.log(totals)) / self.counts.sum())
 
     def _draw_gaps(self, parts: Parts) -> None:
-        """The rounds work on one completed table, drawn afresh at each size, which costs far less than averaging."""
+        """The rounds work on one completed table, drawn afresh now and then, which costs far less than averaging."""
         incomplete = np.flatnonzero(np.isnan(self.seen.scores).any(axis=1))
         seen = self.seen.only(incomplete)
         logs = parts.log_joints(seen)

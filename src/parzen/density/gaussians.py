@@ -10,19 +10,28 @@ import numpy as np
 
 from parzen.checks import require, require_shape
 from parzen.chunking import VALUES_IN_CACHE
+from parzen.density.conditioning import conditioned
 from parzen.engine import Floats, Indices
 
 _WIDEST_BLOCK = 128  # columns: see `in_blocks`
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
-class _Gaps(NamedTuple):
-    """Points with equally many gaps. Under precision P, the missing offsets m have precision P_mm and mean
-    -P_mm^-1 P_mo o, for the other offsets o.
-    """
+class Cells(NamedTuple):
+    """The distribution of each score given the point's other scores, under each part: (parts, points, columns)."""
 
-    offsets: Floats  # (..., columns): from the mean, with those means in the gaps
-    roots: np.ndarray  # (..., gaps, gaps): L with L L' = P_mm
+    means: Floats
+    variances: Floats
+
+    @classmethod
+    def joined(cls, by_block: "list[Cells]", shape: tuple[int, ...]) -> "Cells":
+        """`shape` is that of one column."""
+        if len(by_block) == 1:
+            return by_block[0]
+        no_columns = np.empty((*shape, 0))
+        means = np.concatenate([no_columns, *(each.means for each in by_block)], axis=-1)
+        variances = np.concatenate([no_columns, *(each.variances for each in by_block)], axis=-1)
+        return cls(means, variances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,36 +73,38 @@ class Gaussians:
         values = scores[:, self.columns]
         parts, width = self.means.shape
         result = np.empty((parts, len(values)))
-        for points, gaps in _by_gaps(values, parts * width):
-            if gaps.size:
-                found = self._filled(np.arange(parts)[:, None], values[points] - self.means[:, None], gaps)
-                whitened = self.whiteners @ found.offsets.mT
-                integrals = gaps.shape[1] / 2 * _LOG_TWO_PI - _log_determinants(found.roots)
-            else:
-                whitened = self.whiteners @ (values[points].T - self.means[:, :, None])
-                integrals = np.zeros(len(points))
+        n_gaps = np.count_nonzero(np.isnan(values), axis=1)
+        for points in _in_pieces(n_gaps == 0, parts * width):
+            whitened = self.whiteners @ (values[points].T - self.means[:, :, None])
+            result[:, points] = -np.einsum("kip,kip->kp", whitened, whitened) / 2
+        for points in _in_pieces(n_gaps > 0, 2 * parts * width):
+            found = conditioned(values[points], self._every_part(len(points)), self.means, self._precisions)
+            whitened = self.whiteners @ found.offsets.mT
+            integrals = n_gaps[points] / 2 * _LOG_TWO_PI - found.log_roots
             result[:, points] = integrals - np.einsum("kip,kip->kp", whitened, whitened) / 2
         return result + self.log_peaks[:, None]
 
     def fill(self, scores: Floats, parts: Indices, rng: np.random.Generator | None) -> None:
         """Writes in each gap a draw from the point's part or, without `rng`, the mean."""
-        offsets = scores[:, self.columns] - self.means[parts]
-        for points, gaps in _by_gaps(offsets, len(self.columns)):
-            if gaps.size:
-                found = self._filled(parts[points], offsets[points], gaps)
-                filled = np.take_along_axis(found.offsets + self.means[parts[points]], gaps, axis=1)
-                if rng is not None:
-                    noise = rng.normal(size=(*gaps.shape, 1))
-                    filled += np.linalg.solve(found.roots.mT, noise)[:, :, 0]
-                scores[points[:, None], self.columns[gaps]] = filled
+        values = scores[:, self.columns]
+        noise = None if rng is None else rng.normal(size=(1, *values.shape))
+        found = conditioned(values, parts[None], self.means, self._precisions, noise)
+        scores[:, self.columns] = np.where(np.isnan(values), found.offsets[0] + self.means[parts], values)
 
-    def _filled(self, parts: Indices, offsets: Floats, gaps: Indices) -> _Gaps:
-        offsets = np.nan_to_num(offsets)
-        points = np.arange(len(gaps))[:, None]
-        rows = self._precisions[parts[..., None], gaps]
-        among = self._precisions[parts[..., None, None], gaps[:, :, None], gaps[:, None]]
-        offsets[..., points, gaps] = -np.linalg.solve(among, rows @ offsets[..., None])[..., 0]
-        return _Gaps(offsets, np.linalg.cholesky(among))
+    def cells(self, scores: Floats) -> Cells:
+        """For offsets o with the gaps at their means, and the variance v: mean + o - v P o."""
+        parts = self._every_part(len(scores))
+        found = conditioned(scores[:, self.columns], parts, self.means, self._precisions, with_variances=True)
+        pulls = found.variances * (found.offsets @ self._precisions)
+        return Cells(self.means[:, None] + found.offsets - pulls, found.variances)
+
+    def gaps(self, scores: Floats, parts: Indices) -> Cells:
+        """Under each point's own part, so they are (points, columns). Only those of gaps mean anything."""
+        found = conditioned(scores[:, self.columns], parts[None], self.means, self._precisions, with_variances=True)
+        return Cells(self.means[parts] + found.offsets[0], found.variances[0])
+
+    def _every_part(self, n_points: int) -> Indices:
+        return np.repeat(np.arange(len(self.means))[:, None], n_points, axis=1)
 
 
 def in_blocks(width: int) -> list[Indices]:
@@ -107,17 +118,9 @@ def _log_determinants(triangles: Floats) -> Floats:
     return np.log(np.diagonal(triangles, 0, -2, -1)).sum(axis=-1)
 
 
-def _by_gaps(values: Floats, cost: int) -> Iterator[tuple[Indices, Indices]]:
-    """A bounded number of points that have equally many gaps, and the (points, gaps) columns of those."""
-    is_gap = np.isnan(values)
-    counts = np.count_nonzero(is_gap, axis=1) if is_gap.any() else np.zeros(len(values), np.intp)
-    for count in np.flatnonzero(np.bincount(counts)).tolist():
-        alike = np.flatnonzero(counts == count)
-        step = max(VALUES_IN_CACHE // (cost * (1 + count) + 1), 16)
-        for first in range(0, len(alike), step):
-            points = alike[first : first + step]
-            if count:
-                _, columns = np.nonzero(is_gap[points])
-                yield points, columns.reshape(len(points), count)
-            else:
-                yield points, np.empty(0, np.intp)
+def _in_pieces(is_chosen: np.ndarray, cost: int) -> Iterator[Indices]:
+    """The places of the chosen points, a bounded number at a time."""
+    chosen = np.flatnonzero(is_chosen)
+    step = max(VALUES_IN_CACHE // (cost + 1), 16)
+    for first in range(0, len(chosen), step):
+        yield chosen[first : first + step]

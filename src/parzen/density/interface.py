@@ -33,10 +33,3 @@ class DensityExpert(Expert):
     @abstractmethod
     def marginal(self, rows: Rows, columns: Indices, of_columns: Rows) -> "DensityExpert":
         """The density of these stored columns alone, as an expert for `of_columns`, the same rows cut down to them."""
-
-    def unusualness(self, points: Floats, given: Indices) -> Floats | None:
-        """Log densities that compare across rows with different gaps, each without the help of its `given` row or -1.
-
-        It is None if the expert has no such thing.
-        """
-        return None

@@ -4,13 +4,14 @@ Each mixture is fitted without one fold of the draws, which then tells how good 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from parzen.checks import require, require_shape
-from parzen.chunking import VALUES_AT_ONCE
+from parzen.chunking import VALUES_AT_ONCE, VALUES_IN_CACHE
+from parzen.density.crowds import log_shares_kept
 from parzen.density.draws import Draws
 from parzen.density.edges import with_steady_edges
 from parzen.density.em import Growth
@@ -60,26 +61,63 @@ class Mixtures(DensityExpert):
     def held_out(self, engine: Engine, holdout: Holdout) -> HeldOut:
         positions = np.arange(len(holdout.rows.merged_into))
         given = holdout.rows.by_distinct(positions)[holdout.queries]
-        logs = self.unseen(holdout.points, self._folds_of(given))
+        logs = self.unseen(holdout.points, self.folds_of(given))
         return HeldOut(logs[:, None], np.zeros(len(given)))
 
-    def unusualness(self, points: Floats, given: Indices) -> Floats | None:
-        """A gap counts as a typical value, times the chance of a gap there."""
-        if not self._by_fold:
-            return None
-        return self.unseen(points, self._folds_of(given), with_gaps=True) + np.isnan(points) @ self.typical
+    @property
+    def has_folds(self) -> bool:
+        """A very short table has none."""
+        return bool(self._by_fold)
 
-    def _folds_of(self, given: Indices) -> Indices:
+    @property
+    def n_folds(self) -> int:
+        return max(len(self._by_fold), 1)
+
+    def folds_of(self, given: Indices) -> Indices:
         """Any fold will do for a row that none has seen."""
         places = np.minimum(given, len(self.row_folds))
         return np.append(self.row_folds, -1)[places].clip(0)
 
-    def unseen(self, points: Floats, folds: Indices, with_gaps: bool = False) -> Floats:
+    def without_fold(self, fold: int) -> Parts:
+        return self._by_fold.get(fold, self.parts)
+
+    @cached_property
+    def mixture_starts(self) -> Indices:
+        """Where each mixture begins among the parts. They come member by member, and in each fold by fold."""
+        return np.flatnonzero(np.diff(self.part_folds, prepend=-2))
+
+    @cached_property
+    def part_members(self) -> Indices:
+        mixtures = np.searchsorted(self.mixture_starts, np.arange(len(self.part_folds)), side="right") - 1
+        return mixtures // self.n_folds
+
+    @property
+    def member_weights(self) -> Floats:
+        return np.bincount(self.part_members, self.parts.weights).astype(float)
+
+    def usualness(self, points: Floats, given: Indices) -> Floats:
+        """(2, points): log densities without the help of each point's `given` row or -1; and without its crowd too.
+
+        They compare across points with different gaps: one counts as a typical value, times the chance of a gap there.
+        """
+        folds = self.folds_of(given)
+        logs = np.empty((2, len(points)))
+        for fold in np.unique(folds).tolist():
+            parts = self.without_fold(fold)
+            places = np.flatnonzero(folds == fold)
+            step = VALUES_IN_CACHE // len(parts.weights) + 1
+            for some in np.split(places, range(step, len(places), step)):
+                images = self.space.images(points[some], with_gaps=True)
+                joints = reduce(np.logaddexp, (parts.log_joints(seen) + seen.log_factors for seen in images))
+                logs[0, some] = log_total(joints)
+                logs[1, some] = log_total(joints + log_shares_kept(joints, parts.weights))
+        return logs + np.isnan(points) @ self.typical
+
+    def unseen(self, points: Floats, folds: Indices) -> Floats:
         """Each point's log density under the parts that were fitted without its fold."""
         logs = np.empty(len(points))
         for fold in np.unique(folds).tolist():
-            parts = self._by_fold.get(fold, self.parts)
-            logs[folds == fold] = log_densities(self.space, parts, points[folds == fold], with_gaps=with_gaps)
+            logs[folds == fold] = log_densities(self.space, self.without_fold(fold), points[folds == fold])
         return logs
 
     @cached_property

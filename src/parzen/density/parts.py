@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from parzen.checks import require, require_shape
-from parzen.density.gaussians import Gaussians
+from parzen.density.gaussians import Cells, Gaussians
 from parzen.density.space import Seen, Space
 from parzen.engine import Floats, Indices
 
@@ -78,6 +78,12 @@ class Parts:
             for block in self.blocks:
                 block.fill(scores, parts, rng)
         return scores
+
+    def cells(self, scores: Floats) -> Cells:
+        return Cells.joined([block.cells(scores) for block in self.blocks], (len(self.weights), len(scores)))
+
+    def gaps(self, scores: Floats, parts: Indices) -> Cells:
+        return Cells.joined([block.gaps(scores, parts) for block in self.blocks], (len(scores),))
 
     def only(self, parts: np.ndarray) -> Self:
         blocks = (Gaussians(each.columns, each.means[parts], each.covariances[parts]) for each in self.blocks)

@@ -55,6 +55,30 @@ class Levels:
             own[:, self.n_categories :] = -1
         return np.where(own < 0, self.count, self.starts[:-1] + own)
 
+    def slots_in(self, variable: int) -> slice:
+        return slice(self.starts[variable], self.starts[variable + 1])
+
+    def of_codes(self, variable: int, codes: Floats) -> tuple[Indices, Floats]:
+        """The slots of a category's codes, counted within it, and their log shares of those."""
+        only = np.array([variable])
+        slots, log_shares = (
+            replace(encoding.keeping(only), sources=np.zeros(1, np.intp))(codes[:, None])[:, 0]
+            for encoding in (self.slots, self.log_shares)
+        )
+        return slots.clip(-1, np.diff(self.starts)[variable] - 1).astype(np.intp), log_shares
+
+    def of_levels(self, variable: int) -> tuple[Indices, Floats]:
+        """The same, for each level that the category had at the fit."""
+        return self.of_codes(variable, np.arange(self.slots.sizes[variable], dtype=float))
+
+    def commonest(self, variable: int) -> tuple[Indices, Floats]:
+        """The code of the commonest level in each of a category's slots, and its share there: zero if it has none."""
+        slots, log_shares = self.of_levels(variable)
+        rarest_first = np.argsort(log_shares, kind="stable")
+        codes = np.zeros(np.diff(self.starts)[variable], np.intp)
+        codes[slots[rarest_first]] = rarest_first
+        return codes, np.where(slots[codes] == np.arange(len(codes)), np.exp(log_shares[codes]), 0)
+
     def keeping(self, columns: Indices) -> tuple["Levels", Indices]:
         """For a table of these stored columns; and the slots that remain."""
         is_kept = np.isin(self.slots.sources, columns)

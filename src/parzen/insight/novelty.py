@@ -1,4 +1,4 @@
-"""How unlike the training rows a query is, as a p-value against their leave-one-out densities.
+"""How unlike a classifier's or regressor's rows a query is, as a p-value against their leave-one-out densities.
 
 A model that predicts a target may ignore a column, so one more kernel sum looks at every column alike. A row is
 judged by the sum in which it ranks lowest, and that rank is itself ranked among the training rows', so
@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from parzen.density.stack import DensityStack
 from parzen.engine import Engine, Floats, Indices, Mixture
 from parzen.memo import once_per_model
 from parzen.model.coordinates import Coordinates, Scaling
@@ -24,21 +23,56 @@ from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 from parzen.validation.repeats import own_weights
 
-_QUERIES = 4000
+QUERIES = 4000
 _TIE = 1e-3  # log densities this close are equal, as far as the engine can tell
 
 
-class _Ranking(NamedTuple):
+class Ranking(NamedTuple):
     scores: Floats  # increasing
     counts_below: Floats  # one longer: from 0 to the whole count
 
     @classmethod
-    def of(cls, scores: Floats, counts: Floats) -> "_Ranking":
+    def of(cls, scores: Floats, counts: Floats) -> "Ranking":
         order = np.argsort(scores)
         return cls(scores[order], np.r_[0, np.cumsum(counts[order])])
 
     def at_or_below(self, scores: Floats) -> Floats:
         return self.counts_below[np.searchsorted(self.scores, scores, side="right")]
+
+    def p_values(self, below: Floats, is_training: np.ndarray) -> Floats:
+        """For queries that have so many of the rows at or below them."""
+        itself = np.where(is_training, 0, 1)  # a training row is in the counts already
+        total = itself + self.counts_below[-1]
+        return np.maximum(itself + below, 1).clip(max=total) / total
+
+
+class Matched(NamedTuple):
+    queries: Floats
+    leave_out: Indices | None  # for the engine
+    given: Indices  # a given row at each query, or -1
+    is_training: np.ndarray
+
+
+class TrainingRows(NamedTuple):
+    """A query at a training row is taken for that row, and judged with it left out."""
+
+    lookup: PointIndex
+    given: Indices  # one given row of each distinct row, and then -1
+
+    @classmethod
+    def of(cls, rows: Rows) -> "TrainingRows":
+        # Where chance explains a match, the query is as likely a new observation, and nothing is left out.
+        recognisable = np.flatnonzero(own_weights(rows) == 0)
+        index = PointIndex.of(rows.points[recognisable, : len(rows.schema.used)], recognisable)
+        positions = np.arange(len(rows.merged_into))
+        return cls(index, np.append(rows.by_distinct(positions), -1))
+
+    def matched(self, stack: Stack, queries: Floats) -> Matched:
+        places = self.lookup.places(queries[:, : len(stack.schema.used)])
+        is_training = places >= 0
+        leave_out = np.where(is_training, stack.rows.leave_ids[places], -1) if is_training.any() else None
+        queries = np.where(is_training[:, None], stack.rows.points[places], queries)
+        return Matched(queries, leave_out, self.given[places], is_training)
 
 
 class _Sum(NamedTuple):
@@ -48,80 +82,52 @@ class _Sum(NamedTuple):
 
 class _Calibration(NamedTuple):
     sums: list[_Sum]
-    rankings: list[_Ranking]  # of the training rows' held-out densities: under each sum, and then any mixtures
-    overall: _Ranking  # of their lowest ranks
-    training: PointIndex
-    given: Indices  # one given row of each distinct row, and then -1
+    rankings: list[Ranking]  # of the training rows' held-out densities under each sum
+    overall: Ranking  # of their lowest ranks
+    training: TrainingRows
 
 
 def p_values(stack: Stack, engine: Engine, queries: Floats) -> Floats:
-    """(1 + the other training rows whose lowest rank is at most the query's) / (1 + all of them)
-
-    A query at a training row is taken for that row, and judged with it left out.
-    """
-    sums, rankings, overall, training, given = _calibration(stack, engine)
-    places = training.places(queries[:, : len(stack.schema.used)])
-    is_training = places >= 0
-    leave_out = np.where(is_training, stack.rows.leave_ids[places], -1) if is_training.any() else None
-    queries = np.where(is_training[:, None], stack.rows.points[places], queries)
+    """(1 + the other training rows whose lowest rank is at most the query's) / (1 + all of them)"""
+    sums, rankings, overall, training = _calibration(stack, engine)
+    queries, leave_out, _, is_training = training.matched(stack, queries)
 
     scores = []
     for coordinates, mixture in sums:
         log_sums = engine.log_sums(mixture, coordinates(queries), leave_out)
         scores.append(_log_densities(log_sums, stack.totals.sum()))
-    scores += _of_mixtures(stack, queries, given[places])
 
     below = overall.at_or_below(_lowest_ranks(rankings, scores))
     below[stack.has_first_gaps(queries)] = 0  # no training row had such a gap
-    itself = np.where(is_training, 0, 1)  # a training row is in the counts already
-    total = itself + overall.counts_below[-1]
-    return np.maximum(itself + below, 1).clip(max=total) / total
+    return overall.p_values(below, is_training)
 
 
 @once_per_model
 def _calibration(stack: Stack, engine: Engine) -> _Calibration:
     rows = stack.rows
     sums = [each for expert in stack.experts for each in expert.kernel_sums(rows)]
-    if not stack.schema.numbers_only:
-        reach = sums[0][0].reach if sums else REACH
-        even = replace(_even_windows(rows), reach=reach)
-        sums.append((even, even.mixture(rows)))
+    reach = sums[0][0].reach if sums else REACH
+    even = replace(_even_windows(rows), reach=reach)
+    sums.append((even, even.mixture(rows)))
 
-    holdout = Holdout.of(rows, _QUERIES, stack.rng(), engine)
+    holdout = Holdout.of(rows, QUERIES, stack.rng(), engine)
     scores = []
     for windows, mixture in sums:
         held_out = mixture if holdout.rows is rows else windows.mixture(holdout.rows)
         log_sums, _ = held_out_log_sums(engine, held_out, holdout)
         scores.append(_log_densities(log_sums, holdout.staying))
-    positions = np.arange(len(rows.merged_into))
-    scores += _of_mixtures(stack, holdout.points, holdout.rows.by_distinct(positions)[holdout.queries])
-    rankings = [_Ranking.of(each, holdout.counts) for each in scores]
-    # Where chance explains a match, the query is as likely a new observation, and nothing is left out.
-    recognisable = np.flatnonzero(own_weights(rows) == 0)
+    rankings = [Ranking.of(each, holdout.counts) for each in scores]
     return _Calibration(
         [_Sum(windows.coordinates, mixture) for windows, mixture in sums],
         rankings,
-        _Ranking.of(_lowest_ranks(rankings, scores), holdout.counts),
-        PointIndex.of(rows.points[recognisable, : len(rows.schema.used)], recognisable),
-        np.append(rows.by_distinct(positions), -1),
+        Ranking.of(_lowest_ranks(rankings, scores), holdout.counts),
+        TrainingRows.of(rows),
     )
 
 
-def _lowest_ranks(rankings: list[_Ranking], scores: list[Floats]) -> Floats:
+def _lowest_ranks(rankings: list[Ranking], scores: list[Floats]) -> Floats:
     ranks = [ranking.at_or_below(each + _TIE) for ranking, each in zip(rankings, scores, strict=True)]
     return np.min(ranks, axis=0)
-
-
-def _of_mixtures(stack: Stack, points: Floats, given: Indices) -> list[Floats]:
-    """A learned density's own verdict; none for another model."""
-    if not isinstance(stack, DensityStack):
-        return []
-    logs = []
-    for weight, expert in zip(stack.weights, stack.experts, strict=True):
-        found = expert.unusualness(points, given)
-        if found is not None:
-            logs.append(np.log(weight) + found)
-    return [logsumexp(logs, axis=0)] if logs else []
 
 
 def _log_densities(log_sums: Floats, total: Floats | float) -> Floats:

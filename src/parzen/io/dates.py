@@ -1,6 +1,6 @@
 """Dates and times as people write them, read under one order of day, month and year."""
 
-from datetime import date
+from datetime import date, timezone
 
 import polars as pl
 
@@ -76,6 +76,23 @@ def clock_of(cells: pl.Series, stored_zone: str | None) -> Clock:
     if offsets.str.contains("[1-9]").any():
         return "zoned"
     return "plain" if offsets.is_empty() else "either"
+
+
+def offsets_of(cells: pl.Series) -> pl.DataFrame:
+    """Of cells of text: the `zone` as it is written, or ""; its `offset` from UTC; and the `rest` of the cell."""
+    cell = pl.col("cell")
+    zone = cell.str.extract(_OFFSET).fill_null("")
+    parts = zone.str.extract_groups(r"(?<sign>[-+])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?").struct
+    hours, minutes = (parts.field(name).cast(pl.Int64).fill_null(0) for name in ("hours", "minutes"))
+    sign = pl.when(parts.field("sign") == "-").then(-1).otherwise(1)
+    offset = pl.duration(minutes=sign * (60 * hours + minutes), time_unit="us")
+    return cells.to_frame("cell").select(zone=zone, offset=offset, rest=cell.str.strip_suffix(zone).str.strip_chars())
+
+
+def zone_of(cells: pl.Series) -> str:
+    """The commonest offset among cells of text, as Python names it."""
+    offsets = offsets_of(cells).filter(pl.col("zone") != "")["offset"]
+    return str(timezone(offsets.mode().sort()[0]))
 
 
 def in_either_century(cells: pl.Series, values: pl.Series) -> pl.Series:

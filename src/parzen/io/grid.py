@@ -53,6 +53,7 @@ class Grid:
     typed_in: bool = True  # laid out by a person, so it may end in totals; false where a program stored it
     zones: dict[str, str] = field(default_factory=dict)  # of stored times, which the batches give in UTC
     has_header: bool = True
+    stored: Callable[[int, int], pl.DataFrame] | None = None  # so many rows from a position on, in the file's own types
 
     def find(self, names: Iterable[str]) -> dict[str, str]:
         """The file's column for each name: the exact one, else the only one alike but for case and spaces."""

@@ -48,12 +48,16 @@ def parquet_grid(path: Path, file: str, whole: bool) -> Grid:
             limits.check(size, limits.TABLE_BYTES, "bytes once expanded", file)
             yield Cells(frame, pl.int_range(start + 1, start + len(frame) + 1, eager=True))
 
+    def stored(start: int, count: int) -> pl.DataFrame:
+        with _readable(file):
+            return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False).slice(start, count).collect()
+
     # pandas stores a frame's unnamed index under this name.
     columns = [name for name in schema if not name.startswith("__index_level_")]
     zones = {
         name: dtype.time_zone for name, dtype in schema.items() if isinstance(dtype, pl.Datetime) and dtype.time_zone
     }
-    return Grid(file, columns, batches, usual_decimal=".", typed_in=False, zones=zones)
+    return Grid(file, columns, batches, usual_decimal=".", typed_in=False, zones=zones, stored=stored)
 
 
 def _scan(path: Path) -> pl.LazyFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 import polars as pl
 
@@ -21,6 +22,13 @@ from parzen.tables.spelling import Spelling
 _DTYPES: dict[str, pl.DataType] = {"number": pl.Float64(), "date": DATETIME, "category": pl.String()}
 
 
+class Whole(NamedTuple):
+    """A batch with all the file's columns, untouched: as text, or in the types in which the file stores them."""
+
+    cells: pl.DataFrame
+    names: dict[str, str]  # the file's column for each expected one
+
+
 @dataclass(frozen=True)
 class Batch:
     file: str  # as messages name it
@@ -29,6 +37,7 @@ class Batch:
     kept: pl.DataFrame  # the `keep` columns as untouched text, under the file's names
     notes: list[str]  # about the file as a whole; each comes with one batch only
     sides: dict[str, pl.Series]  # of detection limits, as in `Table`
+    whole: Whole | None = None  # if it was asked for
 
 
 def stream_table(
@@ -41,6 +50,7 @@ def stream_table(
     unnamed: Sequence[str] = (),
     spellings: Mapping[str, Spelling] | None = None,
     orders: Sequence[Sequence[str]] = (),
+    whole: bool = False,
 ) -> Iterator[Batch]:
     """Every row of a file, or of standard input for "-", in order. Without rows, one empty batch.
 
@@ -65,10 +75,10 @@ def stream_table(
         values = _Values(grid, options, ValueReader(grid, options, fitted), valued)
         matchers = {name: LevelMatcher(known[name], options.not_missing) for name in known}
 
-        empty = True
+        n_rows = 0
         n_notes_given = 0
         wanted = list(dict.fromkeys([*columns.values(), *kept]))
-        batches = _checked(grid, wanted, expected.levels)
+        batches = _checked(grid, grid.columns if whole and grid.stored is None else wanted, expected.levels)
         for cells, is_last in batches:
             found = values.read(cells)
             if values.problems.by_column:
@@ -90,13 +100,22 @@ def stream_table(
 
             untouched = {column: as_text(cells.frame[column]).replace("", None) for column in kept}
             new_notes = grid.notes[n_notes_given:]
-            yield Batch(grid.file, pl.DataFrame(typed), cells.rows, pl.DataFrame(untouched), new_notes, sides)
-            empty = False
+            batch = Batch(grid.file, pl.DataFrame(typed), cells.rows, pl.DataFrame(untouched), new_notes, sides)
+            yield replace(batch, whole=Whole(_untouched(grid, cells.frame, n_rows), columns)) if whole else batch
+            n_rows += len(cells.rows)
             n_notes_given = len(grid.notes)
-        if empty:
+        if not n_rows:
             frame = pl.DataFrame(schema={name: _DTYPES[kind] for name, kind in kinds.items()})
             untyped = pl.DataFrame(schema=dict.fromkeys(kept, pl.String))
-            yield Batch(grid.file, frame, pl.Series(dtype=pl.Int64), untyped, grid.notes, {})
+            batch = Batch(grid.file, frame, pl.Series(dtype=pl.Int64), untyped, grid.notes, {})
+            no_cells = pl.DataFrame(schema=dict.fromkeys(grid.columns, pl.String))
+            yield replace(batch, whole=Whole(_untouched(grid, no_cells, 0), columns)) if whole else batch
+
+
+def _untouched(grid: Grid, cells: pl.DataFrame, first: int) -> pl.DataFrame:
+    if grid.stored is not None:
+        return grid.stored(first, len(cells))
+    return cells.with_columns(as_text(each).replace("", None) for each in cells if each.dtype == pl.String)
 
 
 @dataclass

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from parzen.errors import InputError, quoted
-from parzen.io.dates import clock_of, in_either_century, plain_dates, read_dates
+from parzen.io.dates import clock_of, in_either_century, plain_dates, read_dates, zone_of
 from parzen.io.grid import Cells, Grid, as_text, cell_error, first_true
 from parzen.io.marks import Marks, are_gap_words, sides_of
 from parzen.io.numbers import plain_numbers, read_numbers
@@ -74,6 +74,7 @@ class ValueReader:
         self._shared: dict[str, set[str]] = {}  # by kind: the conventions that every column allows
         self._units: dict[str, ColumnUnit] = {}
         self._clocks: dict[str, Clock] = {}
+        self._zones: dict[str, str] = {}
         self.chosen: dict[str, str] = {}  # the convention of each column where it made a difference
         self.marks = Marks()
 
@@ -143,6 +144,8 @@ class ValueReader:
 
         clock = clock_of(cells, self._grid.zones.get(cells.name))
         self._clocks[cells.name] = clock
+        if clock == "zoned" and cells.name not in self._zones:
+            self._zones[cells.name] = self._grid.zones.get(cells.name) or zone_of(cells)
         if cells.name in self._fitted:
             check_clocks(self._fitted[cells.name].clock, clock, cells.name, self._grid.file)
         is_open = not readings.plain and self._last_year(cells.name) is None
@@ -157,7 +160,8 @@ class ValueReader:
         left = self._in_the_file(kind, column)
         convention = self.chosen.get(column, left[0] if len(left) == 1 else "")
         if kind == "date":
-            return Spelling(column, convention, last_year=self._options.last_year, clock=self._clocks[column])
+            clock, zone = self._clocks[column], self._zones.get(column, "")
+            return Spelling(column, convention, last_year=self._options.last_year, clock=clock, zone=zone)
         sizes = np.abs(values.to_numpy())
         sizes = sizes[sizes > 0]
         smallest = float(sizes.min()) if len(sizes) else 0.0

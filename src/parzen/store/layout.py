@@ -128,6 +128,7 @@ SPELLING = Record(
         "last_year": Maybe(INTEGER),
         "missing": Many(TEXT),
         "clock": CLOCK,
+        "zone": TEXT,
     },
 )
 SCHEMA = Record(

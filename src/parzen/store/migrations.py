@@ -105,7 +105,7 @@ def _doubt_3(stack: Contents) -> Doubt:
 
 
 def _schema_3(schema: Contents) -> Contents:
-    spellings = [spelling | {"clock": "either", "missing": []} for spelling in schema["spellings"]]
+    spellings = [spelling | {"clock": "either", "missing": [], "zone": ""} for spelling in schema["spellings"]]
     columns = [_column_3(column) | {"reader": None, "n_cut": 0, "limits": ""} for column in schema["columns"]]
     return schema | {"columns": columns, "spellings": spellings, "pairs": []}
 

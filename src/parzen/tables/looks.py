@@ -4,6 +4,7 @@ import datetime
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -29,6 +30,11 @@ class Type(NamedTuple):
     categories: Any = None  # a list, if the type fixes them
     is_ordered: bool = False
 
+    @property
+    def stored_zone(self) -> str:
+        """That of a type of time stamps. In text and objects, each cell carries the zone."""
+        return self.zone if self.name.lower().startswith("datetime") else ""
+
 
 @dataclass(frozen=True, eq=False)
 class Look:
@@ -41,7 +47,9 @@ class Look:
         """A type's list of levels is not kept where the model keeps no such text."""
         look = cls._of_every_type(data, schema)
         types = []
-        for kind, column in zip(look.types, schema.columns, strict=True):
+        for at, (kind, column) in enumerate(zip(look.types, schema.columns, strict=True)):
+            if column.kind == "date" and column.clock == "zoned" and not kind.zone and "[pyarrow" not in kind.name:
+                kind = kind._replace(zone=_zone_of_cells(data, at))
             if column.limits:  # it came as text, and goes back as numbers
                 kind = Type("float64")
             is_secret = kind.categories is not None and (column.kind == "ignored" or column.is_hashed)
@@ -102,7 +110,7 @@ class Look:
             return pandas.concat(series, axis=1).set_axis(self.labels, axis=1)
         polars = import_module("polars")
         series = [_polars_series(polars, *each) for each in zip(self.labels, columns, self.types, strict=True)]
-        zones = [kind.zone for kind in self.types]
+        zones = [kind.stored_zone for kind in self.types]
         if self.library == "pyarrow":
             return _arrow_table(polars.DataFrame(series), zones)
         zoned = [each.dt.convert_time_zone(zone) if zone else each for each, zone in zip(series, zones, strict=True)]
@@ -127,6 +135,18 @@ def _pandas_type(series: Any) -> Type:
     if dtype.name.startswith("dictionary"):
         return Type("category", categories=[])
     return Type("double[pyarrow]" if dtype.name.startswith("decimal") else dtype.name)
+
+
+def _zone_of_cells(data: Any, at: int) -> str:
+    """The first in a column of text or of objects."""
+    frame = nw.from_native(in_memory(data), eager_only=True, pass_through=True)
+    cells = frame[:, at] if isinstance(frame, nw.DataFrame) else np.asarray(data, object)[:, at]
+    for cell in cells:
+        is_text = isinstance(cell, str) and cell.strip()
+        zone = getattr(datetime.datetime.fromisoformat(cell.strip()) if is_text else cell, "tzinfo", None)
+        if zone is not None:
+            return _zone_name(zone)
+    return ""
 
 
 def _zone_name(zone: datetime.tzinfo) -> str:
@@ -177,11 +197,24 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
     if column.kind != "date":
         return spans
     dates = np.datetime64(0, "us") + spans
+    if kind.zone and not kind.stored_zone:
+        return _in_zone(dates, kind.zone, as_text=name.startswith("str"))
     if name.startswith("str"):
         texts = np.datetime_as_string(dates, "auto").astype(object)
         texts[is_gap] = None
         return texts
     return dates
+
+
+def _in_zone(dates: np.ndarray, name: str, as_text: bool) -> np.ndarray:
+    offset = name.removeprefix("UTC")
+    is_offset = offset.startswith(("+", "-"))
+    zone = datetime.datetime.strptime(offset, "%z").tzinfo if is_offset else ZoneInfo(name.removeprefix("dateutil/"))
+    a_day_inside = np.datetime64("0001-01-02"), np.datetime64("9999-12-31")
+    stamps = [
+        each and each.replace(tzinfo=datetime.UTC).astimezone(zone) for each in dates.clip(*a_day_inside).tolist()
+    ]
+    return np.array([each and each.isoformat() for each in stamps] if as_text else stamps, object)
 
 
 def _pandas_series(pandas: Any, values: np.ndarray, kind: Type) -> Any:
@@ -191,7 +224,7 @@ def _pandas_series(pandas: Any, values: np.ndarray, kind: Type) -> Any:
         return series.astype(pandas.CategoricalDtype(categories, kind.is_ordered))
     if kind.name == "interval" and series.isna().all():
         return series
-    if kind.zone:
+    if kind.stored_zone:
         return series.dt.tz_localize("UTC").dt.tz_convert(kind.zone).astype(kind.name)
     if _is_whole(kind.name) and values.dtype == float:
         series = series.round().clip(*_whole_limits(kind.name))
@@ -203,7 +236,7 @@ def _polars_series(polars: Any, name: str, values: np.ndarray, kind: Type) -> An
     series = polars.Series(name, values.tolist() if values.dtype == object else values, nan_to_null=True)
     if kind.name not in _POLARS_TYPES:
         return series
-    if kind.zone:
+    if kind.stored_zone:
         return series.dt.replace_time_zone("UTC")
     if "Int" in kind.name and values.dtype == float:
         series = series.round().clip(*_whole_limits(kind.name))

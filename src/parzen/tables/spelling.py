@@ -31,6 +31,7 @@ class Spelling:
     largest: float = 0.0
     last_year: int | None = None  # that two digits can mean, if the user gave it
     clock: Clock = "either"
+    zone: str = ""  # of zoned times: its name, or their commonest offset, as in UTC+09:00
     missing: tuple[str, ...] = ()  # the user's own words for a gap
 
     @property

@@ -31,3 +31,10 @@ def is_in_sample(groups: Floats, share: float) -> np.ndarray:
     """About this share of the groups, whole, but no fewer than 100. Digests are in no order, so any will do."""
     numbers = np.unique(groups, return_inverse=True)[1]
     return numbers < max(100, (numbers.max() + 1) * share)
+
+
+def by_weight(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
+    """`count` draws, in order, at even steps through the weight: a row comes as often as it is due, to within one."""
+    running = np.cumsum(weights)
+    steps = (np.arange(count) + rng.random()) / count
+    return np.searchsorted(running[:-1], steps * running[-1], side="right")
