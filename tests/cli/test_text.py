@@ -33,8 +33,8 @@ def test_fit_predict_and_report(parzen):
     assert "review" not in parzen("suggest m 1").table
 
     page = html.unescape(Path("r.html").read_text())
-    assert any(f"In 'review', that is raised by '{word}'" in page for word in GOOD)
-    assert any(f"lowered by '{word}'" in page for word in BAD)
+    assert any(f"In 'review', the prediction is raised most by '{word}'" in page for word in GOOD)
+    assert any(f"lowered most by '{word}'" in page for word in BAD)
 
 
 def test_options_overrule_the_guess(parzen, refusal):

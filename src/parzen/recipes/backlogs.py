@@ -15,7 +15,7 @@ from parzen.tables.columns import named_digest
 from parzen.tables.rows import Rows
 from parzen.tables.table import RawTable, looked_up
 from parzen.text.backlog import Backlog
-from parzen.text.ngrams import are_numbered
+from parzen.text.ngrams import are_codes, are_numbered
 
 
 def with_batch(stack: Stack, table: RawTable, wishes: Wishes, has_given_groups: bool) -> Stack:
@@ -61,8 +61,10 @@ def _columns_without_cells(stack: Stack, table: RawTable, wishes: Wishes, has_gi
     backlogged = {backlog.column for backlog in stack.backlogs}
     found = []
     for at, column in enumerate(stack.schema.columns):
-        may_be_text = column.is_identifier or (column.is_hashed and not has_given_groups)
-        if column.kind == "text" or at in backlogged or (may_be_text and at in table.levels and wishes.get(at, True)):
+        cells = table.levels.get(at, ())
+        lacks_its_cells = column.is_identifier or (column.is_hashed and not has_given_groups)
+        has_spelling = len(cells) == 1 or not are_codes(cells)
+        if column.kind == "text" or at in backlogged or (lacks_its_cells and has_spelling and wishes.get(at, True)):
             found.append(at)
     return found
 

@@ -1,5 +1,6 @@
 """The words of a row's text that counted most in its prediction."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,7 @@ def word_effects(model: Any, row: pl.DataFrame, column: str, output: int) -> dic
     """For each word, the prediction with it less that without it. A class's is on the scale of log odds."""
     cell = row[column].cast(pl.String).item()
     pieces = words_in(cell or "")
-    spellings = {piece.casefold(): piece for piece in reversed(pieces) if piece != " "}
+    spellings = {piece.casefold(): piece for piece in reversed(pieces) if unicodedata.category(piece[0])[0] not in "ZP"}
     words = list(spellings)[-_MOST_TRIED:]
     if not words:
         return {}
@@ -45,7 +46,7 @@ def words_sentences(model: Any, row: pl.DataFrame, output: int) -> Iterator[str]
         raising = [word for word in leading if effects[word] > least][:_SHOWN]
         lowering = [word for word in leading if effects[word] < -least][:_SHOWN]
         clauses = [
-            f"{verb} by {listed(words)}" for verb, words in (("raised", raising), ("lowered", lowering)) if words
+            f"{verb} most by {listed(words)}" for verb, words in (("raised", raising), ("lowered", lowering)) if words
         ]
         if clauses:
-            yield f"In {quoted(name)}, that is {', and '.join(clauses)}."
+            yield f"In {quoted(name)}, the prediction is {', and '.join(clauses)}."
