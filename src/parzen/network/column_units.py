@@ -20,6 +20,7 @@ from parzen.tables.encoding import AS_IT_IS, Encoding, Part
 _MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that follow the targets most
 _LINES_PER_POINT, _FEW_LINES, _FEW_RAMPED = 3, 150, 30  # a short table has fewer. The kernels see all its columns.
 _FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
+_RAMPS_OF_A_SCORE = 8  # a text's score was fitted to the targets, so its effect is smooth
 _FALSE_LEADS = 3.0  # columns of noise that are expected to pass for strong ones
 _FEW_STRONG, _HEAD_START = 10, 5.0
 _KNOTS = 257
@@ -177,7 +178,8 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
     ramped = np.sort(strongest[~is_two_valued[strongest]][:most_ramped])
     affordable = min(n_ramps // max(len(ramped), 1), len(values) // 10)
     ramps_each = int(np.clip(affordable, _FEWEST_RAMPS, _MOST_RAMPS))
-    ramps = [_ramps(values[:, at], ramps_each) for at in ramped]
+    is_score = np.isin(variables.encoding.sources[selected], np.flatnonzero(variables.schema.is_score))
+    ramps = [_ramps(values[:, at], min(ramps_each, _RAMPS_OF_A_SCORE) if is_score[at] else ramps_each) for at in ramped]
     stretches = _stretches(strengths[lined], variables.counts.sum())
     lines = [_line(values[:, at], is_two_valued[at], stretch) for at, stretch in zip(lined, stretches, strict=True)]
     tails = {at: tail for at, line in zip(lined, lines, strict=True) if (tail := _tail(values[:, at], *line))}
