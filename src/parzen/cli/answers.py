@@ -11,7 +11,7 @@ from parzen.cli.models import SavedModel, class_names, features_for
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.model.grouping import check_told
-from parzen.report.reasons import Reasons, reasons_for, training_targets
+from parzen.report.reasons import Reasons, odd_cells, reasons_for, training_targets
 from parzen.store.model_file import Origin
 from parzen.tables.table import label_texts, parse_number
 
@@ -27,18 +27,21 @@ class Extras:
 
     def check(self, saved: SavedModel) -> None:
         name = type(saved.estimator).__name__
+        is_density = saved.task == "density"
         for option, asked, method, remedy in [
             ("--novelty", self.novelty, "novelty", "Fit with --method pnn"),
             ("--explain", self.explain, "explain", "Fit with --method pnn"),
-            ("--reasons", self.reasons, "contributions", "Fit with --method pnn and a --target"),
+            ("--reasons", self.reasons, "reasons" if is_density else "contributions", "Fit with --method pnn"),
             ("--coverage", self.coverage is not None, "predict_interval", "It needs a GRNNRegressor"),
             ("--quantiles", self.quantiles, "predict_quantiles", "It needs a GRNNRegressor"),
         ]:
             if asked and not hasattr(saved.estimator, method):
                 raise InputError(f"{name} has no {option}", remedy, file=saved.file)
+        if self.reasons and is_density and saved.estimator.schema_.numbers_only:
+            raise InputError("a density of fixed widths has no --reasons", "Fit without --bandwidth", file=saved.file)
         if self.group is not None:
             check_told(saved.estimator.grouping_)
-            if self.reasons or saved.task == "density":
+            if self.reasons or is_density:
                 raise InputError("--group goes with neither --reasons nor a density", "Leave it out")
         if self.coverage is not None and not 0 < self.coverage < 1:
             raise InputError("--coverage must lie between 0 and 1", "For 90%, give 0.9")
@@ -78,7 +81,9 @@ def answers(
 
     if extras.novelty:
         columns["novelty"] = model.novelty(X, **options)
-    if extras.reasons:
+    if extras.reasons and "log_density" in columns:
+        columns |= _reason_columns([odd_cells(model, X, extras.reasons)], names)
+    elif extras.reasons:
         columns |= _reason_columns(reasons_for(model, X, extras.reasons, classes), names)
     if extras.explain:
         positions, shares = model.explain(X, extras.explain, **options)
@@ -108,6 +113,8 @@ def _reason_columns(by_target: list[Reasons], names: list[str]) -> dict[str, Any
             suffix = f"{at + 1}{target}"
             columns[f"reason_{suffix}"] = pl.Series(reasons.columns[:, at].tolist(), dtype=pl.String)
             columns[f"value_{suffix}"] = pl.Series(reasons.values[:, at].tolist(), dtype=pl.String)
+            if reasons.expected is not None:
+                columns[f"expected_{suffix}"] = pl.Series(reasons.expected[:, at].tolist(), dtype=pl.String)
             columns[f"effect_{suffix}"] = reasons.effects[:, at]
     return columns
 

@@ -90,7 +90,13 @@ def predict(
         int, Option(min=0, max=1000, metavar="K", help="Add the K training rows that counted most, with their targets.")
     ] = 0,
     reasons: Annotated[
-        int, Option(min=0, max=1000, metavar="K", help="Add the K columns that moved the prediction most.")
+        int,
+        Option(
+            min=0,
+            max=1000,
+            metavar="K",
+            help="Add the K columns that moved the prediction most, or that a density finds oddest.",
+        ),
     ] = 0,
     coverage: Annotated[
         float | None, Option(help="Add bounds that hold a numeric target with this probability, such as 0.9.")
@@ -190,7 +196,8 @@ def sample(
     model: options.Model,
     rows: Annotated[int, typer.Argument(min=1, max=10**9, help="How many rows to draw.")],
     given: Annotated[
-        list[str] | None, Option(metavar="COLUMN=VALUE", help="Draw only rows with this value. Repeatable.")
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Draw only rows with this value, or with none for a gap. Repeatable."),
     ] = None,
     seed: Annotated[int | None, Option(min=0, help="Makes the draws repeat.")] = None,
     output: options.Output = "-",
@@ -201,6 +208,25 @@ def sample(
     from parzen.cli.sample import sample
 
     sample(SavedModel.load(model, Machine()), rows, given or [], seed, output, as_json)
+
+
+@app.command()
+@reads_a_table
+def impute(
+    model: options.Model,
+    data: options.Data,
+    reading: ReadOptions,
+    draw: Annotated[bool, Option("--draw", help="Draw each row's gaps at random, for multiple imputation.")] = False,
+    seed: Annotated[int | None, Option(min=0, help="Makes the draws repeat.")] = None,
+    output: options.Output = "-",
+    as_json: options.Json = False,
+    jobs: options.Jobs = None,
+) -> None:
+    """Fill a file's gaps from a density, and leave its other cells as they are."""
+    from parzen.cli.impute import impute
+    from parzen.cli.models import Machine, SavedModel
+
+    impute(SavedModel.load(model, Machine(n_jobs=jobs)), data, reading, draw, seed, output, as_json)
 
 
 @app.command()

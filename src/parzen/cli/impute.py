@@ -42,7 +42,7 @@ def impute(
             counts.update({each.column.name: len(each.rows) for each in gaps})
             yield _filled(batch, gaps, model)
 
-    write_results(frames(), "Filled", output, inputs, as_json)
+    write_results(frames(), "Read", output, inputs, as_json)
     note(f"Filled {counted(counts.total(), 'gap')}" + (f", in {listed(list(counts))}." if counts else "."))
 
 

@@ -31,9 +31,14 @@ def numbers_like(values: pl.Series, cells: pl.Series, read: pl.Series, fitted: S
     is_per_cent_without_sign = ((read_numbers(cells, mark) / read).round(3) == 100).any()
     factor = 100 if "%" in after or is_per_cent_without_sign else 1
 
+    lengths = cells.str.extract(rf"[{mark}]([0-9]+)").str.len_bytes().fill_null(0).unique()
+    decimals = lengths[0] if len(lengths) == 1 else 0
+
     def spelled(value: float) -> str:
         digits = np.format_float_positional(abs(value) * factor, precision=15, fractional=False, trim="-")
-        return ("-" if value < 0 else "") + before + digits.replace(".", mark) + after
+        whole, _, fraction = digits.partition(".")
+        padded = whole + mark + fraction.ljust(decimals, "0")
+        return ("-" if value < 0 else "") + before + padded.removesuffix(mark) + after
 
     return [spelled(value) for value in values]
 

@@ -1,5 +1,6 @@
 """Why a model gave some answers: the leading columns, and the targets of the training rows that counted."""
 
+import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 from sklearn.base import is_classifier
 
 from parzen.engine import Floats, Indices
+from parzen.tables.table import level_text
 
 
 class Reasons(NamedTuple):
@@ -15,6 +17,7 @@ class Reasons(NamedTuple):
     columns: np.ndarray
     values: np.ndarray  # as text; None for a gap
     effects: Floats
+    expected: np.ndarray | None = None  # as text: what a density would have in place of the values
 
 
 def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None = None) -> list[Reasons]:
@@ -34,6 +37,23 @@ def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None
         leading_effects = np.take_along_axis(effects, order, axis=1)
         found.append(Reasons(names[order], leading_texts, leading_effects))
     return found
+
+
+def odd_cells(density: Any, X: pl.DataFrame, count: int) -> Reasons:
+    columns, expected, effects = density.reasons(X, count)
+    texts = np.column_stack([_as_text(column) for column in X])
+    names = np.array(X.columns, object)
+    spelled = np.frompyfunc(_spelled, 1, 1)
+    return Reasons(names[columns], np.take_along_axis(texts, columns, axis=1), effects, spelled(expected))
+
+
+def _spelled(cell: Any) -> str:
+    """As the values are: a duration in seconds, and a date without midnight."""
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return f"{cell:.12g}" if isinstance(cell, float) else level_text(cell)
 
 
 def _as_text(column: pl.Series) -> np.ndarray:
