@@ -51,8 +51,8 @@ class _RawRows:
         values = np.full((len(self.points), len(schema.columns)), np.nan)
         levels = {}
         for at, cells in self.texts.items():
-            distinct, places = factorised(cells)
-            values[:, at] = np.where(cells == "", np.nan, places)
+            is_present = cells != ""
+            distinct, values[is_present, at] = factorised(cells[is_present])
             levels[at] = distinct.tolist()
         kinds: list[Kind] = ["category" if at in levels else "number" for at in range(len(schema.columns))]
         cells_table = RawTable(values, [column.name for column in schema.columns], kinds, levels)

@@ -149,7 +149,7 @@ class _Table:
         if is_certain or is_prose or are_sentences or not column.levels:
             return self._as_text(column, source, text, fitted.reader), _Read(text, fitted)
         note = "; ".join(filter(None, [column.note, "a new level borrows from those spelled like it"]))
-        has_gaps = bool(np.isnan(fitted.reader.of_known(text.digests)).any())
+        has_gaps = column.has_gaps or bool(np.isnan(fitted.reader.of_known(text.digests)).any())
         return replace(column, reader=fitted.reader, note=note, has_gaps=has_gaps), _Read(text, fitted)
 
     def rows_under(self, schema: Schema) -> Rows:
