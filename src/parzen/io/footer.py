@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from parzen.io.grid import JOIN, is_figure, tidy
+from parzen.io.sample import Columns, Row
 from parzen.tables.missing import NO_VALUE, is_gap_word
 
 _MOST_NOTES = 50
@@ -23,7 +24,7 @@ class Footer:
     """Notes end the file and could not be rows of the table. An empty row, a rule or a heading sets them apart."""
 
     width: int
-    first_rows: list[list[str]]  # of the table
+    first_rows: list[Row]  # of the table
 
     def cut(self, batches: Iterable[pl.DataFrame], top: int, note: Callable[[str], None]) -> Iterator[pl.DataFrame]:
         """The batches of numbered records without notes and comments, of which `note` is told."""
@@ -61,12 +62,12 @@ class Footer:
 
     @cached_property
     def _are_rows_marked(self) -> bool:
-        return 2 * sum(row[0].startswith("#") for row in self.first_rows) > len(self.first_rows)
+        return 2 * sum(row.cells[0].startswith("#") for row in self.first_rows) > len(self.first_rows)
 
     def _is_comment(self, record: str) -> bool:
         """And not a row with a # for a gap, or in its label."""
         cells = list(map(tidy, record.split(JOIN)))
-        under_figures = [cell for at, cell in enumerate(cells) if cell and self._holds_figures(at)]
+        under_figures = [cell for at, cell in enumerate(cells) if cell and at in self._figure_columns]
         if len(cells) != self.width and not any(map(is_figure, under_figures[:1])):
             return True
         return not any(cells[1:]) or any(not is_figure(cell) and not is_gap_word(cell) for cell in under_figures)
@@ -74,7 +75,7 @@ class Footer:
     def _opens_notes(self, record: str) -> bool:
         """Of a record that is like a note. Without an empty row above it, it may as well be a row that is cut short."""
         first, *others = map(tidy, record.split(JOIN))
-        is_prose_among_figures = self._holds_figures(0) and bool(_PROSE.search(first))
+        is_prose_among_figures = 0 in self._figure_columns and bool(_PROSE.search(first))
         return not any(others) and bool(_RULE.fullmatch(first) or _HEADING.search(first) or is_prose_among_figures)
 
     def _is_note(self, record: str) -> bool:
@@ -85,11 +86,11 @@ class Footer:
         if len(filled) == 1 and _RULE.fullmatch(cells[0]):
             return True
 
-        under_figures = [cell for at, cell in filled.items() if self._holds_figures(at)]
+        under_figures = [cell for at, cell in filled.items() if at in self._figure_columns]
         has_fitting_figure = any(map(is_figure, under_figures))
         could_be_a_row = len(cells) == self.width and (len(filled) == self.width or has_fitting_figure)
         opening = _HEADING if could_be_a_row else _PROSE
-        if opening.search(cells[0]) and not any(opening.search(row[0]) for row in self.first_rows):
+        if opening.search(cells[0]) and not any(opening.search(row.cells[0]) for row in self.first_rows):
             return len(filled) <= 2 or not any(map(is_figure, cells))
 
         if len(filled) > 2 or has_fitting_figure:
@@ -98,6 +99,6 @@ class Footer:
             return True
         return any(_WORD.search(cell) and cell.lower() not in NO_VALUE for cell in under_figures)
 
-    def _holds_figures(self, at: int) -> bool:
-        cells = [row[at] for row in self.first_rows if at < len(row) and row[at]]
-        return 2 * sum(map(is_figure, cells)) > len(cells)
+    @cached_property
+    def _figure_columns(self) -> frozenset[int]:
+        return Columns(self.first_rows).with_figures

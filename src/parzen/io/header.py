@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import compress, pairwise, takewhile
 from statistics import median_high, mode
 
 from parzen.errors import InputError
@@ -83,10 +83,10 @@ class HeaderSearch:
     def _last_heading(self, full: list[Row]) -> Row:
         """Export details and group names give way to a heading that is fuller, or that starts a new block."""
         columns = self._columns
-        used = {at for row in self._stretch for at, cell in enumerate(row.cells) if cell}
+        is_used = [any(cells) for cells in zip(*(row.cells for row in self._stretch), strict=True)]
 
         def fullness(row: Row) -> int:
-            return sum(bool(cell) for at, cell in enumerate(row.cells) if at in used)
+            return sum(map(bool, compress(row.cells, is_used)))
 
         def is_case(row: Row) -> bool:
             return len(row.cells) == self._length and columns.is_case(row)

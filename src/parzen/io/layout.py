@@ -13,7 +13,7 @@ from parzen.io.footer import Footer
 from parzen.io.grid import JOIN, STORED, Cells, Expected, Grid, first_true, literal_name, tidy
 from parzen.io.header import HeaderSearch
 from parzen.io.options import ReadOptions
-from parzen.io.sample import Row
+from parzen.io.sample import Row, filled_width
 from parzen.io.under_header import count_units, has_row_names, refuse_doubtful_case, refuse_shifted_names
 
 SAMPLE_ROWS = 300
@@ -59,11 +59,11 @@ def tabulate(records: Records, file: str, options: ReadOptions, expected: Expect
 
 def _grid(records: Records, file: str, names: list[str] | None, top: int, cases: list[Row], notes: list[str]) -> Grid:
     """Of the records below row `top`, of which `cases` are the first."""
-    before_any_gap = [row.cells for at, row in enumerate(cases) if row.number == cases[0].number + at]
-    header = names or [""] * mode(map(len, before_any_gap))
+    before_any_gap = [row for at, row in enumerate(cases) if row.number == cases[0].number + at]
+    header = names or [""] * mode(len(row.cells) for row in before_any_gap)
     # Unnamed columns at the right count if the header has cells for them and a row uses them.
-    width = max([_filled_width(header), *(_filled_width(row.cells[: len(header)]) for row in cases)])
-    needed = _filled_width(names) if names else width
+    width = max([filled_width(header), *(filled_width(row.cells[: len(header)]) for row in cases)])
+    needed = filled_width(names) if names else width
     # If every row has as many cells, one to the right of the table is a note in the margin, not a shifted value.
     is_rectangular = all(len(row.cells) == len(header) for row in cases)
     common_length = len(header) if is_rectangular else 0
@@ -90,11 +90,6 @@ def _without_comment_mark(names: list[str]) -> list[str]:
     """In "# of eggs" it is part of the name."""
     first = re.sub(r"^#+ ?(?!of )(?=[^\W\d])", "", names[0])
     return names if first in names[1:] else [first, *names[1:]]
-
-
-def _filled_width(cells: list[str]) -> int:
-    """Up to the last cell that holds anything."""
-    return max((position for position, cell in enumerate(cells, 1) if cell), default=0)
 
 
 def _column_names(header: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -15,7 +15,7 @@ FOOTNOTE_SIGN = r" ?[*#†‡]+$"
 
 def sides_of(cells: pl.Series, values: pl.Series) -> pl.Series | None:
     """BELOW or ABOVE where a value is a limit, and elsewhere null. None for a column that has no limit."""
-    if cells.dtype.is_numeric():
+    if cells.dtype.is_numeric() or not values.count():
         return None
     signs = cells.cast(pl.String).str.head(1).str.normalize("NFKC")
     sides = signs.replace_strict(SIDES, default=None, return_dtype=pl.Int8).set(values.is_null(), None)

@@ -1,11 +1,11 @@
 """A file's first rows as figures, words and gaps: the evidence for where its table starts."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Self
 
 from parzen.io.grid import COMMENT, is_figure, name_key
@@ -38,8 +38,7 @@ class Row:
 
     @cached_property
     def width(self) -> int:
-        """Up to the last cell that holds anything."""
-        return max((position for position, cell in enumerate(self.cells, 1) if cell), default=0)
+        return filled_width(self.cells)
 
     @property
     def is_comment(self) -> bool:
@@ -50,7 +49,12 @@ class Row:
         return len({self.cells[at] for at in self.words}) < len(self.words)
 
     def has_names(self, keys: set[str]) -> bool:
-        return len(self.cells) >= len(keys) > 0 and keys <= set(map(name_key, self.cells))
+        """Whether these are among its cells, as `name_key` spells them."""
+        others = {name_key(cell) for at, cell in enumerate(self.cells) if at not in self.figures}
+        absent = keys - others
+        if not keys or not all(map(is_figure, absent)):  # the quick way out for a case, which is mostly figures
+            return False
+        return absent <= {name_key(self.cells[at]) for at in self.figures}
 
     def shifted(self) -> Self:
         """With an empty cell in front."""
@@ -68,18 +72,16 @@ class Columns:
     def __init__(self, rows: Sequence[Row], texts: Collection[int] = (), levels: Collection[str] = ()) -> None:
         self._rows = rows
         self._levels = levels
-        lead: Counter[int] = Counter()  # of figures over words
-        for row in rows:
-            if row.figures:
-                lead.update(row.figures)
-                lead.subtract(row.words)
-        self.with_figures = frozenset(at for at, count in lead.items() if count >= 0 and at not in texts)
+        self._counted: dict[int, Counter[str]] = {}
+        n_figures = Counter(chain.from_iterable(row.figures for row in rows))
+        n_words = Counter(chain.from_iterable(row.words for row in rows if row.figures))
+        self.with_figures = frozenset(at for at in n_figures if n_figures[at] >= n_words[at] and at not in texts)
 
     def has(self, at: int, cell: str) -> bool:
-        return cell in self._counts[at] or cell in self._levels
+        return cell in self._counts(at) or cell in self._levels
 
     def has_few_levels(self, at: int) -> bool:
-        counts = self._counts[at]
+        counts = self._counts(at)
         return bool(counts) and (2 * len(counts) <= counts.total() or all(cell in self._levels for cell in counts))
 
     def strangers(self, row: Row) -> list[int]:
@@ -97,9 +99,9 @@ class Columns:
 
     def is_heading(self, row: Row) -> bool:
         """Whether it has words above the figures, as names and units do, and no value."""
-        strangers = self.strangers(row)
-        values = [at for at in row.figures & self.with_figures if not self._is_unit_one(at, row.cells[at])]
-        return bool(strangers) and not values and len(self.recurring(row)) < len(strangers)
+        if not all(self._is_unit_one(at, row.cells[at]) for at in row.figures & self.with_figures):
+            return False
+        return len(self.strangers(row)) > len(self.recurring(row))
 
     def is_like_units(self, row: Row) -> bool:
         """Names do not repeat, and are not wholly in brackets or like m/s."""
@@ -122,7 +124,7 @@ class Columns:
     def is_unlike(self, at: int, cell: str) -> bool:
         """Whether a number lies more than the column's range outside it."""
         value = parse_number_or_limit(cell)
-        parsed = map(parse_number_or_limit, self._counts[at])
+        parsed = map(parse_number_or_limit, self._counts(at))
         numbers = [number for number in parsed if number is not None]
         if value is None or not numbers:
             return False
@@ -130,7 +132,7 @@ class Columns:
         return not 2 * low - high <= value <= 2 * high - low
 
     def has_decimals(self, at: int) -> bool:
-        counts = self._counts[at]
+        counts = self._counts(at)
         n_decimals = sum(count for cell, count in counts.items() if "." in cell or "," in cell)
         return 2 * n_decimals > counts.total()
 
@@ -144,15 +146,13 @@ class Columns:
 
     def _is_like_its_labels(self, at: int, cell: str) -> bool:
         """Among names or codes that do not recur, W1 is like W27."""
-        return not self.has_few_levels(at) and _shape(cell) in map(_shape, self._counts[at])
+        return not self.has_few_levels(at) and _shape(cell) in map(_shape, self._counts(at))
 
-    @cached_property
-    def _counts(self) -> dict[int, Counter[str]]:
-        counts: dict[int, Counter[str]] = defaultdict(Counter)
-        for row in self._rows:
-            for at in row.figures | row.words:
-                counts[at][row.cells[at]] += 1
-        return counts
+    def _counts(self, at: int) -> Counter[str]:
+        """Of a column's cells, gaps aside."""
+        if at not in self._counted:
+            self._counted[at] = Counter(row.cells[at] for row in self._rows if at in row.figures or at in row.words)
+        return self._counted[at]
 
 
 def main_stretch(rows: Sequence[Row]) -> list[Row]:
@@ -170,6 +170,11 @@ def main_stretch(rows: Sequence[Row]) -> list[Row]:
     stretches = [list(stretch) for _, stretch in groupby(rows, form)]
     most = max(map(content, stretches))
     return next(stretch for stretch in reversed(stretches) if 3 * content(stretch) >= most)
+
+
+def filled_width(cells: Sequence[str]) -> int:
+    """Up to the last cell that holds anything."""
+    return next((position for position in range(len(cells), 0, -1) if cells[position - 1]), 0)
 
 
 def counts_rows(rows: Sequence[Row]) -> bool:
