@@ -14,7 +14,7 @@ from parzen.errors import InputError
 from parzen.io import limits
 from parzen.io.stream import stream_table
 from parzen.io.table import read_table
-from tests.io.wells import NAMES, ROWS, written
+from tests.io.wells import NAMES, ROWS, as_a_sheet, saved_as_csv, written
 
 ARFF = (
     "% Wells\n@relation wells\n@attribute zinc numeric\n@attribute ph real\n@attribute state {clean,polluted}\n@data\n"
@@ -33,6 +33,11 @@ def test_arff_gives_the_clean_table(saved, saving):
     assert read_table(path).frame.rows() == ROWS
     (batch,) = stream_table(path, {"state": "category", "ph": "number"})
     assert batch.frame.rows() == [(state, ph) for _, ph, state in ROWS]
+
+
+def test_arff_that_a_spreadsheet_has_saved(saved):
+    text = saved_as_csv(as_a_sheet(written((ARFF, "{},{},{}", ""))), ",", ".")
+    assert read_table(saved(text)).frame.rows() == ROWS
 
 
 def test_arff_as_weka_and_archives_write_it(saved):

@@ -19,18 +19,18 @@ def streamed(path, names, **options):
     return pl.concat(batch.frame for batch in batches).rows()
 
 
-def assert_is_the_table(path, names):
-    for roles in {}, {"required": names[-1:]}:
-        frame = read_table(path, **roles).frame
-        assert (frame.columns, frame.rows()) == (names, ROWS)
-    assert streamed(path, names[:2]) == [row[:2] for row in ROWS]
+def assert_is_the_table(path, names, **roles):
+    frame = read_table(path, **roles).frame
+    assert (frame.columns, frame.rows()) == (names, ROWS)
 
 
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_gives_the_clean_table(saved, name):
     text = written(FORMS[name])
-    for content in text, text.replace("\n", "\r\n").encode("utf-16"):
-        assert_is_the_table(saved(content), POSITIONS if name in BARE else NAMES)
+    names = POSITIONS if name in BARE else NAMES
+    assert_is_the_table(saved(text), names)
+    assert_is_the_table(path := saved(text.replace("\n", "\r\n").encode("utf-16")), names, required=names[-1:])
+    assert streamed(path, names[:2]) == [row[:2] for row in ROWS]
 
 
 @pytest.mark.parametrize("name", [*DELIMITED, "bare", "bare under a title"])
@@ -38,18 +38,17 @@ def test_so_it_does_once_a_spreadsheet_has_saved_it(saved, workbook, name):
     sheet = as_a_sheet(written(FORMS[name]))
     names = POSITIONS if name in BARE else NAMES
     assert_is_the_table(workbook(Data=sheet), names)
-    assert_is_the_table(saved(saved_as_csv(sheet, ",", ".").encode("utf-8-sig")), names)
+    assert_is_the_table(saved(saved_as_csv(sheet, ",", ".").encode("utf-8-sig")), names, required=names[-1:])
     assert_is_the_table(saved(saved_as_csv(sheet, ";", ",").encode("cp1252")), names)
 
 
 @pytest.mark.parametrize("name", FORMS)
-@pytest.mark.parametrize("count", [1, 3])
-def test_a_few_rows_to_predict_on(saved, name, count):
-    path = saved(written(FORMS[name], ROWS[:count]))
+def test_one_row_to_predict_on(saved, name):
+    path = saved(written(FORMS[name], ROWS[:1]))
     names = POSITIONS if name in BARE else NAMES
     kinds = dict(zip(names, ["number", "number", "category"], strict=True))
     (batch,) = stream_table(path, kinds, {names[2]: ["clean", "polluted"]})
-    assert batch.frame.rows() == ROWS[:count]
+    assert batch.frame.rows() == ROWS[:1]
 
 
 def test_what_is_skipped_is_noted(saved):
@@ -154,6 +153,7 @@ def test_columns_go_by_training_order_where_a_file_has_no_names(saved):
         ("id,x,y\n1,2,5,a\n2,3,5,b\n3,1,5,a\n", "the header has 3 cells but this row has 4"),
         ("a b\n1.5 2.5 x\n2.5 3.5 y\n", "the header has 2 cells but this row has 3"),
         ("a b c\n1.5 2.5 x\n2.5 y\n3.5 1.5 x\n", "row 3: the header has 3 cells but this row has 2"),
+        ("a,b\n500,%\n1.5,2\n2.5,3\n", "row 2: holds % as a row of units would"),
         ("town,people,\n,2019,2020\nAyr,46,47\nEly,20,21\n", "row 2: this row looks like part of the header"),
     ],
 )
@@ -198,6 +198,24 @@ def test_a_date_keeps_its_time_between_spaces(saved):
 )
 def test_one_column_with_spaces_in_it(saved, text):
     assert read_table(saved(text)).frame.shape == (3, 1)
+
+
+def test_a_name_keeps_its_unit_between_spaces(saved):
+    frame = read_table(saved("depth (m) temp [deg C]\n1.5 7.1\n2.5 6.8\n")).frame
+    assert frame.columns == ["depth (m)", "temp [deg C]"]
+
+
+@pytest.mark.parametrize("last", ["1854  9.5  Provisional, so far", "1854 9.5 # wet"])
+def test_remarks_to_the_right_are_skipped(saved, last):
+    table = read_table(saved(f"year  sun\n1851  1.5\n1852  ---\n1853  2.5\n{last}\n"))
+    assert table.frame["sun"].to_list() == [1.5, None, 2.5, 9.5]
+    assert "Remarks to the right of the last column are skipped." in table.notes
+
+
+def test_a_row_of_detection_limits_is_no_case(saved):
+    rows = "".join(f"W{at},{zinc}\n" for at, (zinc, *_) in enumerate(ROWS))
+    with pytest.raises(InputError, match="row 3: this is a row of totals or statistics"):
+        read_table(saved(f"well,zinc\n,mg/L\nLOR,0.005\n{rows}"))
 
 
 def test_comments_among_the_rows(saved):

@@ -40,6 +40,8 @@ DELIMITED = {
     "dashes for no unit": (HEADER + "ppm,-,-\n", "{},{},{}", ""),
     "only dashes": (HEADER + "-,-,-\n", "{},{},{}", ""),
     "code fence": ("```csv\n" + HEADER, "{},{},{}", "```\n"),
+    "a scale among units": (HEADER + "1000,%,\n", "{},{},{}", ""),
+    "roles under types": (HEADER + "c,c,d\n,,class\n", "{},{},{}", ""),
     "types and descriptions": (HEADER + "Total zinc,Acidity,State of the well\nreal,real,text\n", "{},{},{}", ""),
     "units after an empty row": (HEADER + "\nmg/L,pH units,\n\n", "{},{},{}", ""),
     "semicolons": ("Brunnen;;\n\nzinc;ph;state\nmg/l;;\n", "{};{};{}", "__________\nStand: 2024\n"),
@@ -59,6 +61,7 @@ SPACED = {
     "R with commas": ('"zinc","ph","state"\n', '"{row}",{},{},"{}"', ""),
     "R printed": ("   zinc  ph    state\n", "{row:<2} {:4} {} {:>8}", ""),
     "NumPy": ("# zinc ph state\n", "{:.18e} {:.18e} {}", ""),
+    "Fortran": ("zinc ph state\n", "{:.3f}D+00 {} {}", ""),
     "MATLAB": ("% Made-up wells, 2024\n% zinc ph state\n", "{} {} {}", ""),
     "buoy": ("#zinc  ph state\n#mg/L  pH text\n", "{:5} {} {}", ""),
     "weather station": ("Wells\nAt 51.5N, 25 metres up\n  zinc    ph  state\n  mg/L\n", "{:6} {:5}  {}", ""),
@@ -72,6 +75,7 @@ BARE = {
     "bare and padded": ("|1x3 Cross validator\n", "{}, {}, {}", ""),
     "bare with spaces": ("", " {:6} {:5}  {}", ""),
     "bare under comments": ("* Sea\n# name 0 = zinc: mg/L\n# name 1 = ph\n*END*\n", "{:9} {:9} {}", ""),
+    "bare under settings": ("Title,wells,north\nScans,16,s\nStep,4,nm\nDATA\n", "{},{},{}", ""),
     "bare under a title": ("Wells of the north\n\n", "{};{};{}", ""),
 }
 

@@ -151,7 +151,7 @@ def _encoding(sample: bytes, file: str) -> str:
 
 def _read_lines(text: IO[str], size: int) -> str:
     lines = text.read(size) + text.readline()
-    return lines.replace(JOIN, "").removeprefix("\ufeff").removesuffix("\x1a")  # DOS ends a file so
+    return lines.replace(JOIN, "").removeprefix("\ufeff").replace("\x1a", "")  # DOS ends a file so
 
 
 def _records(text: IO[str], file: str, dialect: _Dialect, size: int) -> Iterator[pl.Series]:
@@ -183,7 +183,7 @@ def _lines(chunk: str) -> pl.Series:
 def _comment_record(line: str, dialect: _Dialect) -> str | None:
     """It may be the header, so it has cells. But a stray quote in it takes in no other line."""
     if dialect.spacing:
-        with_mark_attached = re.sub(r"^(?:[#%!]+|//)[ \t]*(?=[^\W\d])", "#", line)
+        with_mark_attached = re.sub(r"^(?:[#%!]+|//)\s*(?=[^\W\d])", "#", line)
         return dialect.spacing.records(_lines(with_mark_attached))[0]
     reader = csv.reader([line.rstrip("\n")], delimiter=dialect.separator, skipinitialspace=dialect.is_padded)
     try:

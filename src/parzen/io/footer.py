@@ -75,7 +75,8 @@ class Footer:
     def _opens_notes(self, record: str) -> bool:
         """Of a record that is like a note. Without an empty row above it, it may as well be a row that is cut short."""
         first, *others = map(tidy, record.split(JOIN))
-        is_prose_among_figures = 0 in self._figure_columns and bool(_PROSE.search(first))
+        is_prose = _PROSE.search(first) or (not others and _WORD.search(first))
+        is_prose_among_figures = is_prose and 0 in self._figure_columns
         return not any(others) and bool(_RULE.fullmatch(first) or _HEADING.search(first) or is_prose_among_figures)
 
     def _is_note(self, record: str) -> bool:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -18,7 +18,7 @@ JOIN = "\0"  # a record is one row's cells joined by this; an empty line is null
 COMMENT = re.compile(r'"?(?:[#%*!]+(?![#%*!\d])|//|/\*)')  # how a line of it starts
 POSITIONAL = re.compile(r"column \d+")  # our name for a column that has none
 
-_FIGURE = re.compile(r"\W*\d[\d\W]*([eET][\d\W]+)?(Z|[AP]M)?")
+_FIGURE = re.compile(r"\W*\d[\d\W]*([eET][\d\W]+|D[-+]\d+)?(Z|[AP]M)?")
 _BATCH_CELLS = 1_000_000
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
 
@@ -74,6 +74,16 @@ class Grid:
             if len(columns) > 1:
                 raise InputError(f"could be any of {listed(columns)}", "Rename one", file=self.file, column=name)
         return {name: columns[0] for name, columns in found.items()}
+
+    def renamed(self, names: list[str]) -> "Grid":
+        old_name = dict(zip(names, self.columns, strict=True))
+
+        def batches(wanted: Sequence[str]) -> Iterator[Cells]:
+            for cells in self.batches([old_name[name] for name in wanted]):
+                yield Cells(pl.DataFrame(dict(zip(wanted, cells.frame, strict=True))), cells.rows)
+
+        zones = {name: self.zones[old] for name, old in old_name.items() if old in self.zones}
+        return replace(self, columns=names, batches=batches, copies={}, zones=zones)
 
     def note(self, line: str) -> None:
         """Once, however often the batches are read."""

@@ -8,7 +8,7 @@ from statistics import median_high, mode
 from parzen.errors import InputError
 from parzen.io.first_row import Verdict, is_series, verdict_on
 from parzen.io.grid import POSITIONAL, Expected, is_figure, name_key
-from parzen.io.sample import Columns, Row, counts_rows, main_stretch
+from parzen.io.sample import Columns, Row, counts_rows, is_unit, main_stretch
 
 _FARTHEST_NAMED = 30  # rows below the first full one, where no figures show which rows are cases
 
@@ -73,10 +73,11 @@ class HeaderSearch:
         full = [row for row in rows if 2 * row.n_filled > typical and row.width <= longest]
         top = self._last_heading(full)
 
-        # Settings, an empty row or a line of text, and then values without a header.
+        # Settings, a line of text, and then values without a header.
         settings = [row for row in full if top.number <= row.number < self._stretch[0].number]
-        are_apart = len(settings) > 1 and self._is_break(settings[-1], self._stretch[0])
-        if are_apart and not self._columns.is_heading(top) and not any(map(self._columns.is_case, settings)):
+        have_values = sum(bool(row.figures) for row in settings) > 1
+        are_apart = have_values and self._is_break(settings[-1], self._stretch[0])
+        if are_apart and not any(map(self._columns.is_case, settings)):
             return self._stretch[0]
         return top
 
@@ -183,7 +184,7 @@ class HeaderSearch:
 
         above = [row for row in self._above(first) if row.n_filled > 1 or len(row.cells[0]) > 1]
         comments = list(takewhile(lambda row: row.is_comment and fits(row), reversed(above)))
-        names = [row for row in comments if not columns.is_like_units(row)]
+        names = [row for row in comments if not row.has_repeats and not any(map(is_unit, row.cells))]
         return (names or comments[::-1])[0] if comments else None
 
     def _above(self, row: Row) -> list[Row]:

@@ -166,5 +166,8 @@ def _split(rows: pl.DataFrame, grid: Grid, needed: int, common_length: int) -> p
     lengths = rows["record"].str.count_matches(JOIN, literal=True) + 1
     refuse(lengths < needed)
     *cells, beyond = rows["record"].str.splitn(JOIN, len(columns) + 1).struct.unnest()
-    refuse(beyond.str.contains(r"[^\x00\s]") & (lengths != common_length))
+    is_longer = beyond.str.contains(r"[^\x00\s]") & (lengths != common_length)
+    if is_longer.any():
+        refuse(is_longer & ~beyond.str.contains(r"^\s*#[\s\x00]"))
+        grid.note("Remarks to the right of the last column are skipped.")
     return pl.DataFrame(dict(zip(columns, cells, strict=True)))

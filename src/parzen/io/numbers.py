@@ -85,6 +85,7 @@ def _formatted(text: pl.Series, mark: str) -> pl.Series:
         .str.replace_all("[\u00b2\u00b3\u00b9\u2070-\u209f]", "^")  # NFKC would turn 10² into 102
         .str.normalize("NFKC")
         .str.replace_all("[\u2212\u2013]", "-")
+        .str.replace(r"^([-+]?[0-9]*\.[0-9]+)[dD]([-+][0-9]+)$", "${1}e${2}")  # Fortran's exponent
         .str.replace(LIMIT_SIGN, "")
         .str.replace(FOOTNOTE_SIGN, "")
         .str.replace(rf"^(?:{CURRENCY}) *-$|^- *(?:{CURRENCY})$", "0")  # as the accounting format shows it

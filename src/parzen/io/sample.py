@@ -14,6 +14,7 @@ from parzen.tables.missing import NAMES_LIKE_MISSING, is_gap_word
 
 # What laboratories and programs write in place of a number. It is neither a name nor a unit.
 _RESULT = re.compile(r"ND|nd|(?i:n\.d\.?|b\.?d\.?l\.?|lo[dq]|-?inf|[<>].*[^>]|-?\d*[.,]\d.*)")
+_POWER_OF_TEN = re.compile(r"1(?:[, ]?000)*|1[eE]-?\d+")
 _UNIT_SIGN = re.compile(r"\W*[%‰°$€£]\W*|\[?#\]?")
 _UNIT = re.compile(r"#?\s?(?:[(\[].*[)\]]|[^\s(\[]{0,6}[/%°][^\s)\]]{0,6})")
 
@@ -82,7 +83,7 @@ class Columns:
 
     def has_few_levels(self, at: int) -> bool:
         counts = self._counts(at)
-        return bool(counts) and (2 * len(counts) <= counts.total() or all(cell in self._levels for cell in counts))
+        return bool(counts) and (2 * len(counts) <= counts.total() or any(cell in self._levels for cell in counts))
 
     def strangers(self, row: Row) -> list[int]:
         """Where the row has a word in a column of figures, and no other row has that word."""
@@ -99,13 +100,19 @@ class Columns:
 
     def is_heading(self, row: Row) -> bool:
         """Whether it has words above the figures, as names and units do, and no value."""
-        if not all(self._is_unit_one(at, row.cells[at]) for at in row.figures & self.with_figures):
+        if not all(self._is_scale(row, at) for at in row.figures & self.with_figures):
             return False
         return len(self.strangers(row)) > len(self.recurring(row))
 
     def is_like_units(self, row: Row) -> bool:
-        """Names do not repeat, and are not wholly in brackets or like m/s."""
+        """Names do not repeat."""
         return row.has_repeats or self._has_units(row)
+
+    def is_foreign(self, row: Row) -> bool:
+        """Whether it has only words, and none of them is a level of its column."""
+        if row.figures or not row.words or row.words & self.with_figures:
+            return False
+        return all(self.has_few_levels(at) and not self.has(at, row.cells[at]) for at in row.words)
 
     def could_be_names(self, row: Row) -> bool:
         return not self.could_be_case(row) and not self.is_like_units(row)
@@ -137,12 +144,15 @@ class Columns:
         return 2 * n_decimals > counts.total()
 
     def _has_units(self, row: Row) -> bool:
-        are_units = [bool(_UNIT.fullmatch(row.cells[at])) for at in row.words & self.with_figures]
+        are_units = [is_unit(row.cells[at]) for at in row.words & self.with_figures]
         return any(are_units) and 2 * sum(are_units) >= len(are_units)
 
-    def _is_unit_one(self, at: int, cell: str) -> bool:
-        """The unit of a ratio is written 1."""
-        return cell == "1" and self.has_decimals(at) and not self.has(at, cell)
+    def _is_scale(self, row: Row, at: int) -> bool:
+        """The unit of a ratio is written 1, and that of thousands 1000."""
+        cell = row.cells[at]
+        if not _POWER_OF_TEN.fullmatch(cell) or self.has(at, cell):
+            return False
+        return self._has_units(row) or (cell == "1" and self.has_decimals(at))
 
     def _is_like_its_labels(self, at: int, cell: str) -> bool:
         """Among names or codes that do not recur, W1 is like W27."""
@@ -182,6 +192,11 @@ def counts_rows(rows: Sequence[Row]) -> bool:
     labels = [row.cells[0] for row in rows if 0 in row.figures]
     runs = [[str(first + at) for at in range(len(labels))] for first in (0, 1)]
     return len(labels) > 2 and labels in runs
+
+
+def is_unit(cell: str) -> bool:
+    """Whether it is wholly in brackets, or like m/s."""
+    return bool(_UNIT.fullmatch(cell))
 
 
 def _is_word(cell: str) -> bool:

@@ -17,6 +17,7 @@ _SUBTOTAL_ROWS = 5000
 
 _SUBTOTAL = r"(?i)^\s*(sub[- ]?totals?|zwischensumme|sous-total|subtotaal|subtotale)[\s:]*$"
 _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|totaa?le?|average|avg|mean|mittelwert|moyenne|st(d\.? ?)?dev")
+_LIMITS = re.compile(r"LO[DQR]|MDL|PQL|(?i:(detection|reporting) limits?|limit of (detection|reporting))")
 _SUM_LABEL = re.compile(r"(?i)total|totaal|summe\b|\bsum\b|gesamt")
 _STATISTIC = re.compile(r"min(imum)?|max(imum)?|median|s\.?d|std|sem?|standard deviation|var(iance)?|count")
 
@@ -57,10 +58,10 @@ def _refuse_labels(
             continue
         ((column, word),) = words.items()
         key = name_key(word).partition(" (")[0].rstrip(":. ")
-        is_named = _TOTAL.fullmatch(key) or _STATISTIC.fullmatch(key)
-        if is_named and (text[column] == word).sum() == 1 and not _is_level(word, levels):
+        is_sure = _TOTAL.fullmatch(key) or _LIMITS.fullmatch(word.strip())
+        if (is_sure or _STATISTIC.fullmatch(key)) and (text[column] == word).sum() == 1 and not _is_level(word, levels):
             statistics.append(at)
-            if _TOTAL.fullmatch(key) or len(statistics) > 1:  # alone, Max is a name and SD a state
+            if is_sure or len(statistics) > 1:  # alone, Max is a name and SD a state
                 raise _totals(file, rows[statistics[0]])
 
 

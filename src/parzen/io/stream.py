@@ -66,8 +66,9 @@ def stream_table(
     numbers = [name for name in kinds if name not in known]
     expected = Expected(False, list(kinds), list(known), numbers, set(chain.from_iterable(known.values())))
 
-    with open_grid(source, options, expected) as grid:
-        columns = _in_order(grid, list(kinds), orders) or _matched(grid, list(kinds), unnamed, keep)
+    with open_grid(source, options, expected) as opened:
+        grid = _lined_up(opened, list(kinds), orders)
+        columns = _matched(grid, list(kinds), unnamed, keep)
         kept = list(dict.fromkeys(grid.find([name])[name] for name in keep))
         grid.require_distinct([*columns.values(), *kept])
         fitted = {columns[name]: spelling for name, spelling in spellings.items() if name in columns}
@@ -156,22 +157,22 @@ class _Values:
         return Cells(trimmed(without_missing(selected, self.options.missing)), cells.rows)
 
 
-def _in_order(grid: Grid, names: list[str], orders: Sequence[Sequence[str]]) -> dict[str, str] | None:
-    """The file's column for each name, where either the file or the training file had no header."""
-    are_positional = all(map(POSITIONAL.fullmatch, names))
-    lacks_the_names = are_positional and set(names).isdisjoint(grid.columns)
-    possible = [order for order in orders if set(names) <= set(order)]
-    if not possible or (grid.has_header and not lacks_the_names):
-        return None
+def _lined_up(grid: Grid, names: list[str], orders: Sequence[Sequence[str]]) -> Grid:
+    """Under the training file's names, where either file has no header."""
+    lacks_positions = all(map(POSITIONAL.fullmatch, names)) and set(names).isdisjoint(grid.columns)
+    possible = [list(order) for order in orders if set(names) <= set(order)]
+    if not possible or (grid.has_header and not lacks_positions):
+        return grid
     order = next((order for order in possible if len(order) == len(grid.columns)), None)
-    if order is None and grid.has_header:
-        return None
-    if order is None:
+    if order is None and not grid.has_header:
         cause = f"has no header, and {len(grid.columns):,} columns where training had {len(possible[0]):,}"
         raise InputError(cause, f"Add a row of names, among them {listed(names)}", file=grid.file)
-    if list(order) != grid.columns:
-        grid.note(f"The columns are taken in the order of training: {listed(list(order))}.")
-    return {name: grid.columns[order.index(name)] for name in names}
+    if order is None or order == grid.columns:
+        return grid
+    grid.note(f"The columns are taken in the order of training, as {listed(order)}.")
+    if grid.has_header:  # the others keep their own names, for `keep`
+        order = [name if name in names else own for name, own in zip(order, grid.columns, strict=True)]
+    return grid.renamed(order)
 
 
 def _matched(grid: Grid, names: list[str], unnamed: Sequence[str], keep: Collection[str]) -> dict[str, str]:

@@ -52,7 +52,7 @@ def count_units(header: Row, body: list[Row], expected: Expected) -> int:
         if all(map(_DASHES.fullmatch, filled)):
             if _is_no_case(filled, header, below):
                 count = at + 1
-        elif _is_units(row, header, Columns(below, texts, expected.levels)):
+        elif _is_units(row, header, Columns(below, texts, expected.levels), follows_units=count > 0):
             count = at + 1
         else:
             break
@@ -65,9 +65,11 @@ def _is_no_case(dashes: Collection[str], header: Row, below: list[Row]) -> bool:
     return (header.width > 2 or max(map(len, dashes)) >= _RULE_LENGTH) and not are_gaps_too
 
 
-def _is_units(row: Row, header: Row, columns: Columns) -> bool:
+def _is_units(row: Row, header: Row, columns: Columns, follows_units: bool) -> bool:
     if len(row.cells) == 1 < header.width:  # it may be a case that is cut short
         return bool(row.words) and (row.is_comment or columns.is_like_units(row))
+    if follows_units and columns.is_foreign(row):
+        return True
     return columns.is_heading(row) and not columns.could_be_case(row)
 
 
@@ -77,10 +79,13 @@ def refuse_doubtful_case(header: Row, cases: list[Row], file: str) -> None:
     if header.width > 2 and not "".join(row.cells).strip("-"):
         raise InputError("holds only dashes, like a row of units", "Delete it", file=file, row=row.number)
 
+    columns = Columns(below)
+    if not columns.recurring(row) and any(row.cells[at] == "%" for at in columns.strangers(row)):
+        raise InputError("holds % as a row of units would, beside numbers", "Delete it", file=file, row=row.number)
+
     names = header.cells[1 : row.width]
     has_spans = len(set(names) - {""}) < len(names)
-    if has_spans and len(row.figures) > 1 and not row.words and not row.cells[0]:
-        columns = Columns(below)
-        if all(columns.is_unlike(at, row.cells[at]) for at in row.figures):
-            remedy = f"Give --header-row {row.number} if it holds the names, or name every column above it"
-            raise InputError("this row looks like part of the header", remedy, file=file, row=row.number)
+    has_only_figures = len(row.figures) > 1 and not row.words and not row.cells[0]
+    if has_spans and has_only_figures and all(columns.is_unlike(at, row.cells[at]) for at in row.figures):
+        remedy = f"Give --header-row {row.number} if it holds the names, or name every column above it"
+        raise InputError("this row looks like part of the header", remedy, file=file, row=row.number)

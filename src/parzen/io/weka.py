@@ -11,7 +11,7 @@ from parzen.errors import InputError
 from parzen.io import limits
 from parzen.io.grid import Grid, held_grid
 
-_OPENING = re.compile(r"(?:[ \t]*(?:%.*)?\n)*[ \t]*@relation\s", re.IGNORECASE)
+_OPENING = re.compile(r"(?:[ \t,]*(?:%.*)?\n)*[ \t]*@relation\s", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*?)\s*(?:%[^}'"]*)?$""", re.IGNORECASE)
 # The library takes no date and no stated range, and cuts the fraction off what is declared an integer.
 _TYPES = {"date": "string", "integer": "numeric", "real": "numeric", "numeric": "numeric"}
@@ -46,7 +46,7 @@ def arff_grid(text: IO[str], file: str) -> Grid:
 def _lines(text: IO[str]) -> Iterator[str]:
     """With the header in the plain form that the library takes."""
     for line in text:
-        line = line.removeprefix("\ufeff").strip()
+        line = line.removeprefix("\ufeff").strip().rstrip(",")  # a spreadsheet fills out short lines
         if line.lower().startswith("@relation"):
             line = "@relation table"
         elif attribute := _ATTRIBUTE.match(line):
@@ -57,7 +57,7 @@ def _lines(text: IO[str]) -> Iterator[str]:
         if line.lower().startswith("@data"):
             break
     for line in text:
-        yield line.rstrip().removesuffix(",")
+        yield line.rstrip().rstrip(",")
 
 
 def _described(error: Exception) -> str:
