@@ -5,11 +5,12 @@ import gzip
 import io
 import re
 import zlib
+from bisect import bisect
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -30,6 +31,9 @@ BATCH_ROWS = 1000  # wide tables get larger batches, since each column of a batc
 BLOCK_BYTES = 2**20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
+_HEAD_CHARS = 50_000
+_FEWEST_HEAD_LINES = 8
+
 
 @dataclass(frozen=True)
 class _Dialect:
@@ -43,7 +47,7 @@ class _Dialect:
     def of(cls, lines: list[str], separator: str | None, names: Collection[str]) -> Self:
         declared = re.fullmatch(r'"?sep=([^"])"?', lines[0])
         n_comments = _count_comments(lines[bool(declared) :])
-        head = lines[n_comments : n_comments + SAMPLE_ROWS]
+        head = _head(lines[n_comments : n_comments + SAMPLE_ROWS])
         separator = separator or (declared[1] if declared else separator_of(head, names))
         spacing = Spacing.of(head) if separator == SPACES else None
         return cls(separator, is_padded(head, separator), spacing, bool(declared), n_comments)
@@ -90,6 +94,12 @@ def _delimited_grid(
     quotes_its_cells = all(line.startswith('"') for line in head if line)
     grid = tabulate(records, file, options, expected, has_commas=dialect.separator == "," and not quotes_its_cells)
     return replace(grid, usual_decimal="." if dialect.separator in (",", JOIN, SPACES) else None)
+
+
+def _head(lines: list[str]) -> list[str]:
+    """Enough to tell the separator by. A few long lines are."""
+    ends = list(accumulate(map(len, lines)))
+    return lines[: max(bisect(ends, _HEAD_CHARS), _FEWEST_HEAD_LINES)]
 
 
 def _count_comments(lines: list[str]) -> int:

@@ -16,8 +16,8 @@ from parzen.io.spaced import cell_pattern, cells_in
 
 SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since commas also occur in numbers and names
 
-_COMMA_NUMBER = re.compile(r"[^\w,;|]*[\d.]+(?:\s\d{3})*(,\d+)*[^\w,;|]*")
-_NUMBER = re.compile(r"[<>]?=? ?[-+]?\d*[.,]?\d+\.?([eE][-+]?\d+)?")
+_COMMA_NUMBER = re.compile(r"[^\w,;|.]*+[\d.]++(?:\s\d{3})*(,\d+)*[^\w,;|]*")
+_NUMBER = re.compile(r"[<>]?=? ?[-+]?(\d++([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _NUMBERS_APART = re.compile(r"\d\.\d* +-?\d*\.\d|\d {2,}-?[\d.]")
 
 

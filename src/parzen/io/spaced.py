@@ -1,6 +1,7 @@
 """Lines whose cells stand apart by runs of spaces or tabs."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +18,7 @@ _WORD = r"(?:[<>]=? [-.0-9])?\S+|\S+"
 _PATTERNS = (
     rf"{_QUOTED}|{_WORD}",
     rf"{_QUOTED}|[0-9]+[-/.][0-9]+[-/.][0-9]+ [0-9]+:\S+(?: [AP]M\b)?|{_WORD}",  # a date keeps its time
-    rf"{_QUOTED}|\S+ [(\[][^)\]]*[)\]]|{_WORD}",  # a name keeps its unit
+    rf"{_QUOTED}|\S+ [(\[][^)\]]{{1,30}}[)\]]|{_WORD}",  # a name keeps its unit
     rf"{_QUOTED}|\S+(?: \S+)*",  # only a wider space ends a cell
 )
 _TWO_NUMBERS = re.compile(r"-?[\d.,]+ -?[\d.,]+( |$)")
@@ -71,15 +72,15 @@ class Spacing:
     def _by_position(self, line: str) -> list[str]:
         """The line's own cells, if they do not keep to the columns. Words in the right margin become a comment."""
         cells = [""] * len(self.spans)
+        starts, ends = zip(*self.spans, strict=True)
         at, last_end = 0, -2
         line = line.expandtabs()
         for match in re.finditer(self.pattern, line):
-            rest = line[match.start() :].rstrip()
-            is_in_margin = match.start() > max(self.spans[-1][1], last_end + 1) and rest[0].isalpha()
-            is_comment = rest.startswith("# ") and bool(cells[-1])
+            is_in_margin = match.start() > max(ends[-1], last_end + 1) and match[0][0].isalpha()
+            is_comment = line.startswith("# ", match.start()) and bool(cells[-1])
             if is_comment or (is_in_margin and is_figure(cells[-1])):
-                return [*cells, f"# {rest}"]
-            under = [at for at, (start, end) in enumerate(self.spans) if match.start() < end and start < match.end()]
+                return [*cells, f"# {line[match.start() :]}"]
+            under = range(bisect_right(ends, match.start()), bisect_left(starts, match.end()))
             runs_on = not under and match.start() == last_end + 1 and not is_figure(match[0])
             if len(under) != 1 and not runs_on:
                 return cells_in(line, self.pattern)

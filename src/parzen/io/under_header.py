@@ -7,7 +7,7 @@ from parzen.errors import InputError
 from parzen.io.grid import Expected, is_figure, name_key
 from parzen.io.sample import Columns, Row, counts_rows
 
-_DASHES = re.compile(r"[-=_+: ]*[-=_][-=_+: ]*|\[-\]|\(-\)")
+_DASHES = re.compile(r"[+: ]*[-=_][-=_+: ]*|\[-\]|\(-\)")
 _RULE_LENGTH = 3
 _CUT_NUMBER = re.compile(r"(^|,)-?\d+,\d+(,|$)|\d,\d{3}\.")
 

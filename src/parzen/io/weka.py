@@ -12,7 +12,7 @@ from parzen.io import limits
 from parzen.io.grid import Grid, held_grid
 
 _OPENING = re.compile(r"(?:[ \t,]*(?:%.*)?\n)*[ \t]*@relation\s", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*?)\s*(?:%[^}'"]*)?$""", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
 # The library takes no date and no stated range, and cuts the fraction off what is declared an integer.
 _TYPES = {"date": "string", "integer": "numeric", "real": "numeric", "numeric": "numeric"}
 
@@ -52,7 +52,8 @@ def _lines(text: IO[str]) -> Iterator[str]:
         elif attribute := _ATTRIBUTE.match(line):
             name, kind = attribute.groups()
             first_word = re.split(r"\W", kind)[0].lower()
-            line = f"@attribute {name} {_TYPES.get(first_word, kind)}"
+            without_comment = kind[: kind.rfind("}") + 1] or first_word
+            line = f"@attribute {name} {_TYPES.get(first_word, without_comment)}"
         yield line
         if line.lower().startswith("@data"):
             break
