@@ -74,6 +74,12 @@ def test_it_is_a_p_value_on_clean_rows(make):
     assert np.mean(new < 0.05) < 0.08
 
 
+def test_it_keeps_its_level_on_a_short_and_wide_table():
+    rng = np.random.default_rng(0)
+    found = ParzenDensity().fit(rng.normal(size=(80, 100))).novelty(rng.normal(size=(500, 100)))
+    assert 0.4 < found.mean() < 0.6
+
+
 @pytest.mark.parametrize("bandwidth", ["auto", "scott"])
 def test_rows_that_are_all_far_out_are_still_ranked(bandwidth):
     model = ParzenDensity(bandwidth).fit(np.random.default_rng(0).normal(size=(200, 3)))

@@ -23,6 +23,7 @@ _TAIL = 0.93  # a view's unit runs from its median to this quantile, which a few
 _LEAST_UNIT = 0.2  # in nats or widths, since in a table of a few levels most rows tie
 _NEAREST_SHARE = 0.3  # the first view always counts, as the best for rows of a new kind
 _ISOLATION_SHARE = 0.5  # since clean tables have small, distinct clusters too
+_SCALE_PARAMETERS = 3.5  # in effect, for one column: a centre, a spread and some bends
 _TIE = 1e-3  # oddness this close is equal, as far as the engine can tell
 
 
@@ -87,7 +88,25 @@ def scaled_views(stack: DensityStack, engine: Engine, queries: Floats) -> tuple[
     log_sums = engine.log_sums(mixture, points, matched.leave_out)[:, 0]
     from_nearest = np.log(stack.totals.sum()) - log_sums
     from_bulk = None if bulk is None else bulk.distances(engine, points, matched.leave_out)
-    return scale(_views(stack, matched.queries, matched.given, from_nearest, from_bulk)), matched
+    views = _views(stack, matched.queries, matched.given, from_nearest, from_bulk)
+    if stack.is_learned:
+        views = _as_if_in_training(views, stack, ~matched.is_training)
+    return scale(views), matched
+
+
+def _as_if_in_training(views: Views, stack: DensityStack, is_new: np.ndarray) -> Views:
+    """Even a row that is left out has helped to set each column's scale, and over many columns that adds up.
+
+    So a new row gets Akaike's 1 / n nats for each parameter of those scales, and its distances shrink by 1 / n.
+    """
+    shares = is_new / len(stack.rows.points)
+    nats = shares * _SCALE_PARAMETERS * np.count_nonzero(~stack.schema.is_category)
+    return views._replace(
+        from_nearest=views.from_nearest / (1 + shares),
+        from_bulk=views.from_bulk / (1 + shares),
+        in_mixtures=views.in_mixtures - nats,
+        without_crowd=views.without_crowd - nats,
+    )
 
 
 @once_per_model
