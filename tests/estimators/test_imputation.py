@@ -186,6 +186,10 @@ def test_arrays_stay_what_they_were(gaussian):
     assert_array_equal(gaussian.impute(np.ma.masked_invalid(X)), found)
     assert_allclose(gaussian.impute(np.where(np.isnan(X), None, X).tolist()).astype(float), found, atol=1e-6)
 
+    spans = np.outer(np.arange(40), [1, 2]).astype("m8[h]").astype("m8[ns]")
+    gappy = np.where([[False, True], [False, False]], np.timedelta64("NaT"), spans[20:22])
+    assert_array_equal(ParzenDensity().fit(spans).impute(gappy), spans[20:22], strict=True)
+
     rows = [[at, "small" if at < 20 else "enormous"] for at in range(40)]
     model = ParzenDensity().fit(np.array(rows, object))
     assert model.impute(np.array([[38, None], [1, "small"]], object)).tolist() == [[38, "enormous"], [1, "small"]]

@@ -176,7 +176,7 @@ def _in_array(data: Any, gaps: list[Gaps]) -> np.ndarray:
     if array.dtype.kind == "U":  # NumPy would cut a longer text short, and would make text of a list's None
         array = np.array(data, object)
     for each in gaps:
-        cells = each.cells(array[:, each.place].item, nw.String() if was_text else None)
+        cells = each.cells(array[:, each.place].__getitem__, nw.String() if was_text else None)
         if array.dtype.kind in "iu":  # under a mask
             cells = np.rint(cells.astype(float))
         elif array.dtype.kind == "f" and not _are_numbers(cells):
