@@ -219,7 +219,7 @@ def test_a_row_of_detection_limits_is_no_case(saved):
 
 
 def test_comments_among_the_rows(saved):
-    table = read_table(saved(HEADER + BODY + "# restarted\n# battery low, changed, fine\n#,7,clean\n" + BODY))
+    table = read_table(saved(HEADER + BODY + "# restarted\n# battery low, changed, fine\n#,7,clean,\n" + BODY))
     assert table.frame.rows() == [*ROWS, (None, 7, "clean"), *ROWS]
     assert "comment" in table.notes[0]
     assert len(read_table(saved("#,x\n#1,a\n# 2,b\n#3,b\n")).frame) == 3

@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from parzen.io.grid import JOIN, is_figure, tidy
-from parzen.io.sample import Columns, Row
+from parzen.io.sample import Columns, Row, filled_width
 from parzen.tables.missing import NO_VALUE, is_gap_word
 
 _MOST_NOTES = 50
@@ -68,7 +68,8 @@ class Footer:
         """And not a row with a # for a gap, or in its label."""
         cells = list(map(tidy, record.split(JOIN)))
         under_figures = [cell for at, cell in enumerate(cells) if cell and at in self._figure_columns]
-        if len(cells) != self.width and not any(map(is_figure, under_figures[:1])):
+        is_misshapen = len(cells) < self.width or filled_width(cells) > self.width
+        if is_misshapen and not any(map(is_figure, under_figures)):
             return True
         return not any(cells[1:]) or any(not is_figure(cell) and not is_gap_word(cell) for cell in under_figures)
 
