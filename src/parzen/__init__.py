@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from parzen.estimators.srde_density import SRDEDensity
     from parzen.estimators.srde_regressor import SRDERegressor
     from parzen.store.model_file import load, save
+    from parzen.store.onnx.export import to_onnx
 
 __version__ = "0.3.0"
 
@@ -23,12 +24,14 @@ __all__ = [
     "SRDERegressor",
     "load",
     "save",
+    "to_onnx",
 ]
 
 # Imported on first use, so that the command line starts without Numba or scikit-learn.
 _MODULES = {
     "load": "store.model_file",
     "save": "store.model_file",
+    "to_onnx": "store.onnx.export",
     "PNNClassifier": "estimators.pnn",
     "GRNNRegressor": "estimators.grnn",
     "ParzenDensity": "estimators.density",

@@ -15,7 +15,9 @@ from parzen.engine import Engine, Floats
 from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
 from parzen.estimators.notices import warn_of_queries
+from parzen.estimators.provenance import training_digest
 from parzen.estimators.state import engine_of, fitted_of, is_learned, on_a_snapshot, query_table, require_target
+from parzen.insight.provenance import Provenance
 from parzen.model.grouping import Grouping, check_told, concatenated, routed
 from parzen.tables.labels import read_groups
 from parzen.tables.schema import Schema
@@ -38,6 +40,7 @@ class TableEstimator(BaseEstimator):
 
     model_: Any
     grouping_: Grouping | None
+    version_: str  # of the library that fitted it
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -58,6 +61,11 @@ class TableEstimator(BaseEstimator):
         if self.grouping_ is None:
             return []
         return [self.schema_.used[at].name for at in self.grouping_.key]
+
+    @property
+    def provenance_(self) -> Provenance:
+        """The `version` of the library that fitted the model, and a `digest` of its training data."""
+        return Provenance(self.version_, training_digest(self.model_))
 
     def _reporting(self) -> AbstractContextManager[None]:
         return progress.on_terminal() if self.verbose else nullcontext()

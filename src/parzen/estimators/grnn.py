@@ -54,6 +54,8 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
     text : None, False, list of columns, or mapping from columns to booleans
         By default, text is read where held-out rows show that it helps. A listed column is read as text in any
         case. False keeps a column, or all, from that.
+    monotonic_cst : None, mapping by column, or array with an entry for each
+        1 where the prediction may only rise with the column, -1 where it may only fall, and 0 for neither.
     dtype, n_jobs, random_state, device, verbose
         Shared by all estimators: see docs/api.md.
     """
@@ -88,6 +90,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
             self.fit(X, y, sample_weight, groups=groups)
             self._remember_identifiers(X)
             return self
+        self._require_rows("partial_fit")
         table = query_table(self, X)
         targets = read_targets(y, len(table.values), allows_gaps=True)
         warn_of_targets(y)
@@ -197,6 +200,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
 
     def _surrogate(self, target: Any, for_new_groups: bool = True) -> tuple[Surrogate, Region]:
         """A row that is made up belongs to no known group, unless a column names the groups."""
+        self._require_rows("suggest")
         stack, grouping = fitted_of(self)
         at = checked_target(target, stack.n_targets)
         if for_new_groups and grouping is not None and len(grouping.key) and not len(grouping.hidden):

@@ -10,6 +10,7 @@ from parzen.bandwidth.search import Validation
 from parzen.engine import Floats
 from parzen.errors import InputError
 from parzen.estimators.classifier import BayesClassifier
+from parzen.estimators.constraints import check_two_classes, directions_of
 from parzen.estimators.decision import DecisionRule
 from parzen.estimators.state import adopt, fitted_of, one_at_a_time, query_table, update
 from parzen.estimators.supervised import SupervisedWindowEstimator
@@ -37,6 +38,9 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
     text : None, False, list of columns, or mapping from columns to booleans
         By default, text is read where held-out rows show that it helps. A listed column is read as text in any
         case. False keeps a column, or all, from that.
+    monotonic_cst : None, mapping by column, or array with an entry for each
+        For two classes: 1 where the second's probability may only rise with the column, -1 where it may only
+        fall, and 0 for neither.
     dtype, n_jobs, random_state, device, verbose
         Shared by all estimators: see docs/api.md.
     """
@@ -53,6 +57,7 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         priors: Any = None,
         costs: Any = None,
         text: Any = None,
+        monotonic_cst: Any = None,
         dtype: str = "float32",
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -60,7 +65,14 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         verbose: bool = False,
     ) -> None:
         super().__init__(
-            bandwidth, text=text, dtype=dtype, n_jobs=n_jobs, random_state=random_state, device=device, verbose=verbose
+            bandwidth,
+            text=text,
+            monotonic_cst=monotonic_cst,
+            dtype=dtype,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            device=device,
+            verbose=verbose,
         )
         self.priors = priors
         self.costs = costs
@@ -87,10 +99,12 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
             self._remember_identifiers(X)
             return self
 
+        self._require_rows("partial_fit")
         table = query_table(self, X)
         seen, labels = read_labels(y, len(table.values))
         known = _union(self.classes_, seen, classes)
         DecisionRule.of(self, known)  # refuses priors or costs that lack a new class
+        check_two_classes(directions_of(self, self.schema_), len(known))
 
         fitted = fitted_of(self)
         if len(known) > len(self.classes_):

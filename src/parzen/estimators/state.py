@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from parzen import __version__
 from parzen.engine import Engine, make_engine
 from parzen.errors import InputError
 from parzen.estimators.notices import warn_of_fit
@@ -66,7 +67,7 @@ def adopt(estimator: Any, X: Any, fitted: Fitted, **attributes: Any) -> None:
     """The last step of a fit, so that one that fails leaves the estimator as it was. Only X's header is read."""
     warn_of_fit(fitted)
     validate_data(estimator, in_memory(X), skip_check_array=True)
-    vars(estimator).update(attributes | {"model_": fitted.model, "grouping_": fitted.grouping})
+    vars(estimator).update(attributes | {"model_": fitted.model, "grouping_": fitted.grouping, "version_": __version__})
 
 
 def update(estimator: Any, fitted: Fitted, **attributes: Any) -> None:
@@ -75,7 +76,7 @@ def update(estimator: Any, fitted: Fitted, **attributes: Any) -> None:
     spellings = estimator.schema_.spellings if hasattr(estimator, "model_") else ()
     if spellings and not model.schema.spellings:
         model = with_spellings(model, spellings)
-    vars(estimator).update(attributes | {"model_": model, "grouping_": fitted.grouping})
+    vars(estimator).update({"version_": __version__} | attributes | {"model_": model, "grouping_": fitted.grouping})
 
 
 def with_spellings(model: Any, spellings: tuple[Spelling, ...]) -> Any:

@@ -2,25 +2,39 @@
 
 import math
 from abc import abstractmethod
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from parzen import progress
+from parzen.compact.fit import compacted
+from parzen.compact.stacks import Compact
 from parzen.engine import Engine, Floats, Indices
 from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
+from parzen.errors import InputError
 from parzen.estimators.notices import warn_of_queries
-from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_fitted
-from parzen.estimators.windows import WindowEstimator
+from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_fitted, update
+from parzen.estimators.windows import WindowEstimator, request_of
 from parzen.insight.contributions import Answer, Contributions, background_of, shapley_values
+from parzen.insight.drift import Drift
 from parzen.insight.importances import importances
-from parzen.model.grouping import routed
+from parzen.model.grouping import Fitted, routed
+from parzen.tables.looks import Look
 from parzen.tables.surprises import Surprise, surprises_in
 
 _QUERIES_IN_A_TASK = 32
 _COMPUTED_ON_USE = "feature_importances_", "background_rows_"
+
+
+class Prototypes(NamedTuple):
+    """What a compact model has in place of its training rows. Each is typical of ten or more."""
+
+    table: Any  # their mean numbers and commonest levels
+    counts: Floats  # their weight
+    outcomes: Floats  # their classes' shares, or their mean targets
 
 
 class SupervisedWindowEstimator(WindowEstimator):
@@ -29,6 +43,7 @@ class SupervisedWindowEstimator(WindowEstimator):
         bandwidth: Any = "auto",
         *,
         text: Any = None,
+        monotonic_cst: Any = None,
         dtype: str = "float32",
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -39,6 +54,7 @@ class SupervisedWindowEstimator(WindowEstimator):
             bandwidth, dtype=dtype, n_jobs=n_jobs, random_state=random_state, device=device, verbose=verbose
         )
         self.text = text
+        self.monotonic_cst = monotonic_cst
 
     @abstractmethod
     def _as_predicted(self, answers: Floats) -> Floats:
@@ -53,6 +69,8 @@ class SupervisedWindowEstimator(WindowEstimator):
     def feature_importances_(self) -> Floats:
         """How far predictions move when each column is shuffled, as shares. Computed on first use."""
         require_fitted(self)
+        if isinstance(self.model_, Compact):
+            return self.model_.summary.importances.copy()
         with self._reporting(), one_blas_thread():
             return importances(self.model_, engine_of(self)).copy()
 
@@ -104,6 +122,54 @@ class SupervisedWindowEstimator(WindowEstimator):
 
         baseline = of_background.mean(axis=0).reshape(prediction_shape)[()]  # a number, for a single target
         return Contributions(parts.reshape(*parts.shape[:2], *prediction_shape), baseline)
+
+    @on_a_snapshot
+    def drift(self, X: Any) -> Drift:
+        after = self._as_predicted(self._answers(X)).mean(axis=0)
+        profile = self._profile()
+        before = profile.shares @ self._as_predicted(profile.answers)
+        return super().drift(X)._replace(before=before, after=after)
+
+    drift.__doc__ = WindowEstimator.drift.__doc__
+
+    @on_a_snapshot
+    def compact(self) -> Self:
+        """An estimator like this one that holds no training row, and whose size does not grow with them.
+
+        Its kernels sit on means of ten or more rows, and rare levels are pooled. That is no guarantee of privacy.
+        """
+        require_fitted(self)
+        model = self.model_
+        if isinstance(model, Compact):
+            return self  # the snapshot, which is a new estimator
+        if not model.is_learned:
+            raise InputError("only the learned model can be made compact", "Fit with bandwidth='auto'")
+        learner = copy(self).set_params(bandwidth="auto")
+        request = request_of(learner, model.rows, model.weight_unit)
+        with self._reporting(), one_blas_thread():
+            small = compacted(fitted_of(self), type(self).recipe, request, self.provenance_.digest)
+        update(self, Fitted(small, None))
+        if hasattr(self, "look_"):
+            self.look_ = self._plain_look()  # a frame's types may list every level
+        return self
+
+    @property
+    def prototypes_(self) -> Prototypes:
+        """Of a compact model. The positions that its `explain` and `background_rows_` give are among these."""
+        require_fitted(self)
+        if not isinstance(self.model_, Compact):
+            raise AttributeError("Only a compact model has prototypes.")
+        summary = self.model_.summary
+        outcomes = summary.outcomes.reshape(-1, *getattr(self, "target_shape_", summary.outcomes.shape[1:]))
+        table = self._plain_look().table(summary.prototypes, self.schema_)
+        return Prototypes(table, summary.counts * self.model_.weight_unit, outcomes.copy())
+
+    def _plain_look(self) -> Look:
+        return Look.plain(self.schema_, "polars" if hasattr(self, "feature_names_in_") else "numpy")
+
+    def _require_rows(self, method: str) -> None:
+        if isinstance(self.model_, Compact):
+            raise InputError(f"{method} needs the training rows, which a compact model lacks", "Use the full model")
 
     def _background(self) -> Indices:
         """It is chosen by the model's own answers, so that priors do not change it."""

@@ -12,11 +12,13 @@ from sklearn.base import DensityMixin
 
 from parzen.bandwidth.population import Population
 from parzen.bandwidth.search import Validation
+from parzen.compact.stacks import Compact
 from parzen.engine import Floats
 from parzen.engine.blas import one_blas_thread
 from parzen.errors import InputError
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.columns import stated_of, text_wishes
+from parzen.estimators.constraints import constraints_of, with_monotone_values_kept
 from parzen.estimators.notices import warn_of_fit
 from parzen.estimators.state import (
     engine_of,
@@ -28,7 +30,9 @@ from parzen.estimators.state import (
     rng_of,
 )
 from parzen.insight import novelty
+from parzen.insight.drift import Drift, column_drift
 from parzen.insight.explain import Explanation, explain
+from parzen.insight.profile import Profile, profile_of
 from parzen.model.grouping import Fitted
 from parzen.model.stack import Stack
 from parzen.recipes.backlogs import with_first_batch
@@ -73,10 +77,16 @@ class WindowEstimator(TableEstimator):
         """The k training rows with the largest shares of each prediction's weight.
 
         Returns `rows`, their positions in the table that was fitted, and `shares`, each of shape (queries, k).
+        A compact model's are positions among its `prototypes_`.
         """
         require_fitted(self)
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a positive integer, not {k!r}")
+        if isinstance(self.model_, Compact):
+            summary = self.model_.summary
+            return self._in_batches(
+                X, lambda _, __, points: summary.explain(points, k), groups, summary.values_per_query
+            )
         factors = self._class_log_factors()
         return self._in_batches(X, partial(explain, k=k, log_factors=factors), groups, extra=k)
 
@@ -85,7 +95,27 @@ class WindowEstimator(TableEstimator):
 
         A row of the training table is left out itself, so scoring that table finds its outliers.
         """
+        require_fitted(self)
+        if isinstance(self.model_, Compact):
+            extra = self.model_.summary.values_per_query
+            return self._in_batches(X, lambda model, _, points: model.p_values(points), groups, extra)
         return self._in_batches(X, novelty.p_values, groups)
+
+    @on_a_snapshot
+    def drift(self, X: Any) -> Drift:
+        """Whether these rows differ from the training rows, in which columns, and how far the predictions moved.
+
+        A batch like the training rows has a `p_value` below 0.05 no more than one time in twenty.
+        """
+        points = self.schema_.encode(query_table(self, X))
+        profile = self._profile()
+        return column_drift(profile, [histogram.counted(points) for histogram in profile.histograms], self.schema_)
+
+    def _profile(self) -> Profile:
+        if isinstance(self.model_, Compact):
+            return self.model_.summary.profile
+        with one_blas_thread():
+            return profile_of(self.model_, engine_of(self))
 
     @property
     def bandwidth_(self) -> Floats:
@@ -96,7 +126,7 @@ class WindowEstimator(TableEstimator):
         ones are only summarised: by the typical step that counts as distance 1 in the first kernel average.
         """
         require_fitted(self)
-        return named_widths(self, self.model_.widths(self.model_.shards[0]))
+        return named_widths(self, self.model_.widths(self.model_.shards[0] if self.model_.shards else self.model_.rows))
 
     def _class_log_factors(self) -> Floats:
         return np.zeros(1)
@@ -156,6 +186,14 @@ def check_rule(estimator: WindowEstimator) -> None:
         raise InputError(f"bandwidth must be a number, an array or one of {names}, not {bandwidth!r}")
 
 
+def request_of(estimator: WindowEstimator, rows: Rows, unit: float) -> Request:
+    rng = rng_of(estimator)
+    seed = int(rng.integers(2**31))
+    stated = stated_of(estimator, rows.schema)
+    constraints = constraints_of(estimator, rows)
+    return Request(estimator.bandwidth, engine_of(estimator), rng, seed, unit, stated=stated, constraints=constraints)
+
+
 def fit_estimator(
     estimator: WindowEstimator,
     rows: Rows,
@@ -171,12 +209,10 @@ def fit_estimator(
         scored = read_texts(rows, sources)
     is_density = isinstance(estimator, DensityMixin)
     rows = without_limit_flags(scored.rows) if is_density else scored.rows
+    constraints = constraints_of(estimator, rows)
 
     def fit(rows: Rows) -> Stack:
-        rng = rng_of(estimator)
-        seed = int(rng.integers(2**31))
-        stated = stated_of(estimator, rows.schema)
-        request = Request(estimator.bandwidth, engine, rng, seed, unit, population, stated, validation)
+        request = replace(request_of(estimator, rows, unit), population=population, validation=validation)
         return type(estimator).recipe(scored.for_model(rows), request)
 
     # Groups matter only to a rule that leaves rows out, so no other looks for them.
@@ -187,7 +223,9 @@ def fit_estimator(
         if is_density or not is_learned(estimator):
             return fit_for_groups(rows, groups, fit, is_learned(estimator), is_density)
         rows, codes = without_codes(rows, engine)
-        fitted = fit_for_groups(rows, groups, fit, is_learned=True)
+        rows = with_monotone_values_kept(rows, constraints)
+        monotone = np.flatnonzero(constraints.directions_in(rows.schema)).tolist()
+        fitted = fit_for_groups(rows, groups, fit, is_learned=True, never_keys=monotone)
     if len(codes):
         return fitted.changed(lambda stack: replace(stack, target_codes=codes))
     return fitted

@@ -14,6 +14,7 @@ from parzen.model.stack import Stack
 from parzen.model.stand_ins import Filled
 from parzen.model.sums import log_mean, normalised
 
+FLOOR = 1e-5
 _LARGEST_LOG = 700.0
 
 
@@ -137,7 +138,7 @@ def padded_priors(totals: Floats, padding: float) -> Floats:
 
 def floored(log_posteriors: Floats, padded: Floats) -> Floats:
     """log(P + prior / n + 1e-5), so that no expert has a veto."""
-    return np.log(np.exp(log_posteriors) + (padded + 1e-5))
+    return np.log(np.exp(log_posteriors) + (padded + FLOOR))
 
 
 def completed(answers: list[Floats]) -> list[Floats]:

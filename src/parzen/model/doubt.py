@@ -1,6 +1,6 @@
 """What the training rows have not pinned down, in each column: between its values, beyond them, and at a new level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,12 @@ class Doubt:
             curves = self.curves
             is_plain = curves.scaling is None and curves.rotation is None
             require(is_plain and curves.ranks is not None and (curves.ranks.ranks >= 0).all(), "a doubt is negative")
+
+    def without(self, is_left_out: np.ndarray) -> Self:
+        """None in these values of a point."""
+        sources = self.curves.encoding.sources[self.curves.selected]
+        kept = np.flatnonzero(~is_left_out[sources])
+        return replace(self, curves=self.curves.keeping(kept), shares=self.shares[kept])
 
     def __call__(self, points: Floats) -> Floats:
         """(points, outputs)"""

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from parzen.engine import Floats, Indices
+from parzen.model.prototypes import LEAST_ROWS
 from parzen.tables.level_tables import LevelTable, level_keys, with_their_mean
 from parzen.tables.schema import Schema
 from parzen.tables.statistics import sums_by
@@ -15,14 +16,24 @@ MANY_LEVELS = 32
 _FEWEST_LEVELS = 5  # fewer do as well with a flag each
 _MOST_VALUES = 3  # for each level, however many classes or targets there are
 _MOST_PAIRED, _MOST_PAIR_KEYS = 10, 3e6
+_MOST_COMPACT_KEYS = 8000  # of one table
 _FOLDS = 4
 _COMMON_SHARE, _COMMON_COUNT = 0.02, 50
 
 
 def level_tables(
-    schema: Schema, points: Floats, targets: Floats, counts: Floats, ids: Indices, rng: np.random.Generator
+    schema: Schema,
+    points: Floats,
+    targets: Floats,
+    counts: Floats,
+    ids: Indices,
+    rng: np.random.Generator,
+    n_rows: Floats | None = None,
 ) -> tuple[tuple[LevelTable, ...], Floats]:
-    """The tables for new rows, and each point's values from the folds that it is not in. Like `ids` share a fold."""
+    """The tables for new rows, and each point's values from the folds that it is not in. Like `ids` share a fold.
+
+    Given each point's `n_rows`, the tables are for a compact model, and leave out what is rare.
+    """
     sizes = np.array([len(column.levels) for column in schema.used])
     is_empty = np.isnan(points[:, : len(sizes)]).all(axis=0)
     sizes[is_empty] = 0
@@ -42,10 +53,11 @@ def level_tables(
         first, second = sources[0]
         scores = schema.scores_of(schema.places[first])
         unexplained = _beyond(points[:, scores], centred, counts) if first == second and len(scores) else centred
-        table, values = _table(sources, points, unexplained, counts, folds)
-        tables.append(table)
-        cross_fitted.append(values)
-    return tuple(tables), np.hstack(cross_fitted)
+        table, values = _table(sources, points, unexplained, counts, folds, n_rows)
+        if len(table.keys):
+            tables.append(table)
+            cross_fitted.append(values)
+    return tuple(tables), np.hstack([np.empty((len(points), 0)), *cross_fitted])
 
 
 def _beyond(scores: Floats, centred: Floats, counts: Floats) -> Floats:
@@ -67,7 +79,7 @@ def _pairs(sizes: Indices, n_points: int) -> Indices:
 
 
 def _table(
-    sources: Indices, points: Floats, centred: Floats, counts: Floats, folds: Indices
+    sources: Indices, points: Floats, centred: Floats, counts: Floats, folds: Indices, n_rows: Floats | None
 ) -> tuple[LevelTable, Floats]:
     """Each level's shrunken mean, sum / (n + k); and for each point, the same without its own fold.
 
@@ -78,25 +90,34 @@ def _table(
     projected = centred @ directions
     weighted = counts[:, None] * projected
 
-    means, reliabilities, cross_fitted = [], [], []
-    for _, levels in numbered:
+    keys, means, reliabilities, cross_fitted = [], [], [], []
+    for own_keys, levels in numbered:
         sums = sums_by(levels, weighted)
         totals = np.bincount(levels, counts)
         padded_totals = totals + _shrinkage(levels, projected, counts)
-        means.append(sums / padded_totals[:, None])
-        reliabilities.append(totals / padded_totals)
+        own_means = sums / padded_totals[:, None]
+        is_kept = np.ones(len(totals), bool) if n_rows is None else _are_kept(np.bincount(levels, n_rows), len(sources))
+        keys.append(own_keys[is_kept])
+        means.append(own_means[is_kept])
+        reliabilities.append((totals / padded_totals)[is_kept])
 
         level_in_fold = levels * _FOLDS + folds
         other_sums = sums[levels] - sums_by(level_in_fold, weighted)[level_in_fold]
         other_totals = padded_totals[levels] - np.bincount(level_in_fold, counts)[level_in_fold]
         is_common = totals >= max(_COMMON_SHARE * totals.sum(), _COMMON_COUNT)
-        cross_fitted.append(np.where(is_common[levels, None], means[-1][levels], other_sums / other_totals[:, None]))
+        of_points = np.where(is_common[levels, None], own_means[levels], other_sums / other_totals[:, None])
+        cross_fitted.append(of_points * is_kept[levels, None])
 
-    keys = np.concatenate([keys for keys, _ in numbered])
     values = _rounded(np.vstack(means))
-    table = LevelTable(sources, keys, values, np.concatenate(reliabilities), directions)
+    table = LevelTable(sources, np.concatenate(keys), values, np.concatenate(reliabilities), directions)
     of_points = _rounded(np.stack(cross_fitted, axis=1))
     return table, with_their_mean(of_points, len(sources))
+
+
+def _are_kept(n_rows: np.ndarray, n_entries: int) -> np.ndarray:
+    most = _MOST_COMPACT_KEYS // n_entries
+    too_few = np.sort(n_rows)[-most - 1] if len(n_rows) > most else 0
+    return (n_rows >= LEAST_ROWS) & (n_rows > too_few)
 
 
 def _rounded(means: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from parzen.engine import Engine, Floats
+from parzen.model.constraints import UNCONSTRAINED, Constraints
 from parzen.model.level_means import level_tables
 from parzen.model.variables import Variables
 from parzen.tables.calendar import cycles_in
@@ -34,10 +35,12 @@ class Training:
     rows: Rows  # as the model will keep them
     holdout: Holdout  # for tuning and weighing the experts
     observations: Observations
+    constraints: Constraints = UNCONSTRAINED
 
     @classmethod
-    def of(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
-        return cls.as_stored(_with_calendar(rows), engine, rng)
+    def of(cls, rows: Rows, engine: Engine, rng: np.random.Generator, constraints: Constraints = UNCONSTRAINED) -> Self:
+        training = cls.as_stored(_with_calendar(rows, constraints), engine, rng)
+        return replace(training, constraints=constraints)
 
     @classmethod
     def as_stored(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
@@ -49,7 +52,7 @@ class Training:
     @cached_property
     def variables(self) -> Variables:
         groups = self.observations.groups(self.rows)
-        return Variables(self.rows.schema, self.points, self.counts, self.sizes, groups)
+        return Variables(self.rows.schema, self.points, self.counts, self.sizes, groups, self.constraints)
 
     @cached_property
     def points(self) -> Floats:
@@ -97,7 +100,8 @@ class Training:
         """`targets` has a row for each point. The rows get means from which their own targets are left out."""
         groups = self.variables.groups
         ids = np.arange(len(targets)) if groups is None else groups
-        tables, cross_fitted = level_tables(self.rows.schema, self.points, targets, self.counts, ids, rng)
+        sizes = self.sizes if self.constraints.is_compact else None
+        tables, cross_fitted = level_tables(self.rows.schema, self.points, targets, self.counts, ids, rng, sizes)
         if not tables:
             return self
 
@@ -105,7 +109,8 @@ class Training:
             return cross_fitted[self.observations.of_rows(rows)]
 
         schema = replace(self.rows.schema, level_tables=tables)
-        if self.has_separate_observations:
+        # Known points are training rows, and a jump at each would not be monotone.
+        if self.has_separate_observations and self.constraints == UNCONSTRAINED:
             stored = self.rows.points[:, : len(schema.used)]
             schema = replace(schema, known_points=KnownPoints(stored, means_of(self.rows)))
 
@@ -128,8 +133,9 @@ class Training:
         return replace(self, rows=rows, holdout=self.holdout.with_rows(merged))
 
 
-def _with_calendar(rows: Rows) -> Rows:
-    dates = [at for at, column in enumerate(rows.schema.used) if column.kind == "date"]
+def _with_calendar(rows: Rows, constraints: Constraints) -> Rows:
+    directions = constraints.directions_in(rows.schema)
+    dates = [at for at, column in enumerate(rows.schema.used) if column.kind == "date" and not directions[at]]
     cycles = [cycle for at in dates for cycle in cycles_in(rows.points, at)]
     schema = Schema(rows.schema.columns, cycles=tuple(cycles))
     return replace(rows, schema=schema, points=schema.with_derived(rows.points))

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from parzen.engine import Floats, Indices
+from parzen.model.constraints import UNCONSTRAINED, Constraints
 from parzen.model.level_means import MANY_LEVELS
+from parzen.model.prototypes import coarsened
 from parzen.tables import statistics
 from parzen.tables.columns import Column
 from parzen.tables.encoding import Encoding, Part, plain_part
@@ -27,6 +29,7 @@ class Variables:
     counts: Floats
     sizes: Floats  # the separate observations at each point
     groups: Indices | None = None  # of the points, if the model is for new groups
+    constraints: Constraints = UNCONSTRAINED
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -62,14 +65,27 @@ class Variables:
         return self._distinct(is_wanted)
 
     @cached_property
-    def for_kernels(self) -> Indices:
-        """The numbers, with the pairs of levels only as their mean."""
+    def numbers(self) -> Indices:
+        """With the pairs of levels only as their mean."""
         return self._distinct((self._levels <= 2) & ~self._is_single_pair)
+
+    @cached_property
+    def for_kernels(self) -> Indices:
+        return self._free(self.numbers)
 
     def for_averages(self, needs_matches: bool) -> Indices:
         """As for kernels, with flags for few levels; and for all if the averages are to tell exact matches."""
         is_wanted = (self._levels <= _MOST_FLAGS_IN_AN_AVERAGE) | needs_matches
-        return self._distinct(is_wanted & ~self._is_single_pair)
+        return self._free(self._distinct(is_wanted & ~self._is_single_pair))
+
+    @cached_property
+    def directions(self) -> Floats:
+        """For each value of a point: 1 or -1 if the model must be monotone in it, and otherwise 0."""
+        return self.constraints.directions_in(self.schema)
+
+    def _free(self, selected: Indices) -> Indices:
+        """No kernel is monotone, so none may look at a column that has to be."""
+        return selected[self.directions[self.encoding.sources[selected]] == 0]
 
     def without_level_means(self) -> "Variables":
         """Those of the training points are cross-fitted, so they differ from a query's at the same level."""
@@ -80,10 +96,15 @@ class Variables:
         if len(kept) == len(self.points):
             return self
         groups = None if self.groups is None else self.groups[kept]
-        return Variables(self.schema, self.points[kept], self.counts[kept], self.sizes[kept], groups)
+        return replace(self, points=self.points[kept], counts=self.counts[kept], sizes=self.sizes[kept], groups=groups)
 
     def values(self, selected: Indices) -> Floats:
-        return self.encoding(self.points, selected)
+        """Units take their knots from these, so a compact model's are coarsened."""
+        values = self.encoding(self.points, selected)
+        if self.constraints.is_compact:
+            for column in values.T:
+                column[:] = coarsened(column)
+        return values
 
     @cached_property
     def _levels(self) -> Indices:

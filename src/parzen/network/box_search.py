@@ -107,7 +107,7 @@ class _Binned:
 
 def _cuttable(variables: Variables) -> tuple[Encoding, np.ndarray]:
     """The numbers and the categories, and which are which. Of a long list of levels, only the level means."""
-    numbers = variables.encoding.keeping(variables.for_kernels)
+    numbers = variables.encoding.keeping(variables.numbers)
     is_short = [len(variables.schema.used[at].levels) < _BINS for at in variables.categories]
     encoding = numbers.followed_by(level_codes(variables).keeping(np.flatnonzero(is_short)))
     return encoding, np.arange(encoding.width) >= numbers.width

@@ -43,6 +43,11 @@ class Boxes:
     def _arrays(self) -> list[np.ndarray]:
         return [np.require(each, requirements=["C", "W"]) for each in (self.coordinates, self.bounds, self.are_inside)]
 
+    def sides_hold(self, points: Floats) -> np.ndarray:
+        """(points, boxes, SIDES)"""
+        values = self.encoding(points)[:, self.coordinates]
+        return ((values > self.bounds[..., 0]) & (values <= self.bounds[..., 1])) == self.are_inside
+
     def __call__(self, points: Floats) -> np.ndarray:
         """(points, boxes): whether each point is in each."""
         are_in = np.ones((self.count, len(points)), np.uint8)

@@ -53,7 +53,7 @@ def fit_doubt(training: Training, scores: Floats, scatter: Scatter, engine: Engi
     variables = training.variables
     some = np.arange(0, len(scores), -(-len(scores) // _MOST_POINTS))
     sample = replace(variables, points=variables.points[some], counts=variables.counts[some])
-    if not (len(sample.for_kernels) or len(sample.categories)):
+    if not (len(sample.numbers) or len(sample.categories)):
         return Doubt.none()
     share = len(some) / len(scores)
     scatter = Scatter(share * scatter.squares, share * scatter.freedom)
@@ -106,8 +106,8 @@ class _Effects(NamedTuple):
         return found[np.fmax.reduce(values) > np.fmin.reduce(values)].tolist()
 
     def at_a_new_level(self, at: int, column: Floats) -> _Curve:
-        """A few levels understate the spread of all. Where many rows have a level to themselves, the held-out
-        ones have shown what a new level costs.
+        """A few levels understate the spread of all. Where many rows have a level to themselves, or a pooled
+        one, the held-out ones have shown what a new level costs.
         """
         schema, points = self.variables.schema, self.variables.points.copy()
         known = self.units.sums(points, self.coefficients)
@@ -116,7 +116,8 @@ class _Effects(NamedTuple):
         unknown = np.where(_derived_from(schema, at), schema.with_derived(points), points)
         by_output = ((known - self.units.sums(unknown, self.coefficients)) ** 2).mean(axis=0)
         variance = by_output.mean() * (len(counts) + 1) / (len(counts) - 1)
-        variance *= 1 - statistics.ramp(np.count_nonzero(counts == 1) / len(column), 0, _MANY_ALONE)
+        n_alone = np.count_nonzero(counts == 1) + np.count_nonzero(column == OTHER)
+        variance *= 1 - statistics.ramp(n_alone / len(column), 0, _MANY_ALONE)
         part = Part(at, [np.zeros(len(schema.used[at].levels))], [0.0], [1.0])
         return _Curve(part, np.arange(2.0), np.array([0, variance]), by_output)
 

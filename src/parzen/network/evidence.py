@@ -102,6 +102,11 @@ def label_variances(log_odds: Floats) -> Floats:
     return np.maximum(expit(log_odds) * expit(-log_odds), _LEAST_VARIANCE)[:, 0]
 
 
+def newton_equations(design: Design, counts: Floats, shares: Floats, log_odds: Floats) -> NormalEquations:
+    working = linearised(shares, counts, log_odds, expit(log_odds), label_variances(log_odds))
+    return NormalEquations.of(design, *working)
+
+
 def logistic(
     design: Design, counts: Floats, shares: Floats, start: Floats, prior: Prior, steps: int, reuse: int = 1
 ) -> tuple[Posterior, Prior]:
@@ -119,8 +124,7 @@ def logistic(
 
     for step in range(steps):
         if step % reuse == 0:
-            working = linearised(shares, counts, log_odds, expit(log_odds), label_variances(log_odds))
-            equations = NormalEquations.of(design, *working)
+            equations = newton_equations(design, counts, shares, log_odds)
         else:
             equations = equations.with_pulls(coefficients, log_odds, counts[:, None] * (shares - expit(log_odds)))
         posterior = equations.solved(prior.penalties)

@@ -15,8 +15,9 @@ from parzen.network.additive import additive_fit
 from parzen.network.boxes import Boxes
 from parzen.network.column_units import column_units, share_of_signal
 from parzen.network.design import Design
-from parzen.network.evidence import Prior, least_squares, logistic
+from parzen.network.evidence import Prior, least_squares, logistic, newton_equations
 from parzen.network.expert import Network
+from parzen.network.monotone import solved_with_signs, unit_signs
 from parzen.network.placing import Kernels, kernel_units, local_units
 from parzen.network.ridge import Posterior
 from parzen.tables import statistics
@@ -29,7 +30,7 @@ _FEWEST_POINTS = 5
 _MOST_TARGET_VALUES = 1e8  # points times classes or targets
 _FEW_POINTS = 3000  # up to so many, each Newton step can afford a curvature of its own
 _SAMPLE = 10_000  # points enough for a first guess
-_MOST_FIRST_SWEEPS, _SWEEPS = 6, 4
+_MOST_FIRST_SWEEPS, _SWEEPS, _SIGNED_STEPS = 6, 4, 2
 
 
 class Solved(NamedTuple):
@@ -41,7 +42,7 @@ def suits_a_network(training: Training, n_outputs: int) -> bool:
     if not _FEWEST_POINTS <= len(training.counts) <= _MOST_TARGET_VALUES / n_outputs:
         return False
     variables = training.variables
-    return bool(len(variables.for_kernels) or len(variables.categories))
+    return bool(len(variables.numbers) or len(variables.categories))
 
 
 def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: FitContext) -> Solved:
@@ -67,9 +68,15 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: 
     start = posterior.coefficients
     del posterior  # its matrices would add to the next one's peak of memory
     posterior, prior = logistic(design, counts, shares, start, prior, _SWEEPS, reuse)
+    penalties = prior.penalties
+    if variables.directions.any():
+        signs = unit_signs(design, variables)
+        for _ in range(_SIGNED_STEPS):
+            equations = newton_equations(design, counts, shares, design.times(posterior.coefficients))
+            posterior, penalties = solved_with_signs(equations, prior.penalties, signs)
 
     coefficients = design.plain_coefficients(posterior.coefficients)
-    network = Network(columns, boxes, design.kernels, None, coefficients, prior.penalties, training.observations)
+    network = Network(columns, boxes, design.kernels, None, coefficients, penalties, training.observations)
     return Solved(network, posterior)
 
 
@@ -91,7 +98,7 @@ def least_squares_network(
     local = None
     order = np.arange(len(points))
     if kernels.local_variance:
-        local, order = local_units(kernels.laplace, kernels.local_variance, points)
+        local, order = local_units(kernels.sets[0], kernels.local_variance, points)
     design = Design(engine, columns, points[order], boxes, kernels.sets, local)
     noise = 0.7 * prior.noise / (1 + kernels.local_variance)  # the kernels will explain some of what is left
     kept = share_of_signal(columns, variables, targets)
@@ -99,19 +106,22 @@ def least_squares_network(
     prior = prior.with_interactions(design, signal, kept)
     prior = replace(prior, noise=noise)
     posterior, prior = least_squares(design, counts[order], scores[order], scatter, prior, _SWEEPS)
+    penalties = prior.penalties
+    if variables.directions.any():
+        posterior, penalties = solved_with_signs(posterior.equations, penalties, unit_signs(design, variables))
     posterior = posterior.times(unit)
 
     coefficients = design.plain_coefficients(posterior.coefficients)
     if local is not None:
         coefficients = np.vstack([coefficients, posterior.local_coefficients(local.variance)])
     observations = training.observations.reordered(order)
-    network = Network(columns, boxes, kernels.sets, local, coefficients, prior.penalties, observations)
+    network = Network(columns, boxes, kernels.sets, local, coefficients, penalties, observations)
     return Solved(network, posterior)
 
 
 def _first_sweeps(variables: Variables) -> int:
     """Each sweep lets the columns' variances differ more, which with few rows for each would fit the noise."""
-    width = len(variables.for_kernels) + len(variables.categories)
+    width = len(variables.numbers) + len(variables.categories)
     n_observations = min(len(variables.points), variables.counts.sum())
     return int(np.clip(n_observations // (3 * width), 2, _MOST_FIRST_SWEEPS))
 

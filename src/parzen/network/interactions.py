@@ -19,7 +19,7 @@ class Interactions(NamedTuple):
 
 def with_interactions(training: Training, targets: Floats, context: FitContext) -> Interactions:
     residuals = Residuals.of(training, targets, context)
-    pairs = find_pairs(residuals, training.rows.schema, context.rng)
+    pairs = find_pairs(residuals, training.variables, context.rng)
     if pairs:
         training = training.with_pairs(pairs)
         residuals = residuals.with_pairs(training.rows.schema)

@@ -11,9 +11,9 @@ import numpy as np
 from parzen.engine import Floats, Indices
 from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
+from parzen.model.variables import Variables
 from parzen.network.residuals import RIDGE, Residuals
 from parzen.tables.pairs import Pair, logarithms
-from parzen.tables.schema import Schema
 
 _MOST_PAIRS = 6
 _MOST_NUMBERS = 20
@@ -44,9 +44,9 @@ class _Trial(NamedTuple):
     factor: float
 
 
-def find_pairs(residuals: Residuals, schema: Schema, rng: np.random.Generator) -> tuple[Pair, ...]:
+def find_pairs(residuals: Residuals, variables: Variables, rng: np.random.Generator) -> tuple[Pair, ...]:
     """The best of all, then of what that leaves, and so on. Their effects are taken off the residuals."""
-    numbers = _numbers(residuals, schema)
+    numbers = _numbers(residuals, variables)
     is_logarithm = ~np.isnan(numbers.floors)
     trials = []
     for first, second in combinations(range(len(numbers.sources)), 2):
@@ -74,14 +74,17 @@ def find_pairs(residuals: Residuals, schema: Schema, rng: np.random.Generator) -
     return tuple(pairs)
 
 
-def _numbers(residuals: Residuals, schema: Schema) -> _Numbers:
+def _numbers(residuals: Residuals, variables: Variables) -> _Numbers:
     """Those with the largest effects of their own."""
     found: list[tuple[int, float, float, Floats]] = []
+    schema = variables.schema
     n_taken = 0
     for source in np.argsort(-residuals.importances[: len(schema.used)], kind="stable").tolist():
+        if schema.is_category[source] or variables.directions[source]:
+            continue
         column = residuals.points[:, source]
         values = np.unique(column[~np.isnan(column)])
-        if schema.is_category[source] or len(values) < _FEWEST_VALUES or np.abs(values).max() > 1e50:
+        if len(values) < _FEWEST_VALUES or np.abs(values).max() > 1e50:
             continue
         found.append((source, np.nan, *_standardised(column)))
         if values[0] >= 0 and schema.used[source].kind == "number":

@@ -11,6 +11,7 @@ from parzen.engine import Basis, Engine, Floats, Indices
 from parzen.engine.halving import along_principal_axes
 from parzen.model.context import FitContext
 from parzen.model.coordinates import Coordinates, robust_scaling, softened
+from parzen.model.prototypes import LEAST_ROWS, clusters_of, typical_points
 from parzen.model.variables import Variables
 from parzen.network.column_units import curves, evenly
 from parzen.network.kernel_units import Features, KernelUnits, LocalUnits
@@ -24,27 +25,27 @@ _MANY_POINTS = 10_000  # more than these see through more of the noise
 _KNOTS = 257
 _GAP_CODE = -2.0
 _TILE = 256
+_MOST_CUTS, _FINER = 8, 0.12  # a compact model learns from answers without noise, so it can use more centres
+_MOST_COMPACT_VALUES = 40_000  # in one set's centres
 
 
 class Kernels(NamedTuple):
-    laplace: KernelUnits  # they act much like trees
-    matern: KernelUnits  # they suit smooth targets
+    sets: tuple[KernelUnits, ...]  # Laplace's act much like trees, and then Matern's suit smooth targets; or none
     local_variance: float
-
-    @property
-    def sets(self) -> tuple[KernelUnits, ...]:
-        return self.laplace, self.matern
 
 
 def kernel_units(variables: Variables, targets: Floats, context: FitContext, with_local: bool) -> Kernels:
-    with_local = with_local and variables.groups is None  # they would only recognise a group
+    if not len(variables.for_kernels) and not len(variables.categories):
+        return Kernels((), 0.0)
+    # Local units are on the rows themselves, and would only recognise a group.
+    with_local = with_local and variables.groups is None and not variables.constraints.is_compact
     centred = targets - statistics.mean(targets, variables.counts)
     blends, scores = _features(variables)
     (laplace, local_variance), (matern, _) = context.side_by_side(
         partial(_placed, "laplace", blends, variables, centred, with_local),
         partial(_placed, "matern", scores, variables, centred, False),
     )
-    return Kernels(laplace, matern, local_variance)
+    return Kernels((laplace, matern), local_variance)
 
 
 def _features(variables: Variables) -> tuple[Features, Features]:
@@ -91,11 +92,40 @@ def _placed(
     )
     learned = column_weights(likelihood, context.rng, context.advance)
 
-    chosen = np.sort(context.rng.permutation(points.n_units)[: _CENTRES[kernel]])
-    basis = replace(points, centres=points.centres[chosen], weights=learned.weights)
+    points = replace(points, weights=learned.weights)
+    if variables.constraints.is_compact:
+        centres = _prototypes(points, variables.sizes, context.rng)
+    else:
+        chosen = np.sort(context.rng.permutation(points.n_units)[: _CENTRES[kernel]])
+        centres = points.centres[chosen]
+    basis = replace(points, centres=centres)
     hidden_by_noise = learned.roughness * min(_MANY_POINTS / points.n_units, 1) ** 2
+    if variables.constraints.is_compact:
+        hidden_by_noise *= _FINER
     tolerance = min(_NEGLIGIBLE * hidden_by_noise, _MOST_NEGLECTED)
     return KernelUnits(features, _thinned(basis, tolerance, context.engine)), learned.local_variance
+
+
+def places_of(points: Basis, rng: np.random.Generator) -> Floats:
+    """Where each centre lies in a space whose distances are roughly the kernel's. A code becomes a random angle."""
+    scales = points.weights if points.kernel == "laplace" else np.sqrt(points.weights)
+    numbers, codes = np.split(points.centres, [points.n_numbers], axis=1)
+    angles = codes * rng.uniform(1, 1000, codes.shape[1])
+    of_numbers, of_codes = np.split(scales, [points.n_numbers])
+    return np.hstack([numbers * of_numbers, np.cos(angles) * of_codes, np.sin(angles) * of_codes])
+
+
+def _prototypes(points: Basis, sizes: Floats, rng: np.random.Generator) -> Floats:
+    """A short table is cut up in several ways, to give more. They are in float32's digits, for a smaller file."""
+    most = min(_CENTRES[points.kernel], _MOST_COMPACT_VALUES // points.n_features + 1)
+    n_cuts = int(np.clip(most * LEAST_ROWS // sizes.sum(), 1, _MOST_CUTS))
+    is_code = np.arange(points.n_features) >= points.n_numbers
+    found = []
+    for cut in range(n_cuts):
+        stretches = rng.exponential(size=points.n_features) if cut else 1.0
+        places = places_of(replace(points, weights=stretches * points.weights), rng)
+        found.append(typical_points(points.centres, is_code, sizes, clusters_of(places, sizes, most)))
+    return np.vstack(found).astype(np.float32).astype(float)
 
 
 def _thinned(basis: Basis, tolerance: float, engine: Engine) -> Basis:

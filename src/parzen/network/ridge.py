@@ -133,6 +133,11 @@ class Posterior:
         """1 - penalty_i (A^-1)_ii: how far the data, and not the prior, settled each coefficient."""
         return 1 - self.penalties * np.einsum("ij,ij->j", self._inverse_root, self._inverse_root)
 
+    def covariance(self, units: Indices) -> Floats:
+        """Their rows and columns of A^-1."""
+        columns = triangles.inverted(self.root.astype(float))[:, units]
+        return columns.T @ columns
+
     def residual_squares(self) -> float:
         """(z - U b)' M^-1 (z - U b)"""
         equations, coefficients = self.equations, self.coefficients

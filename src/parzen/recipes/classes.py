@@ -24,7 +24,7 @@ from parzen.network.additive import with_groups_discounted
 from parzen.network.classes import fit_class_network
 from parzen.network.doubt import class_doubt
 from parzen.network.interactions import Interactions, with_interactions
-from parzen.recipes.request import Request
+from parzen.recipes.request import Request, discounted_if_blind
 from parzen.tables.rows import Rows
 from parzen.validation.folds import deal, needs_outer_folds
 from parzen.validation.holdout import Holdout
@@ -51,7 +51,7 @@ def fit_classes(rows: Rows, request: Request) -> ClassStack:
 
 def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
     """Kernel averages and, unless the table is tiny or has a great many classes, the network."""
-    training = Training.of(rows, context.engine, context.rng)
+    training = Training.of(rows, context.engine, context.rng, request.constraints)
     training = with_groups_discounted(training, context.engine)
 
     present = np.flatnonzero(rows.totals)
@@ -60,6 +60,7 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         shares = training.observations.class_shares(rows)[:, fitted_classes]
         training = training.with_level_means(shares, context.rng)
         doubt = class_doubt(training, shares, context.engine)
+        doubt = doubt.without(training.variables.directions != 0)
         interactions = with_interactions(training, shares, context)
         training, candidates = _averages_and_network(interactions, shares, context)
     else:
@@ -84,13 +85,15 @@ def _averages_and_network(
 ) -> tuple[Training, list[Candidate]]:
     """And the training on whose holdout they answered."""
     training, boxes, importances = interactions
+    if training.constraints.is_compact:
+        return training, [fit_class_network(training, shares, boxes, context)]
     training, embedding = planned_embedding(training, boxes.count, importances, context.rng)
 
     fit_network = partial(fit_class_network, training, shares, boxes)
     fit_averages = partial(fit_class_averages, training, embedding=embedding)
     # The network goes first, so that its peak of memory is over before the averages pack their rows.
     of_network, of_averages = context.side_by_side(fit_network, fit_averages)
-    return training, [*of_averages, of_network]
+    return training, [*discounted_if_blind(of_averages, training), of_network]
 
 
 def _pooling(candidates: list[Candidate], holdout: Holdout, padding: float) -> tuple[Floats, Product]:

@@ -1,6 +1,6 @@
 """Fits a table of related rows twice: once for groups that it holds, and once for new ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +19,19 @@ _MOST_ROWS = 50_000  # of the model for new groups, which takes a sample of whol
 
 
 def fit_for_groups(
-    rows: Rows, given: Floats | None, fit: Callable[[Rows], Any], is_learned: bool = False, is_density: bool = False
+    rows: Rows,
+    given: Floats | None,
+    fit: Callable[[Rows], Any],
+    is_learned: bool = False,
+    is_density: bool = False,
+    never_keys: Sequence[int] = (),
 ) -> Fitted:
-    """`given` has a digest for each given row's group. A density has one model, so that it integrates to 1."""
-    key = recognised_key(rows) if given is None else key_of(rows, given)
+    """`given` has a digest for each given row's group. A density has one model, so that it integrates to 1.
+
+    `never_keys` are stored columns whose value must not switch a query to another model.
+    """
+    searched = _blanked(rows, never_keys)
+    key = recognised_key(searched) if given is None else key_of(searched, given)
     if given is None and not len(key.columns):
         return Fitted(fit(rows), None)
     groups, grouping = _groups_of(rows, given, key)
@@ -46,6 +55,14 @@ def fit_for_groups(
     for_known_groups = fit(rows.in_groups(groups, leave_whole=False))
     for_new_groups = fit(_unnamed(rows, groups, grouping))
     return Fitted(for_known_groups, replace(grouping, second=for_new_groups))
+
+
+def _blanked(rows: Rows, columns: Sequence[int]) -> Rows:
+    if not len(columns):
+        return rows
+    points = rows.points.copy()
+    points[:, columns] = 0
+    return replace(rows, points=points)
 
 
 def _groups_of(rows: Rows, given: Floats | None, key: Key) -> tuple[Floats, Grouping]:

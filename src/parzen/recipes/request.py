@@ -12,9 +12,14 @@ from parzen.bandwidth.rules import by_rule
 from parzen.bandwidth.search import Validation
 from parzen.density.spaces import Stated
 from parzen.engine import Engine
+from parzen.model.constraints import UNCONSTRAINED, Constraints
 from parzen.model.context import FitContext
 from parzen.model.history import History
+from parzen.model.interface import Candidate
+from parzen.model.training import Training
 from parzen.tables.rows import Rows
+
+_WEIGHT_IF_BLIND = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,7 @@ class Request:
     population: Population | None = None  # if the rows are only a sample
     stated: Stated = field(default_factory=lambda: Stated({}, {}))
     validation: Validation | None = None  # the user's own rows for the papers' searches
+    constraints: Constraints = UNCONSTRAINED
 
     @property
     def is_learned(self) -> bool:
@@ -52,3 +58,10 @@ class Request:
             "is_learned": self.is_learned,
             "history": History.of(rows) if self.is_learned else History.blank(n_values),
         }
+
+
+def discounted_if_blind(averages: list[Candidate], training: Training) -> list[Candidate]:
+    """They cannot see a monotone column, which is likely to be among the most telling."""
+    if not training.variables.directions.any():
+        return averages
+    return [each._replace(usual_weight=_WEIGHT_IF_BLIND * each.usual_weight) for each in averages]

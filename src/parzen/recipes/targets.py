@@ -12,6 +12,7 @@ from parzen.average.experts import TargetAverage
 from parzen.average.targets import even_windows, fit_embedded_target_average, fit_target_average, weighted_windows
 from parzen.engine import Floats
 from parzen.errors import InputError
+from parzen.model.constraints import UNCONSTRAINED
 from parzen.model.context import FitContext
 from parzen.model.interface import Candidate
 from parzen.model.stacking import squared_loss, stack_weights
@@ -22,7 +23,7 @@ from parzen.network.additive import Additive, with_groups_discounted
 from parzen.network.doubt import fit_doubt
 from parzen.network.interactions import Interactions, with_interactions
 from parzen.network.placing import kernel_units
-from parzen.recipes.request import Request
+from parzen.recipes.request import Request, discounted_if_blind
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 from parzen.targets.calibration import calibrated
@@ -52,7 +53,7 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
 
     with progress.steps("Learning the model", network.STEPS + search.STEPS) as advance:
         context = request.context(rows, advance)
-        training = Training.of(rows, context.engine, context.rng)
+        training = Training.of(rows, context.engine, context.rng, request.constraints)
         training = with_groups_discounted(training, context.engine)
         do_targets_vary = np.ptp(rows.target_range, axis=0).any()
         if do_targets_vary and network.suits_a_network(training, rows.targets.shape[1]):
@@ -82,7 +83,7 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
     if of_others:
         interactions = with_interactions(training, means, context)
         training, others = _averages_and_network(interactions, means, tamed.warps, limits, context)
-        candidates = [each._replace(usual_weight=of_others / 2) for each in others] + candidates
+        candidates = [each._replace(usual_weight=each.usual_weight * of_others / 2) for each in others] + candidates
 
     # The stack, and what it does not know.
     weights = _pooling(candidates, training)
@@ -98,12 +99,13 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
     # Its mean and its quantiles, from the held-out answers.
     held_out = [each.held_out for each in candidates]
     stack = levelled(stack, [each.answers for each in held_out], training.holdout, tamed.excess)
-    return calibrated(stack, training.holdout, held_out, tamed.warps, engine)
+    stack = calibrated(stack, training, held_out, tamed.warps, engine)
+    return replace(stack, doubt=stack.doubt.without(training.variables.directions != 0))
 
 
 def _usual_weights(training: Training) -> tuple[float, float]:
-    """Of the process, and of the other experts together. Only those can leave whole groups out."""
-    if training.variables.groups is not None:
+    """Of the process, and of the other experts together. Only those can leave whole groups out, or be constrained."""
+    if training.variables.groups is not None or training.constraints != UNCONSTRAINED:
         return 0.0, 1.0
     count = len(training.counts)
     too_long = statistics.ramp(count, *_TOO_LONG_FOR_A_PROCESS).item()
@@ -116,9 +118,14 @@ def _averages_and_network(
 ) -> tuple[Training, list[Candidate]]:
     """And the training on whose holdout they answered. The first average starts from a kernel's column weights."""
     training, boxes, importances = interactions
+    if training.constraints.is_compact:
+        kernels = kernel_units(training.variables, means, context, with_local=False)
+        return training, [fit_target_network(training, warps, boxes, kernels, limits, context)]
     training, embedding = planned_embedding(training, boxes.count, importances, context.rng)
     kernels = kernel_units(training.variables, means, context, with_local=True)
-    start = weighted_windows(training, kernels.matern.basis.weights)
+    start = (
+        weighted_windows(training, kernels.sets[-1].basis.weights) if kernels.sets else even_windows(training.variables)
+    )
 
     def fit_averages(own: FitContext) -> list[Candidate]:
         averages = [fit_target_average(training, start, limits, own)]
@@ -128,7 +135,7 @@ def _averages_and_network(
 
     fit_network = partial(fit_target_network, training, warps, boxes, kernels, limits)
     of_network, of_averages = context.side_by_side(fit_network, fit_averages)
-    return training, [*of_averages, of_network]
+    return training, [*discounted_if_blind(of_averages, training), of_network]
 
 
 def _pooling(candidates: list[Candidate], training: Training) -> Floats:
@@ -154,7 +161,7 @@ def _average_alone(training: Training, request: Request, context: FitContext) ->
     rows = training.rows
     average = fit_target_average(training, even_windows(training.variables), trend_limits(rows.target_range), context)
     stack = TargetStack(experts=(average.expert,), weights=np.ones(1), **_fields(rows, request))
-    return calibrated(stack, training.holdout, [average.held_out], linear_warps(rows), context.engine)
+    return calibrated(stack, training, [average.held_out], linear_warps(rows), context.engine)
 
 
 def _separate(rows: Rows, request: Request) -> SeparateStack:

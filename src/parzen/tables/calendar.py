@@ -9,9 +9,9 @@ from parzen.engine import Floats
 Period = Literal["day", "week", "year"]
 
 _DAY = 86_400.0
-_SECONDS: dict[Period, float] = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
+SECONDS: dict[Period, float] = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
 _LEAST_TURNS = 1.5  # with fewer, a cycle cannot be told from a trend
-_FIRST_WEEKDAY = 3  # 1 January 1970 was a Thursday
+FIRST_WEEKDAY = 3  # 1 January 1970 was a Thursday
 
 
 class Cycle(NamedTuple):
@@ -26,8 +26,8 @@ class Cycle(NamedTuple):
         """The weekday from Monday; or the share p of the day or year that has passed, cos 2 pi p and sin 2 pi p."""
         seconds = points[:, self.source, None]
         if self.period == "week":
-            return (seconds // _DAY + _FIRST_WEEKDAY) % 7
-        phase = seconds % _SECONDS[self.period] / _SECONDS[self.period]
+            return (seconds // _DAY + FIRST_WEEKDAY) % 7
+        phase = seconds % SECONDS[self.period] / SECONDS[self.period]
         return np.hstack([phase, np.cos(2 * np.pi * phase), np.sin(2 * np.pi * phase)])
 
 
@@ -35,5 +35,5 @@ def cycles_in(points: Floats, source: int) -> list[Cycle]:
     """Those that the dates span, and within which they vary."""
     dated = points[~np.isnan(points[:, source])]
     span = np.ptp(dated[:, source])
-    cycles = [Cycle(source, period) for period, seconds in _SECONDS.items() if span >= _LEAST_TURNS * seconds]
+    cycles = [Cycle(source, period) for period, seconds in SECONDS.items() if span >= _LEAST_TURNS * seconds]
     return [cycle for cycle in cycles if np.ptp(cycle(dated)[:, 0]) > 0]

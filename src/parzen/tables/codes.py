@@ -10,6 +10,14 @@ _REPEATED_DIGIT = re.compile(r"-?(9{2,}(\.9*|\.25)?|8{4,}|7{4,})")  # -999.25 is
 _INTEGER_LIMITS = -(2**31), -(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1
 
 
+def every_code() -> Floats:
+    """All the numbers that look like one, for a program that can only compare with a list."""
+    nines = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 8) for part in range(8 - whole)]
+    others = [float(f"{'9' * whole}.25") for whole in range(2, 6)]
+    others += [float(digit * whole) for digit in "87" for whole in range(4, 8)]
+    return np.array(_like_codes(np.r_[nines, others, np.negative(nines + others), _INTEGER_LIMITS]))
+
+
 def are_codes(values: Floats, low: float, high: float) -> np.ndarray:
     """Whether each looks like a code, and is far from the measurements between `low` and `high`.
 

@@ -178,7 +178,7 @@ class Column:
     def with_later_levels(self, table: RawTable, at: int) -> "Column":
         """The column with a code for each level of the table that it lacks."""
         _, levels = self._levels_in(table, at)
-        new = [level for level in levels if level not in self._code_of]
+        new = [level for level in levels if level not in self.code_of_level]
         return replace(self, later_levels=(*self.later_levels, *new)) if new else self
 
     def _numbers(self, table: RawTable, at: int) -> Floats:
@@ -201,7 +201,7 @@ class Column:
 
     def _codes(self, table: RawTable, at: int) -> Floats:
         places, levels = self._levels_in(table, at)
-        return looked_up(places, [self._code_of.get(level, OTHER) for level in levels])
+        return looked_up(places, [self.code_of_level.get(level, OTHER) for level in levels])
 
     def _levels_in(self, table: RawTable, at: int) -> tuple[Floats, list[str]]:
         places, levels = as_levels(table, at)
@@ -210,7 +210,7 @@ class Column:
         return places, levels
 
     @cached_property
-    def _code_of(self) -> dict[str, int]:
+    def code_of_level(self) -> dict[str, int]:
         code_of = {level: code for code, level in enumerate(self.levels + self.later_levels)}
         for text, level in BOOLEAN_TEXTS.items():  # Dask turns booleans with a gap among them into text
             code = code_of.get(level, code_of.get(text))

@@ -11,7 +11,7 @@ from parzen.checks import require, require_places, require_shape
 from parzen.engine import Floats, Indices
 from parzen.tables.point_index import PointIndex
 
-_CODES = 2**24  # more than any column has
+CODES = 2**24  # more than any column has
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class KnownPoints:
 def joined(tables: Sequence[LevelTable]) -> LevelTable:
     """One table with the entries of all, so that one search serves them."""
     firsts = np.cumsum([0, *(len(table.sources) for table in tables)])
-    keys = np.concatenate([table.keys + first * _CODES**2 for table, first in zip(tables, firsts, strict=False)])
+    keys = np.concatenate([table.keys + first * CODES**2 for table, first in zip(tables, firsts, strict=False)])
     sources = np.vstack([table.sources for table in tables])
     values = np.vstack([table.values for table in tables])
     return LevelTable(sources, keys, values, np.empty(0), np.empty((0, 0)))
@@ -103,6 +103,6 @@ def with_their_mean(by_entry: Floats, count: int) -> Floats:
 def level_keys(points: Floats, sources: Indices) -> Indices:
     """(points, entries): one number for the entry and its two codes. A gap counts as a level."""
     shifted = np.maximum(points.take(sources, axis=1) + 2, 1)  # any other level becomes 1
-    capped = np.minimum(shifted, _CODES - 1)
+    capped = np.minimum(shifted, CODES - 1)
     codes = np.fmax(capped, 0).astype(np.intp)  # a gap becomes 0
-    return (np.arange(len(sources)) * _CODES + codes[:, :, 0]) * _CODES + codes[:, :, 1]
+    return (np.arange(len(sources)) * CODES + codes[:, :, 0]) * CODES + codes[:, :, 1]

@@ -39,9 +39,9 @@ class Pooled(NamedTuple):
 
 
 def calibrated(
-    stack: TargetStack, holdout: Holdout, held_out: list[HeldOut], warps: tuple[Warp, ...], engine: Engine
+    stack: TargetStack, training: Training, held_out: list[HeldOut], warps: tuple[Warp, ...], engine: Engine
 ) -> TargetStack:
-    errors = _errors(stack, holdout, held_out, engine)
+    errors = _errors(stack, training, held_out, engine)
     return replace(stack, calibration=Calibration(errors, stack.doubt, warps))
 
 
@@ -54,14 +54,15 @@ def _on_first_use(stack: TargetStack, engine: Engine) -> Calibration:
     """For fixed widths, whose fit only stores the rows; and for a model file from before calibrations were saved."""
     training = Training.as_stored(stack.rows, engine, stack.rng())
     held_out = [expert.held_out(engine, training.holdout) for expert in stack.experts]
-    errors = _errors(stack, training.holdout, held_out, engine)
+    errors = _errors(stack, training, held_out, engine)
     warps = linear_warps(stack.rows)
     means, scatter = on_scale(training, warps)
     return Calibration(errors, fit_doubt(training, means, scatter, engine), warps)
 
 
-def _errors(stack: TargetStack, holdout: Holdout, held_out: list[HeldOut], engine: Engine) -> tuple[Errors, ...]:
+def _errors(stack: TargetStack, training: Training, held_out: list[HeldOut], engine: Engine) -> tuple[Errors, ...]:
     """The extremes count in full, although the experts were spared them."""
+    holdout = training.holdout
     answers, leverages, variances = zip(*held_out, strict=True)
     pooled = Pooled.of(stack, list(answers), list(variances))
     if len(stack.extremes.rows):
@@ -80,7 +81,15 @@ def _errors(stack: TargetStack, holdout: Holdout, held_out: list[HeldOut], engin
         predictions = pooled.predictions(at)[seen]
         on_edges = are_on_edges[:, :, at]
         sample = Sample(
-            stack.schema, holdout.points[seen], predictions, groups, places, counts, scaled[:, at], on_edges
+            stack.schema,
+            holdout.points[seen],
+            predictions,
+            groups,
+            places,
+            counts,
+            scaled[:, at],
+            on_edges,
+            training.constraints.is_compact,
         )
         errors.append(Errors.of(sample, engine))
     return tuple(errors)

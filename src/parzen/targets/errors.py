@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
+from parzen.model.constraints import Constraints
 from parzen.model.variables import Variables
 from parzen.network.additive import additive_fit, design_effects
 from parzen.network.column_units import ColumnUnits
@@ -38,6 +39,7 @@ class Sample(NamedTuple):
     counts: Floats
     residuals: Floats  # over the spread that the experts themselves expected
     is_on_edge: np.ndarray  # (2, observations)
+    is_compact: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,8 @@ def _variables(sample: Sample) -> Variables:
         points = np.zeros_like(points)
     derived = [Column(str(at), "number") for at in range(len(schema.used), schema.width + 2)]
     table = np.column_stack([points, sample.predictions])
-    return Variables(Schema((*schema.used, *derived)), table, counts, counts, sample.groups)
+    constraints = Constraints(is_compact=sample.is_compact)
+    return Variables(Schema((*schema.used, *derived)), table, counts, counts, sample.groups, constraints)
 
 
 def _fitted_sizes(variables: Variables, sample: Sample, logs: Floats, engine: Engine) -> tuple[ErrorSizes, Floats]:

@@ -109,7 +109,7 @@ def _reach_of_trends(targets: Floats, additive: Additive) -> Floats:
     variables = additive.training.variables
     ranks = rankdata(np.bincount(additive.points, additive.counts * targets) / variables.counts)
     reach = np.zeros(len(ranks))
-    for values in variables.values(variables.for_kernels).T:
+    for values in variables.values(variables.numbers).T:
         low, high = _bulk(values, variables.counts)
         if high > low and ranks.var():
             beyond = np.maximum(low - values, values - high).clip(0) / (high - low)

@@ -15,7 +15,7 @@ from parzen.validation.holdout import Holdout
 
 POWERS = (1.0, 0.5, 0.0)
 
-_LARGEST = 300.0  # its exponential, times any unit that a sum of squares can bear, is finite
+LARGEST_LOG = 300.0  # its exponential, times any unit that a sum of squares can bear, is finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Warp:
     def inverse(self, warped: Floats) -> Floats:
         scaled = self.centre + self.spread * warped
         if self.power != 1:
-            scaled = np.maximum(scaled / 2, 0) ** 2 if self.power else np.exp(np.minimum(scaled, _LARGEST))
+            scaled = np.maximum(scaled / 2, 0) ** 2 if self.power else np.exp(np.minimum(scaled, LARGEST_LOG))
         return self.origin + self.unit * scaled
 
     def smeared(self, held_out: Floats, targets: Floats, counts: Floats) -> Self:

@@ -1,0 +1,1 @@
+"""A classifier or regressor that holds no training row."""

@@ -1,0 +1,156 @@
+"""Teaches the compact network what the full model knows, on made-up rows between neighbouring training rows.
+
+The full model's answers have no noise, and there can be as many as are wanted. So the network can use all its units.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from parzen.engine import Engine, Floats, Indices
+from parzen.model.class_stack import ClassStack, Product
+from parzen.model.constraints import Constraints
+from parzen.model.stack import Stack
+from parzen.model.stacking import stack_weights
+from parzen.model.variables import Variables
+from parzen.network.classes import IndicatorNetwork, LogisticNetwork
+from parzen.network.column_units import FEW_LEVELS
+from parzen.network.design import Design
+from parzen.network.expert import Network
+from parzen.network.monotone import solved_with_signs, unit_signs
+from parzen.network.placing import places_of
+from parzen.network.ridge import NormalEquations
+from parzen.targets.network import TargetNetwork
+from parzen.targets.stack import Level, TargetStack
+from parzen.targets.warp import warped
+
+_FEWEST_ROWS, _MOST_ROWS = 12_000, 60_000
+_NEIGHBOURS, _CANDIDATES = 7, 10_000
+_STEPS = -0.1, 0.7  # of the way to the neighbour
+_MOST_PENALTY, _PENALTY_SHARE = 3.0, 0.3  # of those that the noisy targets needed
+_STRANGERS = 0.1  # of the pairs are no neighbours, since new rows do not hug the training rows
+_FLOOR = 1e-3  # under a probability, so that the units are not spent on the hopeless classes
+_LEAST_PRECISION = 0.03
+
+
+class _Lessons(NamedTuple):
+    design: Design  # the student's units, at the made-up rows
+    answers: Floats  # the teacher's
+    signs: Floats  # see `unit_signs`
+
+    def outputs_of(self, network: Network) -> Floats:
+        return network.outputs(self.design.engine, self.design.points)
+
+
+def distilled(student: Stack, teacher: Stack, constraints: Constraints, engine: Engine) -> Stack:
+    """Both have the same given rows. The student keeps its units, and the calibration from its own held-out rows."""
+    if isinstance(student.experts[0], LogisticNetwork):  # it is most of the full model already, and would gain nothing
+        return student
+    for_student, for_teacher = _made_up_rows(student, teacher)
+    points = student.schema.with_derived(for_student)
+    parts = np.array_split(teacher.schema.with_derived(for_teacher), len(points) // 2000)
+    answers = np.vstack([teacher.answers(engine, part) for part in parts])
+
+    network = student.experts[0].network
+    design = Design(engine, network.columns, points, network.boxes, network.kernels)
+    counts = student.rows.weights
+    variables = Variables(student.schema, student.rows.points, counts, counts, None, constraints)
+    lessons = _Lessons(design, answers, unit_signs(design, variables))
+    if isinstance(student, TargetStack):
+        return _with_targets_taught(student, lessons)
+    assert isinstance(student, ClassStack)
+    return _with_classes_taught(student, lessons)
+
+
+def _made_up_rows(student: Stack, teacher: Stack) -> tuple[Floats, Floats]:
+    """The same rows, as each one stores them. A level, or a number with few values, is either row's own."""
+    rng = student.rng()
+    firsts, seconds = _neighbours(student, rng)
+    steps = rng.uniform(*_STEPS, (len(firsts), 1))
+    is_seconds = rng.random((len(firsts), len(student.schema.columns))) < steps
+
+    def mixed(stack: Stack) -> Floats:
+        schema, rows = stack.schema, stack.rows
+        first, second = (rows.points[rows.merged_into[each], : len(schema.used)] for each in (firsts, seconds))
+        has_few_values = np.array([len(np.unique(column)) <= FEW_LEVELS for column in first.T], bool)
+        has_limits = np.array([bool(column.limits) for column in schema.used])
+        between = first + steps * (second - first)
+        is_swapped = schema.is_category | has_few_values | has_limits | np.isnan(between)
+        return np.where(is_swapped, np.where(is_seconds[:, schema.places], second, first), between)
+
+    return mixed(student), mixed(teacher)
+
+
+def _neighbours(student: Stack, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """Pairs of given rows. The first of each is drawn by weight."""
+    from sklearn.neighbors import NearestNeighbors  # slow to import, and a prediction does not need it
+
+    rows = student.rows
+    count = int(np.clip(len(rows.points), _FEWEST_ROWS, _MOST_ROWS))
+    firsts = rng.choice(len(rows.points), count, p=rows.weights / rows.weights.sum())
+    candidates = rng.permutation(len(rows.points))[:_CANDIDATES]
+    seconds = rng.choice(candidates, count)
+
+    kernels = student.experts[0].network.kernels
+    if kernels:
+        places = places_of(replace(kernels[-1].basis, centres=kernels[-1].features(rows.points)), rng)
+        distinct, of_firsts = np.unique(firsts, return_inverse=True)
+        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, len(candidates)), algorithm="brute")
+        nearest = search.fit(places[candidates]).kneighbors(places[distinct], return_distance=False)
+        neighbours = candidates[nearest[of_firsts, rng.integers(1, nearest.shape[1], count)]]
+        seconds = np.where(rng.random(count) < _STRANGERS, seconds, neighbours)
+    given = rows.by_distinct(np.arange(len(rows.merged_into)))
+    return given[firsts], given[seconds]
+
+
+def _taught(network: Network, lessons: _Lessons, outputs: Floats, precisions: Floats) -> Network:
+    design = lessons.design
+    equations = NormalEquations.of(design, precisions / precisions.mean(), outputs)
+    penalties = _PENALTY_SHARE * np.minimum(network.penalties, _MOST_PENALTY)
+    posterior = solved_with_signs(equations, penalties, lessons.signs)[0]
+    return replace(network, coefficients=design.plain_coefficients(posterior.coefficients))
+
+
+def _with_classes_taught(student: ClassStack, lessons: _Lessons) -> ClassStack:
+    """By least squares on the log posteriors, which count most where the teacher is unsure."""
+    (expert,) = student.experts
+    assert isinstance(expert, IndicatorNetwork)
+    posteriors = softmax(lessons.answers, axis=1)
+    logs = np.log(posteriors + _FLOOR)
+    logs -= logs.mean(axis=1, keepdims=True)
+    precisions = 1 - (posteriors**2).sum(axis=1) + _LEAST_PRECISION
+
+    network = _taught(expert.network, lessons, logs, precisions)
+    expert = replace(expert, network=network, link=np.array([1.0, 0.0]))
+    product = _product(expert.answers(lessons.outputs_of(network)), posteriors)
+    return replace(student, experts=(expert,), product=product)
+
+
+def _product(logs: Floats, posteriors: Floats) -> Product:
+    """The s and b for which softmax(s logs + b) has the least cross-entropy with the teacher's posteriors."""
+
+    def loss(sharpness: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
+        pooled = softmax(sharpness * logs + biases, axis=1)
+        errors = pooled - posteriors
+        return -np.sum(posteriors * np.log(pooled + 1e-300)), np.sum(errors * logs)[None], errors.sum(axis=0)
+
+    sharpness, biases = stack_weights(loss, np.ones(1), 1.0, logs.shape[1])
+    return Product(sharpness.item(), biases)
+
+
+def _with_targets_taught(student: TargetStack, lessons: _Lessons) -> TargetStack:
+    """On the student's own scales, and then with the teacher's mean."""
+    (expert,) = student.experts
+    assert isinstance(expert, TargetNetwork)
+    warps = tuple(replace(warp, residuals=np.zeros(1)) for warp in expert.warps)
+    outputs = warped(warps, lessons.answers.clip(*student.target_range))
+    network = _taught(expert.network, lessons, outputs, np.ones(len(outputs)))
+    expert = replace(expert, network=network, warps=warps)
+
+    wanted = lessons.answers.mean(axis=0)
+    reached = expert.answers(lessons.outputs_of(network)).mean(axis=0)
+    is_scaled = (student.edges[0] >= 0) & (reached > 0)
+    factors = np.divide(wanted, reached, out=np.ones_like(wanted), where=is_scaled)
+    return replace(student, experts=(expert,), level=Level(factors, (wanted - reached) * ~is_scaled))

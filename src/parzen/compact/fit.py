@@ -1,0 +1,88 @@
+"""Makes a compact model: the usual recipe under a constraint, then lessons from the full model, and the rows go."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from parzen.compact.distil import distilled
+from parzen.compact.pooling import with_rare_levels_pooled
+from parzen.compact.stacks import Compact, CompactClassStack, CompactTargetStack
+from parzen.compact.summary import Summary
+from parzen.errors import InputError
+from parzen.model.grouping import Fitted
+from parzen.model.history import History
+from parzen.model.prototypes import LEAST_ROWS, coarsened
+from parzen.model.stack import Stack
+from parzen.model.stand_ins import stand_ins_for
+from parzen.network.expert import NetworkExpert
+from parzen.recipes.request import Request
+from parzen.tables.rows import Rows
+from parzen.targets.separate import SeparateStack
+from parzen.targets.stack import Extremes, TargetStack
+from parzen.validation.holdout import observations_in
+from parzen.validation.observations import Observations
+from parzen.validation.repeats import own_weights
+
+_FEWEST_ROWS = 2 * LEAST_ROWS
+
+
+def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request: Request, digest: str) -> Compact:
+    if isinstance(fitted.model, SeparateStack):
+        raise InputError("these targets have gaps, so each has a model of its own", "Fit and compact one for each")
+    if not fitted.model.totals.all():
+        raise InputError("a class has no rows, so a compact model cannot learn it", "Fit without that class")
+    teacher = _teacher(fitted)
+    rows = teacher.rows
+    if isinstance(teacher, TargetStack):
+        rows = replace(rows, given_targets=teacher.targets_as_given)
+    if observations_in(rows.weights, own_weights(rows)).sum() < _FEWEST_ROWS:
+        raise InputError(f"a compact model needs at least {_FEWEST_ROWS} different rows")
+
+    rows = with_rare_levels_pooled(rows, kept_whole=list(request.constraints.directions))
+    stack = recipe(rows, replace(request, constraints=replace(request.constraints, is_compact=True)))
+    if not isinstance(stack.experts[0], NetworkExpert):
+        raise InputError("too little varies in these rows for a compact model to be learned")
+    stack = distilled(stack, teacher, request.constraints, request.engine)
+    if isinstance(stack, TargetStack):
+        stack = replace(stack, target_codes=fitted.model.target_codes)
+    return _without_rows(stack, Summary.of(stack, request.engine, digest))
+
+
+def _teacher(fitted: Fitted) -> Stack:
+    """The model for new groups, unless a column names groups that are mostly large enough to be kept."""
+    stack, grouping = fitted
+    if grouping is not None and grouping.second is not None and len(grouping.key):
+        _, sizes = np.unique(stack.rows.groups, return_counts=True)
+        are_large = np.average(sizes >= LEAST_ROWS, weights=sizes) > 0.5
+        if not (len(grouping.hidden) and are_large):
+            return grouping.second
+    return stack
+
+
+def _without_rows(stack: Stack, summary: Summary) -> Compact:
+    (expert,) = stack.experts
+    coefficients = expert.network.coefficients.astype(np.float32).astype(float)  # half the room in a file
+    no_observations = Observations(np.empty(0, np.intp), np.empty(0))
+    network = replace(expert.network, coefficients=coefficients, observations=no_observations)
+    no_ranges = np.full_like(stack.history.ranges, np.nan)
+    kept: dict[str, Any] = {field.name: getattr(stack, field.name) for field in fields(stack)} | {
+        "experts": (replace(expert, network=network),),
+        "shards": (),
+        "history": History(summary.n_rows, stack.history.had_rows, no_ranges),
+        "stand_ins": stand_ins_for(_coarse(stack.rows)),
+        "summary": summary,
+    }
+    if isinstance(stack, TargetStack):
+        kept["extremes"] = Extremes.none()
+        return CompactTargetStack(**kept)
+    return CompactClassStack(**kept)
+
+
+def _coarse(rows: Rows) -> Rows:
+    points = rows.points.copy()
+    for at in np.flatnonzero(~rows.schema.is_category):
+        if not np.isnan(points[:, at]).any():
+            points[:, at] = coarsened(points[:, at])
+    return replace(rows, points=points)

@@ -1,0 +1,133 @@
+"""How the training rows fall into a few bins of each column. Drift is measured against it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from parzen.checks import require, require_places, require_shape
+from parzen.engine import Engine, Floats, Indices
+from parzen.memo import once_per_model
+from parzen.model.stack import Stack
+from parzen.model.stand_ins import Filled
+from parzen.tables import statistics
+from parzen.tables.columns import OTHER, Column
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.validation.holdout import observation_counts
+from parzen.validation.repeats import own_weights
+
+_CUT_SHARES = np.r_[0.01, 0.025, 0.05, np.arange(1, 10) / 10, 0.95, 0.975, 0.99, 1]
+_LEVEL_BINS = 32  # more levels share them, since to pick the commonest would overstate those
+_ANSWERED, _STRATA = 20_000, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """A number's bin is how many cuts lie below it, and a level's is its code modulo the bins.
+
+    The last two bins are for a new level and for a gap.
+    """
+
+    source: int  # the stored column
+    cuts: Floats  # none for a category
+    counts: Floats  # in observations
+    design_effect: float  # how many related rows are worth one independent one
+
+    def check(self) -> None:
+        is_shaped = self.cuts.ndim == self.counts.ndim == 1 and len(self.counts) >= len(self.cuts) + 3
+        require(is_shaped and (self.counts >= 0).all() and self.design_effect >= 1, "a histogram is not valid")
+
+    def counted(self, points: Floats) -> Indices:
+        return np.bincount(_bins(points[:, self.source], self.cuts, len(self.counts)), minlength=len(self.counts))
+
+
+def _bins(values: Floats, cuts: Floats, n_bins: int) -> Indices:
+    if len(cuts):
+        bins = np.searchsorted(cuts, values)
+    else:
+        codes = np.nan_to_num(values).astype(np.intp)
+        bins = np.where(codes == OTHER, n_bins - 2, codes % (n_bins - 2))
+    return np.where(np.isnan(values), n_bins - 1, bins)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    histograms: tuple[Histogram, ...]
+    answers: Floats  # (strata, outputs): the model's mean answer for each stretch of rows, in the answers' order
+    shares: Floats  # (strata,): of the weight
+
+    @classmethod
+    def of(cls, stack: Stack, engine: Engine) -> Self:
+        rows = stack.rows
+        counts = observation_counts(rows.weights, own_weights(rows), None)
+        histograms = tuple(_histogram(rows, at, counts) for at in _watched(stack.schema))
+        return cls(histograms, *_answers_by_stratum(stack, engine))
+
+    def check_sizes(self, n_columns: int, n_outputs: int) -> None:
+        require_places(np.array([each.source for each in self.histograms], np.intp), n_columns, "a histogram's column")
+        require_shape((self.shares.size, n_outputs), "the usual answers", self.answers)
+
+
+@once_per_model
+def profile_of(stack: Stack, engine: Engine) -> Profile:
+    return Profile.of(stack, engine)
+
+
+def _watched(schema: Schema) -> list[int]:
+    """Not dates, which always move on; nor text, whose scores were fitted to the training rows."""
+    kinds = [schema.columns[place].kind for place in schema.places]
+    return [at for at, kind in enumerate(kinds) if kind in ("number", "category") and not schema.is_score[at]]
+
+
+def _histogram(rows: Rows, at: int, counts: Floats) -> Histogram:
+    column, values = rows.schema.used[at], rows.points[:, at]
+    is_present = ~np.isnan(values)
+    if column.kind == "category":
+        cuts = np.empty(0)
+        n_bins = min(len(column.levels + column.later_levels), _LEVEL_BINS) + 2
+        values = _as_if_left_out(values, column, rows)
+    else:
+        present = values[is_present] if is_present.any() else np.zeros(1)
+        weights = counts[is_present] if is_present.any() else np.ones(1)
+        below_all = np.nextafter(present.min(), -np.inf)
+        cuts = np.unique(np.r_[below_all, statistics.quantiles(present, weights, _CUT_SHARES)])
+        n_bins = len(cuts) + 3
+    bins = _bins(values, cuts, n_bins)
+    return Histogram(at, cuts, np.bincount(bins, counts, n_bins).astype(float), _design_effect(bins, counts, rows))
+
+
+def _as_if_left_out(codes: Floats, column: Column, rows: Rows) -> Floats:
+    """A level that is listed only thanks to this row would be a new one to the others."""
+    levels, places, n_rows = np.unique(codes, return_inverse=True, return_counts=True)
+    is_listed = levels > OTHER
+    if column.has_pooled_levels:
+        is_marginal = n_rows == n_rows[is_listed].min(initial=len(codes))
+        is_marginal &= n_rows <= np.count_nonzero(codes == OTHER)
+    else:
+        is_marginal = (n_rows == 1) & (np.bincount(places, own_weights(rows)) == 0)
+    return np.where((is_listed & is_marginal)[places], OTHER, codes)
+
+
+def _design_effect(bins: Indices, counts: Floats, rows: Rows) -> float:
+    """The variance of a sum over groups, against what independent rows would give."""
+    if rows.groups is None:
+        return 1.0
+    _, groups = np.unique(rows.by_distinct(rows.groups), return_inverse=True)
+    deviations = bins - np.average(bins, weights=counts)
+    together = np.sum(np.bincount(groups, counts * deviations) ** 2)
+    apart = float(counts @ deviations**2)
+    return max(float(together) / (apart or 1.0), 1.0)
+
+
+def _answers_by_stratum(stack: Stack, engine: Engine) -> tuple[Floats, Floats]:
+    """Strata, and not one mean, since a classifier's priors may yet be changed."""
+    rows = stack.rows
+    sample = stack.rng().permutation(len(rows.points))[:_ANSWERED]
+    answers = np.vstack([stack.answers(engine, rows.points[part]) for part in np.array_split(sample, 10) if len(part)])
+    order = np.lexsort((answers.max(axis=1), answers.argmax(axis=1)))
+    strata = np.arange(len(order)) * np.clip(len(order) // 10, 1, _STRATA) // len(order)
+    weights = rows.weights[sample[order]]
+    totals = np.bincount(strata, weights)
+    means = stack.averaged(answers[order], Filled(answers, strata, weights / totals[strata]))
+    return np.maximum(means, -1e300), totals / totals.sum()
