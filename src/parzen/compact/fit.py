@@ -10,6 +10,7 @@ from parzen.compact.distil import distilled
 from parzen.compact.pooling import with_rare_levels_pooled
 from parzen.compact.stacks import Compact, CompactClassStack, CompactTargetStack
 from parzen.compact.summary import Summary
+from parzen.engine import Engine
 from parzen.errors import InputError
 from parzen.model.grouping import Fitted
 from parzen.model.history import History
@@ -26,6 +27,7 @@ from parzen.validation.observations import Observations
 from parzen.validation.repeats import own_weights
 
 _FEWEST_ROWS = 2 * LEAST_ROWS
+_ROUNDING = 1.5e-5
 
 
 def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request: Request, digest: str) -> Compact:
@@ -48,6 +50,16 @@ def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request:
     if isinstance(stack, TargetStack):
         stack = replace(stack, target_codes=fitted.model.target_codes)
     return _without_rows(stack, Summary.of(stack, request.engine, digest))
+
+
+def is_exact_in_float32(stack: Compact, engine: Engine) -> bool:
+    """To well within what ONNX must match. A very smooth fit has large coefficients that cancel."""
+    points = stack.schema.with_derived(stack.summary.prototypes)
+    narrow, wide = (stack.answers(replace(engine, dtype=np.dtype(dtype)), points) for dtype in (np.float32, float))
+    units = (
+        np.abs(wide).mean(axis=0) if stack.n_targets else 4.0
+    )  # a probability moves a quarter as far as its log odds
+    return bool((np.abs(narrow - wide) <= _ROUNDING * units).all())
 
 
 def _teacher(fitted: Fitted) -> Stack:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from parzen import progress
-from parzen.compact.fit import compacted
+from parzen.compact.fit import compacted, is_exact_in_float32
 from parzen.compact.stacks import Compact
 from parzen.engine import Engine, Floats, Indices
 from parzen.engine.blas import one_blas_thread
@@ -148,6 +148,8 @@ class SupervisedWindowEstimator(WindowEstimator):
         request = request_of(learner, model.rows, model.weight_unit)
         with self._reporting(), one_blas_thread():
             small = compacted(fitted_of(self), type(self).recipe, request, self.provenance_.digest)
+            if not is_exact_in_float32(small, request.engine):
+                self.dtype = "float64"
         update(self, Fitted(small, None))
         if hasattr(self, "look_"):
             self.look_ = self._plain_look()  # a frame's types may list every level

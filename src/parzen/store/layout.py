@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from parzen.average.experts import ClassAverage, TargetAverage
+from parzen.compact.stacks import CompactClassStack, CompactTargetStack
 from parzen.density.stack import DensityStack
 from parzen.engine import Basis
 from parzen.model.class_stack import ClassStack, Product, Spacings
@@ -47,6 +48,7 @@ from parzen.store.codecs import (
     OneOf,
     Record,
 )
+from parzen.store.compact_layout import summary
 from parzen.store.density_layout import density_expert
 from parzen.tables.calendar import Cycle
 from parzen.tables.columns import Column, Reason
@@ -288,6 +290,7 @@ EXTREMES = Record(Extremes, {"rows": INDICES, "targets": FLOATS})
 LEVEL = Record(Level, {"factors": FLOATS, "offsets": FLOATS})
 SPACINGS = Record(Spacings, {"distances": ANY_FLOATS, "intrinsic_dimensions": ANY_FLOATS})
 RADIAL = Record(Radial, {"n_neighbors": INTEGER, "degree": INTEGER, "power": INTEGER, "alpha": NUMBER})
+SUMMARY = summary(COORDINATES)
 DOUBT = Record(Doubt, {"curves": COORDINATES, "shares": FLOATS, "noise": NUMBER})
 ERRORS = Record(
     Errors,
@@ -386,11 +389,15 @@ def models(schema: Schema) -> dict[str, Codec]:
     by_target = Record(SeparateTargets, {"stacks": Many(WithSchema("GRNNRegressor", is_inner=True))})
     separate = stack(SeparateStack, OneOf({"separate-targets": by_target}), gaps=INDICES, **of_targets)
 
+    compact_targets = stack(CompactTargetStack, TARGET_EXPERT, summary=SUMMARY, **of_targets)
+
+    of_classes: dict[str, Codec] = {"padding": NUMBER, "product": Maybe(PRODUCT), "spacings": Maybe(SPACINGS)}
+    classes = stack(ClassStack, CLASS_EXPERT, **of_classes)
+    compact_classes = stack(CompactClassStack, CLASS_EXPERT, summary=SUMMARY, **of_classes)
+
     return {
-        "PNNClassifier": stack(
-            ClassStack, CLASS_EXPERT, padding=NUMBER, product=Maybe(PRODUCT), spacings=Maybe(SPACINGS)
-        ),
-        "GRNNRegressor": OneOf({"together": together, "separate": separate}),
+        "PNNClassifier": OneOf({"classes": classes, "compact": compact_classes}),
+        "GRNNRegressor": OneOf({"together": together, "separate": separate, "compact": compact_targets}),
         "ParzenDensity": stack(DensityStack, DENSITY_EXPERT),
         "SRDEClassifier": radial(ClassModel, temperature=NUMBER),
         "SRDERegressor": radial(ValueModel, targets=FLOATS),

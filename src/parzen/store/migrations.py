@@ -28,6 +28,8 @@ Contents = dict[str, Any]
 
 def current_model(contents: Contents) -> Contents:
     steps = (_from_version_1, _from_version_2)
+    if contents["version"] <= len(steps):
+        contents = contents | {"provenance": {"version": f"0.{contents['version']}.0"}}  # each had one release
     for step in steps[contents["version"] - 1 :]:
         contents = step(contents)
     return contents
@@ -59,7 +61,7 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
     history = stack["history"]
     is_density = "padding" not in stack and "target_range" not in stack
     is_learned = history is not None or (is_density and len(stack["experts"]) > 1)
-    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned, "backlogs": []}
+    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned, "backlogs": [], "kind": "classes"}
     stack["experts"] = _without_interactions_3(stack["experts"])
     stack["doubt"] = layout.DOUBT.dump(_doubt_3(stack))
 

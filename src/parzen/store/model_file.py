@@ -63,9 +63,9 @@ _SHAPE = Many(INTEGER)
 
 
 def save(model: Any, path: str | os.PathLike, *, origin: Origin | None = None, inputs: Collection[Any] = ()) -> None:
-    """Write a fitted estimator, training rows included. An existing file is replaced only by a complete one.
+    """Write a fitted estimator, with its training rows unless it is compact.
 
-    `inputs` are files that must not be replaced.
+    An existing file is replaced only by a complete one. `inputs` are files that must not be replaced.
     """
     write_archive(path, dump_estimator(model) | {"origin": _ORIGIN.dump(origin)}, inputs)
 
@@ -95,6 +95,7 @@ def dump_estimator(estimator: Any) -> dict[str, Any]:
     return {
         "estimator": name,
         "parameters": {key: PLAIN.dump(value) for key, value in _parameters(estimator).items()},
+        "provenance": estimator.provenance_._asdict(),
         "named_columns": hasattr(estimator, "feature_names_in_"),
         "classes": PLAIN.dump(getattr(estimator, "classes_", None)),
         "target_shape": Maybe(_SHAPE).dump(getattr(estimator, "target_shape_", None)),
@@ -123,7 +124,7 @@ def load_estimator(contents: dict[str, Any]) -> Any:
         if grouping.second is not None:
             models.append(grouping.second)
 
-    update(estimator, Fitted(model, grouping))
+    update(estimator, Fitted(model, grouping), version_=TEXT.load(contents["provenance"]["version"]))
     estimator.n_features_in_ = len(schema.columns)
     if BOOLEAN.load(contents["named_columns"]):
         estimator.feature_names_in_ = np.array([column.name for column in schema.columns], dtype=object)
