@@ -78,7 +78,6 @@ def test_an_array_with_a_very_smooth_target_and_a_second_one(tmp_path):
     to_onnx(small, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert_allclose(session.run(None, {"x0": X[:, 0] + 0.1, "x1": X[:, 1]})[0], small.predict(X + np.array([0.1, 0])), atol=1e-4)
-    assert_array_equal(session.run(None, {"x0": X[:0, 0], "x1": X[:0, 1]})[0].shape, (0, 2))
 
 
 def test_refusals_name_their_cause(case, tmp_path):

@@ -55,7 +55,8 @@ def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request:
 def is_exact_in_float32(stack: Compact, engine: Engine) -> bool:
     """To well within what ONNX must match. A very smooth fit has large coefficients that cancel."""
     points = stack.schema.with_derived(stack.summary.prototypes)
-    narrow, wide = (stack.answers(replace(engine, dtype=np.dtype(dtype)), points) for dtype in (np.float32, float))
+    narrow = stack.answers(replace(engine, dtype="float32"), points)
+    wide = stack.answers(replace(engine, dtype="float64"), points)
     units = (
         np.abs(wide).mean(axis=0) if stack.n_targets else 4.0
     )  # a probability moves a quarter as far as its log odds

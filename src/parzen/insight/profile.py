@@ -1,5 +1,6 @@
 """How the training rows fall into a few bins of each column. Drift is measured against it."""
 
+from parzen.validation.holdout import observations_in
 from dataclasses import dataclass
 from typing import Self
 
@@ -86,27 +87,31 @@ def _histogram(rows: Rows, at: int, counts: Floats) -> Histogram:
     if column.kind == "category":
         cuts = np.empty(0)
         n_bins = min(len(column.levels + column.later_levels), _LEVEL_BINS) + 2
-        values = _as_if_left_out(values, column, rows)
+        new_shares = _new_if_left_out(values, rows)
     else:
         present = values[is_present] if is_present.any() else np.zeros(1)
         weights = counts[is_present] if is_present.any() else np.ones(1)
         below_all = np.nextafter(present.min(), -np.inf)
         cuts = np.unique(np.r_[below_all, statistics.quantiles(present, weights, _CUT_SHARES)])
         n_bins = len(cuts) + 3
+        new_shares = np.zeros(len(values))
     bins = _bins(values, cuts, n_bins)
-    return Histogram(at, cuts, np.bincount(bins, counts, n_bins).astype(float), _design_effect(bins, counts, rows))
+    by_bin = np.bincount(bins, counts * (1 - new_shares), n_bins).astype(float)
+    by_bin[-2] += counts @ new_shares
+    return Histogram(at, cuts, by_bin, _design_effect(bins, counts, rows))
 
 
-def _as_if_left_out(codes: Floats, column: Column, rows: Rows) -> Floats:
-    """A level that is listed only thanks to this row would be a new one to the others."""
-    levels, places, n_rows = np.unique(codes, return_inverse=True, return_counts=True)
+def _new_if_left_out(codes: Floats, rows: Rows) -> Floats:
+    """Each row's chance that its level is listed only thanks to it, and so would be a new one in a batch.
+
+    That is so where a level has just the t rows that it needs. The chance is spread over about 2 sqrt(t) such counts.
+    """
+    levels, places = np.unique(codes, return_inverse=True)
+    n_rows = np.bincount(places, observations_in(rows.weights, own_weights(rows)))
     is_listed = levels > OTHER
-    if column.has_pooled_levels:
-        is_marginal = n_rows == n_rows[is_listed].min(initial=len(codes))
-        is_marginal &= n_rows <= np.count_nonzero(codes == OTHER)
-    else:
-        is_marginal = (n_rows == 1) & (np.bincount(places, own_weights(rows)) == 0)
-    return np.where((is_listed & is_marginal)[places], OTHER, codes)
+    needed = min(n_rows[is_listed].min(initial=np.inf), n_rows[levels == OTHER].sum() + 1)
+    width = np.ceil(2 * np.sqrt(needed)) - 1
+    return (is_listed & (n_rows < needed + width))[places] / width
 
 
 def _design_effect(bins: Indices, counts: Floats, rows: Rows) -> float:

@@ -61,11 +61,12 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
     history = stack["history"]
     is_density = "padding" not in stack and "target_range" not in stack
     is_learned = history is not None or (is_density and len(stack["experts"]) > 1)
-    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned, "backlogs": [], "kind": "classes"}
+    stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned, "backlogs": []}
     stack["experts"] = _without_interactions_3(stack["experts"])
     stack["doubt"] = layout.DOUBT.dump(_doubt_3(stack))
 
     n_values = sum(column["kind"] != "ignored" for column in schema["columns"])
+    stack["kind"] = "classes"
     if "target_range" in stack:
         target_range = FLOATS.load(stack["target_range"])
         n_values += target_range.shape[1]
