@@ -111,7 +111,7 @@ def test_subjects_words_and_several_targets(tmp_path):
     small = GRNNRegressor().fit(X, np.column_stack([y, X.dose])).compact()
     save(small, tmp_path / "small")
     assert b"P149" not in (tmp_path / "small").read_bytes()
-    assert not small.schema_.columns[2].reader.digests.size
+    assert small.schema_.columns[2].reader.digests.max() < 0
     new = pd.DataFrame({"subject": "new", "dose": 0.0, "remark": ["fine parcel, as note 1 says", "broken parcel"]})
     fine, broken = load(tmp_path / "small").predict(new)
     assert_allclose(fine - broken, [2, 0], atol=0.6)

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.base import is_classifier
 
 from parzen import GRNNRegressor, PNNClassifier, to_onnx
@@ -28,7 +28,9 @@ def assert_alike(model, X, folder):
     to_onnx(model, folder / "model.onnx")
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     for rows in X, X[:1]:
-        found = dict(zip([each.name for each in session.get_outputs()], session.run(None, feed(session, rows)), strict=True))
+        found = dict(
+            zip([each.name for each in session.get_outputs()], session.run(None, feed(session, rows)), strict=True)
+        )
         if is_classifier(model):
             assert_allclose(found["probabilities"], model.predict_proba(rows), atol=1e-4)
             assert np.mean(found["prediction"] == model.predict(rows)) > 0.995
@@ -77,7 +79,9 @@ def test_an_array_with_a_very_smooth_target_and_a_second_one(tmp_path):
     small = GRNNRegressor().fit(X, np.column_stack([np.sin(X[:, 0] * X[:, 1]), X[:, 0] ** 2])).compact()
     to_onnx(small, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    assert_allclose(session.run(None, {"x0": X[:, 0] + 0.1, "x1": X[:, 1]})[0], small.predict(X + np.array([0.1, 0])), atol=1e-4)
+    assert_allclose(
+        session.run(None, {"x0": X[:, 0] + 0.1, "x1": X[:, 1]})[0], small.predict(X + np.array([0.1, 0])), atol=1e-4
+    )
 
 
 def test_refusals_name_their_cause(case, tmp_path):

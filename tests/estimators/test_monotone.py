@@ -66,7 +66,13 @@ def test_dates_flags_and_repeated_subjects():
     subjects = np.repeat(np.arange(100), 6)
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1000, 600), "D")
     X = pd.DataFrame({"age": rng.uniform(20, 70, 100)[subjects], "day": days, "smokes": rng.choice(["no", "yes"], 600)})
-    y = X.age / 20 + rng.normal(size=100)[subjects] + (days.weekday > 4) - (X.smokes == "yes") + 0.1 * rng.normal(size=600)
+    y = (
+        X.age / 20
+        + rng.normal(size=100)[subjects]
+        + (days.weekday > 4)
+        - (X.smokes == "yes")
+        + 0.1 * rng.normal(size=600)
+    )
     model = GRNNRegressor(monotonic_cst={"age": 1, "day": 1, "smokes": 1}).fit(X, y)
     sweeps = {"age": np.sort(np.r_[X.age, X.age + 1e-3]), "day": days.sort_values(), "smokes": ["no", "yes"]}
     for name, values in sweeps.items():

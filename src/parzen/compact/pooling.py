@@ -66,7 +66,7 @@ def _pooled(column: Column, codes: Floats, sizes: Floats) -> tuple[Column, Float
 
 
 def _common_words_only(reader: Reader) -> Reader:
-    """And without the training cells' own scores."""
+    """The training cells' own scores give way to those of one usual cell, whose digest no text has."""
     lexicon = reader.lexicon
     sizes = np.abs(reader.weights[:-1]).max(axis=1) * np.sqrt(lexicon.counts) * (lexicon.counts >= LEAST_ROWS)
     largest = np.argsort(-sizes, kind="stable")[: _MOST_TEXT_WEIGHTS // reader.width]
@@ -75,6 +75,7 @@ def _common_words_only(reader: Reader) -> Reader:
         reader,
         lexicon=Lexicon(lexicon.buckets[kept], lexicon.counts[kept], lexicon.n_cells),
         weights=reader.weights[np.r_[kept, -1]],
-        digests=np.empty(0),
-        known=np.empty((0, reader.width)),
+        digests=np.array([-1.0]),
+        known=reader.offsets[None],
+        sizes=np.array([round(np.median(reader.sizes))]),
     )

@@ -1,6 +1,5 @@
 """How the training rows fall into a few bins of each column. Drift is measured against it."""
 
-from parzen.validation.holdout import observations_in
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,10 +11,10 @@ from parzen.memo import once_per_model
 from parzen.model.stack import Stack
 from parzen.model.stand_ins import Filled
 from parzen.tables import statistics
-from parzen.tables.columns import OTHER, Column
+from parzen.tables.columns import OTHER
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
-from parzen.validation.holdout import observation_counts
+from parzen.validation.holdout import observation_counts, observations_in
 from parzen.validation.repeats import own_weights
 
 _CUT_SHARES = np.r_[0.01, 0.025, 0.05, np.arange(1, 10) / 10, 0.95, 0.975, 0.99, 1]

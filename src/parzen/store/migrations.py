@@ -40,19 +40,19 @@ def _from_version_2(contents: Contents) -> Contents:
     if grouping is not None:
         second = grouping["for_new_groups"]
         if second:
-            second = _with_schema_3(second)
+            second = _with_schema_3(second, contents["estimator"])
         grouping = grouping | {"labels": np.empty(0), "second": second}
     origin = contents.get("origin")
     if origin:
         origin = origin | {"further_targets": [], "columns": []}
-    return _with_schema_3(contents) | {"version": 3, "grouping": grouping, "origin": origin}
+    return _with_schema_3(contents, contents["estimator"]) | {"version": 3, "grouping": grouping, "origin": origin}
 
 
-def _with_schema_3(contents: Contents) -> Contents:
+def _with_schema_3(contents: Contents, estimator: str) -> Contents:
     schema = _schema_3(contents["schema"])
     model = contents["model"]
     if "experts" in model:
-        model = _stack_3(model, schema)
+        model = _stack_3(model, schema) | {"kind": "classes" if estimator == "PNNClassifier" else "together"}
     return contents | {"schema": schema, "model": model}
 
 
@@ -66,7 +66,6 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
     stack["doubt"] = layout.DOUBT.dump(_doubt_3(stack))
 
     n_values = sum(column["kind"] != "ignored" for column in schema["columns"])
-    stack["kind"] = "classes"
     if "target_range" in stack:
         target_range = FLOATS.load(stack["target_range"])
         n_values += target_range.shape[1]
@@ -74,7 +73,7 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
         stack["edges"] = open_edges(target_range)
         stack["level"] = Level.unchanged(target_range.shape[1])._asdict()
         stack["extremes"] = extremes._asdict()
-        stack |= {"kind": "together", "target_codes": np.empty((0, 0)), "calibration": None}
+        stack |= {"target_codes": np.empty((0, 0)), "calibration": None}
     blank = History.blank(n_values)
     return stack | {"history": history or layout.HISTORY.dump(blank)}
 
