@@ -34,7 +34,7 @@ def test_text_cannot_become_a_formula(capsys):
     assert cells == ["'=name", *(f"'{formula}" for formula in formulas), *harmless]
 
 
-@pytest.mark.parametrize("name", ["o.csv", "o.parquet"])
+@pytest.mark.parametrize("name", ["o.csv", "o.parquet", "o.xlsx"])
 @pytest.mark.parametrize("failure", [InputError("bad row"), KeyboardInterrupt()])
 def test_a_failure_leaves_the_old_file(saved, tmp_path, name, failure):
     def batches():
@@ -68,7 +68,7 @@ def test_links_and_permissions_survive(saved, tmp_path):
     assert (link.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (True, "new", 0o600)
 
 
-@pytest.mark.parametrize(("name", "message"), [(".", "folder"), ("no/o.csv", "folder"), ("o.xlsx", "workbooks")])
+@pytest.mark.parametrize(("name", "message"), [(".", "folder"), ("no/o.csv", "folder"), ("o.xls", "Use .xlsx")])
 def test_impossible_outputs(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         write_table([FRAME], tmp_path / name)

@@ -1,11 +1,16 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
-from parzen import ParzenDensity
+from parzen import ParzenDensity, PNNClassifier
 from parzen.report import decision_plots, plots
+from parzen.report.decision_sections import effect_section
+from parzen.report.subject import Subject
 
 
 @pytest.fixture
@@ -87,3 +92,29 @@ def test_ranking_curves_by_hand(ax):
 def test_coverage_by_hand(ax):
     decision_plots.plot_coverage([0.5, 0.9], [[True, True], [False, True], [False, True], [False, False]], ax)
     assert ax.lines[0].get_xydata().tolist() == [[0.5, 0.25], [0.9, 0.75]]
+
+
+@pytest.mark.parametrize(("count", "remark"), [(8, ""), (11, "\n(the 8 commonest of 11 levels)")])
+def test_a_plot_says_when_it_shows_only_some_levels(count, remark):
+    levels = [f"level {at % count}" for at in range(120)]
+    table = pl.DataFrame({"kind": levels, "x": np.random.default_rng(0).normal(size=120)})
+    density = ParzenDensity().fit(table)
+    model = PNNClassifier(1.0).fit(table, table["x"] > 0)
+    (effect,) = effect_section(Subject(model, table, None, None, None), [0], {1: "Probability"}).plots
+    for draw in (
+        effect.draw,
+        partial(plots.plot_density, density, "kind"),
+        partial(plots.plot_class_densities, levels, None, "kind"),
+    ):
+        ax = Figure().add_subplot()
+        draw(ax)
+        assert (ax.get_xlabel(), len(ax.get_xticks())) == (f"kind{remark}", 8)
+    legend = plots.plot_density(density, ["x", "kind"], Figure().add_subplot()).get_legend()
+    assert legend.get_title().get_text() == f"kind{remark}"
+
+
+def test_a_plot_says_when_it_shows_only_some_classes_or_columns(ax):
+    plots.plot_class_densities(["a", "b"] * 10, np.arange(20) // 2, "kind", ax)
+    assert ax.get_legend().get_title().get_text() == "(the 8 commonest of 10 classes)"
+    plots.plot_relevance(np.full(25, 0.04), range(25), ax)
+    assert ax.get_xlabel().endswith("(the 20 largest of 25 columns)")

@@ -115,7 +115,7 @@ def _reason_columns(by_target: list[Reasons], names: list[str]) -> dict[str, Any
             columns[f"value_{suffix}"] = pl.Series(reasons.values[:, at].tolist(), dtype=pl.String)
             if reasons.expected is not None:
                 columns[f"expected_{suffix}"] = pl.Series(reasons.expected[:, at].tolist(), dtype=pl.String)
-            columns[f"effect_{suffix}"] = reasons.effects[:, at]
+            columns[f"effect_{suffix}"] = pl.Series(reasons.effects[:, at], nan_to_null=True)
     return columns
 
 

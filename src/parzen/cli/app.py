@@ -17,6 +17,10 @@ Costs = Annotated[
     str | None,
     Option(metavar="FILE", help="A table of costs: a row for each true class, a column for each prediction."),
 ]
+Threshold = Annotated[
+    list[str] | None,
+    Option(metavar="CLASS=P", help="Predict this class where its probability reaches P, like bad=0.2. Repeatable."),
+]
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -62,6 +66,7 @@ def fit(
     text: options.Text = None,
     priors: Priors = None,
     costs: Costs = None,
+    threshold: Threshold = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page, from held-out rows.")] = None,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -74,7 +79,8 @@ def fit(
     from parzen.cli.training import Roles
 
     roles = Roles(target or [], task, weight, group, ignore or [], categorical or [], text or [])
-    fit(data, reading, roles, method, bandwidth, Rule(priors, costs), output, report, Machine(device, jobs), as_json)
+    rule = Rule(priors, costs, threshold)
+    fit(data, reading, roles, method, bandwidth, rule, output, report, Machine(device, jobs), as_json)
 
 
 @app.command()
@@ -95,7 +101,7 @@ def predict(
             min=0,
             max=1000,
             metavar="K",
-            help="Add the K columns that moved the prediction most, or that a density finds oddest.",
+            help="Add the K columns that speak most for a class, move an amount most, or are oddest to a density.",
         ),
     ] = 0,
     coverage: Annotated[
@@ -109,6 +115,7 @@ def predict(
     ] = None,
     priors: Priors = None,
     costs: Costs = None,
+    threshold: Threshold = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Use a Dask cluster. The data and output are then folders.")
     ] = None,
@@ -124,7 +131,7 @@ def predict(
     from parzen.cli.terminal import note
 
     saved = SavedModel.load(model, Machine(device, jobs))
-    saved = Rule(priors, costs).applied_to(saved)
+    saved = Rule(priors, costs, threshold).applied_to(saved)
     extras = Extras(novelty, explain, coverage, quantile_levels(quantiles), reasons, group)
     extras.check(saved)
     predictor = Predictor(saved, reading, keep or [], extras)
@@ -147,6 +154,7 @@ def evaluate(
     ] = None,
     priors: Priors = None,
     costs: Costs = None,
+    threshold: Threshold = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page with plots.")] = None,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -158,7 +166,7 @@ def evaluate(
     from parzen.cli.rule import Rule
 
     saved = SavedModel.load(model, Machine(device, jobs))
-    saved = Rule(priors, costs).applied_to(saved)
+    saved = Rule(priors, costs, threshold).applied_to(saved)
     evaluate(saved, data, reading, target or [], report, as_json)
 
 
@@ -176,6 +184,7 @@ def compare(
     text: options.Text = None,
     priors: Priors = None,
     costs: Costs = None,
+    threshold: Threshold = None,
     rows: Annotated[int, Option(min=20, help="A longer table is sampled down to this many rows.")] = 20_000,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -188,7 +197,7 @@ def compare(
     from parzen.cli.training import Roles
 
     roles = Roles(target or [], task, weight, group, ignore or [], categorical or [], text or [])
-    compare(data, reading, roles, Rule(priors, costs), rows, Machine(device, jobs), as_json)
+    compare(data, reading, roles, Rule(priors, costs, threshold), rows, Machine(device, jobs), as_json)
 
 
 @app.command()

@@ -10,7 +10,7 @@ from parzen import progress
 from parzen.cli.evaluation import Evaluation, run_through
 from parzen.cli.models import SavedModel
 from parzen.cli.outcomes import ClassResults, TargetResults
-from parzen.cli.reporting import check_report, write_report
+from parzen.cli.reporting import Background, check_report, write_report
 from parzen.cli.terminal import counted, keyed_scores, note, say, show_json, show_table, show_warnings, working
 from parzen.errors import InputError, listed, quoted
 from parzen.io.options import ReadOptions
@@ -34,7 +34,8 @@ def evaluate(
         found = evaluation.found
         if report is not None:
             retitle("Drawing the report")
-            write_report(report, inputs, _about(saved, evaluation), evaluation.subject, found)
+            background = Background(_about(saved, evaluation), saved.origin, _ignored(saved))
+            write_report(report, inputs, background, evaluation.subject, found)
     for line in _caveats(saved, evaluation):
         note(line)
 
@@ -96,6 +97,20 @@ def _about(saved: SavedModel, evaluation: Evaluation) -> str:
     if evaluation.without_target:
         about += f" Left out {counted(evaluation.without_target, 'row')} without a target."
     return " ".join([about, *_caveats(saved, evaluation)])
+
+
+def _ignored(saved: SavedModel) -> dict[str, str]:
+    """The training table's columns that are neither inputs nor targets, and why."""
+    fitted = {column.name: column for column in saved.estimator.schema_.columns}
+    origin = saved.origin
+    in_file = [name for name in origin.columns if name not in origin.targets] if origin else []
+    ignored = {}
+    for name in dict.fromkeys([*in_file, *fitted]):
+        if name not in fitted:
+            ignored[name] = "left out of the fit, or used only as its weight or group"
+        elif fitted[name].kind == "ignored":
+            ignored[name] = fitted[name].note
+    return ignored
 
 
 def _show_scores(scores: dict[str, list[Score]], rows: int) -> None:

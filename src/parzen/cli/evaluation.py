@@ -91,7 +91,10 @@ def run_through(
     note_missing_targets(n_missing, first_missing)
     note_limited_targets(limited)
 
-    settings = {"priors": model.priors, "costs": DecisionRule.of_fitted(model).costs} if codes else {}
+    settings = {}
+    if codes:
+        costs = DecisionRule.of_fitted(model).costs
+        settings = {"priors": model.priors, "costs": costs, "thresholds": model.thresholds}
     found = Outcomes(targets, list(codes), joined(parts), np.concatenate(scored_rows), settings)
 
     truth = sample.frame[targets[0]].to_numpy() if codes else sample.frame.select(targets).to_numpy()

@@ -10,7 +10,7 @@ from parzen.cli.folds import Folds, grouping_note
 from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
 from parzen.cli.outcomes import Outcomes
-from parzen.cli.reporting import check_report, write_report
+from parzen.cli.reporting import Background, check_report, write_report
 from parzen.cli.rule import Rule
 from parzen.cli.terminal import (
     MOST_LINES,
@@ -73,6 +73,7 @@ def fit(
 
         retitle("Fitting")
         fit_model(model, training)
+        columns = _columns(model, training)
         origin = _origin(training)
         save(model, output, origin=origin, inputs=inputs)
 
@@ -88,11 +89,12 @@ def fit(
             retitle("Drawing the report")
             about = f"{_summary(model, training)} The figures are from {first.source}. {_FROM_A_FOLD}"
             found, subject = first.held_out
-            write_report(report, inputs, about, subject, found, [block for each in others for block in each.blocks])
+            ignored = {column.name: column.note for column in columns if column.role == "ignored"}
+            blocks = [block for each in others for block in each.blocks]
+            write_report(report, inputs, Background(about, origin, ignored), subject, found, blocks)
     if report is not None:
         note(f"Wrote {report}." if first.held_out else f"Did not write {report}. {first.basis}")
 
-    columns = _columns(model, training)
     wild_rows = training.rows[getattr(model, "wild_rows_", [])].tolist()
     _note_decisions(model, training)
     if as_json:

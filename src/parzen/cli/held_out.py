@@ -24,12 +24,13 @@ _SHOWN_ROWS = 5000
 
 
 class _FoldClassifier(NamedTuple):
-    """A fold's classifier under the user's priors and costs, among all the classes, of which it may lack some."""
+    """A fold's classifier under the user's rule, among all the classes, of which it may lack some."""
 
     fitted: Any
     classes_: Indices
     priors: Any
     costs: Floats | None
+    thresholds: dict[int, float]
     sizes: Floats  # of the classes, in the fold's training rows
 
     @classmethod
@@ -37,7 +38,9 @@ class _FoldClassifier(NamedTuple):
         weights = None if folds.weights is None else folds.weights[fitted]
         sizes = np.bincount(folds.y[fitted], weights, len(folds.classes)).astype(float)
         classes = np.arange(len(sizes))
-        return cls(model, classes, folds.settings.get("priors"), folds.settings.get("costs"), sizes)
+        by_label = folds.settings.get("thresholds") or {}
+        thresholds = {folds.classes.tolist().index(label): level for label, level in by_label.items()}
+        return cls(model, classes, folds.settings.get("priors"), folds.settings.get("costs"), thresholds, sizes)
 
     @property
     def rule(self) -> DecisionRule:
@@ -59,7 +62,7 @@ def held_out(
 ) -> tuple[Outcomes, Subject]:
     """The outcomes for `trial.held`, each from a fit on the rest of its split; and the last split's model."""
     groups = folds.groups if has_fit_parameter(estimator, "groups") else None
-    # A fold may lack a class, so its fit gets no priors or costs. `_FoldClassifier` applies them.
+    # A fold may lack a class, so its fit gets none of the user's rule. `_FoldClassifier` applies it.
     cleared = {name: None for name in folds.settings if name in estimator.get_params()}
     estimator = clone(estimator).set_params(**cleared)
     if reads_text(estimator):
@@ -86,7 +89,7 @@ def held_out(
 
 
 def _with_names(model: Any, folds: Folds) -> Any:
-    """With the user's own classes, priors and costs."""
+    """With the user's own classes and rule."""
     present = model.classes_
     model.classes_ = folds.classes[present]
 
@@ -96,7 +99,9 @@ def _with_names(model: Any, folds: Folds) -> Any:
     costs = folds.settings.get("costs")
     if costs is not None:
         costs = costs[np.ix_(present, present)]
-    return model.set_params(priors=priors, costs=costs)
+    by_label = folds.settings.get("thresholds") or {}
+    thresholds = {label: level for label, level in by_label.items() if label in model.classes_.tolist()}
+    return model.set_params(priors=priors, costs=costs, thresholds=thresholds)
 
 
 def scores_of(found: Outcomes, trial: Trial) -> list[Score]:

@@ -40,7 +40,8 @@ def impute(
             with blaming(batch.file):
                 gaps = _gaps_in(batch, model, draw, rng)
             counts.update({each.column.name: len(each.rows) for each in gaps})
-            yield _filled(batch, gaps, model)
+            filled = _filled(batch, gaps, model)
+            yield _with_numbers(filled, batch) if output.lower().endswith(".xlsx") else filled
 
     write_results(frames(), "Read", output, inputs, as_json)
     note(f"Filled {counted(counts.total(), 'gap')}" + (f", in {listed(list(counts))}." if counts else "."))
@@ -73,6 +74,24 @@ def _filled(batch: Batch, gaps: list[Gaps], model: Any) -> pl.DataFrame:
             column = filled_series(column, each)
         columns[names[name]] = column
     return pl.DataFrame(columns)
+
+
+def _with_numbers(filled: pl.DataFrame, batch: Batch) -> pl.DataFrame:
+    """A sheet cannot sum text. So a column of amounts becomes numbers, unless that would lose a unit or a limit."""
+    assert batch.whole is not None
+    cells, names = batch.whole
+    for read in batch.frame.select(pl.col(pl.Float64)):
+        name = names[read.name]
+        if cells[name].dtype == pl.String:
+            is_plain = _as_numbers(cells[name]).eq_missing(read) | read.is_null()
+            numbers = _as_numbers(filled[name])
+            if is_plain.all() and numbers.null_count() == filled[name].null_count():
+                filled = filled.with_columns(numbers)
+    return filled
+
+
+def _as_numbers(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
 
 
 def _texts(gaps: Gaps, column: pl.Series, spelling: Spelling) -> list[str]:

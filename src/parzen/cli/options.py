@@ -27,7 +27,7 @@ Group = Annotated[
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
 Categorical = Annotated[list[str] | None, Option(metavar="COLUMN", help="Read a column as categories. Repeatable.")]
 Text = Annotated[list[str] | None, Option(metavar="COLUMN", help="Read a column for its words. Repeatable.")]
-Output = Annotated[str, Option("--output", "-o", help=".csv, .tsv, .csv.gz or .parquet.")]
+Output = Annotated[str, Option("--output", "-o", help=".csv, .tsv, .csv.gz, .xlsx or .parquet.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 Device = Annotated[Literal["cpu", "cuda"], Option(help="Where to compute.", rich_help_panel=_MACHINE)]
 Jobs = Annotated[int | None, Option(min=1, help="Threads; by default, all cores.", rich_help_panel=_MACHINE)]

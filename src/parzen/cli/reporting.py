@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from parzen.cli.outcomes import ClassResults, Outcomes, TargetResults
-from parzen.errors import InputError
+from parzen.errors import InputError, listed
 from parzen.io.atomic import atomic_output, check_output
 from parzen.report.metrics import Score
 from parzen.report.subject import Subject
+from parzen.store.model_file import Origin
+
+
+class Background(NamedTuple):
+    """What a report says of how the model was made."""
+
+    about: str
+    origin: Origin | None
+    ignored: dict[str, str]  # columns of the training table, and why
 
 
 def check_report(report: str, inputs: list[str]) -> None:
@@ -19,10 +29,17 @@ def check_report(report: str, inputs: list[str]) -> None:
         raise InputError("--report names the web page to write", "Use a name like report.html", file=report)
 
 
+def source_line(origin: Origin | None) -> str:
+    """Where the model came from."""
+    return (
+        f"Training file: {origin.file}." if origin else "The model was saved from Python, and names no training file."
+    )
+
+
 def write_report(
     path: str,
     inputs: list[str],
-    about: str,
+    background: Background,
     subject: Subject,
     found: Outcomes,
     others: Sequence[tuple[str, list[Score]]] = (),
@@ -44,6 +61,11 @@ def write_report(
     rest[1:1] = [Section("Another estimate", basis, scores) for basis, scores in others]
 
     title = f"Predicting {', '.join(found.targets)}" if found.targets else "Density"
-    page = render(title, about, [first, *rest])
+    opening = [background.about, source_line(background.origin)]
+    if background.ignored:
+        opening.insert(1, f"The model ignores {listed(list(background.ignored))}.")
+        lines: list[Sequence[str]] = [["Column", "Why"], *background.ignored.items()]
+        rest.append(Section("Ignored columns", "A file to predict need not have these.", table=lines, text_columns=2))
+    page = render(title, opening, [first, *rest])
     with atomic_output(path, inputs) as stream:
         stream.write(page.encode())

@@ -56,8 +56,8 @@ class ShardedModel:
     bandwidth_: Floats
 
     def set_params(self, **parameters: Any) -> "ShardedModel":
-        """Change `priors`, `costs`, `dtype` or `device`, which need no new fit."""
-        fixed = parameters.keys() - {"priors", "costs", "dtype", "device"}
+        """Change `priors`, `costs`, `thresholds`, `dtype` or `device`, which need no new fit."""
+        fixed = parameters.keys() - {"priors", "costs", "thresholds", "dtype", "device"}
         if fixed:
             raise ValueError(f"{min(fixed)} cannot be changed in a sharded model. Call parzen.dask.fit again.")
         self.head.set_params(**parameters)

@@ -17,6 +17,7 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
 
     priors: Any
     costs: Any
+    thresholds: Any
     classes_: np.ndarray
 
     @on_a_snapshot
@@ -31,13 +32,14 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
         return self._in_batches(X, of_points, groups, are_light=True)
 
     def predict_proba(self, X: Any, *, groups: Any = None) -> Floats:
-        """Posteriors, in the order of `classes_`. Costs do not change them."""
+        """Posteriors, in the order of `classes_`. Costs and thresholds do not change them."""
         return np.exp(self.predict_log_proba(X, groups=groups))
 
     @on_a_snapshot
     def decision_function(self, X: Any, *, groups: Any = None) -> Floats:
         """Scores whose largest is the prediction: log posteriors or, with `costs`, minus the expected costs.
 
+        With `thresholds`, a class that has one scores log(posterior / threshold), and the likeliest other class 0.
         With two classes, the second's score less the first's: without costs, the log odds.
         """
         scores = self._scores(self.predict_log_proba(X, groups=groups))
@@ -45,7 +47,7 @@ class BayesClassifier(ClassifierMixin, TableEstimator):
 
     @on_a_snapshot
     def predict(self, X: Any, *, groups: Any = None) -> np.ndarray:
-        """The most probable class or, with `costs`, the one with the least expected cost."""
+        """The most probable class, unless `thresholds` or the least expected `costs` decide."""
         return self.decide(self.predict_log_proba(X, groups=groups))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

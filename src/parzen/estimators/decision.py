@@ -1,6 +1,7 @@
-"""Bayes' rule with the user's priors and costs."""
+"""Bayes' rule with the user's priors, costs and thresholds."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,20 +10,24 @@ from parzen.engine import Floats
 from parzen.errors import InputError, listed, quoted
 from parzen.model.sums import normalised
 
+_ROUNDING = 1e-12  # a probability that equals its threshold reaches it
+
 
 class DecisionRule(NamedTuple):
     log_factors: Floats  # (classes,): log(the user's prior / the training share)
     costs: Floats | None  # [true class, predicted class]
+    thresholds: dict[int, float]  # by the class's position
 
     @classmethod
     def of(cls, classifier: Any, classes: np.ndarray, shares: Floats | None = None) -> Self:
-        """Refuses priors or costs that do not suit the classes. Without their training `shares`, they are equal."""
+        """Refuses settings that do not suit the classes. Without their training `shares`, they are equal."""
         priors, costs = classifier.priors, classifier.costs
         if shares is None:
             shares = np.ones(len(classes))
         log_factors = np.zeros(len(classes)) if priors is None else _log_factors(priors, classes, shares)
         cost_matrix = None if costs is None else _cost_matrix(costs, classes)
-        return cls(log_factors, cost_matrix)
+        thresholds = {} if classifier.thresholds is None else _thresholds(classifier.thresholds, classes)
+        return cls(log_factors, cost_matrix, thresholds)
 
     @classmethod
     def of_fitted(cls, classifier: Any) -> Self:
@@ -32,8 +37,25 @@ class DecisionRule(NamedTuple):
         return normalised(log_joints + self.log_factors)
 
     def scores(self, log_posteriors: Floats) -> Floats:
-        """The largest is the decision: the log posteriors or, with costs, minus the expected costs."""
+        """The largest is the decision: the log posteriors or, with costs, minus the expected costs.
+
+        Thresholds overrule costs.
+        """
+        if self.thresholds:
+            return self._against_thresholds(log_posteriors)
         return log_posteriors if self.costs is None else -np.exp(log_posteriors) @ self.costs
+
+    def _against_thresholds(self, log_posteriors: Floats) -> Floats:
+        """log(posterior / threshold). For a class without one, the largest posterior of such classes stands in.
+
+        So the likeliest of those scores 0, and wins unless a threshold is reached.
+        """
+        places = list(self.thresholds)
+        others = np.delete(log_posteriors, places, axis=1)
+        likeliest = others.max(axis=1, keepdims=True, initial=np.finfo(float).min)
+        scores = log_posteriors - likeliest
+        scores[:, places] = log_posteriors[:, places] - np.log(list(self.thresholds.values())) + _ROUNDING
+        return scores
 
 
 def _log_factors(priors: Any, classes: np.ndarray, shares: Floats) -> Floats:
@@ -62,6 +84,20 @@ def _cost_matrix(costs: Any, classes: np.ndarray) -> Floats:
     if costs.shape != (count, count) or not np.isfinite(costs).all():
         raise InputError(f"costs must be a finite {count} x {count} matrix, as costs[true class, predicted class]")
     return costs
+
+
+def _thresholds(thresholds: Any, classes: np.ndarray) -> dict[int, float]:
+    if not hasattr(thresholds, "items"):
+        raise InputError("thresholds must map classes to probabilities", "Write it like {'bad': 0.2}")
+    labels = classes.tolist()
+    found = {}
+    for label, probability in thresholds.items():
+        if label not in labels:
+            raise InputError(f"thresholds names {label!r}", f"Name one of the classes: {listed(_sorted_texts(labels))}")
+        if not (isinstance(probability, Real) and 0 < float(probability) < 1):
+            raise InputError(f"a threshold must lie between 0 and 1, and {probability!r} does not")
+        found[labels.index(label)] = float(probability)
+    return found
 
 
 def _by_class(labelled: Any, classes: np.ndarray, name: str) -> list[Any]:

@@ -33,6 +33,8 @@ class SRDEClassifier(BayesClassifier, RadialEstimator):
         By default, the classes' shares of the training rows.
     costs : None or array of shape (classes, classes)
         `costs[i, j]` is the cost of predicting class j when i is true.
+    thresholds : None or mapping from labels to probabilities
+        Such a class is predicted where its probability reaches that; otherwise the likeliest of the other classes.
     dtype, n_jobs, random_state, device, verbose
         Shared by all estimators: see docs/api.md.
     """
@@ -50,6 +52,7 @@ class SRDEClassifier(BayesClassifier, RadialEstimator):
         standardize: bool = True,
         priors: Any = None,
         costs: Any = None,
+        thresholds: Any = None,
         dtype: str = "float32",
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -64,6 +67,7 @@ class SRDEClassifier(BayesClassifier, RadialEstimator):
         self.standardize = standardize
         self.priors = priors
         self.costs = costs
+        self.thresholds = thresholds
         self.dtype = dtype
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -1,4 +1,4 @@
-"""Writes results batch by batch, as CSV, TSV or Parquet."""
+"""Writes results batch by batch, as CSV, TSV, Parquet or an Excel workbook."""
 
 import gzip
 from collections.abc import Iterable, Iterator
@@ -12,6 +12,7 @@ from polars.io.plugins import register_io_source
 from parzen.errors import InputError
 from parzen.io.atomic import PathName, atomic_output
 from parzen.io.scratch import scratch_folder
+from parzen.io.xlsx_output import within_limits, write_workbook
 
 GROUP_CELLS = 500_000
 
@@ -22,14 +23,16 @@ _HARMLESS = r"^\s*(?:[-+]+|[-+](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%
 def write_table(batches: Iterable[pl.DataFrame], path: PathName = "-", inputs: Iterable[PathName] = ()) -> int:
     """Write at least one batch, all with the same columns, and return the number of rows.
 
-    The name gives the format: .parquet, .tsv, otherwise CSV; .gz compresses text. "-" is standard output.
+    The name gives the format: .xlsx, .parquet, .tsv, otherwise CSV; .gz compresses text. "-" is standard output.
     """
     name = Path(path).name.lower()
-    if name.endswith((".xlsx", ".xls", ".ods")):
-        raise InputError("workbooks cannot be written", "Use .csv, which spreadsheets open", file=path)
+    if name.endswith((".xls", ".xlsm", ".xlsb", ".ods", ".xlsx.gz")):
+        raise InputError("this kind of workbook cannot be written", "Use .xlsx", file=path)
     if name.endswith((".parzen", ".json", ".jsonl", ".html")):
-        raise InputError("is not a name for a table", "Use .csv, .tsv or .parquet", file=path)
+        raise InputError("is not a name for a table", "Use .csv, .tsv, .xlsx or .parquet", file=path)
     with atomic_output(path, inputs) as stream:
+        if name.endswith(".xlsx"):
+            return _write_xlsx(batches, stream, path)
         if name.endswith((".parquet", ".pq")):
             return _write_parquet(batches, stream)
         sink: Any = gzip.GzipFile("", "wb", 6, stream, mtime=0) if name.endswith(".gz") else nullcontext(stream)
@@ -60,23 +63,41 @@ def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: s
     return rows
 
 
+def _write_xlsx(batches: Iterable[pl.DataFrame], stream: IO[bytes], path: PathName) -> int:
+    # Cells are slow to write, so none is written before all are known to fit.
+    with scratch_folder() as folder:
+        parts, rows = _set_aside(within_limits(batches, path), folder)
+        write_workbook(_read_back(parts), stream, folder)
+    return rows
+
+
 def _write_parquet(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> int:
     # polars cannot append to a Parquet file, so the batches wait on disk.
+    with scratch_folder() as folder:
+        parts, rows = _set_aside(batches, folder)
+        schema = pl.scan_parquet(parts[-1], glob=False).collect_schema()
+        # A scan of all the parts would read far ahead; this source hands over one at a time.
+        source = register_io_source(lambda *_: _read_back(parts), schema=schema)
+        with _as_os_error():
+            source.sink_parquet(stream, row_group_size=max(1000, GROUP_CELLS // len(schema)))
+    return rows
+
+
+def _set_aside(batches: Iterable[pl.DataFrame], folder: Path) -> tuple[list[Path], int]:
+    """A file for each batch, and the number of rows."""
     rows = 0
     parts = []
-    with scratch_folder() as folder:
-        for number, batch in enumerate(batches):
-            parts.append(folder / f"{number}.parquet")
-            with _as_os_error():
-                batch.write_parquet(parts[-1], compression="lz4", statistics=False)
-            rows += len(batch)
-        # A scan of all the parts would read far ahead; this source hands over one at a time.
-        source = register_io_source(
-            lambda *_: (pl.read_parquet(part, glob=False) for part in parts), schema=batch.schema
-        )
+    for number, batch in enumerate(batches):
+        parts.append(folder / f"{number}.parquet")
         with _as_os_error():
-            source.sink_parquet(stream, row_group_size=max(1000, GROUP_CELLS // batch.width))
-    return rows
+            batch.write_parquet(parts[-1], compression="lz4", statistics=False)
+        rows += len(batch)
+    return parts, rows
+
+
+def _read_back(parts: list[Path]) -> Iterator[pl.DataFrame]:
+    for part in parts:
+        yield pl.read_parquet(part, glob=False)
 
 
 @contextmanager

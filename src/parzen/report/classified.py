@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import average_precision_score
@@ -36,6 +37,15 @@ def class_outcomes(logs: Floats, predicted: Indices, truth: Indices) -> list[np.
     n_ranked = n_classes if n_classes <= MOST_RANKED else 0
     ranked = logs[:, :n_ranked].clip(-1e30).astype(np.float32)
     return [truth, predicted, confidence, likelihood, squares, ranked]
+
+
+class Cost(NamedTuple):
+    """For each row: the model's, that of always making the cheapest guess, and the second less the first."""
+
+    mean: Score
+    baseline: Score
+    saving: Score
+    best_guess: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +129,7 @@ class Classified:
 
     def scores(self) -> list[Score]:
         return [
-            *self._cost(),
+            *self._cost_scores,
             self.accuracy,
             self.balanced_accuracy,
             Score("macro_f1", float(np.nanmean(self.by_class["f1"]))),
@@ -131,7 +141,7 @@ class Classified:
 
     def leading_scores(self) -> list[Score]:
         """Accuracy says little where one class is most of the rows, so there each class's recall comes first."""
-        scores = self._cost()
+        scores = self._cost_scores
         if self.is_uneven:
             scores += [self.recall(at) for at in self.rarest_first[:_MOST_RECALLS]]
             scores += self.ranking_scores or [self.balanced_accuracy]
@@ -191,12 +201,24 @@ class Classified:
     def _shares(self) -> Floats:
         return self.sizes / self.sizes.sum()
 
-    def _cost(self) -> list[Score]:
+    @cached_property
+    def cost(self) -> Cost | None:
+        """None without costs, or if they lack one of the rows' classes."""
         if self.costs is None or self.truth.max() >= len(self.costs):
-            return []
-        best_guess = (self._shares[: len(self.costs)] @ self.costs).argmin()
-        of_guessing = self._mean("baseline_cost", self.costs[self.truth, best_guess])
-        return [self._mean("mean_cost", self.costs[self.truth, self.predicted]), of_guessing]
+            return None
+        best_guess = int((self._shares[: len(self.costs)] @ self.costs).argmin())
+        of_model = self.costs[self.truth, self.predicted]
+        of_guessing = self.costs[self.truth, best_guess]
+        return Cost(
+            mean=self._mean("mean_cost", of_model),
+            baseline=self._mean("baseline_cost", of_guessing),
+            saving=self._mean("", of_guessing - of_model),
+            best_guess=self.classes[best_guess],
+        )
+
+    @property
+    def _cost_scores(self) -> list[Score]:
+        return [] if self.cost is None else [self.cost.mean, self.cost.baseline]
 
     def _mean(self, key: str, values: np.ndarray) -> Score:
         return mean_score(key, values, self.weights, self.groups)

@@ -1,26 +1,30 @@
 """The parts of a report that help to decide: thresholds, the columns' effects, intervals, and rows worked through."""
 
+import shlex
 from collections.abc import Iterable
+from decimal import ROUND_FLOOR, Decimal
 from functools import partial
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from sklearn.base import is_classifier
 
 from parzen.engine import Floats
 from parzen.errors import quoted
 from parzen.report import decision_plots as plots
-from parzen.report.classified import Classified
+from parzen.report.classified import LEAST_PROBABILITY, Classified
 from parzen.report.metrics import Score
 from parzen.report.page import Plot, Section
-from parzen.report.reasons import Reasons, reasons_for, training_targets
-from parzen.report.style import COLOURS
+from parzen.report.reasons import Reasons, reasons_for, reasons_for_and_against, training_targets
+from parzen.report.style import COLOURS, with_count
 from parzen.report.subject import Subject
 from parzen.report.verdict import COVERAGES
 from parzen.report.words import words_sentences
 from parzen.tables.table import label_texts
 
 _RECALLS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1.0)
+_HIGHEST_THRESHOLD = 1 - 2**-20  # --threshold takes none as high as 1
 _EFFECT_ROWS = 200
 _EFFECT_STEPS = 19
 _EFFECT_CLASSES = 4
@@ -37,41 +41,54 @@ def ranking_sections(classified: Classified) -> list[Section]:
     scores = classified.logs[:, labels]
     names = [classified.classes[at] for at in labels]
     curves = [("ROC curve", plots.plot_roc), ("Precision and recall", plots.plot_precision_recall)]
+    lines = _thresholds(classified, labels[0])
+    example = shlex.quote(f"{names[0]}={lines[len(lines) // 2][0]}")
+    some = _only_some_classes(len(labels), len(classified.ranked_classes), "rarest") if n_drawn > 1 else ""
     return [
         Section(
             "Choosing a threshold",
-            "To find more rows of a class, flag those whose probability passes a lower threshold. "
-            f"The table is for {quoted(names[0])}. Dashed lines are what guessing gives.",
+            "To find more rows of a class, flag those whose probability reaches a lower threshold. "
+            f"The table is for {quoted(names[0])}. Give your choice to parzen predict, evaluate or fit, "
+            f"like this: --threshold {example}. Dashed lines are what guessing gives.{some}",
             plots=[Plot(title, partial(plot, are_own, scores, names), (3.4, 3.0)) for title, plot in curves],
-            table=[
-                ["Threshold", "Flagged", "Recall", "Precision", "False alarms"],
-                *_thresholds(classified, labels[0]),
-            ],
+            table=[["Threshold", "Flagged", "Recall", "Precision", "False alarms"], *lines],
             text_columns=0,
         )
     ]
 
 
+def _only_some_classes(n_shown: int, total: int, which: str) -> str:
+    return f" Only the {n_shown} {which} of {total:,} classes are drawn." if n_shown < total else ""
+
+
 def _thresholds(classified: Classified, label: int) -> list[list[str]]:
+    """The figures are for each threshold as it is printed, so that --threshold gives the same."""
     own = classified.truth == label
     scores = classified.logs[:, label]
     weights = classified.row_weights
     cuts = -np.quantile(-scores[own], _RECALLS, weights=weights[own], method="inverted_cdf")
 
     lines = []
-    for cut in np.unique(cuts)[::-1]:
-        flagged = weights * (scores >= cut)
+    for threshold in sorted(set(map(_rounded_down, np.exp(cuts.astype(float)))), reverse=True):
+        flagged = weights * (scores >= np.log(threshold))
         share_flagged = flagged.sum() / weights.sum()
         recall = (flagged @ own) / (weights @ own)
-        precision = (flagged @ own) / flagged.sum()
+        precision = (flagged @ own) / (flagged.sum() or 1)
         false_alarms = (flagged @ ~own) / (weights @ ~own)
         percentages = [f"{share:.1%}" for share in (share_flagged, recall, precision, false_alarms)]
-        lines.append([f"{np.exp(float(cut)):.3g}", *percentages])
+        lines.append([str(threshold), *percentages])
     return lines
 
 
+def _rounded_down(probability: float) -> float:
+    """To three significant digits of its distance from 0 or 1, whichever is nearer."""
+    exact = Decimal(np.clip(probability, LEAST_PROBABILITY, _HIGHEST_THRESHOLD))
+    first_digit = min(exact, 1 - exact).adjusted()
+    return float(exact.quantize(Decimal(10) ** (first_digit - 2), ROUND_FLOOR))
+
+
 def effect_section(subject: Subject, leading: list[int], outputs: dict[int, str]) -> Section:
-    """`outputs` names the classes or the one target to draw."""
+    """`outputs` names the classes, from the commonest down, or the one target to draw."""
     shown = list(outputs)[:_EFFECT_CLASSES]
     names = [outputs[at] for at in shown]
     drawn = []
@@ -82,17 +99,28 @@ def effect_section(subject: Subject, leading: list[int], outputs: dict[int, str]
         values = _typical_values(column)
         if len(values):
             means = _mean_predictions(subject, values)[:, shown]
-            draw = partial(plots.plot_effect, values.to_numpy(), means, column.name, names)
+            draw = partial(_draw_effect, column, values, means, names)
             drawn.append(Plot(f"Effect of {column.name}", draw, (3.2, 2.0)))
     text = "The mean prediction if every row had that value. It shows what the model does, not what causes what."
-    return Section("Effects of the leading columns", text, plots=drawn)
+    some = _only_some_classes(len(shown), len(outputs), "commonest")
+    return Section("Effects of the leading columns", text + some, plots=drawn)
+
+
+def _draw_effect(column: pl.Series, values: pl.Series, means: Floats, outputs: list[str], ax: Axes) -> None:
+    plots.plot_effect(values.to_numpy(), means, column.name, outputs, ax)
+    if _has_levels(column):
+        ax.set_xlabel(with_count(ax.get_xlabel(), len(values), column.drop_nulls().n_unique()))
+
+
+def _has_levels(column: pl.Series) -> bool:
+    return not (column.dtype.is_numeric() or column.dtype.is_temporal())
 
 
 def _typical_values(column: pl.Series) -> pl.Series:
     present = column.drop_nulls().sort()
     if present.is_empty():
         return present
-    if column.dtype.is_numeric() or column.dtype.is_temporal():
+    if not _has_levels(column):
         quantiles = np.linspace(0.02, 0.98, _EFFECT_STEPS)
         places = (quantiles * len(present)).astype(int)
         return present.gather(places).unique(maintain_order=True)
@@ -150,7 +178,7 @@ def worked_classes(subject: Subject, focus: int) -> list[Section]:
         f"with {confidence[row]:.0%}, against {baseline[predicted[row]]:.0%} for an average row."
         for row in rows
     ]
-    reasons = reasons_for(model, subject.X[rows], _REASONS, predicted[rows])[0]
+    reasons = reasons_for_and_against(model, subject.X[rows], _REASONS, predicted[rows])
     return _worked(subject, chosen, _with_words(texts, subject, rows, predicted[rows]), reasons, None)
 
 
@@ -202,6 +230,9 @@ def _worked(
         numbers = subject.training_rows[positions]
 
     sections = []
+    bars = "The bars are its leading reasons."
+    if target is None:
+        bars = "Bars to the right speak for that answer, and those to the left against it."
     for at, (row, why) in enumerate(chosen.items()):
         cells = zip(reasons.columns[at], reasons.values[at], strict=True)
         names = [f"{name} = {value or 'a gap'}" for name, value in cells]
@@ -211,7 +242,7 @@ def _worked(
         sections.append(
             Section(
                 f"Row {subject.rows[row]}: {why}",
-                f"{texts[at]} The bars are its leading reasons, and the table has the examples that counted most.",
+                f"{texts[at]} {bars} The table has the examples that counted most.",
                 plots=[Plot("Reasons", draw, (2.6, 0.3 + 0.26 * len(names)))],
                 table=[[heading, "Its target", "Share"], *lines],
                 text_columns=0,

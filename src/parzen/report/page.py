@@ -40,7 +40,7 @@ class Section:
     lead: Sequence[str] = ()  # sentences that are set large
 
 
-def render(title: str, about: str, sections: Sequence[Section]) -> str:
+def render(title: str, opening: Sequence[str], sections: Sequence[Section]) -> str:
     environment = Environment(
         loader=PackageLoader("parzen.report", "."),
         autoescape=True,
@@ -50,7 +50,7 @@ def render(title: str, about: str, sections: Sequence[Section]) -> str:
         finalize=lambda value: printable(str(value)),
     )
     template = environment.get_template("page.html.jinja")
-    return template.render(title=title, about=about, sections=sections, picture=_picture)
+    return template.render(title=title, opening=opening, sections=sections, picture=_picture)
 
 
 def _picture(plot: Plot) -> str:

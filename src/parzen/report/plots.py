@@ -21,6 +21,7 @@ from parzen.report.style import (
     name_levels,
     tidy_ticks,
     wilson_interval,
+    with_count,
 )
 from parzen.tables.columns import Column
 
@@ -90,7 +91,8 @@ def plot_relevance(shares: ArrayLike, names: Sequence[Any], ax: Axes | None = No
     order = _largest(shares, MOST_BARS)[::-1]
     ax.barh(range(len(order)), shares[order], color=COLOURS[0])
     ax.set_yticks(range(len(order)), [label(names[at]) for at in order])
-    ax.set(xlabel="Share of the movement in predictions", xlim=(0, None))
+    ax.set_xlabel(with_count("Share of the movement in predictions", len(order), len(shares), "columns", "largest"))
+    ax.set_xlim(0, None)
     ax.locator_params("x", nbins=5)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
@@ -110,14 +112,16 @@ def plot_class_densities(
     classes = np.zeros(len(values), int) if labels is None else np.asarray(labels).astype(str)
     kinds, sizes = np.unique(classes, return_counts=True)
     kinds = np.sort(kinds[_largest(sizes, MOST_CURVES)])
+    n_levels = len(np.unique(values[present].astype(str))) if is_text else 0
 
     if present.any():
         by_class = [values[present & (classes == kind)] for kind in kinds]
         draw = _bars if is_text else _curves
         marks = draw(ax, values[present], by_class)
         if labels is not None:
-            ax.legend(marks, map(label, kinds), **LEGEND)
-    ax.set_xlabel(label(name, 60))
+            title = with_count("", len(kinds), len(sizes), "classes")
+            ax.legend(marks, map(label, kinds), title=title, **LEGEND)
+    ax.set_xlabel(with_count(label(name, 60), MOST_CURVES, n_levels))
     return ax
 
 
@@ -162,7 +166,7 @@ def plot_density(density: ParzenDensity, columns: Any = None, ax: Axes | None = 
     ax = axes_for(ax)
     grids = [_grid(density, at) for at in range(len(used))]
     heights = _heights(density, grids)
-    names = [label(column.name, 60) for column in used]
+    names = [_axis_name(column, grid) for column, grid in zip(used, grids, strict=True)]
     shown = [_as_shown(column, grid) for column, grid in zip(used, grids, strict=True)]
     are_levels = [column.kind == "category" for column in used]
     if are_levels == [True]:
@@ -210,6 +214,11 @@ def _heights(density: ParzenDensity, grids: list[np.ndarray]) -> np.ndarray:
     points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
     logs = density.model_.answers(engine_of(density), points.reshape(-1, len(grids)))
     return np.exp(logs).reshape(points.shape[:-1])
+
+
+def _axis_name(column: Column, grid: np.ndarray) -> str:
+    n_levels = len(column.levels + column.later_levels) if column.kind == "category" else 0
+    return with_count(label(column.name, 60), len(grid), n_levels)
 
 
 def _as_shown(column: Column, grid: np.ndarray) -> Any:

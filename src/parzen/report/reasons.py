@@ -10,9 +10,11 @@ from sklearn.base import is_classifier
 from parzen.engine import Floats, Indices
 from parzen.tables.table import level_text
 
+_ROUNDING = 1e-9  # an effect on a probability that is no larger is no reason
+
 
 class Reasons(NamedTuple):
-    """Each is (rows, reasons), with the largest effect of either sign first."""
+    """Each is (rows, reasons), with the leading one first."""
 
     columns: np.ndarray
     values: np.ndarray  # as text; None for a gap
@@ -21,22 +23,41 @@ class Reasons(NamedTuple):
 
 
 def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None = None) -> list[Reasons]:
-    """For each target, or for the probability of each row's class among `classes`."""
-    parts = model.contributions(X).parts.reshape(len(X), X.width, -1)
-    if classes is not None:
-        parts = np.take_along_axis(parts, classes[:, None, None], axis=2)
+    """For each target, the largest effects of either sign. Or, for each row's class among `classes`, those in favour.
+
+    Where fewer columns raise the class's probability, the other places hold None and NaN.
+    """
+    if classes is None:
+        parts = model.contributions(X).parts.reshape(len(X), X.width, -1)
+        return [_leading(model, X, effects, np.abs(effects), count) for effects in parts.transpose(2, 0, 1)]
+    on_class = _effects_on(model, X, classes)
+    columns, values, effects, _ = _leading(model, X, on_class, on_class, count)
+    is_for = effects > _ROUNDING
+    columns[~is_for] = None
+    values[~is_for] = None
+    return [Reasons(columns, values, np.where(is_for, effects, np.nan))]
+
+
+def reasons_for_and_against(model: Any, X: pl.DataFrame, count: int, classes: Indices) -> Reasons:
+    """The largest effects on each row's class, from the most in favour to the most against."""
+    on_class = _effects_on(model, X, classes)
+    columns, values, effects, _ = _leading(model, X, on_class, np.abs(on_class), count)
+    order = np.argsort(-effects, axis=1, kind="stable")
+    return Reasons(*(np.take_along_axis(field, order, axis=1) for field in (columns, values, effects)))
+
+
+def _effects_on(model: Any, X: pl.DataFrame, classes: Indices) -> Floats:
+    """(rows, columns): on the probability of each row's own class."""
+    return model.contributions(X).parts[np.arange(len(X)), :, classes]
+
+
+def _leading(model: Any, X: pl.DataFrame, effects: Floats, merits: Floats, count: int) -> Reasons:
+    """Each row's columns of the highest merit, among those in use."""
     used = np.unique(model.schema_.places)
+    order = used[np.argsort(-merits[:, used], axis=1, kind="stable")[:, :count]]
     names = np.array(X.columns, object)
     texts = np.column_stack([_as_text(column) for column in X])
-
-    found = []
-    for effects in parts.transpose(2, 0, 1):
-        sizes = np.abs(effects[:, used])
-        order = used[np.argsort(-sizes, axis=1, kind="stable")[:, :count]]
-        leading_texts = np.take_along_axis(texts, order, axis=1)
-        leading_effects = np.take_along_axis(effects, order, axis=1)
-        found.append(Reasons(names[order], leading_texts, leading_effects))
-    return found
+    return Reasons(names[order], np.take_along_axis(texts, order, axis=1), np.take_along_axis(effects, order, axis=1))
 
 
 def odd_cells(density: Any, X: pl.DataFrame, count: int) -> Reasons:

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from parzen.engine import Floats, Indices
-from parzen.errors import listed
+from parzen.errors import listed, quoted
+from parzen.estimators.decision import DecisionRule
 from parzen.report import plots
 from parzen.report.classified import Classified
 from parzen.report.decision_sections import (
@@ -47,6 +48,12 @@ def _leans_on(subject: Subject, shares: Floats) -> list[str]:
     return [f"It leans most on {listed(names)}."] if names else []
 
 
+def _thresholds_in_use(model: Any) -> list[str]:
+    names = label_texts(model.classes_)
+    thresholds = DecisionRule.of_fitted(model).thresholds
+    return [f"Its threshold for {quoted(names[at])} is a probability of {level}." for at, level in thresholds.items()]
+
+
 def class_sections(subject: Subject, classified: Classified, verdict: Verdict, priors: Any) -> list[Section]:
     model, X = subject.model, subject.X
     shares = relevance(model, X)
@@ -60,7 +67,6 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
     confusion = partial(plots.plot_confusion, classified.confusion, classified.classes)
     reliability = partial(plots.plot_reliability, classified.confidence, classified.truth == classified.predicted)
 
-    largest = f" Only the {plots.MOST_CURVES} largest classes are drawn." if count > plots.MOST_CURVES else ""
     pooled = " The last corner includes mistakes among the pooled classes." if count > plots.MOST_CLASSES else ""
     moved = " The priors have moved the probabilities off that line on purpose." if priors is not None else ""
 
@@ -73,7 +79,7 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
         drawn = {rarest: f"Probability of {names[rarest]}"}
 
     return [
-        _verdict_section([*verdict.findings, *_leans_on(subject, shares)], verdict),
+        _verdict_section([*verdict.findings, *_thresholds_in_use(model), *_leans_on(subject, shares)], verdict),
         Section("Scores", f"Lower is better for the log loss and the Brier score. {_ERRORS}", classified.scores()),
         Section(
             "Confusion matrix",
@@ -98,7 +104,7 @@ def class_sections(subject: Subject, classified: Classified, verdict: Verdict, p
         effect_section(subject, leading, drawn),
         Section(
             "Class densities",
-            f"The leading features in these rows, by true class.{largest}",
+            "The leading features in these rows, by true class.",
             plots=[_distribution(X[:, at], subject.truth) for at in leading],
         ),
         *worked_classes(subject, rarest),
@@ -165,7 +171,7 @@ def density_sections(
         texts = [f"{each[at]:,.4g}" for each in figures.values()]
         lowest.append([str(rows[at]), *texts])
 
-    first = f" Only the first {_DENSITY_COLUMNS} are drawn." if X.width > _DENSITY_COLUMNS else ""
+    first = f" Only the first {_DENSITY_COLUMNS} are drawn." if len(model.schema_.used) > _DENSITY_COLUMNS else ""
     is_normalised = hasattr(model, "marginal")
     caveat = "" if is_normalised else " This density is not normalised, so they are no likelihoods."
 

@@ -31,6 +31,13 @@ def label(value: Any, longest: int = 28) -> str:
     return text.replace("$", r"\$")
 
 
+def with_count(name: str, n_shown: int, total: int, kind: str = "levels", which: str = "commonest") -> str:
+    """An axis's or legend's name, which says so if only some of what there is has been drawn."""
+    if n_shown >= total:
+        return name
+    return f"{name}\n(the {n_shown} {which} of {total:,} {kind})".lstrip("\n")
+
+
 def name_levels(ax: Axes, names: list[str]) -> None:
     ax.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.errors import quoted
-from parzen.report.classified import Classified
+from parzen.report.classified import Classified, Cost
 from parzen.report.metrics import Score, mean_score
 
 NO_BETTER = "The model is no better than guessing"
@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
 
 
 def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
-    """`has_rule` says whether the user has set priors or costs, which move the probabilities or the decisions."""
+    """`has_rule` says whether the user has set priors, costs or thresholds, which move the decisions."""
     accuracy = classified.accuracy
     baseline = classified.baseline
     commonest = quoted(classified.classes[classified.sizes.argmax()])
@@ -34,10 +34,12 @@ def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
     name = quoted(classified.classes[rarest])
     rows = classified.by_class["rows"][rarest]
     recall = classified.recall(rarest)
+    cost = classified.cost
 
-    findings = [
+    findings = [] if cost is None else [_cost_finding(cost)]
+    findings.append(
         f"It is right on {accuracy.value:.1%} of the rows; always guessing {commonest} gives {baseline.value:.1%}."
-    ]
+    )
     if classified.n_present < 2:
         return Verdict(findings, [])
     if classified.is_uneven:
@@ -48,7 +50,8 @@ def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
 
     decides_well = _is_above(classified.balanced_accuracy, 1 / classified.n_present)
     ranks_well = bool(ranking) and _is_above(ranking[0], 0.5)
-    if not decides_well and not ranks_well:
+    saves = cost is not None and _is_above(cost.saving, 0)
+    if not (decides_well or ranks_well or saves):
         return Verdict(findings, [_no_better(len(classified.truth))])
 
     if not has_rule:
@@ -58,14 +61,25 @@ def class_verdict(classified: Classified, has_rule: bool) -> Verdict:
         findings.append(f"Its probabilities are {'too sure' if is_too_sure else 'not too sure'} on these rows.")
 
     warnings = []
-    if not decides_well:
+    if cost is not None and not saves:
+        warnings.append(
+            "It tells the classes apart, but at these costs its decisions are not clearly cheaper than always "
+            f"guessing {quoted(cost.best_guess)}."
+        )
+    if cost is None and not decides_well:
         warnings.append(f"Its ranking is of use, but its decisions are no better than guessing {commonest}.")
     if classified.is_uneven and recall.value < _POOR_RECALL and not has_rule:
         warnings.append(
             f"It misses most rows of {name}, since they are rare. To find more of them, at the price of more false "
-            "alarms, try --priors uniform, or say what each mistake costs with --costs."
+            "alarms, lower its --threshold, try --priors uniform, or say what each mistake costs with --costs."
         )
     return Verdict(findings, warnings)
+
+
+def _cost_finding(cost: Cost) -> str:
+    mean = Score("mean_cost", cost.mean.value)
+    baseline = Score("baseline_cost", cost.baseline.value)
+    return f"Its mean cost is {mean} a row; the cheapest single guess, {quoted(cost.best_guess)}, costs {baseline}."
 
 
 def regression_verdict(
@@ -74,7 +88,7 @@ def regression_verdict(
     squares, baseline_squares = _squared_errors(truth, predicted, weights)
     error = _rmse(squares, weights)
     baseline = _rmse(baseline_squares, weights)
-    findings = [f"Its typical error is {error}; always guessing the mean gives {baseline}."]
+    findings = [f"Its root-mean-square error is {error}; always guessing the mean gives {baseline}."]
     if not baseline.value:
         return Verdict(findings, [])
     if error.value < baseline.value and _beats_the_mean(truth, predicted, weights, groups):
