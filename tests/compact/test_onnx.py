@@ -72,6 +72,7 @@ def test_priors_costs_and_pairs_of_levels(tmp_path):
     small = PNNClassifier(priors="uniform", costs=[[0, 1], [3, 0]]).fit(X, y).compact()
     assert len(small.schema_.level_tables) >= 2
     assert_alike(small, X[:300].assign(b=np.roll(X.b, 1)[:300]), tmp_path)
+    assert_alike(small.set_params(thresholds={True: 0.8}), X[:300], tmp_path)
 
 
 def test_an_array_with_a_very_smooth_target_and_a_second_one(tmp_path):

@@ -8,6 +8,7 @@ import polars as pl
 from sklearn.base import is_classifier, is_regressor
 
 from parzen.cli.models import SavedModel, class_names, features_for
+from parzen.compact.stacks import Compact
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.model.grouping import check_told
@@ -121,13 +122,15 @@ def _reason_columns(by_target: list[Reasons], names: list[str]) -> dict[str, Any
 
 def _explanation_columns(model: Any, positions: Indices, shares: Floats, origin: Origin | None) -> dict[str, Any]:
     # Without a file to refer to, these are Python's positions, and are named so.
-    name = "row" if origin else "position"
+    name = "training_row" if origin else "training_position"
     rows = origin.rows[positions] if origin else positions
+    if isinstance(model.model_, Compact):
+        name, rows = "prototype", positions + 1
     targets = training_targets(model, positions) if is_classifier(model) or is_regressor(model) else None
 
     columns: dict[str, Any] = {}
     for at in range(rows.shape[1]):
-        columns[f"training_{name}_{at + 1}"] = rows[:, at]
+        columns[f"{name}_{at + 1}"] = rows[:, at]
         columns[f"share_{at + 1}"] = shares[:, at]
         if targets is not None:
             columns |= _by_target(f"training_target_{at + 1}", targets[:, at], origin.targets if origin else [])

@@ -64,6 +64,13 @@ def fit(
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     text: options.Text = None,
+    increasing: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN", help="The prediction, or the second class's probability, only rises with it. Repeatable."
+        ),
+    ] = None,
+    decreasing: Annotated[list[str] | None, Option(metavar="COLUMN", help="It only falls with it. Repeatable.")] = None,
     priors: Priors = None,
     costs: Costs = None,
     threshold: Threshold = None,
@@ -75,12 +82,14 @@ def fit(
     """Fit a model, and estimate how well it does on new rows."""
     from parzen.cli.fit import fit
     from parzen.cli.models import Machine
+    from parzen.cli.monotone import Monotone
     from parzen.cli.rule import Rule
     from parzen.cli.training import Roles
 
     roles = Roles(target or [], task, weight, group, ignore or [], categorical or [], text or [])
     rule = Rule(priors, costs, threshold)
-    fit(data, reading, roles, method, bandwidth, rule, output, report, Machine(device, jobs), as_json)
+    monotone = Monotone(increasing or [], decreasing or [])
+    fit(data, reading, roles, method, bandwidth, rule, monotone, output, report, Machine(device, jobs), as_json)
 
 
 @app.command()
@@ -260,6 +269,41 @@ def suggest(
 
     settings = {"goal": goal, "target": target and target - 1, "coverage": coverage}
     suggest(SavedModel.load(model, Machine()), rows, settings, candidates, reading, keep or [], output, as_json)
+
+
+@app.command()
+def compact(
+    model: options.Model,
+    output: Annotated[str, Option("--output", "-o", help="The model file to write; or an .onnx file.")],
+    prototypes: Annotated[
+        str | None, Option(metavar="FILE", help="Write a table of the prototypes that --explain then refers to.")
+    ] = None,
+    as_json: options.Json = False,
+    device: options.Device = "cpu",
+    jobs: options.Jobs = None,
+) -> None:
+    """Make a small model that holds no training row."""
+    from parzen.cli.compact import compact
+    from parzen.cli.models import Machine, SavedModel
+
+    compact(SavedModel.load(model, Machine(device, jobs)), output, prototypes, as_json)
+
+
+@app.command()
+@reads_a_table
+def drift(
+    model: options.Model,
+    data: options.Data,
+    reading: ReadOptions,
+    as_json: options.Json = False,
+    device: options.Device = "cpu",
+    jobs: options.Jobs = None,
+) -> None:
+    """Say whether a file's rows differ from the training rows, where, and how far the predictions have moved."""
+    from parzen.cli.drift import drift
+    from parzen.cli.models import Machine, SavedModel
+
+    drift(SavedModel.load(model, Machine(device, jobs)), data, reading, as_json)
 
 
 @app.command()

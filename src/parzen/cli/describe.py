@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen.cli.models import SavedModel, class_names
 from parzen.cli.terminal import counted, say, show_json, show_table, show_warnings
+from parzen.compact.stacks import Compact
 from parzen.errors import listed
 from parzen.tables.columns import Column
 
@@ -18,7 +19,9 @@ def describe(saved: SavedModel, as_json: bool) -> None:
     if as_json:
         show_json(facts)
         return
-    say(f"{facts['estimator']}, fitted on {counted(facts['rows'], 'row')}, which the file contains.")
+    held = "The file is compact, and holds none of them." if facts["compact"] else "The file contains them."
+    say(f"{facts['estimator']}, fitted on {counted(facts['rows'], 'row')} by parzen {facts['version']}. {held}")
+    say(f"Digest of the training data: {facts['digest']}")
     if saved.origin:
         say(f"Training file: {saved.origin.file}")
     if facts["targets"]:
@@ -45,6 +48,7 @@ def describe(saved: SavedModel, as_json: bool) -> None:
 def _facts(saved: SavedModel) -> dict[str, Any]:
     model, origin = saved.estimator, saved.origin
     record = model.model_
+    is_compact = isinstance(record, Compact)
     classes = []
     if saved.task == "classify":
         shares = zip(class_names(model), record.priors, strict=True)
@@ -52,7 +56,9 @@ def _facts(saved: SavedModel) -> dict[str, Any]:
     return {
         "estimator": type(model).__name__,
         "task": saved.task,
-        "rows": record.n_given,
+        "rows": record.summary.n_rows if is_compact else record.n_given,
+        "compact": is_compact,
+        **model.provenance_._asdict(),
         "training_file": origin and origin.file,
         "target": (origin and origin.target) or None,
         "targets": origin.targets if origin else [],

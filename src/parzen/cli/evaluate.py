@@ -34,7 +34,8 @@ def evaluate(
         found = evaluation.found
         if report is not None:
             retitle("Drawing the report")
-            background = Background(_about(saved, evaluation), saved.origin, _ignored(saved))
+            provenance = saved.estimator.provenance_
+            background = Background(_about(saved, evaluation), saved.origin, provenance, _ignored(saved))
             write_report(report, inputs, background, evaluation.subject, found)
     for line in _caveats(saved, evaluation):
         note(line)

@@ -9,6 +9,7 @@ from parzen import SRDEDensity, progress
 from parzen.cli.folds import Folds, grouping_note
 from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import TABLE_SUFFIXES, Machine, make_estimator, used_columns
+from parzen.cli.monotone import Monotone
 from parzen.cli.outcomes import Outcomes
 from parzen.cli.reporting import Background, check_report, write_report
 from parzen.cli.rule import Rule
@@ -50,6 +51,7 @@ def fit(
     method: str,
     bandwidth: str | None,
     rule: Rule,
+    monotone: Monotone,
     output: str,
     report: str | None,
     machine: Machine,
@@ -70,6 +72,7 @@ def fit(
         training = read_training(data, reading, roles)
         settings = rule.for_training(training)
         model = make_estimator(training.task, method, bandwidth, machine).set_params(**settings)
+        model = monotone.applied_to(model)
 
         retitle("Fitting")
         fit_model(model, training)
@@ -91,7 +94,7 @@ def fit(
             found, subject = first.held_out
             ignored = {column.name: column.note for column in columns if column.role == "ignored"}
             blocks = [block for each in others for block in each.blocks]
-            write_report(report, inputs, Background(about, origin, ignored), subject, found, blocks)
+            write_report(report, inputs, Background(about, origin, model.provenance_, ignored), subject, found, blocks)
     if report is not None:
         note(f"Wrote {report}." if first.held_out else f"Did not write {report}. {first.basis}")
 
@@ -121,6 +124,8 @@ def fit(
     show_table(["Column", "Role", "Read as"], columns, left=range(3))
     say()
     say(_summary(model, training))
+    for sentence in monotone.sentences(model):
+        say(sentence)
     for basis, scores in chain.from_iterable(estimate.blocks for estimate in estimates):
         say(basis)
         for score in scores:

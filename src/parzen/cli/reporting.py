@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from parzen.cli.outcomes import ClassResults, Outcomes, TargetResults
 from parzen.errors import InputError, listed
+from parzen.insight.provenance import Provenance
 from parzen.io.atomic import atomic_output, check_output
 from parzen.report.metrics import Score
 from parzen.report.subject import Subject
@@ -17,6 +18,7 @@ class Background(NamedTuple):
 
     about: str
     origin: Origin | None
+    provenance: Provenance
     ignored: dict[str, str]  # columns of the training table, and why
 
 
@@ -29,11 +31,10 @@ def check_report(report: str, inputs: list[str]) -> None:
         raise InputError("--report names the web page to write", "Use a name like report.html", file=report)
 
 
-def source_line(origin: Origin | None) -> str:
+def source_line(origin: Origin | None, provenance: Provenance) -> str:
     """Where the model came from."""
-    return (
-        f"Training file: {origin.file}." if origin else "The model was saved from Python, and names no training file."
-    )
+    source = f"Training file: {origin.file}." if origin else "The model was saved from Python, and names no file."
+    return f"{source} Fitted by parzen {provenance.version}, on data with the digest {provenance.digest}."
 
 
 def write_report(
@@ -61,7 +62,7 @@ def write_report(
     rest[1:1] = [Section("Another estimate", basis, scores) for basis, scores in others]
 
     title = f"Predicting {', '.join(found.targets)}" if found.targets else "Density"
-    opening = [background.about, source_line(background.origin)]
+    opening = [background.about, source_line(background.origin, background.provenance)]
     if background.ignored:
         opening.insert(1, f"The model ignores {listed(list(background.ignored))}.")
         lines: list[Sequence[str]] = [["Column", "Why"], *background.ignored.items()]

@@ -4,6 +4,7 @@ A shard's file is named by its contents and the head is replaced last, so an old
 the new one is. The workers and the client must see the folder at the same path.
 """
 
+import hashlib
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -46,7 +47,8 @@ def save(model: ShardedModel, folder: PathName) -> None:
         names = client.gather(written)
         if not _shard_files(folder).issuperset(names):
             raise InputError("lacks shards that the workers wrote", _SHARED, file=folder)
-        contents = dump_estimator(model.head) | {"shards": names, "bandwidth": model.bandwidth_}
+        contents: dict[str, Any] = dump_estimator(model.head) | {"shards": names, "bandwidth": model.bandwidth_}
+        contents["provenance"]["digest"] = hashlib.sha256(" ".join(names).encode()).hexdigest()
         write_archive(folder / HEAD, contents)
     except Exception:
         _clear(folder, but=older)

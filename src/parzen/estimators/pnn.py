@@ -35,6 +35,8 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         By default, the classes' shares of the training weight.
     costs : None or array of shape (classes, classes)
         `costs[i, j]` is the cost of predicting class j when i is true.
+    thresholds : None or mapping from labels to probabilities
+        Such a class is predicted where its probability reaches that; otherwise the likeliest of the other classes.
     text : None, False, list of columns, or mapping from columns to booleans
         By default, text is read where held-out rows show that it helps. A listed column is read as text in any
         case. False keeps a column, or all, from that.
@@ -56,6 +58,7 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         *,
         priors: Any = None,
         costs: Any = None,
+        thresholds: Any = None,
         text: Any = None,
         monotonic_cst: Any = None,
         dtype: str = "float32",
@@ -76,6 +79,7 @@ class PNNClassifier(BayesClassifier, SupervisedWindowEstimator):
         )
         self.priors = priors
         self.costs = costs
+        self.thresholds = thresholds
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, X_val: Any = None, y_val: Any = None

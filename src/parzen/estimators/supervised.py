@@ -166,6 +166,12 @@ class SupervisedWindowEstimator(WindowEstimator):
         table = self._plain_look().table(summary.prototypes, self.schema_)
         return Prototypes(table, summary.counts * self.model_.weight_unit, outcomes.copy())
 
+    @property
+    def bandwidth_(self) -> Floats:
+        if isinstance(getattr(self, "model_", None), Compact):
+            raise AttributeError("A compact model has no kernel average, and so no widths.")
+        return super().bandwidth_
+
     def _plain_look(self) -> Look:
         return Look.plain(self.schema_, "polars" if hasattr(self, "feature_names_in_") else "numpy")
 

@@ -126,7 +126,7 @@ class WindowEstimator(TableEstimator):
         ones are only summarised: by the typical step that counts as distance 1 in the first kernel average.
         """
         require_fitted(self)
-        return named_widths(self, self.model_.widths(self.model_.shards[0] if self.model_.shards else self.model_.rows))
+        return named_widths(self, self.model_.widths(self.model_.shards[0]))
 
     def _class_log_factors(self) -> Floats:
         return np.zeros(1)

@@ -96,8 +96,11 @@ def _histogram(rows: Rows, at: int, counts: Floats) -> Histogram:
         new_shares = np.zeros(len(values))
     bins = _bins(values, cuts, n_bins)
     by_bin = np.bincount(bins, counts * (1 - new_shares), n_bins).astype(float)
-    by_bin[-2] += counts @ new_shares
-    return Histogram(at, cuts, by_bin, _design_effect(bins, counts, rows))
+    moved = float(counts @ new_shares)
+    by_bin[-2] += moved
+    # Where levels were pooled, that number may be off by half, which is this many times a count's own variance.
+    unsure = moved**2 / counts.sum() if column.has_pooled_levels else 0.0
+    return Histogram(at, cuts, by_bin, _design_effect(bins, counts, rows) + unsure)
 
 
 def _new_if_left_out(codes: Floats, rows: Rows) -> Floats:

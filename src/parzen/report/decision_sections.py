@@ -222,7 +222,10 @@ def _worked(
     targets = training_targets(subject.model, positions)
     if target is not None:
         targets = targets[:, :, target]
-    if subject.training_rows is None:
+    if hasattr(subject.model, "prototypes_"):
+        heading = "Prototype"
+        numbers = positions + 1
+    elif subject.training_rows is None:
         heading = "Training position"
         numbers = positions
     else:

@@ -9,7 +9,7 @@ import spox.opset.ai.onnx.v18 as op
 from parzen.estimators.decision import DecisionRule
 from parzen.store.onnx.answers import answers
 from parzen.store.onnx.points import stored_values
-from parzen.store.onnx.tensor import Tensor, apply, looked_up
+from parzen.store.onnx.tensor import Tensor, apply, looked_up, where
 from parzen.tables.table import label_texts
 
 
@@ -30,7 +30,17 @@ def _decision(model: Any, probabilities: Tensor) -> dict[str, Tensor]:
     classes = model.classes_
     weighted = probabilities.reshape(-1, len(classes)) * np.exp(rule.log_factors)
     posteriors = weighted / weighted.sum(1, keepdims=True)
-    scores = posteriors if rule.costs is None else posteriors @ -rule.costs
+    scores = _scores(rule, posteriors, len(classes))
     labels = classes if classes.dtype.kind in "biuf" else np.array(label_texts(classes))
     prediction = looked_up(labels, apply(op.arg_max, scores, axis=1, keepdims=0))
     return {"prediction": prediction, "probabilities": posteriors}
+
+
+def _scores(rule: DecisionRule, posteriors: Tensor, n_classes: int) -> Tensor:
+    """In the order of `DecisionRule.scores`."""
+    if not rule.thresholds:
+        return posteriors if rule.costs is None else posteriors @ -rule.costs
+    thresholds = np.zeros(n_classes)
+    thresholds[list(rule.thresholds)] = list(rule.thresholds.values())
+    likeliest_other = apply(op.reduce_max, posteriors * (1.0 * (thresholds == 0)), [1])
+    return posteriors / where(thresholds > 0, thresholds * (1 - 1e-12), likeliest_other + 1e-300)
