@@ -96,3 +96,14 @@ def test_text_is_refused_by_name(tmp_path):
     small = PNNClassifier(text=["remark"]).fit(X, [0, 1] * 60).compact()
     with pytest.raises(InputError, match="column 'remark': is text"):
         to_onnx(small, tmp_path / "model.onnx")
+
+
+def test_whole_hours_and_ratios_of_whole_numbers_tie_as_in_python(tmp_path):
+    rng = np.random.default_rng(0)
+    hours = pd.to_timedelta(rng.integers(0, 20_000, 600), "h")
+    X = pd.DataFrame({"at": pd.Timestamp("2020-01-01") + hours})
+    X["rooms"], X["people"] = rng.integers(1, 25, (2, 600))
+    y = np.sin(X["at"].dt.hour / 4) + 3 * np.sin(4 * np.log(X.rooms / X.people)) + 0.2 * rng.normal(size=600)
+    small = GRNNRegressor().fit(X, y).compact()
+    assert small.schema_.pairs
+    assert_alike(small, X, tmp_path)

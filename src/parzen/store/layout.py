@@ -114,7 +114,7 @@ COLUMN = Record(
         "clock": CLOCK,
     },
 )
-CYCLE = Record(Cycle, {"source": INTEGER, "period": Choice(("day", "week", "year"))})
+CYCLE = Record(Cycle, {"source": INTEGER, "period": Choice(("day", "week", "year")), "is_rounded": BOOLEAN})
 PAIR = Record(Pair, {"first": INTEGER, "second": INTEGER, "factor": NUMBER, "floors": FLOATS})
 LEVEL_TABLE = Record(
     LevelTable, {"sources": INDICES, "keys": INDICES, "values": FLOATS, "reliabilities": FLOATS, "directions": FLOATS}

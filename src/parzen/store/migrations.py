@@ -109,7 +109,8 @@ def _doubt_3(stack: Contents) -> Doubt:
 def _schema_3(schema: Contents) -> Contents:
     spellings = [spelling | {"clock": "either", "missing": [], "zone": ""} for spelling in schema["spellings"]]
     columns = [_column_3(column) | {"reader": None, "n_cut": 0, "limits": ""} for column in schema["columns"]]
-    return schema | {"columns": columns, "spellings": spellings, "pairs": []}
+    cycles = [cycle | {"is_rounded": False} for cycle in schema["cycles"]]
+    return schema | {"columns": columns, "spellings": spellings, "cycles": cycles, "pairs": []}
 
 
 def _column_3(column: Contents) -> Contents:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from parzen.engine import Floats
+from parzen.tables.grain import to_grain
 
 Period = Literal["day", "week", "year"]
 
@@ -17,6 +18,7 @@ FIRST_WEEKDAY = 3  # 1 January 1970 was a Thursday
 class Cycle(NamedTuple):
     source: int  # the stored column of dates
     period: Period
+    is_rounded: bool = True  # not in a model file of version 2
 
     @property
     def width(self) -> int:
@@ -28,7 +30,8 @@ class Cycle(NamedTuple):
         if self.period == "week":
             return (seconds // _DAY + FIRST_WEEKDAY) % 7
         phase = seconds % SECONDS[self.period] / SECONDS[self.period]
-        return np.hstack([phase, np.cos(2 * np.pi * phase), np.sin(2 * np.pi * phase)])
+        waves = np.hstack([np.cos(2 * np.pi * phase), np.sin(2 * np.pi * phase)])
+        return np.hstack([phase, to_grain(waves) if self.is_rounded else waves])
 
 
 def cycles_in(points: Floats, source: int) -> list[Cycle]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen.checks import require
 from parzen.engine import Floats
+from parzen.tables.grain import to_grain
 
 _LARGEST = 1e100
 
@@ -29,7 +30,8 @@ class Pair(NamedTuple):
         values = points[:, [self.first, self.second]].clip(-_LARGEST, _LARGEST)
         if len(self.floors):
             values = logarithms(values, self.floors)
-        return values[:, :1] + self.factor * values[:, 1:]
+        combined = values[:, :1] + self.factor * values[:, 1:]
+        return to_grain(combined) if len(self.floors) else combined
 
     def formula(self, first: str, second: str) -> str:
         """In these names of its columns."""

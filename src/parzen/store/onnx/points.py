@@ -10,6 +10,7 @@ from parzen.tables import calendar, level_tables
 from parzen.tables.codes import are_codes, every_code
 from parzen.tables.columns import OTHER, Column
 from parzen.tables.encoding import AS_IT_IS, UNMARKED, Encoding
+from parzen.tables.grain import GRAIN
 from parzen.tables.pairs import Pair
 from parzen.tables.schema import Schema
 
@@ -53,7 +54,11 @@ def _cycle(cycle: calendar.Cycle, stored: Tensor) -> Tensor:
     period = calendar.SECONDS[cycle.period]
     phase = _modulo(seconds, period) / period
     cosine_and_sine = apply(op.sin, phase * (2 * np.pi) + np.array([np.pi / 2, 0]))
-    return joined([phase, cosine_and_sine], 1)
+    return joined([phase, _to_grain(cosine_and_sine)], 1)
+
+
+def _to_grain(values: Tensor) -> Tensor:
+    return apply(op.round, values / GRAIN) * GRAIN
 
 
 def _modulo(values: Tensor, period: float) -> Tensor:
@@ -64,7 +69,8 @@ def _pair(pair: Pair, stored: Tensor) -> Tensor:
     values = stored.columns([pair.first, pair.second])
     if len(pair.floors):
         values = apply(op.log, where(values <= 0.0, 0.0, values) + pair.floors)
-    return values @ np.array([[1.0], [pair.factor]])
+    combined = values.columns([0]) + values.columns([1]) * float(pair.factor)  # a matrix product rounds otherwise
+    return _to_grain(combined) if len(pair.floors) else combined
 
 
 def _level_means(schema: Schema, stored: Tensor) -> list[Tensor]:
