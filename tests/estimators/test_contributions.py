@@ -64,10 +64,11 @@ def test_sampled_orders_come_near_the_exact_values_and_add_up(kind, monkeypatch)
 
 def test_an_unused_column_gets_next_to_nothing():
     (X, y), (new, _) = table(1500, extra=1), table(40, extra=1, seed=1)
-    X, new = (each.assign(same=1.0, empty=np.nan) for each in (X, new))
+    y = y[X.b.notna()]  # the gaps are noise with long tails, a little of which any column can seem to explain
+    X, new = (each.dropna().assign(same=1.0, empty=np.nan) for each in (X, new))
     with pytest.warns(UserWarning, match="empty"):
         sizes = np.abs(GRNNRegressor().fit(X, y).contributions(new).parts).mean(axis=0)
-    assert sizes[3] < 0.05 * sizes[:3].min()
+    assert sizes[3] < 0.03 * sizes[:3].min()
     assert_array_equal(sizes[4:], 0)
 
 
