@@ -118,6 +118,13 @@ def test_a_code_in_a_column_is_a_gap(rng, code, n_coded):
     assert_allclose(found, [40, 44], atol=4 if n_coded == 1 else 1.5)
 
 
+@pytest.mark.parametrize("wild", [[1e9], [-1e9], [1e9, -1e6]])
+def test_a_wild_target_hides_no_codes(rng, wild):
+    x, y = near_twenty(rng, 400)
+    y[: 10 + len(wild)] = [-9999] * 10 + wild
+    assert abs(np.mean(GRNNRegressor().fit(x, y).predict(x) - 2 * x[:, 0])) < 0.5
+
+
 @pytest.mark.parametrize("n_coded", [1, 16, 21, 80])
 def test_a_code_in_the_target_is_a_gap(rng, n_coded):
     x, y = near_twenty(rng, 200)

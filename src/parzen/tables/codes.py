@@ -8,6 +8,8 @@ from parzen.engine import Floats
 
 _REPEATED_DIGIT = re.compile(r"-?(9{2,}(\.9*|\.25)?|8{4,}|7{4,})")  # -999.25 is the well logs' code
 _INTEGER_LIMITS = -(2**31), -(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1
+_MOST_WILD = 3  # values at each end; more are a part of the measurements
+_VALUES_FOR_A_WILD_ONE = 20
 
 
 def every_code() -> Floats:
@@ -37,9 +39,24 @@ def ranges_away(value: float, low: float, high: float) -> float:
 
 
 def measured_range(values: Floats) -> tuple[float, float]:
-    """The least and the greatest value that is neither a gap nor like a code."""
+    """The least and the greatest value that is no gap, not like a code, and not so wild that it would hide one."""
     measured = values[~np.isnan(values) & ~np.isin(values, _like_codes(values))]
-    return (float(measured.min()), float(measured.max())) if len(measured) else (0.0, 0.0)
+    if not len(measured):
+        return 0.0, 0.0
+    ordered = np.sort(measured)
+    return -_greatest_tame(-ordered[::-1]), _greatest_tame(ordered)
+
+
+def _greatest_tame(ordered: Floats) -> float:
+    """The greatest k values are wild if they lie over 10^k ranges of the rest beyond the next."""
+    most = min(_MOST_WILD, len(ordered) // _VALUES_FOR_A_WILD_ONE)
+    least = float(ordered[most])  # that end may be wild too
+    for count in range(most, 0, -1):
+        greatest = float(ordered[-count - 1])
+        jump = float(ordered[-count]) - greatest
+        if greatest > least and jump > 10**count * (greatest - least):
+            return greatest
+    return float(ordered[-1])
 
 
 def _like_codes(values: Floats) -> list[float]:
