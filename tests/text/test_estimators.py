@@ -244,3 +244,21 @@ def test_a_long_stream_keeps_learning_without_its_hashes(monkeypatch):
     assert not model.model_.backlogs[0].batches
     assert rmse(model.predict(new), truth) < 0.45
     assert coverage(model, new, truth) > 0.85
+
+
+def test_words_are_used_beside_a_column_that_leaves_few_errors():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=400)
+    X = topics(labels).assign(x=rng.normal(2.5 * labels))
+    model = PNNClassifier().fit(X[:80], labels[:80])
+    assert kinds(model) == ["text", "number"]
+    assert model.score(X[80:], labels[80:]) > 0.97
+
+
+@pytest.mark.parametrize("effect", [0, 2])
+def test_a_few_remarks_among_many_stock_answers_are_not_stored(tmp_path, effect):
+    X, y = reviews(600)
+    remarks = X["review"].where(X.index < 80, "none")
+    model = GRNNRegressor().fit(X.assign(review=remarks), X["size"] + effect * (y - X["size"]))
+    stored = stored_bytes(model, tmp_path)
+    assert not any(remark.encode() in stored for remark in remarks[:80])

@@ -33,6 +33,7 @@ _LEAST_SIGNIFICANCE_OF_SIZE = 2.0
 class FittedReader(NamedTuple):
     reader: Reader
     significance: float  # of what the held-out scores explain beyond the other columns
+    significance_alone: float  # of all that they explain
     stops: Stops
 
 
@@ -63,12 +64,14 @@ class TextColumn:
         truth = held_out(problem.targets, problem.folds)
         last = slice(-self.outputs.shape[1], None)
         beyond_others = significance(gains[:, last], truth[:, last], problem.counts)
+        first = slice(self.outputs.shape[1])
+        alone = significance(gains[:, first], truth[:, first], problem.counts)
 
         weights = start.weights + scales[:, None] * fits.coefficients
         weights = weights.astype(np.float16).astype(float)  # for the model file's size
         tells_size = start.tells_size or self._does_size_tell(truth[:, last] - gains[:, last], problem)
         reader = replace(self._with_cells(start, gains), weights=weights, tells_size=tells_size)
-        return FittedReader(reader, beyond_others, fits.stops)
+        return FittedReader(reader, beyond_others, alone, fits.stops)
 
     def scores_without_groups(self, fitted: FittedReader, groups: Floats) -> Floats:
         """(rows, scores) from folds of whole groups. A cell that several groups have goes with one of them."""

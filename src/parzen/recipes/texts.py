@@ -26,6 +26,7 @@ Wishes = Mapping[int, bool]
 """By the place of a column: whether the user wants it read as text, or never."""
 
 _LEAST_SIGNIFICANCE = 4.0  # held-out scores share their targets, so chance passes this more often than 4 would suggest
+_LEAST_SIGNIFICANCE_OF_GAIN = 1.0
 _LEAST_SIGNIFICANCE_OF_LEVELS = 2.0
 _FEWEST_LEVELS = 20  # fewer cannot be that significant
 _PROSE = 25.0  # n-grams for each row, in cells that do not recur: about ten letters
@@ -143,9 +144,11 @@ class _Table:
         is_all_there_is = is_alone and is_prose and source.backlog.reads_digits
         is_certain = source.is_forced or earlier is not None
         fitted = text.fit()
-        if not (is_certain or is_all_there_is or fitted.significance > _LEAST_SIGNIFICANCE):
-            return (_without_its_cells(column, text) if is_prose and column.levels else column), None
-        are_sentences = text.corpus.bags.sizes.mean() >= _SENTENCE
+        are_sentences = self._are_sentences(text)
+        if not (is_certain or is_all_there_is or _helps(fitted, column)):
+            if is_prose and column.levels:
+                return _without_its_cells(column, text), None
+            return (column.hashed() if are_sentences and column.levels else column), None
         if is_certain or is_prose or are_sentences or not column.levels:
             return self._as_text(column, source, text, fitted.reader), _Read(text, fitted)
         note = "; ".join(filter(None, [column.note, "a new level borrows from those spelled like it"]))
@@ -211,6 +214,11 @@ class _Table:
         cells = places_among(text.digests, text.corpus.digests)
         return bool(np.average(sizes[cells[cells >= 0]], weights=text.weights[cells >= 0]) >= _PROSE)
 
+    def _are_sentences(self, text: TextColumn) -> bool:
+        """Whether the different cells are long, however few rows have them. One that does not recur counts twice."""
+        is_single = ~np.isin(text.corpus.digests, self._recurring(text))
+        return bool(np.mean(text.corpus.bags.sizes * (1 + is_single)) >= _SENTENCE)
+
     def _as_text(self, column: Column, source: Source, text: TextColumn, reader: Reader | None) -> Column:
         """A cell that recurs is also a level, since its own rows have no part in its scores."""
         assert reader is not None
@@ -218,6 +226,16 @@ class _Table:
         has_gaps = bool(np.isnan(reader.of_known(text.digests)).any())
         column = Column.of_text(column.name, self._recurring(text), reader)
         return replace(column, has_gaps=has_gaps, note=note, n_cut=source.n_cut)
+
+
+def _helps(fitted: FittedReader, column: Column) -> bool:
+    """Strong other columns leave few errors on which to show a gain.
+
+    So less will do for text that is clearly no noise, and would otherwise be lost.
+    """
+    if column.is_identifier and fitted.significance_alone > _LEAST_SIGNIFICANCE:
+        return fitted.significance > _LEAST_SIGNIFICANCE_OF_GAIN
+    return fitted.significance > _LEAST_SIGNIFICANCE
 
 
 def _without_its_cells(column: Column, text: TextColumn) -> Column:
