@@ -136,3 +136,27 @@ def test_reasons_on_tiny_tables_and_mistakes():
         ParzenDensity("scott").fit(X).reasons(X)
     with pytest.raises(InputError, match="positive"):
         ParzenDensity().fit(X).reasons(X, 0)
+
+
+def test_new_records_in_many_skewed_columns_raise_no_extra_alarms():
+    rates = []
+    for seed in range(3):
+        X = np.random.default_rng(seed).lognormal(size=(560, 200))
+        model = ParzenDensity().fit(X[:60])
+        rates.append(np.mean(model.novelty(X[60:]) < 0.1))
+    assert np.mean(rates) < 0.12
+    X[:, 0] = 1e4
+    assert np.mean(model.novelty(X[60:]) < 0.1) > 0.95
+
+
+def test_a_town_in_the_wrong_country_is_found_among_many_columns():
+    rng = np.random.default_rng(0)
+    towns = rng.integers(12, size=1400)
+    countries = towns // 3
+    countries[:4] = (countries[:4] + 1) % 4
+    table = pd.DataFrame(rng.normal(size=(1400, 9))).add_prefix("x")
+    table["town"] = np.array(list("abcdefghijkl"))[towns]
+    table["country"] = np.array(list("wxyz"))[countries]
+    model = ParzenDensity().fit(table[:400])
+    assert (model.novelty(table[:4]) < 0.03).all()
+    assert 0.02 < np.mean(model.novelty(table[400:]) < 0.05) < 0.08

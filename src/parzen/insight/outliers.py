@@ -1,7 +1,7 @@
 """How unlike a density's rows a query is, as a p-value.
 
 No one view shows every outlier. A lone one has a low density, but several that resemble each other prop theirs up,
-and stand out only from the bulk of the rows. So there are five views, each scaled by how it varies among the training
+and stand out only from the bulk of the rows. So there are six views, each scaled by how it varies among the training
 rows. A row is as odd as its worst view makes it, and that is ranked among the training rows, each left out.
 """
 
@@ -12,6 +12,8 @@ import numpy as np
 from parzen.density.stack import DensityStack
 from parzen.engine import Engine, Floats, Indices, Mixture
 from parzen.insight.novelty import QUERIES, Matched, Ranking, TrainingRows
+from parzen.insight.pairings import Pairing, pairings_of, worst_shortfalls
+from parzen.insight.records import with_records_drawn_in
 from parzen.insight.remoteness import Bulk, even_windows
 from parzen.memo import once_per_model
 from parzen.model.coordinates import Coordinates
@@ -23,6 +25,7 @@ _TAIL = 0.93  # a view's unit runs from its median to this quantile, which a few
 _LEAST_UNIT = 0.2  # in nats or widths, since in a table of a few levels most rows tie
 _NEAREST_SHARE = 0.3  # the first view always counts, as the best for rows of a new kind
 _ISOLATION_SHARE = 0.5  # since clean tables have small, distinct clusters too
+_MISMATCH_SHARE = 0.5  # and one unit less, since rare but real pairs of levels are common
 _SCALE_PARAMETERS = 3.5  # in effect, for one column: a centre, a spread and some bends
 _TIE = 1e-3  # oddness this close is equal, as far as the engine can tell
 
@@ -35,9 +38,11 @@ class Views(NamedTuple):
     in_mixtures: Floats  # minus the log density
     without_crowd: Floats  # the same, without the parts that suit the point best
     isolation: Floats  # how much of the log density those parts give
+    mismatch: Floats  # how much more seldom than by chance two of its levels meet
 
     def oddness(self) -> Floats:
         worst = np.max([self.from_nearest, self.in_mixtures, self.as_one_of_a_crowd()], axis=0)
+        worst = np.maximum(worst, _MISMATCH_SHARE * self.mismatch - 1)
         softly_positive = np.logaddexp(0, 2 * self.from_nearest) / 2  # a tight crowd earns no credit
         return worst + _NEAREST_SHARE * softly_positive
 
@@ -62,6 +67,7 @@ class _Calibration(NamedTuple):
     coordinates: Coordinates
     mixture: Mixture
     bulk: Bulk | None
+    pairings: list[Pairing]
     training: TrainingRows
     scale: _Scale
     ranking: Ranking  # of minus the training rows' oddness
@@ -82,13 +88,14 @@ def p_values(stack: DensityStack, engine: Engine, queries: Floats) -> Floats:
 
 
 def scaled_views(stack: DensityStack, engine: Engine, queries: Floats) -> tuple[Views, Matched]:
-    coordinates, mixture, bulk, training, scale, _ = _calibration(stack, engine)
+    coordinates, mixture, bulk, pairings, training, scale, _ = _calibration(stack, engine)
     matched = training.matched(stack, queries)
-    points = coordinates(matched.queries)
+    queries = with_records_drawn_in(stack, matched.queries) if stack.is_learned else matched.queries
+    points = coordinates(queries)
     log_sums = engine.log_sums(mixture, points, matched.leave_out)[:, 0]
     from_nearest = np.log(stack.totals.sum()) - log_sums
     from_bulk = None if bulk is None else bulk.distances(engine, points, matched.leave_out)
-    views = _views(stack, matched.queries, matched.given, from_nearest, from_bulk)
+    views = _views(stack, pairings, queries, matched.given, from_nearest, from_bulk)
     if stack.is_learned:
         views = _as_if_in_training(views, stack, ~matched.is_training)
     return scale(views), matched
@@ -129,14 +136,20 @@ def _calibration(stack: DensityStack, engine: Engine) -> _Calibration:
     log_sums, _ = held_out_log_sums(engine, held_out, holdout)
     from_nearest = np.log(holdout.staying) - log_sums[:, 0]
 
-    views = _views(stack, holdout.points, given, from_nearest, from_bulk)
+    pairings = pairings_of(rows)
+    views = _views(stack, pairings, holdout.points, given, from_nearest, from_bulk)
     scale = _Scale.of(views, holdout.counts)
     ranking = Ranking.of(-scale(views).oddness(), holdout.counts)
-    return _Calibration(windows.coordinates, mixture, bulk, TrainingRows.of(rows), scale, ranking)
+    return _Calibration(windows.coordinates, mixture, bulk, pairings, TrainingRows.of(rows), scale, ranking)
 
 
 def _views(
-    stack: DensityStack, points: Floats, given: Indices, from_nearest: Floats, from_bulk: Floats | None
+    stack: DensityStack,
+    pairings: list[Pairing],
+    points: Floats,
+    given: Indices,
+    from_nearest: Floats,
+    from_bulk: Floats | None,
 ) -> Views:
     """The first stands in for any that the model lacks. It is infinite for a row that is left with no other."""
     from_nearest = np.minimum(from_nearest, 1e300)
@@ -147,4 +160,5 @@ def _views(
     whole, without_crowd = log_mean(by_expert, weights)
     # Normal scores pull any crowd in, and a straight scale throws every long tail out, so the middle one decides.
     middle = np.median(by_expert, axis=0)[1]
-    return Views(from_nearest, from_bulk, -whole, -middle, whole - without_crowd)
+    mismatch = worst_shortfalls(pairings, points, given >= 0) if pairings else from_nearest
+    return Views(from_nearest, from_bulk, -whole, -middle, whole - without_crowd, mismatch)
