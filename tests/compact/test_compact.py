@@ -142,3 +142,15 @@ def test_a_coarse_column_keeps_only_its_ends(count, seed):
     coarse = coarsened(column)
     assert_array_equal(np.intersect1d(coarse, column), [column.min(), column.max()])
     assert (np.diff(coarse[column.argsort()]) >= 0).all()
+
+
+def test_a_short_wide_table_is_taught_in_every_direction():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 100))
+    X[:, :20] += rng.normal(size=(500, 1))
+    y = X[:, :20].sum(axis=1) + 0.3 * rng.normal(size=500)
+    full = GRNNRegressor().fit(X[:80], y[:80])
+    small = full.compact()
+    assert loss(small, X[80:], y[80:]) < 1.4 * loss(full, X[80:], y[80:])
+    spreads = [np.median(each.predict(X[80:], return_std=True)[1]) for each in (small, full)]
+    assert spreads[0] > 0.7 * spreads[1]

@@ -37,6 +37,16 @@ def test_false_alarms_stay_at_the_level(count):
     assert count == 1 or np.mean(np.array(alarms) <= 0.8) > 0.1
 
 
+@pytest.mark.parametrize(("count", "unevenness"), [(30, 0), (600, 2)])
+def test_few_rows_or_uneven_weights_raise_few_alarms(count, unevenness):
+    alarms = []
+    for rng in map(np.random.default_rng, range(60)):
+        weights = rng.lognormal(0, unevenness, count)
+        model = GRNNRegressor(1.0).fit(table(count, rng), rng.normal(size=count), sample_weight=weights)
+        alarms.append(bool(model.drift(table(1000, rng)).columns))
+    assert np.mean(alarms) < 0.12
+
+
 def test_a_like_batch_is_quiet(model):
     found = [model.drift(table(2000, np.random.default_rng(seed))) for seed in range(1, 9)]
     assert sum(bool(each.columns) for each in found) <= 2

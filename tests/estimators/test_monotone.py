@@ -94,3 +94,13 @@ def test_dates_flags_and_repeated_subjects():
 def test_refusals(model, cause):
     with pytest.raises(InputError, match=cause):
         model.fit(table(60, 0)[0], np.arange(60) % 3)
+
+
+def test_a_detection_limit_takes_its_place_among_the_numbers():
+    rng = np.random.default_rng(0)
+    doses = rng.uniform(0, 3, 300)
+    X = pd.DataFrame({"dose": ["<0.5" if each < 0.5 else f"{each:.2f}" for each in doses]})
+    model = GRNNRegressor(monotonic_cst={"dose": 1}).fit(X, doses + 2 * (doses < 0.5) + rng.normal(0, 0.1, 300))
+    found = model.predict(pd.DataFrame({"dose": ["0.1", "<0.5", "0.5", "1", "3"]}))
+    assert np.diff(found).min() > -1e-12
+    assert found[-1] > found[0] + 0.5

@@ -22,7 +22,9 @@ from parzen.network.expert import Network
 from parzen.network.monotone import solved_with_signs, unit_signs
 from parzen.network.placing import places_of
 from parzen.network.ridge import NormalEquations
+from parzen.tables import statistics
 from parzen.targets.network import TargetNetwork
+from parzen.targets.quantiles import spreads_of
 from parzen.targets.stack import Level, TargetStack
 from parzen.targets.warp import warped
 
@@ -31,8 +33,18 @@ _NEIGHBOURS, _CANDIDATES = 7, 10_000
 _STEPS = -0.1, 0.7  # of the way to the neighbour
 _MOST_PENALTY, _PENALTY_SHARE = 3.0, 0.3  # of those that the noisy targets needed
 _STRANGERS = 0.1  # of the pairs are no neighbours, since new rows do not hug the training rows
+_LEAST_SHRINKAGE = 0.05  # below it the columns move as one, as in a spectrum, and a crossed row is nonsense
 _FLOOR = 1e-3  # under a probability, so that the units are not spent on the hopeless classes
 _LEAST_PRECISION = 0.03
+_ROWS_AT_ONCE = 2000
+_SPREADS = 500  # rows, at which the two models' spreads are compared
+
+
+class _MadeUp(NamedTuple):
+    """The same rows, as each model's points."""
+
+    for_student: Floats
+    for_teacher: Floats
 
 
 class _Lessons(NamedTuple):
@@ -48,39 +60,60 @@ def distilled(student: Stack, teacher: Stack, constraints: Constraints, engine: 
     """Both have the same given rows. The student keeps its units, and the calibration from its own held-out rows."""
     if isinstance(student.experts[0], LogisticNetwork):  # it is most of the full model already, and would gain nothing
         return student
-    for_student, for_teacher = _made_up_rows(student, teacher)
-    points = student.schema.with_derived(for_student)
-    parts = np.array_split(teacher.schema.with_derived(for_teacher), len(points) // 2000)
+    rows = _made_up_rows(student, teacher)
+    parts = np.array_split(rows.for_teacher, len(rows.for_teacher) // _ROWS_AT_ONCE)
     answers = np.vstack([teacher.answers(engine, part) for part in parts])
 
     network = student.experts[0].network
-    design = Design(engine, network.columns, points, network.boxes, network.kernels)
+    design = Design(engine, network.columns, rows.for_student, network.boxes, network.kernels)
     counts = student.rows.weights
     variables = Variables(student.schema, student.rows.points, counts, counts, None, constraints)
     lessons = _Lessons(design, answers, unit_signs(design, variables))
     if isinstance(student, TargetStack):
-        return _with_targets_taught(student, lessons)
+        assert isinstance(teacher, TargetStack)
+        return _no_surer(_with_targets_taught(student, lessons), teacher, engine, rows)
     assert isinstance(student, ClassStack)
     return _with_classes_taught(student, lessons)
 
 
-def _made_up_rows(student: Stack, teacher: Stack) -> tuple[Floats, Floats]:
-    """The same rows, as each one stores them. A level, or a number with few values, is either row's own."""
+def _made_up_rows(student: Stack, teacher: Stack) -> _MadeUp:
+    """A level, or a number with few values, is either row's own."""
     rng = student.rng()
     firsts, seconds = _neighbours(student, rng)
+    shape = len(firsts), len(student.schema.columns)
     steps = rng.uniform(*_STEPS, (len(firsts), 1))
-    is_seconds = rng.random((len(firsts), len(student.schema.columns))) < steps
+    draws = rng.random(shape)
+    is_crossed = rng.random((len(firsts), 1)) < _crossed_share(student)
+    steps = np.where(is_crossed, draws < 0.5, steps)
+    is_seconds = draws < steps
 
     def mixed(stack: Stack) -> Floats:
         schema, rows = stack.schema, stack.rows
         first, second = (rows.points[rows.merged_into[each], : len(schema.used)] for each in (firsts, seconds))
         has_few_values = np.array([len(np.unique(column)) <= FEW_LEVELS for column in first.T], bool)
         has_limits = np.array([bool(column.limits) for column in schema.used])
-        between = first + steps * (second - first)
+        between = first + steps[:, schema.places] * (second - first)
         is_swapped = schema.is_category | has_few_values | has_limits | np.isnan(between)
-        return np.where(is_swapped, np.where(is_seconds[:, schema.places], second, first), between)
+        either = np.where(is_seconds[:, schema.places], second, first)
+        return schema.with_derived(np.where(is_swapped, either, between))
 
-    return mixed(student), mixed(teacher)
+    return _MadeUp(mixed(student), mixed(teacher))
+
+
+def _crossed_share(student: Stack) -> float:
+    """Of the made-up rows, that take each column from either row.
+
+    Lines between a few rows leave most directions of a wide table untaught, and new rows lie in those. But crossing
+    breaks the columns' correlations, so it follows Ledoit and Wolf's shrinkage: the share of them that is chance.
+    """
+    from scipy.stats import rankdata  # slow to import, and a prediction does not need them
+    from sklearn.covariance import ledoit_wolf_shrinkage
+    from sklearn.preprocessing import scale
+
+    points = student.rows.points
+    sample = points[student.rng().permutation(len(points))[:_CANDIDATES], : len(student.schema.used)]
+    ranks = rankdata(np.nan_to_num(sample), axis=0)
+    return 0.5 * statistics.ramp(ledoit_wolf_shrinkage(scale(ranks)), _LEAST_SHRINKAGE, 1).item()
 
 
 def _neighbours(student: Stack, rng: np.random.Generator) -> tuple[Indices, Indices]:
@@ -154,3 +187,17 @@ def _with_targets_taught(student: TargetStack, lessons: _Lessons) -> TargetStack
     is_scaled = (student.edges[0] >= 0) & (reached > 0)
     factors = np.divide(wanted, reached, out=np.ones_like(wanted), where=is_scaled)
     return replace(student, experts=(expert,), level=Level(factors, (wanted - reached) * ~is_scaled))
+
+
+def _no_surer(student: TargetStack, teacher: TargetStack, engine: Engine, rows: _MadeUp) -> TargetStack:
+    """On a short table the network's own held-out errors flatter it. It cannot know more than its teacher."""
+
+    def spreads(stack: TargetStack, points: Floats) -> Floats:
+        return spreads_of(stack, engine, points[:_SPREADS])
+
+    ratios = spreads(teacher, rows.for_teacher) / spreads(student, rows.for_student).clip(1e-300)
+    factors = np.median(ratios, axis=0).clip(1).tolist()
+    calibration = student.calibration
+    assert calibration is not None
+    errors = [replace(own, unit=own.unit * factor) for own, factor in zip(calibration.errors, factors, strict=True)]
+    return replace(student, calibration=calibration._replace(errors=tuple(errors)))

@@ -10,6 +10,7 @@ from parzen.estimators.columns import place_of
 from parzen.estimators.state import is_learned
 from parzen.model.constraints import Constraints
 from parzen.tables.columns import Column
+from parzen.tables.restoring import without_limit_flags
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import BOOLEAN_LEVELS
@@ -59,9 +60,15 @@ def _check(column: Column, direction: Any) -> None:
 
 
 def with_monotone_values_kept(rows: Rows, constraints: Constraints) -> Rows:
-    """A query's 999 is taken at its word in a monotone column, unless that had codes for gaps in training."""
+    """A query's 999 is taken at its word in a monotone column, unless that had codes for gaps in training.
+
+    So is a detection limit, whose flag would put "<0.5" out of order with 0.5.
+    """
+    if not constraints.directions:
+        return rows
+    rows = without_limit_flags(rows, among=constraints.directions)
     columns = list(rows.schema.columns)
     for place in constraints.directions:
         if not columns[place].codes:
             columns[place] = replace(columns[place], low=0.0, high=0.0)
-    return replace(rows, schema=replace(rows.schema, columns=tuple(columns))) if constraints.directions else rows
+    return replace(rows, schema=replace(rows.schema, columns=tuple(columns)))

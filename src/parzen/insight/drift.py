@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from parzen.engine import Floats, Indices
-from parzen.insight.profile import Histogram, Profile
+from parzen.insight.profile import NEW_LEVELS, Histogram, Profile
 from parzen.tables.schema import Schema
 
 LEVEL = 0.05
@@ -48,7 +48,7 @@ def column_drift(profile: Profile, counts: list[Indices], schema: Schema) -> Dri
 
 def _tested(histogram: Histogram, of_batch: Indices, rng: np.random.Generator) -> tuple[float, float]:
     """The ratio, and its p-value. Chernoff's bound 2 exp(-G / 2) serves where deals cannot tell, or need not."""
-    pooled = np.round(histogram.counts).astype(np.intp) + of_batch
+    pooled = _of_training(histogram, of_batch) + of_batch
     parts = _parts(histogram)
     ratio = _largest_ratios(of_batch[None], pooled, parts).item() / histogram.design_effect
     bound = 2 * len(parts) * np.exp(-ratio / 2)
@@ -57,6 +57,14 @@ def _tested(histogram: Histogram, of_batch: Indices, rng: np.random.Generator) -
     deals = rng.multivariate_hypergeometric(pooled, int(of_batch.sum()), size=_DEALS)
     n_as_large = np.count_nonzero(_largest_ratios(deals, pooled, parts) >= ratio - 1e-9)
     return ratio, min((1 + n_as_large) / (1 + _DEALS), bound)
+
+
+def _of_training(histogram: Histogram, of_batch: Indices) -> Indices:
+    """In whole rows. The count of new levels is a forecast, and a batch that has fewer shows no drift by that."""
+    counts = histogram.counts.copy()
+    counts[NEW_LEVELS] = min(counts[NEW_LEVELS], counts.sum() * of_batch[NEW_LEVELS] / of_batch.sum())
+    below = np.round(np.cumsum(counts))  # bin by bin, rounding would lose every light one
+    return np.diff(below, prepend=0).astype(np.intp)
 
 
 def _parts(histogram: Histogram) -> Floats:

@@ -17,7 +17,11 @@ from parzen.tables.schema import Schema
 from parzen.validation.holdout import observation_counts, observations_in
 from parzen.validation.repeats import own_weights
 
+NEW_LEVELS = -2
+"""Their bin."""
+
 _CUT_SHARES = np.r_[0.01, 0.025, 0.05, np.arange(1, 10) / 10, 0.95, 0.975, 0.99, 1]
+_LEAST_IN_A_BIN = 8  # observations
 _LEVEL_BINS = 32  # more levels share them, since to pick the commonest would overstate those
 _ANSWERED, _STRATA = 20_000, 100
 
@@ -60,8 +64,10 @@ class Profile:
     @classmethod
     def of(cls, stack: Stack, engine: Engine) -> Self:
         rows = stack.rows
-        counts = observation_counts(rows.weights, own_weights(rows), None)
-        histograms = tuple(_histogram(rows, at, counts) for at in _watched(stack.schema))
+        own = own_weights(rows)
+        counts = observation_counts(rows.weights, own, None)
+        sizes = observations_in(rows.weights, own)
+        histograms = tuple(_histogram(rows, at, counts, sizes) for at in _watched(stack.schema))
         return cls(histograms, *_answers_by_stratum(stack, engine))
 
     def check_sizes(self, n_columns: int, n_outputs: int) -> None:
@@ -80,36 +86,46 @@ def _watched(schema: Schema) -> list[int]:
     return [at for at, kind in enumerate(kinds) if kind in ("number", "category") and not schema.is_score[at]]
 
 
-def _histogram(rows: Rows, at: int, counts: Floats) -> Histogram:
+def _histogram(rows: Rows, at: int, counts: Floats, sizes: Floats) -> Histogram:
+    """`counts` follow the rows' weights. `sizes` are their observations, whatever those weigh."""
     column, values = rows.schema.used[at], rows.points[:, at]
-    is_present = ~np.isnan(values)
     if column.kind == "category":
         cuts = np.empty(0)
         n_bins = min(len(column.levels + column.later_levels), _LEVEL_BINS) + 2
-        new_shares = _new_if_left_out(values, rows)
+        new_shares = _new_if_left_out(values, sizes)
     else:
-        present = values[is_present] if is_present.any() else np.zeros(1)
-        weights = counts[is_present] if is_present.any() else np.ones(1)
-        below_all = np.nextafter(present.min(), -np.inf)
-        cuts = np.unique(np.r_[below_all, statistics.quantiles(present, weights, _CUT_SHARES)])
+        cuts = _cuts(values, counts, sizes)
         n_bins = len(cuts) + 3
         new_shares = np.zeros(len(values))
     bins = _bins(values, cuts, n_bins)
     by_bin = np.bincount(bins, counts * (1 - new_shares), n_bins).astype(float)
     moved = float(counts @ new_shares)
-    by_bin[-2] += moved
+    by_bin[NEW_LEVELS] += moved
     # Where levels were pooled, that number may be off by half, which is this many times a count's own variance.
     unsure = moved**2 / counts.sum() if column.has_pooled_levels else 0.0
     return Histogram(at, cuts, by_bin, _design_effect(bins, counts, rows) + unsure)
 
 
-def _new_if_left_out(codes: Floats, rows: Rows) -> Floats:
+def _cuts(values: Floats, counts: Floats, sizes: Floats) -> Floats:
+    """They must not close in on one row, or on a heavy one: no batch would fill so narrow a bin."""
+    is_present = ~np.isnan(values)
+    if not is_present.any():
+        return np.zeros(1)
+    present = values[is_present]
+    n_steps = max(counts[is_present].sum() // _LEAST_IN_A_BIN, 2)
+    shares = np.round(_CUT_SHARES * n_steps) / n_steps
+    quantiles = statistics.quantiles(present, sizes[is_present], shares[shares > 0])
+    below_all = np.nextafter(present.min(), -np.inf)
+    return np.unique(np.r_[below_all, quantiles])
+
+
+def _new_if_left_out(codes: Floats, sizes: Floats) -> Floats:
     """Each row's chance that its level is listed only thanks to it, and so would be a new one in a batch.
 
     That is so where a level has just the t rows that it needs. The chance is spread over about 2 sqrt(t) such counts.
     """
     levels, places = np.unique(codes, return_inverse=True)
-    n_rows = np.bincount(places, observations_in(rows.weights, own_weights(rows)))
+    n_rows = np.bincount(places, sizes)
     is_listed = levels > OTHER
     needed = min(n_rows[is_listed].min(initial=np.inf), n_rows[levels == OTHER].sum() + 1)
     width = np.ceil(2 * np.sqrt(needed)) - 1

@@ -1,6 +1,6 @@
 """The user's table again, from stored rows, so that a model can be fitted afresh."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -78,13 +78,16 @@ def with_last_rows(whole: RawTable, last: RawTable, columns: list[int]) -> RawTa
     return replace(whole, values=values, kinds=kinds, levels=levels, declared=declared, limited=limited)
 
 
-def without_limit_flags(rows: Rows) -> Rows:
-    """For a density, in which a limit is a value that many rows share."""
+def without_limit_flags(rows: Rows, among: Container[int] | None = None) -> Rows:
+    """A limit becomes a value that many rows share. `among` are places of the user's columns; by default, all."""
     schema = rows.schema
-    flagged = [at for at, column in enumerate(schema.used) if column.limits == "flagged"]
-    if not flagged:
+    columns = tuple(
+        replace(column, limits="unflagged") if column.limits and (among is None or place in among) else column
+        for place, column in enumerate(schema.columns)
+    )
+    changed = [at for at, place in enumerate(schema.places) if columns[place].limits != schema.columns[place].limits]
+    if not changed:
         return rows
     points = rows.points.copy()
-    points[:, flagged] = without_marks(points[:, flagged])
-    columns = tuple(replace(column, limits="unflagged") if column.limits else column for column in schema.columns)
+    points[:, changed] = without_marks(points[:, changed])
     return rows.with_points(points, replace(schema, columns=columns))
