@@ -160,3 +160,10 @@ def test_a_town_in_the_wrong_country_is_found_among_many_columns():
     model = ParzenDensity().fit(table[:400])
     assert (model.novelty(table[:4]) < 0.03).all()
     assert 0.02 < np.mean(model.novelty(table[400:]) < 0.05) < 0.08
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "Asia/Kolkata", "dateutil/Asia/Kolkata"])
+def test_an_expected_time_is_in_the_tables_zone(zone):
+    table = pd.DataFrame({"at": pd.date_range("2020", periods=60, freq="7h", tz=zone)})
+    expected = ParzenDensity().fit(table).reasons(table[:1], k=1).expected.item()
+    assert expected.utcoffset() == pd.Timedelta("5h 30min")

@@ -13,7 +13,7 @@ import numpy as np
 from parzen.engine import Floats, Indices
 from parzen.tables.columns import Column
 from parzen.tables.limits import without_marks
-from parzen.tables.looks import Look, Type
+from parzen.tables.looks import Look, Type, zone_called
 from parzen.tables.schema import Schema
 from parzen.tables.spelling import clock_text
 from parzen.tables.table import BOOLEAN_LEVELS, in_memory, level_text, parse_date, parse_number
@@ -79,7 +79,8 @@ def as_cells(
         ]
     elif column.kind == "date":
         if example is None:
-            example = _EPOCH if column.clock == "zoned" else _EPOCH.replace(tzinfo=None)
+            zone = zone_called(fitted_type.zone) if column.clock == "zoned" else None
+            example = _EPOCH.replace(tzinfo=zone)
         cells = [_date_like(seconds, example) for seconds in distinct.tolist()]
     else:
         if example is None and fitted_type.name.lower().startswith(("timedelta", "duration")):

@@ -206,10 +206,16 @@ def _values(column: Column, stored: Floats, kind: Type) -> np.ndarray:
     return dates
 
 
-def _in_zone(dates: np.ndarray, name: str, as_text: bool) -> np.ndarray:
+def zone_called(name: str) -> datetime.tzinfo | None:
+    """By the name that a `Type` has for it."""
     offset = name.removeprefix("UTC")
-    is_offset = offset.startswith(("+", "-"))
-    zone = datetime.datetime.strptime(offset, "%z").tzinfo if is_offset else ZoneInfo(name.removeprefix("dateutil/"))
+    if offset.startswith(("+", "-")):
+        return datetime.datetime.strptime(offset, "%z").tzinfo
+    return ZoneInfo(name.removeprefix("dateutil/")) if offset else datetime.UTC
+
+
+def _in_zone(dates: np.ndarray, name: str, as_text: bool) -> np.ndarray:
+    zone = zone_called(name)
     a_day_inside = np.datetime64("0001-01-02"), np.datetime64("9999-12-31")
     stamps = [
         each and each.replace(tzinfo=datetime.UTC).astimezone(zone) for each in dates.clip(*a_day_inside).tolist()
