@@ -104,3 +104,9 @@ def test_a_detection_limit_takes_its_place_among_the_numbers():
     found = model.predict(pd.DataFrame({"dose": ["0.1", "<0.5", "0.5", "1", "3"]}))
     assert np.diff(found).min() > -1e-12
     assert found[-1] > found[0] + 0.5
+
+
+def test_an_identifier_is_refused():
+    X, y, _ = table(200, 0)
+    with pytest.raises(InputError, match="column 'name': is ignored as an identifier"):
+        GRNNRegressor(monotonic_cst={"name": 1}).fit(X.assign(name=[f"n{at}" for at in X.index]), y)

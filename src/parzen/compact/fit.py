@@ -27,7 +27,7 @@ from parzen.validation.observations import Observations
 from parzen.validation.repeats import own_weights
 
 _FEWEST_ROWS = 2 * LEAST_ROWS
-_ROUNDING = 1.5e-5
+_ROUNDING = 1.5e-5  # at the prototypes, which leaves room for 1e-4 at any row
 
 
 def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request: Request, digest: str) -> Compact:
@@ -45,7 +45,8 @@ def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request:
     rows = with_rare_levels_pooled(rows, kept_whole=list(request.constraints.directions))
     stack = recipe(rows, replace(request, constraints=replace(request.constraints, is_compact=True)))
     if not isinstance(stack.experts[0], NetworkExpert):
-        raise InputError("too little varies in these rows for a compact model to be learned")
+        cause = "too little varies in these rows for a compact model to be learned"
+        raise InputError(cause, "It needs targets that vary, and five or more different settings of the columns")
     stack = distilled(stack, teacher, request.constraints, request.engine)
     if isinstance(stack, TargetStack):
         stack = replace(stack, target_codes=fitted.model.target_codes)
@@ -57,9 +58,8 @@ def is_exact_in_float32(stack: Compact, engine: Engine) -> bool:
     points = stack.schema.with_derived(stack.summary.prototypes)
     narrow = stack.answers(replace(engine, dtype="float32"), points)
     wide = stack.answers(replace(engine, dtype="float64"), points)
-    units = (
-        np.abs(wide).mean(axis=0) if stack.n_targets else 4.0
-    )  # a probability moves a quarter as far as its log odds
+    # A probability moves a quarter as far as its log odds.
+    units = np.abs(wide).mean(axis=0) if stack.n_targets else 4.0
     return bool((np.abs(narrow - wide) <= _ROUNDING * units).all())
 
 
@@ -94,6 +94,7 @@ def _without_rows(stack: Stack, summary: Summary) -> Compact:
 
 
 def _coarse(rows: Rows) -> Rows:
+    """For the stand-ins, which only a column without gaps has."""
     points = rows.points.copy()
     for at in np.flatnonzero(~rows.schema.is_category):
         if not np.isnan(points[:, at]).any():

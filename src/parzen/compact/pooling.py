@@ -60,9 +60,8 @@ def _pooled(column: Column, codes: Floats, sizes: Floats) -> tuple[Column, Float
     column = replace(column, levels=shape.levels, later_levels=(), has_short_codes=shape.has_short_codes, fill=0.0)
     if len(kept) == len(levels):
         return column, codes
-    return replace(
-        column, has_pooled_levels=True, note=f"its {len(levels) - len(kept):,} rarest levels are pooled"
-    ), codes
+    note = f"its {len(levels) - len(kept):,} rarest levels are pooled"
+    return replace(column, has_pooled_levels=True, note=note), codes
 
 
 def _common_words_only(reader: Reader) -> Reader:

@@ -97,17 +97,18 @@ class Summary:
 
 @dataclass(frozen=True, eq=False)
 class _Cutter:
+    """Cuts any subset of the training rows into prototypes."""
+
     rows: Rows
-    places: Floats
-    sizes: Floats
+    places: Floats  # where likeness is measured
+    sizes: Floats  # in observations
 
     def prototypes(self, members: Indices) -> tuple[Indices, Floats, Floats]:
         """Each of these rows' cluster; and each cluster's prototype and weight."""
         schema = self.rows.schema
         width = len(schema.used)
-        clusters = clusters_of(
-            self.places[members], self.sizes[members], min(_MOST_PROTOTYPES, _MOST_VALUES // width + 1)
-        )
+        most = min(_MOST_PROTOTYPES, _MOST_VALUES // width + 1)
+        clusters = clusters_of(self.places[members], self.sizes[members], most)
         points = self.rows.points[members, :width]
         prototypes = typical_points(points, schema.is_category, self.sizes[members], clusters)
         return clusters, prototypes, np.bincount(clusters, self.rows.weights[members]).astype(float)

@@ -53,6 +53,8 @@ def directions_of(estimator: Any, schema: Schema) -> dict[int, int]:
 def _check(column: Column, direction: Any) -> None:
     if np.ndim(direction) or direction not in (-1, 0, 1):
         raise InputError(f"its direction must be 1, -1 or 0, not {direction!r}", column=column.name)
+    if direction and column.is_identifier:
+        raise InputError(f"is ignored as {column.note}, so it cannot be monotone", column=column.name)
     levels = tuple(level.casefold() for level in column.levels)
     is_ordered = column.kind != "text" and (len(levels) < 2 or levels in _ORDERED_LEVELS)
     if direction and not is_ordered:

@@ -39,7 +39,7 @@ def column_drift(profile: Profile, counts: list[Indices], schema: Schema) -> Dri
         place = schema.places[histogram.source]
         p_values[place] = min(n_tests * p_value, 1)
         by_chance = 2 * np.log(n_tests * len(of_batch))
-        evidence[place] = max(ratio - by_chance, 0) + 1e-6 * ratio
+        evidence[place] = max(ratio - by_chance, 0) + 1e-6 * ratio  # so that a quiet batch has shares too
 
     shares = evidence / (evidence.sum() or 1)
     names = [schema.columns[at].name for at in np.argsort(-shares, kind="stable") if p_values[at] <= LEVEL]

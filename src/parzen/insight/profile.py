@@ -8,6 +8,7 @@ import numpy as np
 from parzen.checks import require, require_places, require_shape
 from parzen.engine import Engine, Floats, Indices
 from parzen.memo import once_per_model
+from parzen.model.prototypes import LEAST_ROWS
 from parzen.model.stack import Stack
 from parzen.model.stand_ins import Filled
 from parzen.tables import statistics
@@ -147,9 +148,11 @@ def _answers_by_stratum(stack: Stack, engine: Engine) -> tuple[Floats, Floats]:
     """Strata, and not one mean, since a classifier's priors may yet be changed."""
     rows = stack.rows
     sample = stack.rng().permutation(len(rows.points))[:_ANSWERED]
-    answers = np.vstack([stack.answers(engine, rows.points[part]) for part in np.array_split(sample, 10) if len(part)])
+    parts = np.array_split(rows.points[sample], min(len(sample), 10))
+    answers = np.vstack([stack.answers(engine, part) for part in parts])
     order = np.lexsort((answers.max(axis=1), answers.argmax(axis=1)))
-    strata = np.arange(len(order)) * np.clip(len(order) // 10, 1, _STRATA) // len(order)
+    n_strata = np.clip(len(order) // LEAST_ROWS, 1, _STRATA)
+    strata = np.arange(len(order)) * n_strata // len(order)
     weights = rows.weights[sample[order]]
     totals = np.bincount(strata, weights)
     means = stack.averaged(answers[order], Filled(answers, strata, weights / totals[strata]))

@@ -95,7 +95,7 @@ def group_column(labels: Floats) -> Column:
 
 def check_told(grouping: Grouping | None) -> None:
     if grouping is None or not len(grouping.labels):
-        raise InputError("the model knows no groups by name", "Give groups to fit too, or leave them out here")
+        raise InputError("the model knows no groups by name", "Leave them out, or use a full model fitted with them")
 
 
 def routed(fitted: Fitted, points: Floats, answer: Callable[[Any, Floats], Any], told: Floats | None = None) -> Any:

@@ -82,6 +82,7 @@ def coarsened(column: Floats) -> Floats:
 
 
 def _cuts(count: int) -> list[int]:
+    """Into runs of ten or more. They are shortest at the ends, where the values lie furthest apart."""
     cuts = [0]
     for cut in np.round(count * np.sin(np.linspace(0, np.pi / 2, _MOST_MEANS + 1)) ** 2).astype(int).tolist():
         cut = max(cut, cuts[-1] + LEAST_ROWS)
