@@ -87,7 +87,8 @@ def large_row(name, fold):
 
 
 def large(data):
-    rows = [large_row(name, Fold(X, y)) for name, X, y in sets(data, "large")]
+    """Without the one of five classes, for which there is a record of LightGBM's loss in `accuracy`."""
+    rows = [large_row(name, Fold(X, y)) for name, X, y in sets(data, "large") if name != "road-injury"]
     header = ["fit, s", "over CatBoost's", "predict, µs a row", "over LightGBM's", "over a tenth of the rows'"]
     print_table("One core", ["set", *header, "loss over CatBoost's"], with_means(rows, (2, 4, 5)))
 

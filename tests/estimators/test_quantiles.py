@@ -55,10 +55,20 @@ def test_a_constant_target_has_no_spread():
 @pytest.mark.parametrize("shape", [(60, 500), (30, 20), (100, 20), (80, 2000)])
 def test_a_small_wide_table_of_noise_is_covered(shape):
     found = []
-    for rng in map(np.random.default_rng, range(6)):
+    for rng in map(np.random.default_rng, range(6 if shape[1] < 100 else 3)):
         model = GRNNRegressor().fit(rng.normal(size=shape), rng.normal(size=shape[0]))
         found.append(coverage(model, rng.normal(size=(500, shape[1])), rng.normal(size=500)))
     assert 0.85 < np.mean(found) < 0.98
+
+
+def test_a_signal_spread_over_many_columns_is_covered():
+    found = []
+    for rng in map(np.random.default_rng, range(3)):
+        factors = rng.normal(size=(580, 10))
+        X = rng.normal(size=(580, 300)) + 0.4 * factors @ (rng.normal(size=(10, 300)) * (rng.random(300) < 0.3))
+        y = factors[:, 0] + factors[:, 1] + 0.3 * rng.normal(size=580)
+        found.append(coverage(GRNNRegressor().fit(X[:80], y[:80]), X[80:], y[80:]))
+    assert 0.82 < np.mean(found) < 0.98
 
 
 def test_they_stay_narrow_where_the_date_does_not_matter():

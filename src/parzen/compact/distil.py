@@ -23,6 +23,7 @@ from parzen.network.monotone import solved_with_signs, unit_signs
 from parzen.network.placing import places_of
 from parzen.network.ridge import NormalEquations
 from parzen.tables import statistics
+from parzen.targets.calibration import widened
 from parzen.targets.network import TargetNetwork
 from parzen.targets.quantiles import spreads_of
 from parzen.targets.stack import Level, TargetStack
@@ -196,8 +197,4 @@ def _no_surer(student: TargetStack, teacher: TargetStack, engine: Engine, rows: 
         return spreads_of(stack, engine, points[:_SPREADS])
 
     ratios = spreads(teacher, rows.for_teacher) / spreads(student, rows.for_student).clip(1e-300)
-    factors = np.median(ratios, axis=0).clip(1).tolist()
-    calibration = student.calibration
-    assert calibration is not None
-    errors = [replace(own, unit=own.unit * factor) for own, factor in zip(calibration.errors, factors, strict=True)]
-    return replace(student, calibration=calibration._replace(errors=tuple(errors)))
+    return widened(student, np.median(ratios, axis=0).clip(1))

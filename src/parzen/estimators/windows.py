@@ -105,7 +105,7 @@ class WindowEstimator(TableEstimator):
     def drift(self, X: Any) -> Drift:
         """Whether these rows differ from the training rows, in which columns, and how far the predictions moved.
 
-        A batch like the training rows has a `p_value` below 0.05 no more than one time in twenty.
+        A batch like the training rows has a `p_value` below 0.05 about one time in twenty.
         """
         points = self.schema_.encode(query_table(self, X))
         profile = self._profile()

@@ -21,6 +21,7 @@ from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 
 _USUAL_WEIGHT = 0.6
+_WEIGHT_IF_LOGISTIC = 1.1  # it is fitted to the loss that counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,4 +113,5 @@ def fit_class_network(training: Training, shares: Floats, boxes: Boxes, context:
         outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)
         labels = np.searchsorted(present, holdout.labels)
         expert = replace(expert, link=fit_link(outputs, labels, holdout.winnable_counts))
-    return Candidate(expert, HeldOut(expert.answers(outputs), leverage), _USUAL_WEIGHT)
+    usual_weight = _WEIGHT_IF_LOGISTIC if len(present) == 2 else _USUAL_WEIGHT
+    return Candidate(expert, HeldOut(expert.answers(outputs), leverage), usual_weight)

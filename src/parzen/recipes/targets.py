@@ -26,14 +26,16 @@ from parzen.network.placing import kernel_units
 from parzen.recipes.request import Request, discounted_if_blind
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
-from parzen.targets.calibration import calibrated
+from parzen.targets.calibration import calibrated, widened
 from parzen.targets.extremes import Tamed
 from parzen.targets.levelling import levelled
 from parzen.targets.network import fit_target_network
 from parzen.targets.process import fit_target_process
+from parzen.targets.quantiles import spreads_of
 from parzen.targets.separate import SeparateStack, SeparateTargets, of_one_target, without_gaps
 from parzen.targets.stack import Extremes, Level, TargetStack, open_edges, trend_limits
 from parzen.targets.warp import Warp, linear_warps, on_scale
+from parzen.validation.folds import deal, needs_outer_folds
 
 # Points. An expert's usual weight fades in or out between each pair, so that one more row changes little.
 _LONG_ENOUGH_FOR_A_NETWORK = 45, 90  # with fewer, the process alone does as well in a fraction of the time
@@ -41,6 +43,7 @@ _TOO_LONG_FOR_A_PROCESS = 200, 300  # it costs the cube of the points
 
 _POOL_PULL = 4.0  # observations
 _RESIDUALS = 16_000
+_FOLDS = 4
 _DOUBT_OF_A_PROCESS = 0.9  # the share of the doubt between levels that its own variance holds
 
 
@@ -51,16 +54,48 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
         windows, _ = request.windows_by_rule(rows)
         return TargetStack(experts=(TargetAverage.of(windows, rows),), weights=np.ones(1), **_fields(rows, request))
 
-    with progress.steps("Learning the model", network.STEPS + search.STEPS) as advance:
+    n_fits = 1 + _FOLDS if _chooses_among_many_columns(rows) else 1
+    with progress.steps("Learning the model", n_fits * (network.STEPS + search.STEPS)) as advance:
         context = request.context(rows, advance)
-        training = Training.of(rows, context.engine, context.rng, request.constraints)
-        training = with_groups_discounted(training, context.engine)
-        do_targets_vary = np.ptp(rows.target_range, axis=0).any()
-        if do_targets_vary and network.suits_a_network(training, rows.targets.shape[1]):
-            stack = _learned(training, request, context)
-        else:
-            stack = _average_alone(training, request, context)
+        stack = _fitted(rows, request, context)
+        if n_fits == 1:
+            return stack
+        return widened(stack, _overconfidence(stack, rows, request, context))
+
+
+def _chooses_among_many_columns(rows: Rows) -> bool:
+    """Only the network and the averages do. The process alone learns too little of each column to be flattered."""
+    count = len(rows.points)
+    return needs_outer_folds(rows) and _LONG_ENOUGH_FOR_A_NETWORK[0] < count < 2 * rows.n_varying
+
+
+def _fitted(rows: Rows, request: Request, context: FitContext) -> TargetStack:
+    training = Training.of(rows, context.engine, context.rng, request.constraints)
+    training = with_groups_discounted(training, context.engine)
+    do_targets_vary = np.ptp(rows.target_range, axis=0).any()
+    if do_targets_vary and network.suits_a_network(training, rows.targets.shape[1]):
+        stack = _learned(training, request, context)
+    else:
+        stack = _average_alone(training, request, context)
     return replace(stack, stand_ins=stand_ins_for(rows))
+
+
+def _overconfidence(stack: TargetStack, rows: Rows, request: Request, context: FitContext) -> Floats:
+    """Each target's root mean square error when the whole recipe is run on folds, over the stack's stated spread.
+
+    Among very many columns, a held-out row has helped to choose those that predict it.
+    """
+    engine = context.engine
+    folds = deal(rows.leave_ids, _FOLDS, context.rng)
+    errors = np.empty(rows.targets.shape)
+    for fold in np.unique(folds):
+        is_held = folds == fold
+        of_fold = _fitted(rows.without(is_held), request, replace(context, growth=1.0))
+        queries = of_fold.schema.with_derived(rows.points[is_held])
+        errors[is_held] = of_fold.answers(engine, queries) - rows.targets[is_held].clip(*stack.target_range)
+    spreads = spreads_of(stack, engine, stack.schema.with_derived(rows.points))
+    ratios = np.linalg.norm(errors, axis=0) / np.linalg.norm(spreads, axis=0).clip(1e-100)
+    return np.maximum(ratios, 1)
 
 
 def _learned(training: Training, request: Request, context: FitContext) -> TargetStack:

@@ -45,6 +45,15 @@ def calibrated(
     return replace(stack, calibration=Calibration(errors, stack.doubt, warps))
 
 
+def widened(stack: TargetStack, factors: Floats) -> TargetStack:
+    """With each target's errors taken to be this many times as large."""
+    calibration = stack.calibration
+    assert calibration is not None
+    pairs = zip(calibration.errors, factors.tolist(), strict=True)
+    errors = tuple(replace(own, unit=own.unit * factor) for own, factor in pairs)
+    return replace(stack, calibration=calibration._replace(errors=errors))
+
+
 def calibration_of(stack: TargetStack, engine: Engine) -> Calibration:
     return stack.calibration or _on_first_use(stack, engine)
 
