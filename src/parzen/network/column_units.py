@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from parzen.checks import require, require_shape
 from parzen.engine import Floats, Indices
@@ -14,6 +13,7 @@ from parzen.engine.jit import compiled
 from parzen.model.coordinates import Coordinates
 from parzen.model.ranks import Ranks
 from parzen.model.variables import MOST_FLAGS, Variables
+from parzen.network.screening import sparsity, strengths_of, stretches_for, strongest_first
 from parzen.tables import statistics
 from parzen.tables.encoding import AS_IT_IS, Encoding, Part
 
@@ -21,8 +21,6 @@ _MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that f
 _LINES_PER_POINT, _FEW_LINES, _FEW_RAMPED = 3, 150, 30  # a short table has fewer. The kernels see all its columns.
 _FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
 _RAMPS_OF_A_SCORE = 8  # a text's score was fitted to the targets, so its effect is smooth
-_FALSE_LEADS = 3.0  # columns of noise that are expected to pass for strong ones
-_FEW_STRONG, _HEAD_START = 10, 5.0
 _KNOTS = 257
 _TAIL = 0.01
 FENCE = 0.5
@@ -171,8 +169,8 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
     most_lines = min(max(_LINES_PER_POINT * len(values), _FEW_LINES), _MOST_LINES)
     most_ramped = min(max(len(values), _FEW_RAMPED), _MOST_RAMPED)
     is_crowded = len(selected) > most_ramped
-    strengths = _strengths(values, targets, variables.counts) if is_crowded else np.zeros(len(selected))
-    strongest = _strongest_first(strengths) if is_crowded else np.arange(len(selected))
+    strengths = strengths_of(values, targets, variables.counts) if is_crowded else np.zeros(len(selected))
+    strongest = strongest_first(strengths) if is_crowded else np.arange(len(selected))
     lined = np.sort(strongest[:most_lines])
     is_two_valued = statistics.standard(values, variables.counts).is_two_valued
     ramped = np.sort(strongest[~is_two_valued[strongest]][:most_ramped])
@@ -180,7 +178,7 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
     ramps_each = int(np.clip(affordable, _FEWEST_RAMPS, _MOST_RAMPS))
     is_score = np.isin(variables.encoding.sources[selected], np.flatnonzero(variables.schema.is_score))
     ramps = [_ramps(values[:, at], min(ramps_each, _RAMPS_OF_A_SCORE) if is_score[at] else ramps_each) for at in ramped]
-    stretches = _stretches(strengths[lined], variables.counts.sum())
+    stretches = stretches_for(strengths[lined], variables.counts.sum())
     lines = [_line(values[:, at], is_two_valued[at], stretch) for at, stretch in zip(lined, stretches, strict=True)]
     tails = {at: tail for at, line in zip(lined, lines, strict=True) if (tail := _tail(values[:, at], *line))}
     parabolas = {at: parabola for at in ramped if (parabola := _parabola(values[:, at]))}
@@ -211,37 +209,6 @@ def evenly(ranks: Floats, count: int) -> Indices:
     return np.unique(np.r_[0, inner, len(ranks) - 1])
 
 
-def _strongest_first(strengths: Floats) -> Indices:
-    """Those that follow the targets beyond chance; and then the rest, in an order that owes nothing to the targets.
-
-    The best of many columns of noise would seem to predict even a held-out row, since it helped to choose them.
-    """
-    keys = np.where(strengths > 0, -strengths, np.random.default_rng(0).random(len(strengths)))
-    return np.argsort(keys, kind="stable")
-
-
-def _strengths(values: Floats, targets: Floats, counts: Floats) -> Floats:
-    """How far each column's chi-square for following the targets is beyond what chance gives a few of so many."""
-    centre, spread = statistics.centre_and_spread(values, counts)
-    centred = targets - statistics.mean(targets, counts)
-    products = ((values - centre) / spread).T @ (counts[:, None] * centred)
-    by_chance = max(np.sum(counts**2 @ centred**2), 1e-300)
-    freedom = max(targets.shape[1] - 1, 1)
-    strengths = freedom * (products**2).sum(axis=1) / by_chance
-    return np.maximum(strengths - chdtri(freedom, _FALSE_LEADS / values.shape[1]), 0)
-
-
-def _stretches(strengths: Floats, n_observations: float) -> Floats:
-    """A taller line has a wider prior. The strong lines share a variance that grows with what they explain."""
-    explained = strengths / max(strengths.sum(), n_observations)
-    return np.sqrt(1 + _HEAD_START * _sparsity(strengths) * len(strengths) * explained)
-
-
-def _sparsity(strengths: Floats) -> float:
-    """1 while only a few columns are strong, and falling to 0 as many are."""
-    return _FEW_STRONG / max(int(np.count_nonzero(strengths)), _FEW_STRONG)
-
-
 def share_of_signal(units: ColumnUnits, variables: Variables, targets: Floats) -> float:
     """How much of what these units explain on their own is likely to be theirs.
 
@@ -250,8 +217,8 @@ def share_of_signal(units: ColumnUnits, variables: Variables, targets: Floats) -
     selected = variables.for_lines()
     if units.lines.width >= len(selected):
         return 1.0
-    strengths = _strengths(variables.values(selected), targets, variables.counts)
-    return max(units.lines.width / len(selected), _sparsity(strengths))
+    strengths = strengths_of(variables.values(selected), targets, variables.counts)
+    return max(units.lines.width / len(selected), sparsity(strengths))
 
 
 def _line(column: Floats, is_two_valued: bool, stretch: float) -> tuple[Floats, Floats]:

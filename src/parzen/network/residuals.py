@@ -1,14 +1,16 @@
 """What the one-column units leave unexplained. Pairs of columns and boxes are looked for in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit
 
-from parzen.engine import Floats, Indices
+from parzen.engine import Engine, Floats, Indices
 from parzen.model.context import FitContext
 from parzen.model.training import Training
+from parzen.model.variables import Variables
 from parzen.network.additive import additive_fit
 from parzen.network.column_units import column_units
 from parzen.network.design import Design
@@ -40,31 +42,17 @@ class Residuals:
     def of(cls, training: Training, targets: Floats, context: FitContext) -> Self:
         kept = np.sort(context.rng.permutation(len(targets))[:_MOST_POINTS])
         variables = training.variables.on(kept)
-        counts, targets = variables.counts, targets[kept]
         is_logistic = training.rows.n_classes > 1
-        if is_logistic and targets.shape[1] == 1:
-            units = column_units(variables, targets, _RAMPS)
-            design = Design(context.engine, units, variables.points)
-            start = logit(statistics.mean(targets, counts).clip(1e-6, 1 - 1e-6))[None]
-            posterior, _ = logistic(design, counts, targets, start, Prior.of_columns(units, 0.6, 1.0), _SWEEPS + 1)
-            outputs = design.times(posterior.coefficients)
-        elif is_logistic:
-            spread = np.sqrt(np.mean(statistics.std(targets, counts) ** 2)) or 1.0
-            posterior, _ = additive_fit(
-                context.engine, variables, targets / spread, counts, n_ramps=_RAMPS, sweeps=_SWEEPS
-            )
-            shares = spread * posterior.equations.design.times(posterior.coefficients)
-            link = fit_link(shares[::3], targets[::3].argmax(axis=1), counts[::3])
-            outputs = logit(np.exp(linked(link, shares)).clip(1e-5, 1 - 1e-5))
+        fit: Callable[[Variables, Floats, Engine], _Fit]
+        if not is_logistic:
+            fit = _of_amounts
+        elif targets.shape[1] == 1:
+            fit = _of_two_classes
         else:
-            centre, spread = statistics.centre_and_spread(targets, counts)
-            scores = (targets - centre) / spread
-            posterior, _ = additive_fit(context.engine, variables, scores, counts, n_ramps=_RAMPS, sweeps=_SWEEPS)
-            outputs = posterior.equations.design.times(posterior.coefficients)
-            noise = np.maximum(statistics.std(scores - outputs, counts), 0.02)
-            targets, outputs = scores / noise, outputs / noise
+            fit = _of_many_classes
+        posterior, targets, outputs = fit(variables, targets[kept], context.engine)
         importances = _importances(posterior, variables.schema.width)
-        return cls(variables.points, counts, targets, outputs, is_logistic, importances)
+        return cls(variables.points, variables.counts, targets, outputs, is_logistic, importances)
 
     def with_pairs(self, schema: Schema) -> Self:
         """Each of the schema's new pairs counts as important as its columns."""
@@ -81,6 +69,42 @@ class Residuals:
         errors = self.targets[rows][:, outputs] - (expit(predicted) if self.is_logistic else predicted)
         slopes = expit(predicted) * expit(-predicted) if self.is_logistic else np.ones_like(errors)
         return counts[:, :, None] * np.stack([errors, slopes, (slopes + errors**2) / 2], axis=-1)
+
+
+class _Fit(NamedTuple):
+    posterior: Posterior
+    targets: Floats
+    outputs: Floats
+
+
+def _of_two_classes(variables: Variables, shares: Floats, engine: Engine) -> _Fit:
+    counts = variables.counts
+    units = column_units(variables, shares, _RAMPS)
+    design = Design(engine, units, variables.points)
+    start = logit(statistics.mean(shares, counts).clip(1e-6, 1 - 1e-6))[None]
+    posterior, _ = logistic(design, counts, shares, start, Prior.of_columns(units, 0.6, 1.0), _SWEEPS + 1)
+    return _Fit(posterior, shares, design.times(posterior.coefficients))
+
+
+def _of_many_classes(variables: Variables, shares: Floats, engine: Engine) -> _Fit:
+    """Least squares on the shares, and then a link to log odds, without which its misfit would pass for effects."""
+    counts = variables.counts
+    spread = np.sqrt(np.mean(statistics.std(shares, counts) ** 2)) or 1.0
+    posterior, _ = additive_fit(engine, variables, shares / spread, counts, n_ramps=_RAMPS, sweeps=_SWEEPS)
+    fitted = spread * posterior.equations.design.times(posterior.coefficients)
+    link = fit_link(fitted[::3], shares[::3].argmax(axis=1), counts[::3])
+    posteriors = np.exp(linked(link, fitted))
+    return _Fit(posterior, shares, logit(posteriors.clip(1e-5, 1 - 1e-5)))
+
+
+def _of_amounts(variables: Variables, targets: Floats, engine: Engine) -> _Fit:
+    counts = variables.counts
+    centre, spread = statistics.centre_and_spread(targets, counts)
+    scores = (targets - centre) / spread
+    posterior, _ = additive_fit(engine, variables, scores, counts, n_ramps=_RAMPS, sweeps=_SWEEPS)
+    outputs = posterior.equations.design.times(posterior.coefficients)
+    noise = np.maximum(statistics.std(scores - outputs, counts), 0.02)
+    return _Fit(posterior, scores / noise, outputs / noise)
 
 
 def _importances(posterior: Posterior, width: int) -> Floats:

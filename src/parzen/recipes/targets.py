@@ -66,7 +66,7 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
 def _chooses_among_many_columns(rows: Rows) -> bool:
     """Only the network and the averages do. The process alone learns too little of each column to be flattered."""
     count = len(rows.points)
-    return needs_outer_folds(rows) and _LONG_ENOUGH_FOR_A_NETWORK[0] < count < 2 * rows.n_varying
+    return needs_outer_folds(rows) and _LONG_ENOUGH_FOR_A_NETWORK[0] < count < rows.n_varying
 
 
 def _fitted(rows: Rows, request: Request, context: FitContext) -> TargetStack:
