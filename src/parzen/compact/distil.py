@@ -35,7 +35,8 @@ _STEPS = -0.1, 0.7  # of the way to the neighbour
 _MOST_PENALTY, _PENALTY_SHARE = 3.0, 0.3  # of those that the noisy targets needed
 _STRANGERS = 0.1  # of the pairs are no neighbours, since new rows do not hug the training rows
 _LEAST_SHRINKAGE = 0.05  # below it the columns move as one, as in a spectrum, and a crossed row is nonsense
-_FLOOR = 1e-3  # under a probability, so that the units are not spent on the hopeless classes
+_FLOOR = 1e-4  # under a probability, so that the units are not spent on the hopeless classes
+_STEPS_OF_DESCENT = 6
 _LEAST_PRECISION = 0.03
 _ROWS_AT_ONCE = 2000
 _SPREADS = 500  # rows, at which the two models' spreads are compared
@@ -139,16 +140,15 @@ def _neighbours(student: Stack, rng: np.random.Generator) -> tuple[Indices, Indi
     return given[firsts], given[seconds]
 
 
-def _taught(network: Network, lessons: _Lessons, outputs: Floats, precisions: Floats) -> Network:
-    design = lessons.design
-    equations = NormalEquations.of(design, precisions / precisions.mean(), outputs)
-    penalties = _PENALTY_SHARE * np.minimum(network.penalties, _MOST_PENALTY)
-    posterior = solved_with_signs(equations, penalties, lessons.signs)[0]
-    return replace(network, coefficients=design.plain_coefficients(posterior.coefficients))
+def _penalties(network: Network) -> Floats:
+    return _PENALTY_SHARE * np.minimum(network.penalties, _MOST_PENALTY)
 
 
 def _with_classes_taught(student: ClassStack, lessons: _Lessons) -> ClassStack:
-    """By least squares on the log posteriors, which count most where the teacher is unsure."""
+    """By least squares on the log posteriors, which count most where the teacher is unsure.
+
+    Some steps on the cross-entropy follow, with the same curvature.
+    """
     (expert,) = student.experts
     assert isinstance(expert, IndicatorNetwork)
     posteriors = softmax(lessons.answers, axis=1)
@@ -156,7 +156,16 @@ def _with_classes_taught(student: ClassStack, lessons: _Lessons) -> ClassStack:
     logs -= logs.mean(axis=1, keepdims=True)
     precisions = 1 - (posteriors**2).sum(axis=1) + _LEAST_PRECISION
 
-    network = _taught(expert.network, lessons, logs, precisions)
+    design = lessons.design
+    unit = precisions.mean()
+    equations = NormalEquations.of(design, precisions / unit, logs)
+    posterior = equations.solved(_penalties(expert.network))
+    for _ in range(_STEPS_OF_DESCENT):
+        outputs = design.times(posterior.coefficients)
+        pulls = (posteriors - softmax(outputs, axis=1)) / unit
+        posterior = equations.with_pulls(posterior.coefficients, outputs, pulls).solved(_penalties(expert.network))
+
+    network = replace(expert.network, coefficients=design.plain_coefficients(posterior.coefficients))
     expert = replace(expert, network=network, link=np.array([1.0, 0.0]))
     product = _product(expert.answers(lessons.outputs_of(network)), posteriors)
     return replace(student, experts=(expert,), product=product)
@@ -180,7 +189,9 @@ def _with_targets_taught(student: TargetStack, lessons: _Lessons) -> TargetStack
     assert isinstance(expert, TargetNetwork)
     warps = tuple(replace(warp, residuals=np.zeros(1)) for warp in expert.warps)
     outputs = warped(warps, lessons.answers.clip(*student.target_range))
-    network = _taught(expert.network, lessons, outputs, np.ones(len(outputs)))
+    equations = NormalEquations.of(lessons.design, np.ones(len(outputs)), outputs)
+    posterior, _ = solved_with_signs(equations, _penalties(expert.network), lessons.signs)
+    network = replace(expert.network, coefficients=lessons.design.plain_coefficients(posterior.coefficients))
     expert = replace(expert, network=network, warps=warps)
 
     wanted = lessons.answers.mean(axis=0)

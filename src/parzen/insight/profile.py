@@ -128,7 +128,9 @@ def _new_if_left_out(codes: Floats, sizes: Floats) -> Floats:
     levels, places = np.unique(codes, return_inverse=True)
     n_rows = np.bincount(places, sizes)
     is_listed = levels > OTHER
-    needed = min(n_rows[is_listed].min(initial=np.inf), n_rows[levels == OTHER].sum() + 1)
+    # Not the least count: copies make a few levels seem rarer than they were when they were listed.
+    least = np.quantile(n_rows[is_listed], 0.1, method="lower") if is_listed.any() else 1
+    needed = min(least, n_rows[levels == OTHER].sum() + 1)
     width = np.ceil(2 * np.sqrt(needed)) - 1
     return (is_listed & (n_rows < needed + width))[places] / width
 
