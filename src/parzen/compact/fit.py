@@ -22,9 +22,8 @@ from parzen.recipes.request import Request
 from parzen.tables.rows import Rows
 from parzen.targets.separate import SeparateStack
 from parzen.targets.stack import Extremes, TargetStack
-from parzen.validation.holdout import observations_in
+from parzen.validation.holdout import observations_of
 from parzen.validation.observations import Observations
-from parzen.validation.repeats import own_weights
 
 _FEWEST_ROWS = 2 * LEAST_ROWS
 _ROUNDING = 1.5e-5  # at the prototypes, which leaves room for 1e-4 at any row
@@ -39,7 +38,7 @@ def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request:
     rows = teacher.rows
     if isinstance(teacher, TargetStack):
         rows = replace(rows, given_targets=teacher.targets_as_given)
-    if observations_in(rows.weights, own_weights(rows)).sum() < _FEWEST_ROWS:
+    if observations_of(rows).sum() < _FEWEST_ROWS:
         raise InputError(f"a compact model needs at least {_FEWEST_ROWS} different rows")
 
     rows = with_rare_levels_pooled(rows, kept_whole=list(request.constraints.directions))

@@ -11,8 +11,7 @@ from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.text.lexicon import Lexicon
 from parzen.text.reader import Reader
-from parzen.validation.holdout import observations_in
-from parzen.validation.repeats import own_weights
+from parzen.validation.holdout import observations_of
 
 _MOST_LEVELS = 1000  # of one column
 _MOST_TEXT_WEIGHTS = 200_000  # of one column
@@ -20,7 +19,7 @@ _MOST_TEXT_WEIGHTS = 200_000  # of one column
 
 def with_rare_levels_pooled(rows: Rows, kept_whole: list[int]) -> Rows:
     """Without any derived values. The user's columns at the places `kept_whole` stay as they are."""
-    sizes = observations_in(rows.weights, own_weights(rows))
+    sizes = observations_of(rows)
     columns, parts = [], [np.empty((len(sizes), 0))]
     for place, column in enumerate(rows.schema.columns):
         stored = rows.points[:, np.flatnonzero(rows.schema.places == place)]

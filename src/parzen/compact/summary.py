@@ -20,8 +20,7 @@ from parzen.tables import statistics
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.validation.folds import deal
-from parzen.validation.holdout import observations_in
-from parzen.validation.repeats import own_weights
+from parzen.validation.holdout import observations_of
 
 _MOST_PROTOTYPES, _MOST_VALUES = 500, 60_000
 _FOLDS, _SCORES = 5, 1000
@@ -51,7 +50,7 @@ class Summary:
 
         places = coordinates(rows.points)
         stretches = np.sqrt(relevance**2 + 0.5 / len(relevance))  # novelty also needs the columns that tell little
-        cutter = _Cutter(rows, places * stretches, observations_in(rows.weights, own_weights(rows)))
+        cutter = _Cutter(rows, places * stretches, observations_of(rows))
         clusters, prototypes, counts = cutter.prototypes(np.arange(len(places)))
         outcomes = rows.targets if stack.n_targets else np.eye(rows.n_classes)[rows.labels]
         outcomes = statistics.sums_by(clusters, rows.weights[:, None] * outcomes) / counts[:, None]

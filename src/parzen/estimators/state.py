@@ -18,6 +18,7 @@ from parzen.errors import InputError
 from parzen.estimators.notices import warn_of_fit
 from parzen.model.grouping import Fitted
 from parzen.model.stack import Stack
+from parzen.tables.looks import Look
 from parzen.tables.schema import Reading
 from parzen.tables.spelling import Spelling
 from parzen.tables.table import RawTable, in_memory, read_table
@@ -85,6 +86,11 @@ def with_spellings(model: Any, spellings: tuple[Spelling, ...]) -> Any:
         shards = tuple(replace(rows, schema=schema) for rows in model.shards)
         return replace(model, schema=schema, shards=shards)
     return replace(model, index=replace(model.index, schema=schema))
+
+
+def plain_look(estimator: Any) -> Look:
+    """For tables that follow the schema alone: frames if it was fitted on named columns, and otherwise arrays."""
+    return Look.plain(estimator.schema_, "polars" if hasattr(estimator, "feature_names_in_") else "numpy")
 
 
 def fitted_of(estimator: Any) -> Fitted:

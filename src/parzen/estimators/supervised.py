@@ -16,13 +16,12 @@ from parzen.engine.blas import one_blas_thread
 from parzen.engine.threads import map_slices
 from parzen.errors import InputError
 from parzen.estimators.notices import warn_of_queries
-from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, query_table, require_fitted, update
+from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, plain_look, query_table, require_fitted, update
 from parzen.estimators.windows import WindowEstimator, request_of
 from parzen.insight.contributions import Answer, Contributions, background_of, shapley_values
 from parzen.insight.drift import Drift
 from parzen.insight.importances import importances
 from parzen.model.grouping import Fitted, routed
-from parzen.tables.looks import Look
 from parzen.tables.surprises import Surprise, surprises_in
 
 _QUERIES_IN_A_TASK = 32
@@ -152,7 +151,7 @@ class SupervisedWindowEstimator(WindowEstimator):
                 self.dtype = "float64"
         update(self, Fitted(small, None))
         if hasattr(self, "look_"):
-            self.look_ = self._plain_look()  # a frame's types may list every level
+            self.look_ = plain_look(self)  # a frame's types may list every level
         return self
 
     @property
@@ -163,7 +162,7 @@ class SupervisedWindowEstimator(WindowEstimator):
             raise AttributeError("Only a compact model has prototypes.")
         summary = self.model_.summary
         outcomes = summary.outcomes.reshape(-1, *getattr(self, "target_shape_", summary.outcomes.shape[1:]))
-        table = self._plain_look().table(summary.prototypes, self.schema_)
+        table = plain_look(self).table(summary.prototypes, self.schema_)
         return Prototypes(table, summary.counts * self.model_.weight_unit, outcomes.copy())
 
     @property
@@ -171,9 +170,6 @@ class SupervisedWindowEstimator(WindowEstimator):
         if isinstance(getattr(self, "model_", None), Compact):
             raise AttributeError("A compact model has no kernel average, and so no widths.")
         return super().bandwidth_
-
-    def _plain_look(self) -> Look:
-        return Look.plain(self.schema_, "polars" if hasattr(self, "feature_names_in_") else "numpy")
 
     def _require_rows(self, method: str) -> None:
         if isinstance(self.model_, Compact):

@@ -11,8 +11,7 @@ from parzen.engine import Floats
 from parzen.insight.spikes import Spikes
 from parzen.memo import once_per_model
 from parzen.tables import statistics
-from parzen.validation.holdout import observations_in
-from parzen.validation.repeats import own_weights
+from parzen.validation.holdout import observations_of
 
 _HOUR, _DAY = 3600, 86_400
 _SHORT_TABLE = 10  # rows
@@ -127,7 +126,7 @@ class Likeness(NamedTuple):
 def likeness_of(stack: DensityStack) -> Likeness:
     rows = stack.rows
     space = stack.experts[-1].as_mixture(rows).space
-    observations = observations_in(rows.weights, own_weights(rows))
+    observations = observations_of(rows)
     numbers = {}
     for source, axis in zip(space.sources.tolist(), space.axes, strict=True):
         numbers[source] = Numbers.of(stack, source, axis, observations)

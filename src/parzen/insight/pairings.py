@@ -10,8 +10,7 @@ import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.tables.rows import Rows
-from parzen.validation.holdout import observations_in
-from parzen.validation.repeats import own_weights
+from parzen.validation.holdout import observations_of
 
 # These bound the tables of counts.
 _MOST_COLUMNS = 24
@@ -50,7 +49,7 @@ def pairings_of(rows: Rows) -> list[Pairing]:
     if rows.leaves_groups:
         return []
     columns = [at for at, column in enumerate(rows.schema.used) if 1 < len(column.levels) <= _MOST_LEVELS]
-    observations = observations_in(rows.weights, own_weights(rows))
+    observations = observations_of(rows)
     return [Pairing.of(rows, list(pair), observations) for pair in combinations(columns[:_MOST_COLUMNS], 2)]
 
 

@@ -14,6 +14,7 @@ from parzen.engine import Floats, Indices
 from parzen.errors import InputError
 from parzen.tables.columns import OTHER, Column, digest_name
 from parzen.tables.schema import Schema
+from parzen.text.reader import places_among
 from parzen.validation.groups import key_digests
 
 
@@ -56,24 +57,19 @@ class Grouping:
         if self.second is None or (told is None and not len(self.key)):
             return np.zeros(len(points), bool)
         if told is None:
-            return _places(key_digests(points, self.key), self.known) == OTHER
-        is_known = _places(told, self.labels) != OTHER
+            return places_among(key_digests(points, self.key), self.known) == OTHER
+        is_known = places_among(told, self.labels) != OTHER
         return ~is_known if len(self.key) else is_known
 
     def for_second(self, points: Floats, groups: Floats | None, schema: Schema) -> Floats:
         """The main model's points as the second, which has this schema, takes them."""
         if not len(self.key):
             assert groups is not None
-            stored = np.column_stack([points[:, : len(schema.used) - 1], _places(groups, self.labels)])
+            stored = np.column_stack([points[:, : len(schema.used) - 1], places_among(groups, self.labels)])
         else:
             stored = points[:, : len(schema.used)].copy()
             stored[:, self.hidden] = np.nan
         return schema.with_derived(stored)
-
-
-def _places(digests: Floats, known: Floats) -> Indices:
-    places = np.searchsorted(known[:-1], digests)
-    return np.where(known[places] == digests, places, OTHER)
 
 
 class Fitted(NamedTuple):

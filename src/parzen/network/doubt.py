@@ -52,7 +52,7 @@ def fit_doubt(training: Training, scores: Floats, scatter: Scatter, engine: Engi
     """`scores` have a row for each point. `within` is the share of the doubt within gaps that no expert has itself."""
     variables = training.variables
     some = np.arange(0, len(scores), -(-len(scores) // _MOST_POINTS))
-    sample = replace(variables, points=variables.points[some], counts=variables.counts[some])
+    sample = variables.on(some)
     if not (len(sample.numbers) or len(sample.categories)):
         return Doubt.none()
     share = len(some) / len(scores)

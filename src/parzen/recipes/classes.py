@@ -1,6 +1,5 @@
 """The classifier's recipe."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,7 +23,7 @@ from parzen.network.additive import with_groups_discounted
 from parzen.network.classes import fit_class_network
 from parzen.network.doubt import class_doubt
 from parzen.network.interactions import Interactions, with_interactions
-from parzen.recipes.request import Request, discounted_if_blind
+from parzen.recipes.request import Request, discounted_if_blind, refitted_on_folds
 from parzen.tables.rows import Rows
 from parzen.validation.folds import deal, needs_outer_folds
 from parzen.validation.holdout import Holdout
@@ -121,10 +120,7 @@ def _inverse_temperature(rows: Rows, request: Request, context: FitContext) -> f
     factors = np.linspace(1, 0.05, 20)
     losses = 2 * (1 - factors) ** 2
     counts = rows.weights / rows.weights.sum() * (rows.leave_ids.max() + 1)
-    for fold in np.unique(folds):
-        is_held = folds == fold
-        stack = _learned(rows.without(is_held), request, replace(context, growth=1.0))
-        queries = stack.schema.with_derived(rows.points[is_held])
+    for is_held, stack, queries in refitted_on_folds(rows, folds, _learned, request, context):
         answers = stack.by_expert(engine, stack.partials(engine, queries), queries)
         own = np.arange(len(queries)), rows.labels[is_held]
         for at, factor in enumerate(factors.tolist()):

@@ -1,8 +1,8 @@
 """What every recipe is given besides the rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,13 +11,16 @@ from parzen.bandwidth.population import Population
 from parzen.bandwidth.rules import by_rule
 from parzen.bandwidth.search import Validation
 from parzen.density.spaces import Stated
-from parzen.engine import Engine
+from parzen.engine import Engine, Floats, Indices
 from parzen.model.constraints import UNCONSTRAINED, Constraints
 from parzen.model.context import FitContext
 from parzen.model.history import History
 from parzen.model.interface import Candidate
+from parzen.model.stack import Stack
 from parzen.model.training import Training
 from parzen.tables.rows import Rows
+
+Model = TypeVar("Model", bound=Stack)
 
 _WEIGHT_IF_BLIND = 0.02
 
@@ -65,3 +68,13 @@ def discounted_if_blind(averages: list[Candidate], training: Training) -> list[C
     if not training.variables.directions.any():
         return averages
     return [each._replace(usual_weight=_WEIGHT_IF_BLIND * each.usual_weight) for each in averages]
+
+
+def refitted_on_folds(
+    rows: Rows, folds: Indices, fit: Callable[[Rows, Request, FitContext], Model], request: Request, context: FitContext
+) -> Iterator[tuple[np.ndarray, Model, Floats]]:
+    """For each fold: which rows are in it, the model fitted without them, and those rows as its queries."""
+    for fold in np.unique(folds):
+        is_held = folds == fold
+        stack = fit(rows.without(is_held), request, replace(context, growth=1.0))
+        yield is_held, stack, stack.schema.with_derived(rows.points[is_held])

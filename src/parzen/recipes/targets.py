@@ -23,7 +23,7 @@ from parzen.network.additive import Additive, with_groups_discounted
 from parzen.network.doubt import fit_doubt
 from parzen.network.interactions import Interactions, with_interactions
 from parzen.network.placing import kernel_units
-from parzen.recipes.request import Request, discounted_if_blind
+from parzen.recipes.request import Request, discounted_if_blind, refitted_on_folds
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 from parzen.targets.calibration import calibrated, widened
@@ -88,10 +88,7 @@ def _overconfidence(stack: TargetStack, rows: Rows, request: Request, context: F
     engine = context.engine
     folds = deal(rows.leave_ids, _FOLDS, context.rng)
     errors = np.empty(rows.targets.shape)
-    for fold in np.unique(folds):
-        is_held = folds == fold
-        of_fold = _fitted(rows.without(is_held), request, replace(context, growth=1.0))
-        queries = of_fold.schema.with_derived(rows.points[is_held])
+    for is_held, of_fold, queries in refitted_on_folds(rows, folds, _fitted, request, context):
         errors[is_held] = of_fold.answers(engine, queries) - rows.targets[is_held].clip(*stack.target_range)
     spreads = spreads_of(stack, engine, stack.schema.with_derived(rows.points))
     ratios = np.linalg.norm(errors, axis=0) / np.linalg.norm(spreads, axis=0).clip(1e-100)

@@ -16,14 +16,13 @@ from parzen.density.stack import DensityStack
 from parzen.engine import Indices
 from parzen.estimators.base import TableEstimator
 from parzen.estimators.decision import DecisionRule
-from parzen.estimators.state import engine_of, on_a_snapshot, update
+from parzen.estimators.state import engine_of, on_a_snapshot, plain_look, update
 from parzen.model.grouping import Fitted
 from parzen.srde.models import DensityModel
 from parzen.store import layout
 from parzen.store.archive import reading, write_archive
 from parzen.store.codecs import BOOLEAN, INDICES, INTEGER, PLAIN, TEXT, Choice, Many, Maybe, Record
 from parzen.store.migrations import current_model
-from parzen.tables.looks import Look
 from parzen.targets.stack import TargetStack
 
 ESTIMATORS = ("PNNClassifier", "GRNNRegressor", "ParzenDensity", "SRDEClassifier", "SRDERegressor", "SRDEDensity")
@@ -129,8 +128,7 @@ def load_estimator(contents: dict[str, Any]) -> Any:
     if BOOLEAN.load(contents["named_columns"]):
         estimator.feature_names_in_ = np.array([column.name for column in schema.columns], dtype=object)
     if isinstance(model, DensityStack | TargetStack):
-        library = "polars" if hasattr(estimator, "feature_names_in_") else "numpy"
-        estimator.look_ = layout.LOOK.load(contents["look"]) or Look.plain(schema, library)
+        estimator.look_ = layout.LOOK.load(contents["look"]) or plain_look(estimator)
         estimator.look_.check_against(schema)
     if is_classifier(estimator):
         estimator.classes_ = np.asarray(PLAIN.load(contents["classes"]))

@@ -190,6 +190,11 @@ def observations_in(weights: Floats, own: Floats) -> Floats:
     return weights / np.where(own > 0, own, weights)
 
 
+def observations_of(rows: Rows) -> Floats:
+    """The same, where the rows' own weights are not at hand."""
+    return observations_in(rows.weights, own_weights(rows))
+
+
 def _truncated(weights: Floats, observations: Floats) -> Floats:
     """None of n observations has over sqrt(n) times the mean that results: truncated importance sampling.
 
