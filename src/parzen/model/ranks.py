@@ -10,6 +10,9 @@ from parzen.engine import Floats, Indices
 from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
 
+_ROWS_AT_ONCE = 64
+_TINY = float(np.finfo(float).smallest_normal)  # so that the last knot's width of zero can divide
+
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
@@ -27,31 +30,43 @@ class Ranks:
 
     def apply(self, points: Floats) -> None:
         """In place."""
-        compiled(_interpolate)(points, *self._arrays, np.empty(len(self.knots), np.intp))
+        compiled(_interpolate)(points, *self._arrays, np.empty(_ROWS_AT_ONCE), np.empty(_ROWS_AT_ONCE, np.uintp))
 
     @cached_property
-    def _arrays(self) -> tuple[Floats, Floats]:
-        return contiguous(self.knots), contiguous(self.ranks)
+    def _arrays(self) -> tuple[Floats, Floats, Indices]:
+        """And each column's count of knots, without the copies of the last that pad it."""
+        is_padding = (self.knots == self.knots[:, -1:]) & (self.ranks == self.ranks[:, -1:])
+        counts = self.knots.shape[1] + 1 - is_padding.sum(axis=1, dtype=np.intp)
+        return contiguous(self.knots), contiguous(self.ranks), counts
 
 
-def _interpolate(points: Floats, knots: Floats, ranks: Floats, below: Indices) -> None:
-    """The columns take each step of their bisections together, so that none waits for its last."""
-    last = knots.shape[1] - 1
-    for row in range(len(points)):
-        values = points[row]
-        span = last + 1
-        for column in range(len(values)):
-            below[column] = 0
-        while span > 1:
-            half = span // 2
-            for column in range(len(values)):
-                # A product in place of a branch, which the processor could not predict.
-                below[column] += half * (knots[column, np.uintp(below[column] + half)] <= values[column])
-            span -= half
-        for column in range(len(values)):
-            left = np.uintp(below[column])
-            right = np.uintp(min(below[column] + 1, last))
-            along = (values[column] - knots[column, left]) / (knots[column, right] - knots[column, left])
-            along = along if along > 0 else 0.0
-            along = along if along < 1 else 1.0
-            values[column] = ranks[column, left] + along * (ranks[column, right] - ranks[column, left])
+def _interpolate(
+    points: Floats, knots: Floats, ranks: Floats, counts: Indices, values: Floats, below: np.ndarray
+) -> None:
+    """Some rows of one column take each step of their bisections together, so that none waits for its last."""
+    for first in range(0, len(points), len(values)):
+        block = points[first : first + len(values)]
+        for column in range(len(counts)):
+            own_knots = knots[column]
+            own_ranks = ranks[column]
+            last = np.uintp(counts[column] - 1)
+            for row in range(len(block)):
+                value = block[row, column]
+                values[row] = value if value > own_knots[0] else own_knots[0]
+                below[row] = 0
+            for row in range(len(block)):
+                values[row] = min(values[row], own_knots[last])
+
+            span = counts[column]
+            while span > 1:
+                half = np.uintp(span // 2)
+                for row in range(len(block)):
+                    # A product in place of a branch, which the processor could not predict.
+                    below[row] += half * np.uintp(own_knots[below[row] + half] <= values[row])
+                span -= span // 2
+
+            for row in range(len(block)):
+                left = below[row]
+                right = left + np.uintp(left < last)
+                along = (values[row] - own_knots[left]) / (own_knots[right] - own_knots[left] + _TINY)
+                block[row, column] = own_ranks[left] + along * (own_ranks[right] - own_ranks[left])
