@@ -13,6 +13,7 @@ from parzen.engine import Floats, Indices
 from parzen.model.coordinates import Coordinates, Scaling
 from parzen.model.ranks import Ranks
 from parzen.tables import statistics
+from parzen.tables.distinct import Distinct
 from parzen.tables.encoding import Encoding
 from parzen.tables.rows import Rows
 from parzen.validation.sampling import stratified_sample
@@ -20,7 +21,7 @@ from parzen.validation.sampling import stratified_sample
 SAMPLE = 20_000
 """Rows enough for quantiles and covariances."""
 
-_KNOTS = 200
+_KNOTS = 201
 _WIDEST_TO_ROTATE = 1000  # the rotation costs the cube of the width
 
 
@@ -37,31 +38,21 @@ def ranked(rows: Rows, standard: Coordinates, rng: np.random.Generator) -> Coord
     """Each value's rank, interpolated between quantiles and then standardised."""
     sample, boosts = stratified_sample(rows.starts, SAMPLE, rng)
     weights = np.r_[rows.weights[sample] * boosts, 0, 0]  # the two extremes are knots, but have no weight
-    blocks = standard.encoding.in_blocks(rows.points, standard.selected)
-    columns = (column for _, values in blocks for column in values.T)
-
-    knots, ranks = np.empty((2, standard.width, _KNOTS + 1))
-    for at, column in enumerate(columns):
-        sampled = np.r_[column[sample], column.min(), column.max()]
-        knots[at], ranks[at] = _rank_curve(sampled, weights)
+    curves = []
+    for _, values in standard.encoding.in_blocks(rows.points, standard.selected):
+        sampled = np.vstack([values[sample], values.min(axis=0), values.max(axis=0)])
+        curves.append(_rank_curves(Distinct.of(sampled, weights), min(len(sampled), _KNOTS)))
+    knots, ranks = map(np.vstack, zip(*curves, strict=True))
     return Coordinates(standard.encoding, standard.selected, Ranks(knots, ranks))
 
 
-def _rank_curve(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _rank_curves(distinct: Distinct, n_knots: int) -> tuple[Floats, Floats]:
     """Knots, and their mid-ranks F(v) - P(v) / 2 at mean 0 and unit variance. Two values get 0 and 1."""
-    values, places, ranks = statistics.mid_ranks(column, weights)
-    mass = np.bincount(places, weights) / weights.sum()
-    below = np.cumsum(mass)
-    if len(values) <= _KNOTS:
-        chosen = np.minimum(np.arange(_KNOTS + 1), len(values) - 1)
-    else:
-        chosen = np.searchsorted(below, np.linspace(0, 1, _KNOTS + 1) - 1e-9)
-        chosen[-1] = len(values) - 1
-    if len(values) == 2:
-        return values[chosen], chosen.astype(float)
-    centred = ranks - 0.5
-    spread = np.sqrt(mass @ centred**2)
-    return values[chosen], centred[chosen] / (spread if spread > 0 else 1.0)
+    scores = (distinct.ranks - 0.5) / distinct.repeated(distinct.spreads(distinct.ranks))
+    scores = np.where(distinct.repeated(distinct.sizes == 2), distinct.places, scores)
+    is_knot = distinct.evenly(distinct.cumulative, n_knots) | distinct.repeated(distinct.sizes <= n_knots)
+    knots = distinct.chosen(is_knot, n_knots)
+    return distinct.values[knots], scores[knots]
 
 
 class _Classes(NamedTuple):

@@ -4,7 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Floats, Indices
+from parzen.tables.distinct import Distinct
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 
@@ -14,13 +16,16 @@ N_STAND_INS = 32
 def stand_ins_for(rows: Rows) -> Floats:
     """(stand-ins, columns in use): each column's values at even steps of weight, shuffled. NaN if it has gaps."""
     rng = np.random.default_rng(0)
-    steps = (np.arange(N_STAND_INS) + 0.5) / N_STAND_INS * rows.weights.sum()
-    stand_ins = np.full((N_STAND_INS, len(rows.schema.used)), np.nan)
-    for own, values in zip(stand_ins.T, rows.points.T, strict=False):
-        if not np.isnan(values).any():
-            order = np.argsort(values)
-            at_steps = np.searchsorted(np.cumsum(rows.weights[order]), steps)
-            own[:] = rng.permutation(values[order[at_steps]])
+    n_columns = len(rows.schema.used)
+    stand_ins = np.full((N_STAND_INS, n_columns), np.nan)
+    complete = np.flatnonzero(~np.isnan(rows.points[:, :n_columns]).any(axis=0))
+    weights = rows.weights if np.ptp(rows.weights) else None
+    for part in np.array_split(complete, len(rows.points) * len(complete) // VALUES_AT_ONCE + 1):
+        distinct = Distinct.of(rows.points[:, part], weights)
+        steps_passed = np.floor(N_STAND_INS * distinct.cumulative + 0.5)
+        steps_before = np.where(distinct.places > 0, np.roll(steps_passed, 1), 0)
+        at_steps = distinct.values.repeat((steps_passed - steps_before).astype(np.intp))
+        stand_ins[:, part] = rng.permuted(at_steps.reshape(-1, N_STAND_INS), axis=1).T
     return stand_ins
 
 

@@ -18,6 +18,7 @@ MOST_FLAGS = 300
 """Among the one-column units, for all categories together."""
 
 _MOST_FLAGS_IN_AN_AVERAGE = 6  # for one category; beyond that, its mean target does as well in far less time
+_UNKNOWN, _CONSTANT = 0, 1  # in place of a digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +127,16 @@ class Variables:
 
     def _distinct(self, is_wanted: np.ndarray) -> Indices:
         selected = np.flatnonzero(is_wanted[self.encoding.sources])
-        firsts: dict[int, int] = {}
-        for part, values in self.encoding.in_blocks(self.points, selected):
+        digests = self._digests
+        for part, values in self.encoding.in_blocks(self.points, selected[digests[selected] == _UNKNOWN]):
             is_constant = statistics.is_constant(values.min(axis=0), values.max(axis=0))
-            for at in np.flatnonzero(~is_constant):
-                firsts.setdefault(hash(values[:, at].tobytes()), part[at])
-        return np.array(list(firsts.values()), np.intp)
+            own = [hash(column.tobytes()) for column in values.T]
+            digests[part] = np.where(is_constant, _CONSTANT, own)
+        varying = selected[digests[selected] != _CONSTANT]
+        _, firsts = np.unique(digests[varying], return_index=True)
+        return varying[np.sort(firsts)]
+
+    @cached_property
+    def _digests(self) -> Indices:
+        """Of each coordinate's values, as they are needed."""
+        return np.full(self.encoding.width, _UNKNOWN)

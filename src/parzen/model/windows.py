@@ -13,7 +13,7 @@ from parzen.model.coordinates import Coordinates
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 
-REACH = 16
+REACH = 8
 """The tiles in a neighbourhood of a learned average. More gain under half a percent of loss."""
 
 

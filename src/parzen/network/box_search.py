@@ -13,10 +13,9 @@ from parzen.engine import Floats, Indices
 from parzen.engine.jit import compiled
 from parzen.model.variables import Variables
 from parzen.network.boxes import SIDES, Boxes
-from parzen.network.column_units import evenly
 from parzen.network.placing import level_codes
 from parzen.network.residuals import RIDGE, Residuals
-from parzen.tables import statistics
+from parzen.tables.distinct import Distinct
 from parzen.tables.encoding import Encoding
 
 _MOST_BOXES = 300
@@ -61,7 +60,7 @@ class _Binned:
         encoding = encoding.keeping(kept)
 
         columns = np.ascontiguousarray(encoding(residuals.points).T)
-        edges = [_edges(column, is_own_code) for column, is_own_code in zip(columns, is_code[kept], strict=True)]
+        edges = _edges(Distinct.of(columns.T), is_code[kept])
         bins = np.array(
             [np.searchsorted(own, column) - 1 for own, column in zip(edges, columns, strict=True)], np.uint8
         )
@@ -113,14 +112,19 @@ def _cuttable(variables: Variables) -> tuple[Encoding, np.ndarray]:
     return encoding, np.arange(encoding.width) >= numbers.width
 
 
-def _edges(column: Floats, is_code: bool) -> Floats:
-    """Halfway between values, so that a query need not match one exactly."""
-    values, _, ranks = statistics.mid_ranks(column)
-    if is_code:
-        return np.r_[values[0] - 0.5, values + 0.5]
-    ranks = 0.5 * ranks + 0.5 * np.arange(len(values)) / len(values)
-    firsts = evenly(ranks, _BINS)[1:]
-    return np.r_[-np.inf, values[firsts - 1] / 2 + values[firsts] / 2, np.inf]
+def _edges(distinct: Distinct, are_codes: np.ndarray) -> list[Floats]:
+    """For each column. They lie halfway between values, so that a query need not match one exactly."""
+    ranks = distinct.ranks + distinct.places / distinct.repeated(distinct.sizes)
+    starts_a_bin = distinct.evenly(ranks, _BINS)
+    edges = []
+    for at, is_code in enumerate(are_codes):
+        values = distinct.values[distinct.column(at)]
+        if is_code:
+            edges.append(np.r_[values[0] - 0.5, values + 0.5])
+        else:
+            firsts = np.flatnonzero(starts_a_bin[distinct.column(at)])[1:]
+            edges.append(np.r_[-np.inf, values[firsts - 1] / 2 + values[firsts] / 2, np.inf])
+    return edges
 
 
 def find_boxes(variables: Variables, residuals: Residuals, rng: np.random.Generator) -> Boxes:

@@ -15,6 +15,7 @@ from parzen.model.ranks import Ranks
 from parzen.model.variables import MOST_FLAGS, Variables
 from parzen.network.screening import sparsity, strengths_of, stretches_for, strongest_first
 from parzen.tables import statistics
+from parzen.tables.distinct import Distinct
 from parzen.tables.encoding import AS_IT_IS, Encoding, Part
 
 _MOST_LINES, _MOST_RAMPED = 1500, 250  # numbers; in a wider table, those that follow the targets most
@@ -22,6 +23,7 @@ _LINES_PER_POINT, _FEW_LINES, _FEW_RAMPED = 3, 150, 30  # a short table has fewe
 _FEWEST_RAMPS, _MOST_RAMPS = 4, 64  # for one number
 _RAMPS_OF_A_SCORE = 8  # a text's score was fitted to the targets, so its effect is smooth
 _KNOTS = 257
+_PARABOLA = np.linspace(-1, 1, 33)
 _TAIL = 0.01
 FENCE = 0.5
 """How far a line goes on beyond the central values, in their span."""
@@ -157,9 +159,13 @@ def _sum(
 
 
 class _Ramps(NamedTuple):
-    knots: Floats
-    positions: Floats  # at each knot
+    positions: Ranks
+    starts: Indices
     heights: Floats
+
+
+_Curve = tuple[Floats, Floats]
+"""Knots, and the height at each."""
 
 
 def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnUnits:
@@ -172,23 +178,26 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
     strengths = strengths_of(values, targets, variables.counts) if is_crowded else np.zeros(len(selected))
     strongest = strongest_first(strengths) if is_crowded else np.arange(len(selected))
     lined = np.sort(strongest[:most_lines])
-    is_two_valued = statistics.standard(values, variables.counts).is_two_valued
+    is_two_valued = statistics.is_two_valued(values)
     ramped = np.sort(strongest[~is_two_valued[strongest]][:most_ramped])
+
+    stretches = stretches_for(strengths[lined], variables.counts.sum())
+    lines, tails = _lines_and_tails(values.T[lined], is_two_valued[lined], stretches)
+
     affordable = min(n_ramps // max(len(ramped), 1), len(values) // 10)
     ramps_each = int(np.clip(affordable, _FEWEST_RAMPS, _MOST_RAMPS))
-    is_score = np.isin(variables.encoding.sources[selected], np.flatnonzero(variables.schema.is_score))
-    ramps = [_ramps(values[:, at], min(ramps_each, _RAMPS_OF_A_SCORE) if is_score[at] else ramps_each) for at in ramped]
-    stretches = stretches_for(strengths[lined], variables.counts.sum())
-    lines = [_line(values[:, at], is_two_valued[at], stretch) for at, stretch in zip(lined, stretches, strict=True)]
-    tails = {at: tail for at, line in zip(lined, lines, strict=True) if (tail := _tail(values[:, at], *line))}
-    parabolas = {at: parabola for at in ramped if (parabola := _parabola(values[:, at]))}
+    is_score = np.isin(variables.encoding.sources[selected[ramped]], np.flatnonzero(variables.schema.is_score))
+    distinct = Distinct.of(values[:, ramped])
+    ramps = _ramps(distinct, np.where(is_score, min(ramps_each, _RAMPS_OF_A_SCORE), ramps_each))
+    with_few_levels = np.flatnonzero(distinct.sizes <= FEW_LEVELS).tolist()
+    parabolas = {ramped[at]: _parabola(distinct, at) for at in with_few_levels}
+
+    with_lines = selected[[*lined, *lined[list(tails)], *parabolas]]
     return ColumnUnits(
-        curves(
-            variables.encoding, selected[[*lined, *tails, *parabolas]], [*lines, *tails.values(), *parabolas.values()]
-        ),
-        curves(variables.encoding, selected[ramped], [(each.knots, each.positions) for each in ramps]),
-        np.cumsum([0, *(len(each.heights) for each in ramps)]),
-        np.concatenate([np.empty(0), *(each.heights for each in ramps)]),
+        curves(variables.encoding, with_lines, [*lines, *tails.values(), *parabolas.values()]),
+        Coordinates(variables.encoding.keeping(selected[ramped]), np.arange(len(ramped)), ramps.positions),
+        ramps.starts,
+        ramps.heights,
         *_flags(variables),
     )
 
@@ -203,12 +212,6 @@ def curves(encoding: Encoding, selected: Indices, through: list[tuple[Floats, Fl
     return Coordinates(encoding.keeping(selected), np.arange(len(selected)), Ranks(knots, heights))
 
 
-def evenly(ranks: Floats, count: int) -> Indices:
-    """The places of up to `count` of the increasing `ranks`, about evenly apart, with both ends."""
-    inner = np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], count)[1:-1] - 1e-12)
-    return np.unique(np.r_[0, inner, len(ranks) - 1])
-
-
 def share_of_signal(units: ColumnUnits, variables: Variables, targets: Floats) -> float:
     """How much of what these units explain on their own is likely to be theirs.
 
@@ -221,49 +224,66 @@ def share_of_signal(units: ColumnUnits, variables: Variables, targets: Floats) -
     return max(units.lines.width / len(selected), sparsity(strengths))
 
 
-def _line(column: Floats, is_two_valued: bool, stretch: float) -> tuple[Floats, Floats]:
-    """A standard score, up to a fence half the central 98% beyond that part. Two values become -1 and 1."""
-    low, high = np.quantile(column, [_TAIL, 1 - _TAIL])
-    if is_two_valued or high <= low:
-        low = column.min()
-        high = column.max()
-    if is_two_valued:
-        return np.array([low, high]), np.array([-stretch, stretch])
+def _lines_and_tails(
+    columns: Floats, is_two_valued: np.ndarray, stretches: Floats
+) -> tuple[list[_Curve], dict[int, _Curve]]:
+    """A standard score, up to a fence half the central 98% beyond that part. Two values become -1 and 1.
+
+    `columns` is (numbers, points), and is written over. A number has a tail if enough values lie beyond its fence.
+    """
+    columns.sort(axis=1)
+    ends = columns[:, [0, -1]]
+    central = statistics.quantiles_of_sorted(columns, np.array([_TAIL, 1 - _TAIL]))
+    is_coarse = is_two_valued | (central[:, 1] <= central[:, 0])
+    central[is_coarse] = ends[is_coarse]
+    low = central[:, :1]
+    span = central[:, 1:] - low
+
     fence = np.array([-FENCE, 1 + FENCE])
-    fenced = np.clip((column - low) / (high - low), *fence)
-    return low + fence * (high - low), stretch * (fence - fenced.mean()) / fenced.std()
+    knots = np.where(is_two_valued[:, None], ends, low + fence * span)
+    n_beyond = np.count_nonzero((columns < knots[:, :1]) | (columns > knots[:, 1:]), axis=1)
+    columns -= low
+    columns /= span
+    fenced = columns.clip(*fence, out=columns)
+    scores = (fence - fenced.mean(axis=1, keepdims=True)) / fenced.std(axis=1, keepdims=True)
+    heights = stretches[:, None] * np.where(is_two_valued[:, None], [-1, 1], scores)
+
+    with_tails = np.flatnonzero(n_beyond >= _FEWEST_IN_A_TAIL).tolist()
+    tails = {at: _tail(ends[at], knots[at], heights[at]) for at in with_tails}
+    return list(zip(knots, heights, strict=True)), tails
 
 
-def _tail(column: Floats, fence: Floats, heights: Floats) -> tuple[Floats, Floats] | None:
-    """What a line would add beyond its fence, as far as the training values go, if enough of them are out there."""
-    if np.count_nonzero((column < fence[0]) | (column > fence[1])) < _FEWEST_IN_A_TAIL:
-        return None
-    longest = _LONGEST_TAIL * np.ptp(fence)
-    below, above = np.clip([fence[0] - column.min(), column.max() - fence[1]], 1e-6 * longest, longest)
+def _tail(ends: Floats, fence: Floats, heights: Floats) -> _Curve:
+    """What a line would add beyond its fence, as far as the training values go."""
+    span = fence[1] - fence[0]
+    longest = _LONGEST_TAIL * span
+    below, above = np.clip([fence[0] - ends[0], ends[1] - fence[1]], 1e-6 * longest, longest)
     knots = np.array([fence[0] - below, *fence, fence[1] + above])
-    return knots, np.ptp(heights) / np.ptp(fence) * np.array([-below, 0, 0, above])
+    return knots, (heights[1] - heights[0]) / span * np.array([-below, 0, 0, above])
 
 
-def _parabola(column: Floats) -> tuple[Floats, Floats] | None:
+def _parabola(distinct: Distinct, at: int) -> _Curve:
     """For a number that was set to a few levels. Between them, the ramps could only draw straight lines."""
-    levels = np.unique(column)
-    if len(levels) > FEW_LEVELS:
-        return None
-    places = np.linspace(-1, 1, 33)
-    return np.interp(places, [-1, 1], levels[[0, -1]]), 2 * places**2 - 1
+    levels = distinct.values[distinct.column(at)]
+    return np.interp(_PARABOLA, [-1, 1], levels[[0, -1]]), 2 * _PARABOLA**2 - 1
 
 
-def _ramps(column: Floats, count: int) -> _Ramps:
+def _ramps(distinct: Distinct, counts: Indices) -> _Ramps:
     """Even steps in a blend of two ranks: among the points, and among the distinct values, so that ties leave room.
 
     A ramp's height is sqrt(6 width), which makes their sum a Brownian motion along the ranks.
     """
-    values, _, ranks = statistics.mid_ranks(column)
-    ranks = 0.75 * ranks + 0.25 * np.arange(len(values)) / len(values)
-    edges = evenly(ranks, count + 1)
-    knots = np.union1d(edges, evenly(ranks, _KNOTS))
-    positions = np.interp(ranks[knots], ranks[edges], np.arange(len(edges)))
-    return _Ramps(values[knots], positions, np.sqrt(6 * np.diff(ranks[edges])))
+    ranks = 0.75 * distinct.ranks + 0.25 * distinct.places / distinct.repeated(distinct.sizes)
+    is_edge = distinct.evenly(ranks, distinct.repeated(counts) + 1)
+    edges = np.flatnonzero(is_edge)
+    first_edges = np.searchsorted(edges, distinct.starts)
+    widths = np.diff(ranks[edges], append=np.inf)
+
+    knots = distinct.chosen(is_edge | distinct.evenly(ranks, _KNOTS))
+    below = np.searchsorted(edges, knots, side="right") - 1
+    positions = below - first_edges[:-1, None] + (ranks[knots] - ranks[edges[below]]) / widths[below]
+    heights = np.sqrt(6 * np.delete(widths, first_edges[1:] - 1))
+    return _Ramps(Ranks(distinct.values[knots], positions), first_edges - np.arange(len(first_edges)), heights)
 
 
 def _flags(variables: Variables) -> tuple[Encoding, int]:

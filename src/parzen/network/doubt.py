@@ -21,9 +21,10 @@ from parzen.model.doubt import Doubt
 from parzen.model.training import Scatter, Training
 from parzen.model.variables import Variables
 from parzen.network.additive import additive_fit
-from parzen.network.column_units import FENCE, FEW_LEVELS, ColumnUnits, curves, evenly
+from parzen.network.column_units import FENCE, FEW_LEVELS, ColumnUnits, curves
 from parzen.tables import statistics
 from parzen.tables.columns import OTHER
+from parzen.tables.distinct import Distinct
 from parzen.tables.encoding import Encoding, Part
 from parzen.tables.schema import Schema
 
@@ -122,11 +123,12 @@ class _Effects(NamedTuple):
         return _Curve(part, np.arange(2.0), np.array([0, variance]), by_output)
 
     def along(self, at: int, column: Floats, rate: float, within: float) -> _Curve:
-        values, _, ranks = statistics.mid_ranks(column[~np.isnan(column)])
-        metric = _Metric.of(values, ranks)
+        distinct = Distinct.of(column[~np.isnan(column), None])
+        values = distinct.values
+        metric = _Metric.of(values, distinct.ranks)
         places = metric(values)
 
-        probes = evenly(ranks, 33)
+        probes = np.flatnonzero(distinct.evenly(distinct.ranks, 33))
         points = np.tile(self.variables.points[0], (len(probes), 1))
         points[:, at] = values[probes]
         effect = self.units.sums(points, self.coefficients)

@@ -10,13 +10,14 @@ from scipy.linalg import lapack
 from parzen.engine import Basis, Engine, Floats, Indices
 from parzen.engine.halving import along_principal_axes
 from parzen.model.context import FitContext
-from parzen.model.coordinates import Coordinates, robust_scaling, softened
+from parzen.model.coordinates import Coordinates, Scaling, robust_scaling, softened
 from parzen.model.prototypes import LEAST_ROWS, clusters_of, typical_points
+from parzen.model.ranks import Ranks
 from parzen.model.variables import Variables
-from parzen.network.column_units import curves, evenly
 from parzen.network.kernel_units import Features, KernelUnits, LocalUnits
 from parzen.network.marginal import NARROWING, BlockLikelihood, column_weights
 from parzen.tables import statistics
+from parzen.tables.distinct import Distinct
 from parzen.tables.encoding import Encoding, Part
 
 _CENTRES = {"laplace": 700, "matern": 500}
@@ -53,9 +54,8 @@ def _features(variables: Variables) -> tuple[Features, Features]:
     selected = variables.for_kernels
     values = variables.values(selected)
     scaling, is_two_valued = robust_scaling(values)
-    through = [_blend(*each) for each in zip(values.T, *scaling, is_two_valued, strict=True)]
-    blends = curves(variables.encoding, selected, through)
     encoding = variables.encoding.keeping(selected)
+    blends = Coordinates(encoding, np.arange(len(selected)), _blends(values, scaling, is_two_valued))
     scores = Coordinates(encoding, np.arange(len(selected)), scaling=scaling, is_softened=True)
     codes = level_codes(variables)
     return Features(blends, codes), Features(scores, codes)
@@ -66,15 +66,14 @@ def level_codes(variables: Variables) -> Encoding:
     return Encoding.of([Part(int(at), [None], [_GAP_CODE], [0.0]) for at in variables.categories])
 
 
-def _blend(column: Floats, centre: float, spread: float, is_two_valued: bool) -> tuple[Floats, Floats]:
-    """Knots, and at each the mean of the softened standard score and the rank at unit variance."""
-    values, places, ranks = statistics.mid_ranks(column)
-    if is_two_valued:
-        return values, np.arange(2.0)
-    scores = softened((values - centre) / spread)
-    blend = (scores + ranks / ranks[places].std()) / 2
-    knots = evenly(blend, _KNOTS)
-    return values[knots], blend[knots]
+def _blends(values: Floats, scaling: Scaling, is_two_valued: np.ndarray) -> Ranks:
+    """The mean of the softened standard score and the rank at unit variance. Two values become 0 and 1."""
+    distinct = Distinct.of(values)
+    scores = (distinct.values - distinct.repeated(scaling.centre)) / distinct.repeated(scaling.spread)
+    ranks = distinct.ranks / distinct.repeated(distinct.spreads(distinct.ranks))
+    blends = np.where(distinct.repeated(is_two_valued), distinct.places, (softened(scores) + ranks) / 2)
+    knots = distinct.chosen(distinct.evenly(blends, _KNOTS))
+    return Ranks(distinct.values[knots], blends[knots])
 
 
 def _placed(

@@ -40,10 +40,11 @@ def ranges_away(value: float, low: float, high: float) -> float:
 
 def measured_range(values: Floats) -> tuple[float, float]:
     """The least and the greatest value that is no gap, not like a code, and not so wild that it would hide one."""
-    measured = values[~np.isnan(values) & ~np.isin(values, _like_codes(values))]
-    if not len(measured):
+    ordered = np.sort(values[~np.isnan(values)])
+    if codes := _like_codes(ordered):
+        ordered = ordered[~np.isin(ordered, codes)]
+    if not len(ordered):
         return 0.0, 0.0
-    ordered = np.sort(measured)
     return -_greatest_tame(-ordered[::-1]), _greatest_tame(ordered)
 
 
@@ -61,10 +62,14 @@ def _greatest_tame(ordered: Floats) -> float:
 
 def _like_codes(values: Floats) -> list[float]:
     """Those that are all nines, eights or sevens, or the limit of an integer type."""
-    sizes = np.abs(values)
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+    large = values[np.abs(values) >= 99]
+    if not len(large):
+        return []
+    large = np.unique(large)
+    sizes = np.abs(large)
+    with np.errstate(invalid="ignore", over="ignore"):
         ninths = 10 ** np.ceil(np.log10(sizes)) / 9
-        is_near = (sizes >= 99) & (-sizes % ninths < 1.01)
-    candidates = np.unique(values[is_near]).tolist()
-    repeated = [value for value in candidates if _REPEATED_DIGIT.fullmatch(f"{value:.7g}")]
-    return repeated + np.unique(values[np.isin(values, _INTEGER_LIMITS)]).tolist()
+        is_near = -sizes % ninths < 1.01
+    repeated = [value for value in large[is_near].tolist() if _REPEATED_DIGIT.fullmatch(f"{value:.7g}")]
+    limits = large[(large[:, None] == _INTEGER_LIMITS).any(axis=1)]
+    return repeated + limits.tolist()

@@ -70,6 +70,14 @@ def quantiles(values: Floats, weights: Floats, shares: ArrayLike) -> Floats:
     return distinct[np.minimum(left, last)] / 2 + distinct[np.minimum(right, last)] / 2
 
 
+def quantiles_of_sorted(columns: Floats, shares: Floats) -> Floats:
+    """(columns, shares), from (columns, rows) without weights. They are NumPy's usual ones, far sooner."""
+    places = shares * (columns.shape[1] - 1)
+    below = columns[:, np.floor(places).astype(np.intp)]
+    above = columns[:, np.ceil(places).astype(np.intp)]
+    return below + places % 1 * (above - below)
+
+
 def ramp(values: ArrayLike, start: float, end: float) -> Floats:
     """0 up to `start` and 1 from `end`: a threshold without a cliff."""
     return (np.clip(values, start, end) - start) / (end - start)
@@ -97,11 +105,18 @@ def standard(points: Floats, weights: Floats) -> Standard:
     points = _by_column(points)
     low = points.min(axis=0)
     high = points.max(axis=0)
-    is_two_valued = ((points == low) | (points == high)).all(axis=0)
-    centre = np.where(is_two_valued, low, mean(points, weights))
-    spread = np.where(is_two_valued, high - low, std(points, weights))
+    has_two = is_two_valued(points)
+    centre = np.where(has_two, low, mean(points, weights))
+    spread = np.where(has_two, high - low, std(points, weights))
     is_flat = is_constant(low, high)
-    return Standard(centre, np.where(is_flat, 0.0, spread), is_two_valued | is_flat)
+    return Standard(centre, np.where(is_flat, 0.0, spread), has_two | is_flat)
+
+
+def is_two_valued(points: Floats) -> NDArray[np.bool_]:
+    """Whether each column has at most two values."""
+    points = _by_column(points)
+    is_an_end = (points == points.min(axis=0)) | (points == points.max(axis=0))
+    return np.asarray(is_an_end.all(axis=0))
 
 
 def is_constant(low: Floats, high: Floats) -> NDArray[np.bool_]:
