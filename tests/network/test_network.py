@@ -14,6 +14,7 @@ from parzen.engine import Basis, make_engine
 from parzen.engine.reference import ReferenceEngine
 from parzen.network.marginal import BlockLikelihood
 from parzen.network.ridge import NormalEquations
+from parzen.network.smoother import Smoother
 from parzen.validation.holdout import Holdout
 from tests.samples import blobs, mixed, wave
 
@@ -49,7 +50,8 @@ def test_answers_and_weights_are_those_of_the_gaussian_process(fitted):
     queries = design.points[::40] + [0.1, 0, 0, 0, 0, 0, 0, 0, 0][: design.points.shape[1]]
     among, between = covariances(design, posterior, queries)
     weights = np.linalg.solve(among, between.T).T
-    assert_allclose(posterior.point_weights(queries), weights, atol=1e-7)
+    smoother = Smoother(design, posterior.equations.precisions, posterior.inverse_root)
+    assert_allclose(smoother.at_every_point(smoother.aims(queries)), weights, atol=1e-7)
     of_local = posterior.local_coefficients(design.local.variance)
     coefficients = np.vstack([design.plain_coefficients(posterior.coefficients), of_local])
     found = replace(expert.network, coefficients=coefficients).outputs(ENGINE, queries)

@@ -9,11 +9,10 @@ from parzen.average.influence import KernelShares, NearWeights
 from parzen.average.planes import levers, local_plane
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices, Mixture
-from parzen.engine.mixture import log_kernel
 from parzen.memo import once_per_pair
 from parzen.model.coordinates import Scaling
 from parzen.model.interface import ClassExpert, Expert, HeldOut, Influence, Sizes
-from parzen.model.sums import LogSums, Means, held_out_log_sums, held_out_means, normalised, own_shares, shares_of
+from parzen.model.sums import LogSums, Means, held_out_log_sums, held_out_means, normalised, own_shares
 from parzen.model.windows import Windows
 from parzen.tables import statistics
 from parzen.tables.rows import Rows, check_range
@@ -39,31 +38,17 @@ class KernelAverage(Expert):
         with np.errstate(divide="ignore"):
             log_shares = np.log(factors) + self._log_class_shares(whole.log_sums, rows)
         if self.windows.is_bounded_on(len(rows.points)):
-            _, places, shares = self._near_shares(engine, rows, queries)
-            return NearWeights.of(rows, places, shares, np.exp(log_shares))
+            return self._near_weights(engine, rows, queries, np.exp(log_shares), np.empty((len(queries), 0)))
         return KernelShares.of(engine, self.windows, rows, queries, whole.log_sums, log_shares)
 
     def influence_size(self, rows: Rows) -> int:
         return self._near_size(rows) if self.windows.is_bounded_on(len(rows.points)) else 0
 
     def _near_size(self, rows: Rows) -> int:
-        return self.windows.n_met(len(rows.points)) * (2 * self.windows.coordinates.width + 16)
+        return self.windows.n_met(len(rows.points)) * 12
 
-    def _near_shares(self, engine: Engine, rows: Rows, queries: Floats) -> tuple[Mixture, Indices, Floats]:
-        """The distinct rows that each query meets, padded with -1, and each one's share of its class's sum."""
-        mixture = self.mixture(rows)
-        queries = self.windows.coordinates(queries)
-        places = engine.neighbourhoods(mixture, queries)
-        labels = rows.labels[places]
-
-        offsets = (mixture.centres[places] - queries[:, None]) * mixture.scales[0]
-        squared = np.einsum("qri,qri->qr", offsets, offsets)
-        logs = mixture.sharpness[labels] * log_kernel(squared, mixture.kernel) + np.log(rows.weights[places])
-        terms = shares_of(np.where(places < 0, -np.inf, logs))
-
-        query_and_class = np.arange(len(queries))[:, None] * rows.n_classes + labels
-        class_sums = np.bincount(query_and_class.ravel(), terms.ravel())[query_and_class]
-        return mixture, places, terms / np.maximum(class_sums, 1e-300)
+    def _near_weights(self, engine: Engine, rows: Rows, queries: Floats, factors: Floats, tilts: Floats) -> Influence:
+        return NearWeights.of(engine, self.mixture(rows), rows, self.windows.coordinates(queries), factors, tilts)
 
     def _log_class_shares(self, log_sums: Floats, rows: Rows) -> Floats:
         return np.zeros_like(log_sums)
@@ -183,11 +168,7 @@ class TargetAverage(KernelAverage):
         """A row's share of the kernel weight, times 1 - lever . (its offset - the mean offset)."""
         if not self.leading:
             return super().influence(engine, rows, queries, whole, factors)
-        mixture, places, shares = self._near_shares(engine, rows, queries)
-        slopes = levers(whole.means, self.ridge) * self.windows.scales[0, : self.leading]
-        heights = np.einsum("qi,qri->qr", slopes, mixture.centres[:, : self.leading][places])
-        shares *= 1 - heights + (shares * heights).sum(axis=1, keepdims=True)
-        return NearWeights.of(rows, places, shares, factors)
+        return self._near_weights(engine, rows, queries, factors, levers(whole.means, self.ridge))
 
     def influence_size(self, rows: Rows) -> int:
         return self._near_size(rows) if self.leading else super().influence_size(rows)

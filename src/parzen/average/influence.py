@@ -1,22 +1,28 @@
 """Each given row's share of a kernel average's answer, for `explain`.
 
 `KernelShares` serves an average over all rows, and searches for the largest shares without computing the others.
-`NearWeights` serves one over a neighbourhood, or with a plane, and holds every weight in a sparse matrix.
+`NearWeights` serves one over a neighbourhood, or with a plane, and holds the weight of every row that is met.
 """
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from parzen.engine import Engine, Floats, Indices, Mixture
+from parzen.engine.arrays import contiguous
+from parzen.engine.jit import compiled
 from parzen.engine.mixture import log_kernel
+from parzen.engine.threads import map_slices
 from parzen.memo import once_per_model, once_per_pair
+from parzen.model.members import Members, looked_up
+from parzen.model.sums import shares_of
 from parzen.model.windows import Windows
 from parzen.tables.rows import Rows
 
 _BANDS = 16
+_PAIRS_AT_ONCE = 30_000  # they stay in the cache
+_SIDE_BY_SIDE = 64  # centres, so that no sum waits for its last term
 _ROUNDING = 4e-15  # of a far query's log sum: its shares then err on the high side, which can be mended
 
 
@@ -87,6 +93,9 @@ class KernelShares:
             self, queries=self.queries[queries], log_units=self.log_units[queries], totals=self.totals[queries]
         )
 
+    def in_full(self) -> Self:
+        return self
+
     def _log_kernels(self, bands: Indices, squared: Floats) -> Floats:
         mixture = self.given.mixture
         return mixture.offsets[bands] + mixture.sharpness[bands] * log_kernel(squared, mixture.kernel)
@@ -123,49 +132,74 @@ def _given_rows(windows: Windows, rows: Rows) -> _Bands:
 class NearWeights:
     """The weights of the rows that each query meets. Every other row has none."""
 
-    weights: csr_array  # (queries, given rows), of either sign
-    present: Indices  # the given rows that have a sample weight
+    members: Members
+    places: Indices  # (queries, any): distinct rows in order, after any padding of -1
+    weights: Floats  # of either sign
 
     @classmethod
-    def of(cls, rows: Rows, places: Indices, weights: Floats, factors: Floats) -> Self:
-        """`weights` are of the distinct rows at `places`. `factors`, of shape (queries, classes), multiply them."""
-        weights = weights * np.take_along_axis(factors, rows.labels[places], axis=1)
-        starts = np.arange(0, places.size + 1, places.shape[1])
-        shape = len(places), len(rows.points)
-        by_distinct = csr_array((weights.ravel(), places.ravel().clip(0), starts), shape)
-        parts = _parts(rows)
-        return cls((by_distinct @ parts).sorted_indices(), parts.indices)
+    def of(cls, engine: Engine, mixture: Mixture, rows: Rows, queries: Floats, factors: Floats, tilts: Floats) -> Self:
+        """A row's share of its class's sum, times the class's factor, times 1 - tilts . (its offset - the mean one).
+
+        `queries` are in the mixture's coordinates, and `tilts` are a plane's, for the first few of those.
+        """
+        places = np.sort(engine.neighbourhoods(mixture, queries), axis=1)
+
+        def weights_of(some: slice) -> Floats:
+            return _near_weights(mixture, rows, places[some], queries[some], factors[some], tilts[some])
+
+        step = _PAIRS_AT_ONCE // places.shape[1] + 1
+        return cls(_members(rows), places, np.vstack(map_slices(weights_of, len(places), step, engine.threads)))
 
     def leading(self, count: int) -> tuple[Indices, Floats]:
-        weights = self.weights
-        sizes = np.diff(weights.indptr)
-        queries = np.repeat(np.arange(len(sizes)), sizes)
-        order = np.lexsort((-weights.data, queries))
-        ranks = np.arange(len(order)) - weights.indptr[queries]
-        is_kept = ranks <= count  # one more than is wanted, as the bound
-        places = queries[is_kept], ranks[is_kept]
-        kept = order[is_kept]
-
-        positions = np.full((len(sizes), count + 1), -1)
-        positions[places] = weights.indices[kept]
-        largest = np.zeros(positions.shape)
-        largest[places] = weights.data[kept]
-        spare = np.tile(self.present[:count], (len(sizes), 1))  # in case more are wanted than have any weight
-        return np.hstack([positions[:, :-1], spare]), np.maximum(largest[:, -1], 0)
+        return self.members.leading(self.places, self.weights, count)
 
     def of_rows(self, positions: Indices) -> Floats:
-        queries = np.repeat(np.arange(len(positions)), positions.shape[1])
-        weights = self.weights[queries, positions.ravel().clip(0)].reshape(positions.shape)
-        return np.where(positions >= 0, weights, 0.0)
+        weights, _ = looked_up(self.places, self.weights, self.members.places[positions])
+        return weights * self.members.parts[positions]
 
     def only(self, queries: Indices) -> Self:
-        return replace(self, weights=self.weights[queries])
+        return replace(self, places=self.places[queries], weights=self.weights[queries])
+
+    def in_full(self) -> Self:
+        return self
 
 
 @once_per_model
-def _parts(rows: Rows) -> csr_array:
-    """(distinct, given): each given row's part of its distinct row's weight."""
-    given = np.flatnonzero(rows.merged_into >= 0)
-    distinct = rows.merged_into[given]
-    parts = rows.given_weights[given] / rows.weights[distinct]
-    return csr_array((parts, (distinct, given)), shape=(len(rows.points), len(rows.merged_into)))
+def _members(rows: Rows) -> Members:
+    return Members.of(rows.merged_into, rows.given_weights)
+
+
+def _near_weights(
+    mixture: Mixture, rows: Rows, places: Indices, queries: Floats, factors: Floats, tilts: Floats
+) -> Floats:
+    squared, heights = np.zeros((2, *places.shape))
+    floats = map(contiguous, (mixture.centres, mixture.scales[0], queries, tilts))
+    compiled(_measure)(np.maximum(places, 0), *floats, squared, heights)
+
+    labels = rows.labels[places]
+    logs = mixture.sharpness[labels] * log_kernel(squared, mixture.kernel)
+    terms = shares_of(np.where(places < 0, -np.inf, logs)) * rows.weights[places]
+    query_and_class = np.arange(len(queries))[:, None] * rows.n_classes + labels
+    class_sums = np.bincount(query_and_class.ravel(), terms.ravel(), factors.size)
+    shares = terms / np.maximum(class_sums, 1e-300)[query_and_class]
+    if tilts.shape[1]:
+        shares *= 1 - heights + np.einsum("qr,qr->q", shares, heights)[:, None]
+    return shares * factors.ravel()[query_and_class]
+
+
+def _measure(
+    places: Indices, centres: Floats, scales: Floats, queries: Floats, tilts: Floats, squared: Floats, heights: Floats
+) -> None:
+    """Adds, for the centre at each place, its squared distance from the query, and tilts . its scaled coordinates."""
+    for query in range(len(places)):
+        for first in range(0, places.shape[1], _SIDE_BY_SIDE):
+            own = places[query, first : first + _SIDE_BY_SIDE]
+            own_squared, own_heights = squared[query, first:], heights[query, first:]
+            for at in range(len(scales)):
+                value, scale = queries[query, at], scales[at]
+                for slot in range(len(own)):
+                    own_squared[slot] += ((centres[np.uintp(own[slot]), at] - value) * scale) ** 2
+            for at in range(tilts.shape[1]):
+                tilt = tilts[query, at] * scales[at]
+                for slot in range(len(own)):
+                    own_heights[slot] += tilt * centres[np.uintp(own[slot]), at]

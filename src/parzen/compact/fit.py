@@ -77,7 +77,7 @@ def _without_rows(stack: Stack, summary: Summary) -> Compact:
     (expert,) = stack.experts
     coefficients = expert.network.coefficients.astype(np.float32).astype(float)  # half the room in a file
     no_observations = Observations(np.empty(0, np.intp), np.empty(0))
-    network = replace(expert.network, coefficients=coefficients, observations=no_observations)
+    network = replace(expert.network, coefficients=coefficients, observations=no_observations, inverse_root=None)
     no_ranges = np.full_like(stack.history.ranges, np.nan)
     kept: dict[str, Any] = {field.name: getattr(stack, field.name) for field in fields(stack)} | {
         "experts": (replace(expert, network=network),),

@@ -11,6 +11,7 @@ from parzen.model.interface import Influence
 from parzen.model.stack import Stack
 
 _WEIGHTS_AT_ONCE = 40_000_000  # more, since the network passes over all its rows for each batch
+_ROWS_FOR_EACH_WANTED, _USUAL_K = 1000, 5  # up to so many rows, all are weighed, since a search would save little
 _ROUNDING = 2e-3  # of the kernel sums, which must not keep ties from settling
 
 
@@ -24,28 +25,36 @@ class Explanation(NamedTuple):
 def explain(stack: Stack, engine: Engine, queries: Floats, k: int, log_factors: Floats) -> Explanation:
     """`log_factors` multiply each class's weight, as priors do."""
     rows = stack.rows
-    n_rows = int(np.count_nonzero(rows.merged_into >= 0))
+    present = np.flatnonzero(rows.merged_into >= 0)
+    n_rows = len(present)
+    weighs_all = n_rows <= _ROWS_FOR_EACH_WANTED * max(k, _USUAL_K)
     values = sum(each.influence_size(rows) for each in stack.experts)
+    if weighs_all:
+        values += n_rows * (1 + len(stack.schema.level_tables))
     per_candidate = len(stack.experts) * (len(stack.totals) + stack.schema.plain.width)
     found = []
     for batch in _batches(queries, values, _WEIGHTS_AT_ONCE):
         influences = stack.influences(engine, batch, log_factors)
-        found.append(_largest(influences, len(batch), min(k, n_rows), n_rows, per_candidate))
+        if weighs_all:
+            influences = [each.in_full() for each in influences]
+        found.append(_largest(influences, len(batch), min(k, n_rows), present, per_candidate))
     return concatenated(found)
 
 
-def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, per_candidate: int) -> Explanation:
+def _largest(influences: list[Influence], n_queries: int, k: int, present: Indices, per_candidate: int) -> Explanation:
     """Each expert offers candidates, and a bound on the weight that it gives any other row.
 
     The search widens until the k-th share reaches the sum of those bounds.
     """
     result = Explanation(np.empty((n_queries, k), np.intp), np.empty((n_queries, k)))
     unsettled = np.arange(n_queries)
-    reach = 8 * k
+    n_rows = len(present)
+    reach = 8 * max(k, _USUAL_K)
     while len(unsettled):
         settled = []
+        spare = present if reach >= n_rows else present[:k]
         for batch in _batches(unsettled, reach * per_candidate, VALUES_AT_ONCE):
-            rows, shares, bound = _candidates([each.only(batch) for each in influences], reach)
+            rows, shares, bound = _candidates([each.only(batch) for each in influences], reach, spare)
             best = np.lexsort((rows, -shares), axis=1)[:, :k]
             result.rows[batch] = np.take_along_axis(rows, best, axis=1)
             result.shares[batch] = np.take_along_axis(shares, best, axis=1)
@@ -57,12 +66,15 @@ def _largest(influences: list[Influence], n_queries: int, k: int, n_rows: int, p
     return result
 
 
-def _candidates(influences: list[Influence], reach: int) -> tuple[Indices, Floats, Floats]:
-    """Rows, their exact shares (-inf for a repeat or a blank), and the most that any other row can have."""
+def _candidates(influences: list[Influence], reach: int, spare: Indices) -> tuple[Indices, Floats, Floats]:
+    """Rows, their shares (-inf for a blank), and the most that any other row can have.
+
+    The `spare` rows make up the number where too few have any weight.
+    """
     offers = [each.leading(reach) for each in influences]
     bounds = [bound for _, bound in offers]
-    rows = np.concatenate([found for found, _ in offers], axis=1)
-    rows = np.sort(rows, axis=1)
+    offered = [found for found, _ in offers]
+    rows = np.sort(np.hstack([*offered, np.tile(spare, (len(bounds[0]), 1))]), axis=1)
     rows[np.diff(rows, axis=1, prepend=-1) == 0] = -1
     shares = sum(each.of_rows(rows) for each in influences)
     return rows, np.where(rows >= 0, shares, -np.inf), np.sum(bounds, axis=0)

@@ -35,13 +35,19 @@ class Influence(Protocol):
     """The weight of each given row, by its position in the user's table, in the answers for some queries."""
 
     def leading(self, count: int) -> tuple[Indices, Floats]:
-        """(queries, count) rows with much weight, padded with -1; and the most that any other row can have."""
+        """(queries, any) rows with much weight, padded with -1; and the most that any other row can have.
+
+        One that cannot tell gives a bound of zero.
+        """
 
     def of_rows(self, positions: Indices) -> Floats:
         """The weights of (queries, any) different rows, and zero for a position of -1."""
 
     def only(self, queries: Indices) -> "Influence":
         """For some of the queries."""
+
+    def in_full(self) -> "Influence":
+        """The same with true bounds and exact weights, even if that takes a pass over all rows."""
 
 
 class Sizes(NamedTuple):

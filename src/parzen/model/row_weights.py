@@ -44,3 +44,6 @@ class RowWeights:
 
     def only(self, queries: Indices) -> Self:
         return replace(self, queries=self.queries[queries])
+
+    def in_full(self) -> Self:
+        return self

@@ -1,25 +1,30 @@
 """The radial basis network: a weighted sum of units, whose cost for a query does not grow with the rows."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from parzen.checks import require, require_shape
 from parzen.engine import Engine, Floats, Indices
-from parzen.memo import once_per_model
+from parzen.memo import once_per_model, once_per_pair
 from parzen.model.interface import Expert, HeldOut, Influence, Nothing, Sizes
+from parzen.model.members import Members
 from parzen.model.row_weights import RowWeights
 from parzen.network.boxes import Boxes
 from parzen.network.column_units import ColumnUnits
 from parzen.network.design import Design
+from parzen.network.influence import NetworkShares
 from parzen.network.kernel_units import KernelUnits, LocalUnits, weighted_units
-from parzen.network.level_weights import add_level_weights
+from parzen.network.level_weights import LevelIndex, QueryLevels
 from parzen.network.ridge import LeftOut, NormalEquations, Posterior, linearised
+from parzen.network.smoother import Smoother, packed, unpacked
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
+
+_FEW_POINTS = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +37,14 @@ class Network:
     # With the training rows, these two let `ridge` do the solve again, for held-out answers and explanations.
     penalties: Floats  # one for each unit of the `Design`
     observations: Observations
+    inverse_root: np.ndarray | None = None  # of those equations, `packed`, where solving them again would be slow
 
     def check(self) -> None:
         count = 1 + self.columns.count + self.boxes.count + sum(each.count for each in self.kernels)
         require_shape((count,), "the network", self.penalties)
         require(self.penalties >= 0, "a penalty is negative")
+        if self.inverse_root is not None:
+            require_shape((count * (count + 1) // 2,), "the network's equations", self.inverse_root)
         if self.local is not None:
             require_shape((self.local.kernels.count,), "the network", self.observations.counts)
             count += self.local.kernels.count
@@ -60,6 +68,12 @@ class Network:
         if self.local is not None:
             result += self.local.sums(engine, points, self.coefficients[len(self.penalties) :])
         return result
+
+    def with_root_of(self, posterior: Posterior) -> Self:
+        """A short table's would be most of its model's size, and takes only a moment to make again."""
+        if len(self.observations.counts) <= _FEW_POINTS:
+            return self
+        return replace(self, inverse_root=packed(posterior.inverse_root))
 
     def design(self, engine: Engine, rows: Rows) -> Design:
         return Design(engine, self.columns, self.observations.points(rows), self.boxes, self.kernels, self.local)
@@ -119,40 +133,46 @@ class NetworkExpert(Expert):
 
     def influence(self, engine: Engine, rows: Rows, queries: Floats, whole: Any, factors: Floats) -> Influence:
         """d expected(query) / d (a row's target), with the penalties held still. Later rows have none."""
-        posterior = self._for_explaining(engine, rows)
-        observations = self.network.observations
+        smoother, known_levels = self._for_explaining(engine, rows)
         slopes = self.slopes(self.network.outputs(engine, queries))
-        by_point = posterior.point_weights(queries)
-        by_point *= (observations.counts / posterior.equations.precisions).astype(by_point.dtype)
-        by_point *= slopes[:, None].astype(by_point.dtype)
-        if rows.schema.level_tables:
 
-            def expected(points: Floats) -> Floats:
-                return self.expected(self.network.outputs(engine, points))
+        def expected(points: Floats) -> Floats:
+            return self.expected(self.network.outputs(engine, points))
 
-            points = posterior.equations.design.points
-            add_level_weights(expected, rows.schema, queries, points, observations.counts, by_point)
-        return shared_among_rows(by_point, observations, rows, factors)
+        levels = QueryLevels.of(expected, rows.schema, known_levels, queries)
+        members = _members(self.network.observations, rows)
+        return NetworkShares(smoother, members, rows, smoother.aims(queries), slopes, levels, factors)
 
     @property
     def values_per_query(self) -> int:
         return self.network.values_per_query
 
     def influence_size(self, rows: Rows) -> int:
-        return len(rows.merged_into)
+        return 4 * len(self.network.penalties)
 
     @once_per_model
-    def _for_explaining(self, engine: Engine, rows: Rows) -> Posterior:
-        """Later rows change nothing in it."""
-        return self._solved_again(engine, rows)
+    def _for_explaining(self, engine: Engine, rows: Rows) -> tuple[Smoother, LevelIndex]:
+        """Later rows change nothing in these."""
+        network, counts = self.network, self.network.observations.counts
+        if network.inverse_root is None:
+            posterior = self._solved_again(engine, rows)
+            design, inverse_root = posterior.equations.design, posterior.inverse_root
+        else:
+            design = network.design(engine, rows)
+            inverse_root = unpacked(network.inverse_root, len(network.penalties), engine.dtype)
+        return Smoother(design, counts, inverse_root), LevelIndex.of(rows.schema, design.points, counts)
 
     def _solved_again(self, engine: Engine, rows: Rows) -> Posterior:
-        """The model file holds no factor of the normal equations, which would be most of its size."""
         design = self.network.design(engine, rows)
         outputs = self.network.outputs(engine, design.points)
         counts = self.network.observations.counts
         working = linearised(self.targets(rows), counts, outputs, self.expected(outputs), self.slopes(outputs))
         return NormalEquations.of(design, *working).solved(self.network.penalties)
+
+
+@once_per_pair
+def _members(observations: Observations, rows: Rows) -> Members:
+    return Members.of(observations.point_of_given, rows.given_weights)
 
 
 def with_others_at_point(

@@ -77,7 +77,7 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: 
 
     coefficients = design.plain_coefficients(posterior.coefficients)
     network = Network(columns, boxes, design.kernels, None, coefficients, penalties, training.observations)
-    return Solved(network, posterior)
+    return Solved(network.with_root_of(posterior), posterior)
 
 
 def least_squares_network(
@@ -116,7 +116,7 @@ def least_squares_network(
         coefficients = np.vstack([coefficients, posterior.local_coefficients(local.variance)])
     observations = training.observations.reordered(order)
     network = Network(columns, boxes, kernels.sets, local, coefficients, penalties, observations)
-    return Solved(network, posterior)
+    return Solved(network.with_root_of(posterior), posterior)
 
 
 def _first_sweeps(variables: Variables) -> int:

@@ -1,53 +1,132 @@
-"""The weight that training rows have in an answer by way of their levels' mean targets."""
+"""The weight that training rows have in an answer by way of their levels' mean targets.
+
+A point r of count c_r raises its level's mean m for the query. It also does so for the level's other points p, whose
+residuals fall, and those have direct weights w_p in the answer. So, for a level of n observations, r gains
+
+    (d answer / d m) c_r (1 / (n + k) - sum_p w_p / (n + k - c_p)).
+
+A mean is centred, so what a level's points gain, all points together lose.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from parzen.engine import Floats
-from parzen.tables.level_tables import LevelTable, level_keys
+from parzen.engine import Floats, Indices
+from parzen.model.members import counted_within
+from parzen.tables.level_tables import LevelTable
 from parzen.tables.schema import Schema
 
-_SIDES: tuple[Any, ...] = ("left", "right")
 _STEP = 0.25  # in standard deviations: wide enough to pass over the kinks of single ramps
+_SAMPLED, _MOST_SAMPLED = 300, 64  # see `QueryLevels.sample`
 
 
-def add_level_weights(
-    answer: Callable[[Floats], Floats],
-    schema: Schema,
-    queries: Floats,
-    points: Floats,
-    counts: Floats,
-    weights: np.ndarray,
-) -> None:
-    """Adds (d answer / d m) c_r (1 / (n + k) - sum_p weights_p / (n + k - c_p)) for each level mean m.
+@dataclass(frozen=True, eq=False)
+class LevelIndex:
+    """The points of each level. Levels are numbered through all tables, and a last one is for those that none has."""
 
-    A point r of count c_r raises its level's mean for the query. It also does so for the level's other points p,
-    whose residuals fall, and those have direct `weights`, of shape (queries, points), in the answer. A mean is
-    centred, so what a level's points gain, all points together lose.
-    """
-    entries = []
-    for table, first in zip(schema.level_tables, schema.table_starts, strict=True):
-        slopes = _slopes(answer, table, queries, first, _STEP * points[:, first : first + table.width].std(axis=0))
-        places, is_known = table.places(queries)
-        of_queries = level_keys(queries, table.sources)
-        of_points = level_keys(points, table.sources)
-        for at, order in enumerate(np.argsort(of_points.T, axis=1)):
-            firsts, ends = (of_points[order, at].searchsorted(of_queries[:, at], side) for side in _SIDES)
-            ends = np.where(is_known[:, at], ends, firsts)
-            entries.append((order, firsts, ends, slopes[:, at], table.reliabilities[places[:, at]]))
-    shares = (counts / counts.sum()).astype(weights.dtype)
-    for query, direct in enumerate(weights):
-        gains = []
-        for order, firsts, ends, slopes, reliabilities in entries:
-            members = order[firsts[query] : ends[query]]
-            padded = counts[members].sum() / reliabilities[query] if len(members) else 1.0
-            lost = direct[members] / (padded - counts[members])
-            gains.append((members, slopes[query] * counts[members] * (1 / padded - lost.sum() + lost)))
-        for members, gain in gains:
-            direct[members] += gain
-        direct -= float(sum(gain.sum() for _, gain in gains)) * shares
+    counts: Floats  # (points,)
+    levels: Indices  # (points, entries)
+    order: Indices  # the points, level by level
+    starts: Indices  # (levels + 1,): in that order
+    totals: Floats  # (levels,): n
+    padded: Floats  # (levels,): n + k
+    steps: Floats  # for each value of a point: how far it is moved to find a slope
+
+    @classmethod
+    def of(cls, schema: Schema, points: Floats, counts: Floats) -> Self:
+        reliabilities = np.concatenate([*(table.reliabilities for table in schema.level_tables), [1.0]])
+        levels = _levels_of(schema, points)
+        members, entries = np.nonzero(levels < len(reliabilities) - 1)
+        own = levels[members, entries]
+        order = np.sort(own * len(points) + members) % len(points)
+        starts = np.r_[0, np.bincount(own, minlength=len(reliabilities)).cumsum()]
+        totals = np.bincount(own, counts[members], len(reliabilities)).astype(float)
+        padded = np.where(totals > 0, totals / reliabilities, 1.0)
+        return cls(counts, levels, order, starts, totals, padded, _STEP * points.std(axis=0))
+
+
+def _levels_of(schema: Schema, points: Floats) -> Indices:
+    firsts = np.cumsum([0, *(len(table.keys) for table in schema.level_tables)])
+    by_table = [np.empty((len(points), 0), np.intp)]
+    for table, first in zip(schema.level_tables, firsts, strict=False):
+        places, is_known = table.places(points)
+        by_table.append(np.where(is_known, first + places, firsts[-1]))
+    return np.hstack(by_table)
+
+
+class Peers(NamedTuple):
+    """Points that share a level with a query, in the queries' order. One that shares several is here for each."""
+
+    queries: Indices
+    entries: Indices
+    points: Indices
+
+
+class QueryLevels(NamedTuple):
+    known: LevelIndex
+    levels: Indices  # (queries, entries)
+    slopes: Floats  # (queries, entries): d answer / d m
+
+    @classmethod
+    def of(cls, answer: Callable[[Floats], Floats], schema: Schema, index: LevelIndex, queries: Floats) -> Self:
+        slopes = [np.empty((len(queries), 0))]
+        for table, first in zip(schema.level_tables, schema.table_starts, strict=True):
+            slopes.append(_slopes(answer, table, queries, first, index.steps[first : first + table.width]))
+        return cls(index, _levels_of(schema, queries), np.hstack(slopes))
+
+    @property
+    def sizes(self) -> Indices:
+        return self.known.starts[self.levels + 1] - self.known.starts[self.levels]
+
+    def sample(self) -> Peers:
+        """Each level gets points in proportion to |slope| / sqrt(n + k), so a rare one that matters gets all."""
+        wanted = np.minimum(_SAMPLED * np.abs(self.slopes) / np.sqrt(self.known.padded[self.levels]), self.sizes)
+        excess = np.maximum(wanted.sum(axis=1, keepdims=True) / _MOST_SAMPLED, 1)
+        return self.peers(np.ceil(wanted / excess).astype(np.intp))
+
+    def peers(self, taken: Indices) -> Peers:
+        """So many of each query's level in each entry, at even steps."""
+        queries, entries = np.divmod(np.repeat(np.arange(taken.size), taken.ravel()), max(taken.shape[1], 1))
+        steps = (2 * counted_within(taken.ravel()) + 1) * self.sizes[queries, entries] // (2 * taken[queries, entries])
+        return Peers(queries, entries, self.known.order[self.known.starts[self.levels[queries, entries]] + steps])
+
+    def losses(self, peers: Peers, direct: Floats) -> tuple[Floats, Floats]:
+        """(queries, entries): sum_p w_p / (n + k - c_p), from these peers' direct weights.
+
+        And (queries,): what every point loses for each of its observations.
+        """
+        index = self.known
+        cells = peers.queries * self.levels.shape[1] + peers.entries
+        taken = np.bincount(cells, minlength=self.levels.size).reshape(self.levels.shape)
+
+        def over_level(values: Floats) -> Floats:
+            sums = np.bincount(cells, values, self.levels.size).reshape(self.levels.shape)
+            return sums * self.sizes / np.maximum(taken, 1)
+
+        lost = self._lost(peers, direct)
+        raised = 1 / index.padded[self.levels]
+        by_level = over_level(lost)
+        # A sample is noisy, and the residuals take back between none and all of what a mean gives.
+        by_level = np.where(taken < self.sizes, by_level.clip(0, raised), by_level)
+        of_all_peers = index.totals[self.levels] * (raised - by_level)
+        of_all_peers += over_level(index.counts[peers.points] * lost)
+        return by_level, (self.slopes * of_all_peers).sum(axis=1) / index.counts.sum()
+
+    def gains(self, peers: Peers, direct: Floats, by_level: Floats) -> Floats:
+        """Each peer's, given the first of the `losses`."""
+        cells = peers.queries, peers.entries
+        kept = 1 / self.known.padded[self.levels] - by_level
+        return self.slopes[cells] * self.known.counts[peers.points] * (kept[cells] + self._lost(peers, direct))
+
+    def _lost(self, peers: Peers, direct: Floats) -> Floats:
+        padded = self.known.padded[self.levels[peers.queries, peers.entries]]
+        return direct / (padded - self.known.counts[peers.points])
+
+    def only(self, queries: Indices) -> Self:
+        return self._replace(levels=self.levels[queries], slopes=self.slopes[queries])
 
 
 def _slopes(

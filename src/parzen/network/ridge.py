@@ -1,4 +1,4 @@
-"""Bayesian ridge regression on a design: the solve, leave-one-out answers, and each point's weight in an answer.
+"""Bayesian ridge regression on a design: the solve, and leave-one-out answers.
 
 The targets are z = U b + noise, whose covariance is proportional to M = diag(1 / precisions) + the local units'
 variance times their kernels within each tile. So b = A^-1 U' M^-1 z, with A = U' M^-1 U + diag(penalties), and the
@@ -33,7 +33,7 @@ def linearised(
     return counts * slopes, outputs + (targets - expected) / slopes[:, None]
 
 
-class _Whitener:
+class Whitener:
     """R with R' R = M^-1, for one chunk."""
 
     def __init__(self, design: Design, precisions: Floats, chunk: slice) -> None:
@@ -81,7 +81,7 @@ class NormalEquations:
     @classmethod
     def of(cls, design: Design, precisions: Floats, targets: Floats) -> Self:
         def of_chunk(chunk: slice) -> tuple[np.ndarray, np.ndarray, float]:
-            whitener = _Whitener(design, precisions, chunk)
+            whitener = Whitener(design, precisions, chunk)
             units = whitener.whitened(design.at(design.points[chunk]))
             values = whitener.whitened(np.array(targets[chunk], order="C"))
             return triangles.lower_gram(units), units.T @ values.astype(units.dtype), float((values**2).sum())
@@ -119,7 +119,7 @@ class Posterior:
     coefficients: Floats
 
     @cached_property
-    def _inverse_root(self) -> np.ndarray:
+    def inverse_root(self) -> np.ndarray:
         return triangles.inverted(self.root.astype(self.equations.design.engine.dtype))
 
     def times(self, factor: float) -> "Posterior":
@@ -131,7 +131,7 @@ class Posterior:
 
     def degrees_of_freedom(self) -> Floats:
         """1 - penalty_i (A^-1)_ii: how far the data, and not the prior, settled each coefficient."""
-        return 1 - self.penalties * np.einsum("ij,ij->j", self._inverse_root, self._inverse_root)
+        return 1 - self.penalties * np.einsum("ij,ij->j", self.inverse_root, self.inverse_root)
 
     def covariance(self, units: Indices) -> Floats:
         """Their rows and columns of A^-1."""
@@ -176,7 +176,7 @@ class Posterior:
         """
         wanted, places = np.unique(points, return_inverse=True)
         equations = self.equations
-        inverse_root = self._inverse_root
+        inverse_root = self.inverse_root
         design = self.equations.design
         residuals = None if design.local is None else self._residuals
 
@@ -201,33 +201,9 @@ class Posterior:
         means, variances = zip(*design.map(of_chunk), strict=True)
         return LeftOut(np.vstack(means)[places], np.concatenate(variances)[places])
 
-    def point_weights(self, queries: Floats) -> np.ndarray:
-        """(queries, points): k' M^-1 + (u - U' M^-1 k)' A^-1 U' M^-1, for a query's units u and local kernels k.
-
-        They are in the engine's precision.
-        """
-        design, inverse_root = self.equations.design, self._inverse_root
-        plain = design.plain_at(queries)
-        weights = np.zeros((len(queries), len(design.points)), plain.dtype)
-        if (local := design.local) is not None:
-            features = local.kernels.features(queries)
-            for at, visitors in local.visits(features):
-                tile = local.tiles[at]
-                kernels = design.engine.kernel_block(local.bases[at], features[visitors])
-                weights[visitors, tile] = local.variance * self._whitener(tile).solved(kernels.T).T
-                plain[visitors] -= weights[visitors, tile] @ design.plain_at(design.points[tile])
-        directions = inverse_root.T @ (inverse_root @ design.from_plain(plain).T)
-        directions = design.plain_coefficients(directions.astype(float)).astype(plain.dtype)
-
-        def add_chunk(chunk: slice) -> None:
-            weights[:, chunk] += self._whitener(chunk).solved(design.plain_at(design.points[chunk]) @ directions).T
-
-        design.map(add_chunk)
-        return weights
-
     @cached_property
     def _residuals(self) -> Floats:
         return self.equations.targets - self.equations.design.times(self.coefficients)
 
-    def _whitener(self, chunk: slice) -> _Whitener:
-        return _Whitener(self.equations.design, self.equations.precisions, chunk)
+    def _whitener(self, chunk: slice) -> Whitener:
+        return Whitener(self.equations.design, self.equations.precisions, chunk)

@@ -7,6 +7,8 @@ version, with a step in `migrations`.
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+import numpy as np
+
 from parzen.average.experts import ClassAverage, TargetAverage
 from parzen.compact.stacks import CompactClassStack, CompactTargetStack
 from parzen.density.stack import DensityStack
@@ -40,6 +42,7 @@ from parzen.store.codecs import (
     PLAIN,
     POINTS,
     TEXT,
+    Array,
     Choice,
     Codec,
     Columns,
@@ -235,6 +238,7 @@ NETWORK = Record(
         "coefficients": FLOATS,
         "penalties": FLOATS,
         "observations": OBSERVATIONS,
+        "inverse_root": Maybe(Array(np.float16)),
     },
 )
 WARP = Record(

@@ -79,7 +79,7 @@ def _stack_3(stack: Contents, schema: Contents) -> Contents:
 
 
 def _without_interactions_3(node: Any) -> Any:
-    """No network had boxes, and no coordinates had layers."""
+    """No network had boxes or kept its root, and no coordinates had layers."""
     if isinstance(node, list):
         return [_without_interactions_3(item) for item in node]
     if not isinstance(node, dict):
@@ -89,6 +89,7 @@ def _without_interactions_3(node: Any) -> Any:
         node["layers"] = None
     if "penalties" in node:
         node["boxes"] = layout.BOXES.dump(Boxes.none())
+        node["inverse_root"] = None
     return node
 
 

@@ -67,6 +67,9 @@ class _Sum(NamedTuple):
     def only(self, queries: Indices) -> "_Sum":
         return _Sum([part.only(queries) for part in self.parts])
 
+    def in_full(self) -> "_Sum":
+        return _Sum([part.in_full() for part in self.parts])
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SeparateStack(TargetStack):

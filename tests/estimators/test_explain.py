@@ -1,0 +1,64 @@
+"""On a long table `explain` searches. Asked for many rows, it weighs them all, which is the oracle here."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from parzen import GRNNRegressor, PNNClassifier, load, save
+
+ROWS = 6000
+
+
+@pytest.fixture(scope="module", params=["two classes", "target"])
+def fitted(request):
+    """With rare levels that matter, a fine pattern, copies, and rows without weight."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(ROWS + 40, 3)), columns=list("abc"))
+    site = rng.integers(600, size=len(X))
+    y = (np.sin(3 * X.a * X.b) + X.c + rng.normal(size=600)[site] + 0.3 * rng.normal(size=len(X))).to_numpy()
+    X["site"] = pd.Categorical(site)
+    chosen = np.r_[: ROWS - 300, :300]
+    model, y = (GRNNRegressor(), y) if request.param == "target" else (PNNClassifier(priors="uniform"), y > 0.8)
+    return model.fit(X.iloc[chosen], y[chosen], sample_weight=1.0 * (np.arange(ROWS) % 50 > 0)), X[ROWS:]
+
+
+def share_of_every_row(model, new):
+    rows, shares = model.explain(new, ROWS)
+    table = np.zeros((len(new), ROWS))
+    np.put_along_axis(table, rows, shares, axis=1)
+    return table
+
+
+def test_the_search_finds_nearly_all_of_the_largest_shares(fitted):
+    model, new = fitted
+    exact = share_of_every_row(model, new)
+    rows, shares = model.explain(new)
+    found = np.take_along_axis(exact, rows, axis=1)
+    assert (rows % 50 > 0).all()
+    assert found.sum() > 0.98 * np.sort(exact)[:, -5:].sum()
+    assert np.mean(np.abs(shares / found - 1)) < 0.03
+
+
+def test_neither_the_batch_the_threads_nor_saving_changes_it(fitted, tmp_path):
+    model, new = fitted
+    save(model, tmp_path / "model")
+    rows, shares = load(tmp_path / "model").set_params(n_jobs=1).explain(new[37:], 3)
+    whole = model.explain(new)
+    assert_array_equal(rows, whole.rows[37:, :3])
+    assert_allclose(shares, whole.shares[37:, :3], rtol=1e-3)
+
+
+def test_the_root_kept_from_the_fit_gives_what_solving_again_does(fitted):
+    model, new = fitted
+    *averages, expert = model.model_.experts
+    assert expert.network.inverse_root is not None
+    without = replace(expert, network=replace(expert.network, inverse_root=None))
+    other = type(model)()
+    vars(other).update(vars(model), model_=replace(model.model_, experts=(*averages, without)))
+    kept, solved = (share_of_every_row(each, new) for each in (model, other))
+    assert np.linalg.norm(kept - solved) < 0.02 * np.linalg.norm(solved)
+    if isinstance(model, GRNNRegressor):
+        assert_allclose(kept.sum(axis=1), 1, atol=0.005)
