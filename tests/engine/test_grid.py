@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from parzen.engine import Mixture, make_engine
 from parzen.engine.cpu import grid, grid_sums
+from parzen.engine.cpu.bins import binned
 from parzen.engine.reference import ReferenceEngine
 
 ROWS = 12_000
@@ -49,3 +50,14 @@ def test_a_far_query_has_the_same_answer_alone_as_among_many():
     first, second = (Mixture.of(rows, 4.0) for _ in range(2))
     alone = [make_engine().log_sums(first, query[None])[0] for query in queries[:40]]
     assert_allclose(alone, make_engine().log_sums(second, queries)[:40], atol=1e-8, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_sums_by_bins_are_exact(name):
+    rng = np.random.default_rng(0)
+    rows, scales = TABLES[name](rng)
+    mixture = Mixture.of(rows, scales, weights=10 ** rng.uniform(-30, 30, len(rows)), sharpness=1.2, offsets=3)
+    steps = rng.normal(size=(60, rows.shape[1])) * np.logspace(-1, 4, 60)[:, None] / scales
+    queries = np.r_[rows[:60] + steps, rows[-1:], np.full((1, rows.shape[1]), 1e300)]
+    found = [binned(mixture).log_sum(query)[0] for query in queries]
+    assert_allclose(found, ReferenceEngine().log_sums(mixture, queries)[:, 0], atol=1e-9, rtol=1e-12)

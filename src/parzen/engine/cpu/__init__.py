@@ -6,6 +6,7 @@
     walk           which queries meet which tiles
     sums           what is done with a tile's distances; so are gradient and nearest
     units, blocks  a basis laid out for vector loads, and the loops over its kernel blocks
+    grid, bins     wide Gaussians in few features, and exact sums for the queries that a grid cannot answer
     engine         threads, and the choice of precision
 
 Each (query, class) is tried in the fastest form of the distance. The loop also bounds its own rounding

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.ndimage import correlate1d
 
 from parzen.engine.arrays import Floats, Indices, contiguous
+from parzen.engine.cpu import simd
 from parzen.engine.jit import compiled, inner
 
 MOST_FEATURES = 3
@@ -25,6 +26,8 @@ _STENCIL = 10
 _BLUR = math.sqrt(_BANDWIDTH**2 - 2 * _SPREAD**2)
 _BLUR_RADIUS = 30
 _MARGIN = 26
+
+_AHEAD = 4  # points between asking for a point's nodes and using them
 
 _PLACES = 512  # between two nodes, at which the stencil is tabulated
 _STENCIL_NODES = np.arange(_STENCIL) - (_STENCIL // 2 - 1)
@@ -94,6 +97,7 @@ def _spread(
 def _gather(frame: Frame, table: Floats, stencil: Floats, queries: Floats, grid: Floats, sums: Floats) -> None:
     shape = frame.shape
     for query in range(len(queries)):
+        _prefetch(frame, grid, queries, query + _AHEAD)
         first = _fill_stencil(frame, table, stencil, queries, query)
         if first < 0:
             sums[query] = np.nan
@@ -110,12 +114,35 @@ def _gather(frame: Frame, table: Floats, stencil: Floats, queries: Floats, grid:
 
 
 @inner
+def _position(frame: Frame, points: Floats, row: int, feature: int) -> float:
+    """Where the point's stencil starts along one axis, in nodes."""
+    return (points[row, feature] - frame.corner[feature]) * frame.densities[feature] - (_STENCIL // 2 - 1)
+
+
+@inner
+def _prefetch(frame: Frame, grid: Floats, points: Floats, row: int) -> None:
+    """Asks for the first plane of a point's nodes. A large grid is not in the cache, and each point would wait."""
+    if row >= len(points):
+        return
+    first = 0
+    for feature in range(points.shape[1]):
+        size = frame.shape[feature + MOST_FEATURES - points.shape[1]]
+        position = _position(frame, points, row, feature)
+        if not 0 <= position < size - _STENCIL:
+            return
+        first = first * size + int(position)
+    for line in range(min(frame.shape[1], _STENCIL)):
+        simd.prefetch(grid, first + line * frame.shape[2])
+        simd.prefetch(grid, first + line * frame.shape[2] + _STENCIL - 1)
+
+
+@inner
 def _fill_stencil(frame: Frame, table: Floats, stencil: Floats, points: Floats, row: int) -> int:
     """Fills in the point's weight on the nodes along each axis. Returns its first node, or -1 outside the grid."""
     first = 0
     for feature in range(points.shape[1]):
         axis = feature + MOST_FEATURES - points.shape[1]
-        position = (points[row, feature] - frame.corner[feature]) * frame.densities[feature] - (_STENCIL // 2 - 1)
+        position = _position(frame, points, row, feature)
         if not 0 <= position < frame.shape[axis] - _STENCIL:
             return -1
         steps = int(position * _PLACES)

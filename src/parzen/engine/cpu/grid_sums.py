@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
 
 from parzen.engine.arrays import Floats
 from parzen.engine.cpu import grid
+from parzen.engine.cpu.bins import binned
 from parzen.engine.cpu.grid import Frame
-from parzen.engine.mixture import Mixture, log_kernel
+from parzen.engine.mixture import Mixture
 from parzen.memo import once_per_model
 
 _FEWEST_ROWS = 10_000
@@ -20,8 +19,8 @@ _MOST_NODES = 25e6
 _TAILS = (0, 1e-4, 1e-3, 1e-2)  # shares of the rows that may lie beyond each side of a grid
 _SAMPLE = 20_000
 _TRUSTED = 1e-3 / 2  # of a sum, for what is not the grid's relative error
-_QUERIES_WORTH_A_TREE = 64
-_NEGLIGIBLE = 30  # natural logs below the nearest row's term
+_TERMS_WORTH_A_TREE = 12  # for each row: summing so many takes as long as building one
+_TERMS_FOR_A_QUERY = 3000  # and finding a query's bins as long as summing these
 
 
 class RowByRow(Protocol):
@@ -35,7 +34,7 @@ class _Class:
     frame: Frame | None = None
     nodes: Floats | None = None  # in units of the heaviest weight
     outside: Mixture | None = None
-    n_untrusted: int = 0  # queries so far
+    spent: int = 0  # on sums by bins so far, in terms
 
     def log_sums(self, queries: Floats, row_by_row: RowByRow) -> Floats:
         if self.frame is None or self.nodes is None:
@@ -49,12 +48,21 @@ class _Class:
 
         is_trusted = logs >= log_error - math.log(_TRUSTED)
         untrusted = np.flatnonzero(~is_trusted)
-        self.n_untrusted += len(untrusted)
-        # Both are exact, so it changes no answer which is taken.
-        if self.n_untrusted <= _QUERIES_WORTH_A_TREE:
-            logs[untrusted] = [_exact_log_sum(self.rows, query) for query in queries[untrusted]]
-        elif len(untrusted):
-            logs[untrusted] = row_by_row(self.rows, queries[untrusted], is_exact=True)[:, 0]
+        logs[untrusted] = self._exact_log_sums(queries[untrusted], row_by_row)
+        return logs
+
+    def _exact_log_sums(self, queries: Floats, row_by_row: RowByRow) -> Floats:
+        """By bins, until they have cost as much as a tree. Both are exact, so it changes no answer which is taken."""
+        logs = np.empty(len(queries))
+        budget = _TERMS_WORTH_A_TREE * len(self.rows.centres)
+        for at, query in enumerate(queries):
+            n_left = len(queries) - at
+            if self.spent + n_left * _TERMS_FOR_A_QUERY > budget:
+                logs[at:] = row_by_row(self.rows, queries[at:], is_exact=True)[:, 0]
+                self.spent = budget
+                break
+            logs[at], n_terms = binned(self.rows).log_sum(query)
+            self.spent += n_terms + _TERMS_FOR_A_QUERY
         return logs
 
 
@@ -132,12 +140,3 @@ def _log_units(rows: Mixture) -> tuple[float, float]:
     log_unit = rows.offsets[0] + math.log(rows.weights.max())
     log_error = rows.offsets[0] + math.log(error)
     return log_unit, log_error
-
-
-def _exact_log_sum(rows: Mixture, query: Floats) -> float:
-    squared = cdist(query[None], rows.centres, "sqeuclidean", w=rows.scales[0] ** 2)[0]
-    nearest = squared.argmin()
-    log_margin = _NEGLIGIBLE + math.log(rows.weights.sum()) - math.log(rows.weights[nearest])
-    near = np.flatnonzero(squared <= squared[nearest] + 2 * log_margin / rows.sharpness[0])
-    terms = rows.sharpness[0] * log_kernel(squared[near], rows.kernel) + np.log(rows.weights[near])
-    return float(logsumexp(terms) + rows.offsets[0])

@@ -330,6 +330,21 @@ def increment(_: Any, index: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into the cache, and do not wait for it."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        option = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, option, option, option])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, option(0), option(3), option(1)])  # to read, into every level, as data
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def never_inline(_: Any) -> Any:
     """Keep the calling function apart, so that its loops have all the registers to themselves."""
     return types.void(), lambda context, builder, *_: builder.function.attributes.add("noinline")
