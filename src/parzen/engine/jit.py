@@ -7,20 +7,18 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import register_jitable
+
+from parzen.engine.compiler import OPTIONS, EntryCompiler, make_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Threads that share an array would fight over its reference count, so loops keep none, and cannot allocate.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-INNER_OPTIONS = {**OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
-
-_SHARED_SOURCES = ("jit.py", "mixture.py", "tiling.py")  # whose constants loops in other folders use
+# These shape the loops in other folders too.
+_SHARED_SOURCES = ("compiler.py", "jit.py", "mixture.py", "records.py", "tiling.py")
 _UNUSABLE_FILE = OSError, EOFError, pickle.UnpicklingError
 
 
@@ -32,17 +30,14 @@ def cpu_features() -> str:
 
 def inner(function: Function) -> Function:
     """A loop that only other loops call."""
-    return register_jitable(**INNER_OPTIONS)(function)
-
-
-def inlined(function: Function) -> Function:
-    """An inner loop with one caller, and compiled as part of it. Each level of `inner` optimises all below it again."""
-    return cast(Function, numba.njit(inline="always")(function))
+    make_callable(function, is_inlined=True)
+    return function
 
 
 def out_of_line(function: Function) -> Function:
     """An inner loop that is not forced into its caller."""
-    return register_jitable(**{**INNER_OPTIONS, "forceinline": False})(function)
+    make_callable(function, is_inlined=False)
+    return function
 
 
 class _OptionalCache(FunctionCache):
@@ -71,7 +66,7 @@ def compiled(function: Any, variant: str = "") -> Any:
     entry = FunctionType(function.__code__, function.__globals__, function.__name__)
     folder = Path(function.__code__.co_filename).parent
     entry.__qualname__ = f"{function.__name__}_{variant}_{_digest(folder)}"
-    loop = numba.njit(nogil=True, **OPTIONS)(entry)
+    loop = numba.jit(nogil=True, pipeline_class=EntryCompiler, **OPTIONS)(entry)
     with suppress(RuntimeError):  # nowhere is writable: each process compiles for itself
         loop._cache = _OptionalCache(entry)
     return loop

@@ -15,12 +15,14 @@ from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import BATCH, PANEL_BYTES, aligned
 from parzen.engine.cpu.units import Units
 from parzen.engine.jit import inner, out_of_line
+from parzen.engine.records import by_reference
 
 _SLOTS = tuple(range(BATCH))
 _FLOAT64_PANEL = PANEL_BYTES // 8
 _FARTHEST = 1000.0  # r stops here, or 1 + r would lift the saturated exponential above the smallest kernel
 
 
+@by_reference
 class Strip(NamedTuple):
     """One thread's working memory: a batch of queries against all the units."""
 

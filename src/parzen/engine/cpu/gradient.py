@@ -13,9 +13,11 @@ from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR, RELATIVE_ERROR, set_cutoff
 from parzen.engine.cpu.tile import Scratch, batch_slots, coordinates, log_sum_error, panel_rows, radial
 from parzen.engine.cpu.walk import Job
-from parzen.engine.jit import out_of_line
+from parzen.engine.jit import inner, out_of_line
+from parzen.engine.records import by_reference
 
 
+@by_reference
 class KernelGradient(NamedTuple):
     log_sums: Floats  # (queries, classes)
     by_class: Floats  # (queries, classes)
@@ -24,6 +26,7 @@ class KernelGradient(NamedTuple):
     log_sharpness: Floats  # (classes,)
     partial: np.ndarray  # (features, rows in a panel): a tile's part of log_scales, lane by lane
 
+    @inner
     def begin_query(self, job: Job, label: int, slot: int) -> bool:
         pack, scratch = job.pack, job.scratch
         log_sum = self.log_sums[scratch.query_at[slot], label] - pack.log_offsets[label]
@@ -33,6 +36,7 @@ class KernelGradient(NamedTuple):
         error = log_sum_error(pack, scratch, slot, job.form, label, energy)
         return error == 0 or error < 2 * ABSOLUTE_ERROR + RELATIVE_ERROR * min(abs(log_sum), 1e3)
 
+    @inner
     def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         pack, scratch = job.pack, job.scratch
         slopes = scratch.distances  # each pair's slope takes the place of its distance
@@ -79,6 +83,7 @@ class KernelGradient(NamedTuple):
             self.log_scales[feature] -= math.log(2) * rate * simd.totals(lanes)[0]
             simd.store(self.partial, feature * panel, 0, zero)
 
+    @inner
     def finish_query(self, job: Job, label: int, slot: int) -> None:
         job.errors[job.scratch.query_at[slot], label] = 0.0
 

@@ -14,8 +14,10 @@ from parzen.engine.cpu import simd
 from parzen.engine.cpu.tree import Tree
 from parzen.engine.jit import inner, out_of_line
 from parzen.engine.mixture import Mixture
+from parzen.engine.records import by_reference
 
 
+@by_reference
 class LeftOut(NamedTuple):
     """Query q leaves out positions[starts[q]:stops[q]], which ascend."""
 

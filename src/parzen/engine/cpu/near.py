@@ -16,6 +16,7 @@ from parzen.engine.cpu.near_pack import Near
 from parzen.engine.cpu.sums import ABSOLUTE_ERROR
 from parzen.engine.jit import inner, out_of_line
 from parzen.engine.mixture import FARTHEST, SOFTENING
+from parzen.engine.records import by_reference
 from parzen.engine.tiling import TILE
 
 _UNIT_ROUNDOFF = 2.0**-24
@@ -26,6 +27,7 @@ SPARE_TERMS = len(_UNROLLED) - 1
 _ENERGY_SPREAD = 12  # the rows' share-weighted mean energy is at most this far above the lowest
 
 
+@by_reference
 class Visits(NamedTuple):
     queries: Floats  # (queries, features)
     tiles: Indices  # (queries, reach)

@@ -8,12 +8,14 @@ import numpy as np
 from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu.geometry import aligned
 from parzen.engine.mixture import Mixture
+from parzen.engine.records import by_reference
 from parzen.engine.tiling import TILE, Tiling
 from parzen.memo import once_per_key
 
 _TILES_AT_ONCE = 256
 
 
+@by_reference
 class Near(NamedTuple):
     """A row's term is exp(log_offset) 2^-(rate * distance + energy), where distance = sqrt(D + SOFTENING)."""
 

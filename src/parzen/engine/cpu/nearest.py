@@ -16,11 +16,13 @@ from parzen.engine.cpu.tile import EXACT, distance_error, panel_rows
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import inner
 from parzen.engine.mixture import FARTHEST
+from parzen.engine.records import by_reference
 
 SPARE_CANDIDATES = 3
 _BISECTIONS = 6
 
 
+@by_reference
 class Nearest(NamedTuple):
     squared_distances: Floats  # (queries, classes, k)
     rows: Indices  # (queries, classes, k)
@@ -28,12 +30,14 @@ class Nearest(NamedTuple):
     heap_distances: Floats  # (BLOCK, k + SPARE_CANDIDATES): a max-heap for each slot
     heap_rows: Indices
 
+    @inner
     def begin_query(self, job: Job, label: int, slot: int) -> bool:
         for place in range(self.heap_rows.shape[1]):
             self.heap_distances[slot, place] = np.inf
             self.heap_rows[slot, place] = -1
         return distance_error(job.pack, job.scratch, slot, job.form, label, 0.0) < np.inf
 
+    @inner
     def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         scratch = job.scratch
         distances = self.heap_distances
@@ -63,6 +67,7 @@ class Nearest(NamedTuple):
                                 bound = min(bound, distances[slot, 0])
             scratch.cutoffs[slot] = bound
 
+    @inner
     def finish_query(self, job: Job, label: int, slot: int) -> None:
         distances = self.heap_distances
         rows = self.heap_rows

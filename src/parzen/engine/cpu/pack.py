@@ -11,10 +11,12 @@ from parzen.engine.arrays import Floats
 from parzen.engine.cpu.geometry import PANEL_BYTES, aligned
 from parzen.engine.cpu.tree import Tree, build_tree
 from parzen.engine.mixture import Mixture
+from parzen.engine.records import by_reference
 
 _ROWS_AT_ONCE = 4096
 
 
+@by_reference
 class Pack(NamedTuple):
     """Kernels are kept as energies, -log2(weight * K), so that a sum is of powers of two.
 

@@ -20,6 +20,7 @@ from parzen.engine.cpu.tile import coordinates, log_sum_error, panel_rows, radia
 from parzen.engine.cpu.walk import Job
 from parzen.engine.jit import inner
 from parzen.engine.mixture import FARTHEST
+from parzen.engine.records import by_reference
 
 # The accuracy contract, less what pruning and the exponential take of it.
 ABSOLUTE_ERROR = 9e-4
@@ -141,14 +142,17 @@ def _finish_log_sum(job: Job, label: int, slot: int, total: float) -> float:
     return job.pack.log_offsets[label] - math.log(2) * energy
 
 
+@by_reference
 class LogSums(NamedTuple):
     log_sums: Floats  # (queries, classes)
     totals: Floats  # (BLOCK,)
 
+    @inner
     def begin_query(self, job: Job, label: int, slot: int) -> bool:
         self.totals[slot] = 0.0
         return _is_promising(job, label, slot, RELATIVE_ERROR if self.log_sums.shape[1] > 1 else 0.0)
 
+    @inner
     def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         scratch = job.scratch
         first = job.tree.first[leaf]
@@ -164,21 +168,25 @@ class LogSums(NamedTuple):
                 added, shrink = _to_powers(job, label, leaf, out, slot, self.totals[slot])
                 self.totals[slot] = self.totals[slot] * shrink + added
 
+    @inner
     def finish_query(self, job: Job, label: int, slot: int) -> None:
         self.log_sums[job.scratch.query_at[slot], label] = _finish_log_sum(job, label, slot, self.totals[slot])
 
 
+@by_reference
 class WeightedMoments(NamedTuple):
     log_sums: Floats  # (queries, 1)
     means: Floats  # (queries, 1 + leading, 1 + leading + targets)
     terms: np.ndarray  # (1 + leading + targets, TILE): a tile's z; in place of its 1, a z times the powers
 
+    @inner
     def begin_query(self, job: Job, label: int, slot: int) -> bool:
         promising = _is_promising(job, label, slot, 0.0)
         if promising:
             _scale(self.means, job.scratch.query_at[slot], 0.0)
         return promising
 
+    @inner
     def absorb_tile(self, job: Job, label: int, leaf: int, at: int, size: int) -> None:
         pack, scratch = job.pack, job.scratch
         terms, means = self.terms, self.means
@@ -218,6 +226,7 @@ class WeightedMoments(NamedTuple):
                         sums = simd.fma(simd.load(terms, row), simd.load(terms, right * TILE + row), sums)
                     means[query, left, right] += simd.totals(sums)[0]
 
+    @inner
     def finish_query(self, job: Job, label: int, slot: int) -> None:
         means = self.means
         query = job.scratch.query_at[slot]

@@ -16,6 +16,7 @@ from parzen.engine.cpu.geometry import BATCH, BLOCK, PANEL_BYTES, RUN, TILE, ali
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.jit import inner, out_of_line
 from parzen.engine.mixture import SOFTENING
+from parzen.engine.records import by_reference
 
 # The forms of the squared distance, fastest first.
 PRODUCT = 0  # |q|^2 + |x|^2 - 2 q.x in float32
@@ -25,6 +26,7 @@ EXACT = 2  # |scale * (q - x)|^2 in float64
 _UNIT_ROUNDOFF = 2.0**-24
 
 
+@by_reference
 class Scratch(NamedTuple):
     """One thread's working memory. A *slot* is a query's place in the block that is being walked."""
 

@@ -9,10 +9,12 @@ import numpy as np
 from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu.geometry import BOX_FEATURES, PANEL_BYTES, TILE
 from parzen.engine.mixture import Mixture
+from parzen.engine.records import by_reference
 
 _SPREAD_SAMPLE = 64
 
 
+@by_reference
 class Tree(NamedTuple):
     """Nodes in depth-first order, so a walk needs no stack: enter a node with +1, pass it with `after`.
 

@@ -8,9 +8,11 @@ import numpy as np
 from parzen.engine.arrays import Floats
 from parzen.engine.basis import Basis, smallest_kernel
 from parzen.engine.cpu.geometry import PANEL_BYTES, aligned
+from parzen.engine.records import by_reference
 from parzen.memo import once_per_key
 
 
+@by_reference
 class Units(NamedTuple):
     """The Matern kernel's numbers are scaled by the roots of their weights, which saves a step for each pair."""
 

@@ -4,12 +4,9 @@ A query visits its home leaf first, which sets its cutoff, and then every other 
 the tree's order. Nothing in that depends on the other queries, so neither does its result.
 """
 
-from functools import wraps
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method
 from numpy.typing import NDArray
 
 from parzen.engine.arrays import Floats, Indices
@@ -19,11 +16,13 @@ from parzen.engine.cpu.left_out import LeftOut
 from parzen.engine.cpu.pack import Pack
 from parzen.engine.cpu.tile import Scratch, batch_slots, run_tile
 from parzen.engine.cpu.tree import Tree
-from parzen.engine.jit import INNER_OPTIONS, inlined, inner
+from parzen.engine.jit import inner
+from parzen.engine.records import by_reference
 
 _SLACK = 1 + 1e-12  # a box and its rows round differently
 
 
+@by_reference
 class Job(NamedTuple):
     """One pass over some queries, in one form of the distance."""
 
@@ -40,7 +39,7 @@ class Job(NamedTuple):
 
 
 class Reduction(Protocol):
-    """What is done with the distances: a named tuple of arrays, whose methods are compiled."""
+    """What is done with the distances: a named tuple of arrays, passed by reference, with `inner` methods."""
 
     def begin_query(self, job: Job, label: int, slot: int) -> bool:
         """Prepare a slot, and say whether the job's form is worth trying for it."""
@@ -50,19 +49,6 @@ class Reduction(Protocol):
 
     def finish_query(self, job: Job, label: int, slot: int) -> None:
         """Write the slot's result and error."""
-
-
-def _expose(method: Any) -> None:
-    options: dict[str, Any] = {"strict": False, "jit_options": INNER_OPTIONS}
-
-    @overload_method(types.BaseNamedTuple, method.__name__, **options)
-    @wraps(method)
-    def choose(reduction: Any, *args: Any) -> Any:
-        return getattr(reduction.instance_class, method.__name__, None)
-
-
-for _method in (Reduction.begin_query, Reduction.absorb_tile, Reduction.finish_query):
-    _expose(_method)
 
 
 def find_homes(tree: Tree, label: int, queries: Floats, homes: Indices) -> None:
@@ -117,7 +103,7 @@ def _load_query(job: Job, label: int, query: int, slot: int) -> None:
     scratch.cutoffs[slot] = np.inf
 
 
-@inlined
+@inner
 def _walk(job: Job, reduction: Reduction, label: int, size: int) -> None:
     """Visit the home leaves, and then the rest. One loop does both, so that `_visit` is compiled once."""
     tree, scratch = job.tree, job.scratch
@@ -185,7 +171,7 @@ def _within_cutoff(job: Job, label: int, node: int, size: int) -> int:
     return count
 
 
-@inlined
+@inner
 def _visit(job: Job, reduction: Reduction, label: int, leaf: int, count: int) -> None:
     pack, scratch = job.pack, job.scratch
     first = job.tree.first[leaf]
