@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy
 from numba.extending import get_cython_function_address
-from scipy.linalg import LinAlgError, cho_solve
+from scipy.linalg import LinAlgError
 
 from parzen.engine.arrays import Floats
 
@@ -44,7 +44,18 @@ def safe_dtype(added: Floats, diagonal: Floats | float, wanted: str) -> str:
 
 def solved_with(root: np.ndarray, right: np.ndarray) -> Floats:
     """(L L')^-1 right"""
-    solution = cho_solve((root.T, False), right.astype(root.dtype), check_finite=False)
+    if len(right) != len(root):
+        raise ValueError("A triangle does not match its block.")
+    solution = np.array(right, root.dtype, order="C")
+    size = len(root)
+    if solution.size == size:  # the routine for blocks would copy the whole triangle
+        vector = ctypes.c_void_p(solution.ctypes.data)
+        for transpose in b"T", b"N":
+            _call("blas", "trsv", root, b"U", transpose, b"N", size, *_layout(root), vector, 1)
+    else:
+        for transpose in b"N", b"T":
+            sizes = solution.shape[1], size
+            _call("blas", "trsm", root, b"R", b"U", transpose, b"N", *sizes, 1.0, *_layout(root), *_layout(solution))
     return solution.astype(float)
 
 

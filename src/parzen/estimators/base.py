@@ -99,39 +99,55 @@ class TableEstimator(BaseEstimator):
         count = len(table.values)
         threads = engine.threads if are_light else 1
 
-        n_batches = math.ceil(count * (self.model_.values_per_query + extra) / VALUES_AT_ONCE)
-        if are_light:
-            n_pairs = count // (2 * _FEWEST_IN_A_BATCH)  # an even number of batches divides evenly among two threads
-            n_batches = max(n_batches, min(2 * n_pairs, _PARALLEL_BATCHES))
-
         query_groups = read_groups(groups, count)
         if query_groups is not None:
             check_told(self.grouping_)
+        schema = self.schema_
+        batch_size = _batch_size(count, self.model_.values_per_query + extra, are_light)
+        n_batches = math.ceil(count / batch_size)
+        # Each level is looked up once for every block, so blocks are as long as memory allows.
+        block_size = batch_size * max(VALUES_AT_ONCE // (batch_size * len(schema.used)), threads)
+        shared_engine = (
+            engine if min(n_batches, threads) == 1 else replace(engine, threads=math.ceil(threads / n_batches))
+        )
         surprises: list[Surprise] = []
 
-        def of_rows(rows: slice) -> Any:
-            part = table if n_batches == 1 else table.rows_from(rows.start, rows.stop - rows.start)
-            points = self.schema_.encode(part)
-            surprises.extend(surprises_in(part, points, self.schema_))
-            own_groups = None if query_groups is None else query_groups[rows]
-            return routed(fitted_of(self), points, lambda model, points: answer(model, engine, points), own_groups)
+        def of_block(first: int, advance: Callable[[], None]) -> list[Any]:
+            block = table if count <= block_size else table.rows_from(first, block_size)
+            stored = schema.stored(block)
+            surprises.extend(surprises_in(block, stored, schema))
+            told = None if query_groups is None else query_groups[first : first + block_size]
 
-        def of_batch(rows: slice) -> Any:
-            found = of_rows(rows)
-            advance()
-            return found
+            def of_rows(rows: slice, engine: Engine) -> Any:
+                points = schema.with_derived(stored[rows])
+                own_groups = None if told is None else told[rows]
+                return routed(fitted_of(self), points, lambda model, own: answer(model, engine, own), own_groups)
+
+            def of_batch(rows: slice) -> Any:
+                found = of_rows(rows, shared_engine)
+                advance()
+                return found
+
+            if first == 0 and n_batches > 1 and threads > 1:
+                of_rows(slice(0, 1), engine)  # packs the model once, before the threads ask for it
+            return map_slices(of_batch, len(stored), batch_size, threads)
 
         is_brief = are_light and count < _FEWEST_TO_LIMIT
         blas_limit = nullcontext() if is_brief else one_blas_thread()
         with self._reporting(), blas_limit:
             if n_batches == 1:
-                found = of_rows(slice(0, count))
+                (found,) = of_block(0, lambda: None)
             else:
-                if threads > 1:
-                    of_rows(slice(0, 1))  # packs the model once, before the threads ask for it
-                    engine = replace(engine, threads=math.ceil(threads / n_batches))
-                batch_size = math.ceil(count / n_batches)
                 with progress.steps("Predicting", n_batches) as advance:
-                    found = concatenated(map_slices(of_batch, count, batch_size, threads))
+                    blocks = (of_block(first, advance) for first in range(0, count, block_size))
+                    found = concatenated([batch for block in blocks for batch in block])
         warn_of_queries(surprises)
         return found
+
+
+def _batch_size(count: int, values_per_query: int, is_shared_out: bool) -> int:
+    n_batches = math.ceil(count * values_per_query / VALUES_AT_ONCE)
+    if is_shared_out:
+        n_pairs = count // (2 * _FEWEST_IN_A_BATCH)  # an even number of batches divides evenly among two threads
+        n_batches = max(n_batches, min(2 * n_pairs, _PARALLEL_BATCHES))
+    return math.ceil(count / n_batches)

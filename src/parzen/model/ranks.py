@@ -30,7 +30,18 @@ class Ranks:
 
     def apply(self, points: Floats) -> None:
         """In place."""
+        if self.knots.shape[1] == 2 and self._are_ramps:
+            compiled(_rise)(points, *self._ends)
+            return
         compiled(_interpolate)(points, *self._arrays, np.empty(_ROWS_AT_ONCE), np.empty(_ROWS_AT_ONCE, np.uintp))
+
+    @cached_property
+    def _are_ramps(self) -> bool:
+        return bool((self.knots[:, 0] < self.knots[:, 1]).all())
+
+    @cached_property
+    def _ends(self) -> tuple[Floats, Floats]:
+        return contiguous(self.knots.T), contiguous(self.ranks.T)
 
     @cached_property
     def _arrays(self) -> tuple[Floats, Floats, Indices]:
@@ -38,6 +49,15 @@ class Ranks:
         is_padding = (self.knots == self.knots[:, -1:]) & (self.ranks == self.ranks[:, -1:])
         counts = self.knots.shape[1] + 1 - is_padding.sum(axis=1, dtype=np.intp)
         return contiguous(self.knots), contiguous(self.ranks), counts
+
+
+def _rise(points: Floats, knots: Floats, ranks: Floats) -> None:
+    """With two knots for each column there is nothing to search, and a row goes through the vector lanes."""
+    for row in range(len(points)):
+        for column in range(points.shape[1]):
+            value = min(max(points[row, column], knots[0, column]), knots[1, column])
+            along = (value - knots[0, column]) / (knots[1, column] - knots[0, column])
+            points[row, column] = ranks[0, column] + along * (ranks[1, column] - ranks[0, column])
 
 
 def _interpolate(

@@ -18,6 +18,7 @@ from parzen.network.kernel_units import KernelUnits, LocalUnits, weighted_units
 Result = TypeVar("Result")
 
 _CHUNK = 2560  # rows
+_MOST_KEPT = 40_000_000  # values
 _SAMPLE = 500
 _JITTER = 2e-5  # above float32's rounding in a block of kernels
 
@@ -36,6 +37,7 @@ class Design:
     boxes: Boxes = field(default_factory=Boxes.none)
     kernels: tuple[KernelUnits, ...] = ()
     local: LocalUnits | None = None
+    _kept: dict[int, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def ends(self) -> list[int]:
@@ -70,11 +72,24 @@ class Design:
         vars(part).update(_inverse_roots=self._inverse_roots, _means=self._means)
         return part
 
-    def at(self, points: Floats) -> np.ndarray:
-        """(points, units), in the engine's precision."""
-        units = self._decorrelated(self.plain_at(points))
+    def at(self, chunk: slice, wanted: Indices | slice = slice(None)) -> np.ndarray:
+        """(points, units) for some points of a chunk, in a new array of the engine's precision."""
+        plain = np.array(self.plain_of(chunk)[wanted]) if self._is_kept else self.plain_at(self.points[chunk][wanted])
+        units = self._decorrelated(plain)
         units -= self._means
         return units
+
+    def plain_of(self, chunk: slice) -> np.ndarray:
+        """Not to be written to. A fit passes over them many times, so a small design keeps them."""
+        if not self._is_kept:
+            return self.plain_at(self.points[chunk])
+        if chunk.start not in self._kept:
+            self._kept[chunk.start] = self.plain_at(self.points[chunk])
+        return self._kept[chunk.start]
+
+    @cached_property
+    def _is_kept(self) -> bool:
+        return len(self.points) * self.ends[-1] <= _MOST_KEPT
 
     def plain_at(self, points: Floats) -> np.ndarray:
         units = np.zeros((len(points), self.ends[-1]), self.engine.dtype)
@@ -137,6 +152,9 @@ class Design:
     def times(self, coefficients: Floats, wanted: Indices | slice = slice(None)) -> Floats:
         """Some rows of design @ coefficients."""
         plain = self.plain_coefficients(coefficients)
+        if self._kept and isinstance(wanted, slice):
+            narrow = plain.astype(self.engine.dtype)
+            return np.vstack(self.map(lambda chunk: self.plain_of(chunk) @ narrow), dtype=float)[wanted]
         points = self.points[wanted]
 
         def of_part(part: slice) -> Floats:
@@ -147,5 +165,5 @@ class Design:
     def transposed_times(self, values: Floats) -> Floats:
         """design' @ values"""
         narrow = values.astype(self.engine.dtype)
-        parts = self.map(lambda chunk: (narrow[chunk].T @ self.plain_at(self.points[chunk])).astype(float))
+        parts = self.map(lambda chunk: (narrow[chunk].T @ self.plain_of(chunk)).astype(float))
         return self.from_plain(np.ascontiguousarray(sum(parts))).T

@@ -5,7 +5,7 @@ variance times their kernels within each tile. So b = A^-1 U' M^-1 z, with A = U
 local units' coefficients are that variance times M^-1 (z - U b).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -16,6 +16,7 @@ from parzen.network.design import Design
 
 _LEAST_FREEDOM = 0.005  # a point's leverage counts as at most 1 less this
 _FOLDS = 10
+_MOST_WHITENED = 100_000  # points whose tiles' roots are kept, at up to 1 kB each
 _ROUNDING = 3e-6  # of the Gram matrix's diagonal, in float32
 
 
@@ -77,12 +78,17 @@ class NormalEquations:
     gram: Floats  # the lower triangle of U' M^-1 U
     moments: Floats  # U' M^-1 z
     squares: float  # z' M^-1 z
+    whiteners: dict[int, Whitener] = field(default_factory=dict)  # of the first chunks, by their starts
 
     @classmethod
     def of(cls, design: Design, precisions: Floats, targets: Floats) -> Self:
+        whiteners = {}
+
         def of_chunk(chunk: slice) -> tuple[np.ndarray, np.ndarray, float]:
             whitener = Whitener(design, precisions, chunk)
-            units = whitener.whitened(design.at(design.points[chunk]))
+            if chunk.stop <= _MOST_WHITENED:
+                whiteners[chunk.start] = whitener
+            units = whitener.whitened(design.at(chunk))
             values = whitener.whitened(np.array(targets[chunk], order="C"))
             return triangles.lower_gram(units), units.T @ values.astype(units.dtype), float((values**2).sum())
 
@@ -91,7 +97,7 @@ class NormalEquations:
         moments = np.zeros((count, targets.shape[1]))
         squares = np.zeros(1)
         design.add_up(of_chunk, gram, moments, squares)
-        return cls(design, precisions, targets, gram, moments, squares.item())
+        return cls(design, precisions, targets, gram, moments, squares.item(), whiteners)
 
     def with_pulls(self, coefficients: Floats, outputs: Floats, pulls: Floats) -> Self:
         """For the targets outputs + pulls / precisions, at a small part of the cost. There are no local units."""
@@ -184,13 +190,13 @@ class Posterior:
             inside = wanted[(wanted >= chunk.start) & (wanted < chunk.stop)]
             if residuals is None:
                 diagonal = equations.precisions[inside]
-                units = design.at(design.points[inside])
+                units = design.at(chunk, inside - chunk.start)
                 pulls = diagonal[:, None] * (equations.targets[inside] - units @ self.coefficients.astype(units.dtype))
                 units *= diagonal[:, None].astype(units.dtype)
             else:
                 whitener = self._whitener(chunk)
                 rows = inside - chunk.start
-                plain, diagonal = whitener.rows_of_solved(design.plain_at(design.points[chunk]), rows)
+                plain, diagonal = whitener.rows_of_solved(design.plain_of(chunk), rows)
                 units = design.from_plain(plain)
                 pulls = whitener.solved(residuals[chunk])[rows]
             spread = triangles.times_transposed(units, inverse_root)
@@ -206,4 +212,5 @@ class Posterior:
         return self.equations.targets - self.equations.design.times(self.coefficients)
 
     def _whitener(self, chunk: slice) -> Whitener:
-        return Whitener(self.equations.design, self.equations.precisions, chunk)
+        equations = self.equations
+        return equations.whiteners.get(chunk.start) or Whitener(equations.design, equations.precisions, chunk)

@@ -52,7 +52,7 @@ class LevelTable:
     def places(self, points: Floats) -> tuple[Indices, NDArray[np.bool_]]:
         """(points, entries): where the points' levels are among the keys, and whether they are there."""
         keys = level_keys(points, self.sources)
-        places: Indices = self.keys[:-1].searchsorted(keys)
+        places: Indices = self.keys[:-1].searchsorted(keys.T).T  # an entry's keys stay in the cache
         return places, self.keys[places] == keys
 
 

@@ -211,6 +211,10 @@ class Schema:
 
     def encode(self, table: RawTable) -> Floats:
         """The point of each row. May be the table's own array, so it is not to be written to."""
+        return self.with_derived(self.stored(table))
+
+    def stored(self, table: RawTable) -> Floats:
+        """The same, without the derived values."""
         for at, clock in self.clocks.items():
             check_clocks(clock, table.clock(at), table.names[at])
         if not table.levels and not table.limited and table.kinds == self._kinds:
@@ -226,7 +230,7 @@ class Schema:
             at, row = np.argwhere(np.isnan(points.T))[0]
             cause = f"a gap (NaN) at position {table.first + row}, and this density needs every value"
             raise table.error(at, cause, "Fill the gaps, or use the default ParzenDensity")
-        return self.with_derived(self._without_codes(points))
+        return self._without_codes(points)
 
     def _without_codes(self, points: Floats) -> Floats:
         lowest, highest = self._nearest_codes

@@ -52,8 +52,7 @@ def surprises_in(table: RawTable, points: Floats, schema: Schema) -> list[Surpri
 def _long_texts(table: RawTable, schema: Schema) -> Iterator[Surprise]:
     for at in schema.read_columns:
         if at in table.levels:
-            texts = table.levels[at]
-            places = np.nan_to_num(table.values[:, at], nan=-1).astype(np.intp).tolist()
-            rows = np.flatnonzero([place >= 0 and len(texts[place]) > MOST_CHARACTERS for place in places])
+            lengths = np.fromiter(map(len, table.levels[at]), np.intp)
+            rows = np.flatnonzero(np.isin(table.values[:, at], np.flatnonzero(lengths > MOST_CHARACTERS)))
             if len(rows):
                 yield Surprise(LongTextWarning, schema.columns[at].name, table.first + rows)
