@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from parzen import GRNNRegressor, PNNClassifier, load, save
+from parzen.insight.contributions import Shapley
 from tests.samples import patients
 
 
@@ -51,15 +52,51 @@ def test_few_columns_give_the_shapley_values(kind):
     assert_allclose(parts.sum(axis=1) + baseline, predicted(model, new), atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", ["classes", "target"])
-def test_sampled_orders_come_near_the_exact_values_and_add_up(kind, monkeypatch):
+@pytest.fixture(params=["a small table", "a large table"])
+def error(request, monkeypatch):
+    """A large table's effort, with its guide, is tried on a small one."""
+    if request.param == "a small table":
+        return 0.07
+    monkeypatch.setattr("parzen.insight.contributions._AFFORDABLE", 0)
+    return 0.15
+
+
+@pytest.mark.parametrize("kind", ["classes", "papers", "targets"])
+def test_sampled_orders_come_near_the_exact_values_and_add_up(kind, error, monkeypatch):
     (X, y), (new, _) = table(500, extra=5), table(6, extra=5, seed=1)
     model = fitted(kind, X, y)
     parts, baseline = model.contributions(new)
     assert_allclose(parts.sum(axis=1) + baseline, predicted(model, new), atol=1e-9)
     monkeypatch.setattr("parzen.insight.contributions.MOST_EXACT", 8)
     exact = model.contributions(new).parts
-    assert 0 < np.std(parts - exact) < 0.07 * np.std(exact)
+    assert 0 < np.std(parts - exact) < error * np.std(exact)
+
+
+@pytest.mark.parametrize("width", [9, 70])
+@pytest.mark.parametrize("guide", [None, lambda points, _: np.nan_to_num(points[:, :1] ** 3)])
+def test_walks_are_exact_for_pairs_whatever_the_guide(width, guide, monkeypatch):
+    monkeypatch.setattr("parzen.insight.contributions.TOLERANCE", 0)
+    monkeypatch.setattr("parzen.insight.walks.VALUES_IN_CACHE", 1000)
+    rng = np.random.default_rng(0)
+    background, queries = rng.integers(3, size=(64, width)) * 1.0, rng.integers(3, size=(3, width)) * 1.0
+    queries[0] = background[5]
+    form = rng.normal(size=(width, width))
+    form[-1] = form[:, -1] = 0
+
+    def answer(points):
+        return np.einsum("pi,ij,pj->p", points, form, points)[:, None]
+
+    parts = Shapley(answer, guide, lambda answers: answers, background, np.arange(width), 0, 10**6).values(queries)
+    slopes = (queries[:, None] + background) / 2 @ (form + form.T)
+    assert_allclose(parts[:, :, 0], ((queries[:, None] - background) * slopes).mean(axis=1), atol=1e-9)
+
+
+def test_a_query_that_is_the_whole_background_has_no_parts():
+    def first(points, *_):
+        return points[:, :1]
+
+    shapley = Shapley(first, first, first, np.ones((64, 9)), np.arange(9), 0, 10**6)
+    assert_array_equal(shapley.values(np.ones((2, 9))), 0)
 
 
 def test_an_unused_column_gets_next_to_nothing():
@@ -72,7 +109,7 @@ def test_an_unused_column_gets_next_to_nothing():
     assert_array_equal(sizes[4:], 0)
 
 
-def test_neither_the_batch_the_threads_nor_saving_changes_them(tmp_path):
+def test_neither_the_batch_the_threads_nor_saving_changes_them(error, tmp_path):
     (X, y), (new, _) = table(300, extra=6), table(40, extra=6, seed=1)
     model = GRNNRegressor(n_jobs=2).fit(X, y)
     parts = model.contributions(new).parts

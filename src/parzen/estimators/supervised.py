@@ -18,7 +18,7 @@ from parzen.errors import InputError
 from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, plain_look, query_table, require_fitted, update
 from parzen.estimators.windows import WindowEstimator, request_of
-from parzen.insight.contributions import Answer, Contributions, background_of, shapley_values
+from parzen.insight.contributions import Contributions, Shapley, background_of
 from parzen.insight.drift import Drift
 from parzen.insight.importances import importances
 from parzen.model.grouping import Fitted, routed
@@ -92,34 +92,26 @@ class SupervisedWindowEstimator(WindowEstimator):
         schema = self.schema_
         engine = engine_of(self)
         width = len(schema.used)
-        places, owners = np.unique(schema.places, return_inverse=True)
+        places = np.unique(schema.places)
         n_tasks = math.ceil(len(table.values) / _QUERIES_IN_A_TASK)
 
-        background = self.model_.rows.points[self._background(), :width]
-        first_answer = self.model_.answers(engine, schema.with_derived(background[:1]))
-        prediction_shape = self._as_predicted(first_answer).shape[1:]
-
-        threads_per_task = max(engine.threads // n_tasks, 1)
-        answer = self._answering(replace(engine, threads=threads_per_task))
-        of_background = answer(background)
+        shapley = self._shapley(replace(engine, threads=max(engine.threads // n_tasks, 1)))
+        prediction_shape = self._as_predicted(np.zeros((1, self.model_.n_outputs))).shape[1:]
+        baseline = shapley.baseline.reshape(prediction_shape)[()]  # a number, for a single target
 
         surprises: list[Surprise] = []
-        parts = np.zeros((len(table.values), len(schema.columns), of_background.shape[1]))
+        parts = np.zeros((len(table.values), len(schema.columns), self.model_.n_outputs))
         with self._reporting(), one_blas_thread(), progress.steps("Finding reasons", n_tasks) as advance:
 
             def work(rows: slice) -> None:
                 part = table.rows_from(rows.start, rows.stop - rows.start)
                 queries = schema.encode(part)[:, :width]
                 surprises.extend(surprises_in(part, queries, schema))
-                parts[rows, places] = shapley_values(
-                    answer, queries, background, of_background, self.model_.seed, owners
-                )
+                parts[rows, places] = shapley.values(queries)
                 advance()
 
             map_slices(work, len(parts), _QUERIES_IN_A_TASK, engine.threads)
         warn_of_queries(surprises)
-
-        baseline = of_background.mean(axis=0).reshape(prediction_shape)[()]  # a number, for a single target
         return Contributions(parts.reshape(*parts.shape[:2], *prediction_shape), baseline)
 
     @on_a_snapshot
@@ -181,10 +173,21 @@ class SupervisedWindowEstimator(WindowEstimator):
         engine = engine_of(self)
         return background_of(model, lambda points: model.answers(engine, model.schema.with_derived(points)))
 
-    def _answering(self, engine: Engine) -> Answer:
-        def answer(points: Floats) -> Floats:
-            derived = self.schema_.with_derived(points)
-            answers = routed(fitted_of(self), derived, lambda model, own: model.answers(engine, own))
-            return self._as_predicted(answers).reshape(len(points), -1)
+    def _shapley(self, engine: Engine) -> Shapley:
+        model, schema = self.model_, self.schema_
+        guides = [expert.guide(schema.width) for expert in model.experts]
+        quick = next(filter(None, guides), None)
 
-        return answer
+        def answer(points: Floats) -> Floats:
+            return routed(fitted_of(self), schema.with_derived(points), lambda own, rows: own.answers(engine, rows))
+
+        def guide(points: Floats, is_start: np.ndarray) -> Floats:
+            assert quick is not None
+            return quick(schema.with_derived(points), is_start)
+
+        def predicted(answers: Floats) -> Floats:
+            return self._as_predicted(answers).reshape(answers.shape)
+
+        background = model.rows.points[self._background(), : len(schema.used)]
+        _, owners = np.unique(schema.places, return_inverse=True)
+        return Shapley(answer, guide if quick else None, predicted, background, owners, model.seed, model.n_given)

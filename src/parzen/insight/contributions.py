@@ -1,29 +1,43 @@
 """Each column's part in a prediction: Shapley values, against a background of training rows.
 
-Against one background row, a column's value is the mean change in the answer when the query's value takes the place
-of the background's, over all orders of the columns. The changes along any order add up to the whole difference.
+Against one background row, a column's value is the mean change in the prediction when the query's value takes the
+place of the background's, over all orders of the columns. The changes along any order add up to the whole difference.
+
+Beyond a few columns, orders are sampled. A quick expert *guides* the estimate: it is asked along an order for every
+background row, and the whole model only for as many of them as it takes to tell how the two differ.
 """
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from parzen.chunking import VALUES_AT_ONCE
+from parzen.chunking import VALUES_AT_ONCE, VALUES_IN_CACHE
 from parzen.engine import Floats, Indices
+from parzen.insight.walks import Walks, differing
 from parzen.memo import once_per_model
 from parzen.model.stack import Stack
 
 BACKGROUND = 64
 MOST_EXACT = 7
-"""Columns. Beyond them, orders are sampled, each with its reverse, which is exact where columns act in pairs."""
+"""Columns. Beyond them, orders are sampled."""
 
-_MOST_STARTS = 4
+TOLERANCE = 0.1
+"""The standard error at which a row's walks stop, over the spread of the background's predictions."""
+
+_FEWEST_WALKS, _MOST_WALKS = 4, 128  # of the whole model, for one query
+_AFFORDABLE = 2_000_000  # walks times the table's cells: a small table can have more than the tolerance asks for
 _CANDIDATES = 2048
+_LEAST_LOG = -1000.0
 
 Answer = Callable[[Floats], Floats]
-"""From the stored columns in use to (points, outputs)."""
+"""From the stored columns in use to the stack's answers."""
+
+Guide = Callable[[Floats, np.ndarray], Floats]
+"""The same roughly, and along walks: see `Expert.guide`."""
 
 
 class Contributions(NamedTuple):
@@ -47,80 +61,66 @@ def _evenly(weights: Floats, count: int, phase: float) -> Indices:
     return np.searchsorted(below[:-1], (np.arange(count) + phase) / count * below[-1])
 
 
-def shapley_values(
-    answer: Answer, queries: Floats, background: Floats, of_background: Floats, seed: int, owners: Indices
-) -> Floats:
-    """(queries, columns, outputs). Only where a query and a background row differ is there anything to work out.
+class _Ends(NamedTuple):
+    """Rows at one end of some walks."""
 
-    `owners` number the column that each stored value is of, in order. A text has several.
-    """
-    width = int(owners[-1]) + 1
-    n_outputs = of_background.shape[1]
-    if width <= MOST_EXACT:
-        orders = None
-        points_per_pair = 2**width
-    else:
-        orders = _orders(len(background), width, np.random.default_rng(seed))
-        points_per_pair = 2 * width
-    n_pairs = len(queries) * len(background)
-    step = max(VALUES_AT_ONCE // (points_per_pair * (len(owners) + n_outputs)), 1)
+    points: Floats
+    answers: Floats
 
-    of_queries = answer(queries)
-    spread = np.sqrt(of_background.var(axis=0).sum()) + 1e-100
-    parts = np.zeros((len(queries), width, n_outputs))
-    for first in range(0, n_pairs, step):
-        numbers = np.arange(first, min(first + step, n_pairs))
-        query, other = np.divmod(numbers, len(background))
-        pairs = _Pairs(answer, owners, queries[query], background[other], of_queries[query], of_background[other])
-        changes = pairs.over_all_subsets() if orders is None else pairs.around(orders[other], spread)
-        np.add.at(parts, query, changes)
-    return parts / len(background)
+    def at(self, rows: Indices) -> "_Ends":
+        return _Ends(self.points[rows], self.answers[rows])
 
 
-def _orders(count: int, width: int, rng: np.random.Generator) -> Indices:
-    """Each column's place in each order. A Latin hypercube gives every column its share of early and late places."""
-    strata = np.tile(np.arange(count), (width, 1))
-    times = rng.permuted(strata, axis=1).T + rng.random((count, width))
-    return _ranks(times)
-
-
-def _ranks(values: np.ndarray) -> Indices:
-    """Within each row, from 0."""
-    return values.argsort(axis=1).argsort(axis=1)
-
-
-class _Pairs(NamedTuple):
-    """Of a query and a background row."""
-
+@dataclass(frozen=True, eq=False)
+class Shapley:
     answer: Answer
-    owners: Indices
-    queries: Floats
-    others: Floats
-    of_queries: Floats
-    of_others: Floats
+    guide: Guide | None
+    predicted: Callable[[Floats], Floats]  # from answers to what is shared out, of the same shape
+    background: Floats
+    owners: Indices  # the column that each stored value is of, in order. A text has several.
+    seed: int
+    n_rows: int  # of the training table
+
+    @cached_property
+    def baseline(self) -> Floats:
+        return self.predicted(self._background.answers).mean(axis=0)
+
+    def values(self, points: Floats) -> Floats:
+        """(queries, columns, outputs)"""
+        queries = _Ends(points, self.answer(points))
+        if self._width <= MOST_EXACT:
+            method, at_once = self._over_all_subsets, VALUES_AT_ONCE // (2**self._width * len(self.owners))
+        else:
+            method, at_once = self._over_some_orders, VALUES_IN_CACHE // (2 * self._width)
+        step = max(at_once // (len(self.background) * len(self.baseline)), 1)
+        batches = np.split(np.arange(len(points)), range(step, len(points), step))
+        return np.concatenate([method(queries.at(batch)) for batch in batches])
 
     @property
-    def differ(self) -> np.ndarray:
-        by_value = (self.queries != self.others) & ~(np.isnan(self.queries) & np.isnan(self.others))
-        return np.logical_or.reduceat(by_value, np.flatnonzero(np.diff(self.owners, prepend=-1)), axis=1)
+    def _width(self) -> int:
+        return int(self.owners[-1]) + 1
 
-    def _mixed(self, pair: Indices, is_taken: np.ndarray) -> Floats:
-        """The answers for these pairs, with the query's values in the columns that are taken."""
-        return self.answer(np.where(is_taken[:, self.owners], self.queries[pair], self.others[pair]))
+    @cached_property
+    def _background(self) -> _Ends:
+        return _Ends(self.background, self.answer(self.background))
 
-    def over_all_subsets(self) -> Floats:
+    def _over_all_subsets(self, queries: _Ends) -> Floats:
         """sum_S |S|! (D - |S| - 1)! / D! (f(S and i) - f(S)), over the subsets S without column i."""
-        width = int(self.owners[-1]) + 1
+        width = self._width
         subsets = np.arange(2**width)  # as bit masks
         bits = 1 << np.arange(width)
         is_taken = (subsets[:, None] & bits) > 0
 
         # A subset has the answer of its columns in which the pair differs, so only those subsets are predicted.
-        reduced = subsets & (self.differ @ bits)[:, None]
+        differ = differing(queries.points, self.background, self.owners).reshape(-1, width)
+        reduced = subsets & (differ @ bits)[:, None]
         pair, subset = np.nonzero(reduced == subsets)
-        values = np.empty((*reduced.shape, self.of_queries.shape[1]))
-        values[pair, subset] = self._mixed(pair, is_taken[subset])
+        query, other = np.divmod(pair, len(self.background))
+        mixed = np.where(is_taken[:, self.owners][subset], queries.points[query], self.background[other])
+        values = np.empty((*reduced.shape, len(self.baseline)))
+        values[pair, subset] = self.predicted(self.answer(mixed))
         values = np.take_along_axis(values, reduced[:, :, None], axis=1)
+        values = values.reshape(len(queries.points), -1, *values.shape[1:]).mean(axis=1)
 
         weights = np.array([1 / (width * math.comb(width - 1, size)) for size in range(width)])
         gains = []
@@ -130,43 +130,95 @@ class _Pairs(NamedTuple):
             gains.append(weights[np.bitwise_count(without)] @ changes)
         return np.stack(gains, axis=1)
 
-    def around(self, places: Indices, spread: float) -> Floats:
-        """The mean of the changes along each pair's order, forwards and backwards, started at n even steps around it.
+    def _over_some_orders(self, queries: _Ends) -> Floats:
+        """The guide's mean over the whole background, plus the mean by which the model's first walks differ from its.
 
-        n = 2 (|forwards - backwards| / spread)^(2/3), by the first start, so that work goes where columns interact.
-        Starts at even steps leave about half the variance of as many independent orders.
+        That mean is shrunk by the share of it that is noise. Its parts add up to zero, since the guide is held to
+        the model's answers at both ends of each walk.
         """
-        forwards, backwards = self._both_ways(places)
-        total = forwards + backwards
-        interaction = np.sqrt(((forwards - backwards) ** 2).sum(axis=(1, 2))) / spread
-        n_starts = np.round(2 * interaction ** (2 / 3)).clip(1, _MOST_STARTS)
+        n_queries, n_others = len(queries.points), len(self.background)
+        affordable = max(_AFFORDABLE // (self.n_rows * self._width), _FEWEST_WALKS)
+        count = 1 << (affordable.bit_length() - 1)
+        if self.guide is None or count >= n_others:
+            return self._walked(queries, np.arange(np.clip(count, n_others, _MOST_WALKS))).mean(axis=1)
+        guided = self._guided(self.guide, queries)
+        parts = guided.mean(axis=1)
 
-        differ = self.differ
-        ranks = _ranks(np.where(differ, places, places.shape[1]))
-        angles = (ranks + 0.5) / np.maximum(differ.sum(axis=1, keepdims=True), 1)
-        for start in range(1, int(n_starts.max())):
-            own = np.flatnonzero(n_starts > start)
-            turned = _ranks((angles[own] + start / n_starts[own, None]) % 1)
-            total[own] += sum(self._only(own)._both_ways(turned))
-        return total / (2 * n_starts[:, None, None])
+        most_noise = TOLERANCE**2 * self.predicted(self._background.answers).var(axis=0).sum()
+        unsettled = np.arange(n_queries)
+        walked = guided[:, :0]
+        while len(unsettled):
+            more = self._walked(queries.at(unsettled), np.arange(walked.shape[1], count))
+            walked = np.concatenate([walked, more], axis=1)
+            misses = walked - guided[unsettled[:, None], np.arange(count) % n_others]
+            miss = misses.mean(axis=1)
+            noise = misses.var(axis=1, ddof=1).sum(axis=(1, 2)) / count
+            is_settled = ~(noise > most_noise) | (count == _MOST_WALKS)
+            miss *= _trust(miss, noise * max(1 - count / n_others, 0))[:, None, None]
+            parts[unsettled[is_settled]] += miss[is_settled]
+            unsettled, walked = unsettled[~is_settled], walked[~is_settled]
+            count *= 2
+        return parts
 
-    def _only(self, pairs: Indices) -> "_Pairs":
-        values = self.queries, self.others, self.of_queries, self.of_others
-        return _Pairs(self.answer, self.owners, *(each[pairs] for each in values))
+    @cached_property
+    def _plan(self) -> tuple[Indices, Indices]:
+        """Each walk's background row, and its order of the columns.
 
-    def _both_ways(self, places: Indices) -> tuple[Floats, Floats]:
-        return self._changes(places), self._changes(places.shape[1] - 1 - places)
+        The first 4, 8, ... rows lie at even steps. A Latin hypercube gives every column early and late places alike.
+        """
+        count = len(self.background)
+        n_bits = count.bit_length() - 1
+        reversed_bits = np.array([int(f"{number:0{n_bits}b}"[::-1], 2) for number in range(count)])
+        others = np.resize((reversed_bits + count // (2 * _FEWEST_WALKS)) % count, _MOST_WALKS)
+        rng = np.random.default_rng(self.seed)
+        strata = rng.permuted(np.tile(np.arange(count), (_MOST_WALKS // count, self._width, 1)), axis=2)
+        times = strata.mT.reshape(_MOST_WALKS, -1) + rng.random((_MOST_WALKS, self._width))
+        return others, times.argsort(axis=1)
 
-    def _changes(self, places: Indices) -> Floats:
-        """(pairs, columns, outputs): what each column changes, when the query's values come in at these places."""
-        is_change = np.take_along_axis(self.differ, places.argsort(axis=1), axis=1)
-        changes = np.cumsum(is_change, axis=1)
-        pair, step = np.nonzero(is_change & (changes < changes[:, -1:]))
-        values = np.repeat(self.of_queries[:, None], places.shape[1] + 1, axis=1)
-        values[:, 0] = self.of_others
-        if len(pair):
-            values[pair, changes[pair, step]] = self._mixed(pair, places[pair] <= step[:, None])
+    def _walks(self, queries: _Ends, numbers: Indices) -> tuple[Walks, Floats, Floats]:
+        """These walks for each query; and the answers at each one's query, and at its other row."""
+        others, orders = (each[numbers] for each in self._plan)
+        walks = Walks.of(queries.points, self.background[others], self.owners, orders)
+        query, other = np.divmod(walks.walking, len(numbers))
+        return walks, queries.answers[query], self._background.answers[others[other]]
 
-        changes_so_far = np.column_stack([np.zeros(len(places), np.intp), changes])
-        reached = np.take_along_axis(values, changes_so_far[:, :, None], axis=1)
-        return np.take_along_axis(np.diff(reached, axis=1), places[:, :, None], axis=1)
+    def _walked(self, queries: _Ends, numbers: Indices) -> Floats:
+        """(queries, walks, columns, outputs): the whole model's changes."""
+        walks, of_queries, of_others = self._walks(queries, numbers)
+        answers = np.empty((len(walks.columns), len(self.baseline)))
+        answers[walks.lasts], answers[walks.turns] = of_queries, of_others
+        is_between = np.ones(len(answers), bool)
+        is_between[walks.lasts] = is_between[walks.turns] = False
+        for steps, points, _ in walks.stretches():
+            if (is_wanted := is_between[steps]).any():
+                answers[steps][is_wanted] = self.answer(points[is_wanted])
+        return walks.changes(self.predicted(answers))
+
+    def _guided(self, guide: Guide, queries: _Ends) -> Floats:
+        """The same for the guide, on a walk to each background row.
+
+        What it misses at the two ends is blended in between, each step going as far as its column usually matters.
+        """
+        n_others = len(self.background)
+        walks, of_queries, of_others = self._walks(queries, np.arange(n_others))
+        answers = np.empty((len(walks.columns), len(self.baseline)))
+        for steps, points, is_start in walks.stretches():
+            answers[steps] = guide(points, is_start)
+        answers[np.isnan(answers)] = 0  # where it has no opinion on a class
+
+        cells = walks.at_each_step(walks.walking // n_others * self._width) + walks.columns
+        rises = np.einsum("so->s", np.abs(walks.rises(answers)))
+        sizes = (np.bincount(cells, rises) / np.maximum(np.bincount(cells), 1))[cells] + 1e-100
+        walk_of = walks.at_each_step(np.arange(len(walks.walking)))
+        progress = np.cumsum(-2 * walks.signs * sizes / np.bincount(walk_of, sizes)[walk_of])
+
+        at_queries = np.nan_to_num(of_queries, neginf=_LEAST_LOG) - answers[walks.lasts]
+        at_others = np.nan_to_num(of_others, neginf=_LEAST_LOG) - answers[walks.turns]
+        answers += walks.at_each_step(at_queries) + progress[:, None] * walks.at_each_step(at_others - at_queries)
+        return walks.changes(self.predicted(answers))
+
+
+def _trust(miss: Floats, noise: Floats) -> Floats:
+    """|miss|^2 / (|miss|^2 + noise), for each query."""
+    squares = (miss**2).sum(axis=(1, 2))
+    return squares / (squares + noise + 1e-300)

@@ -1,6 +1,7 @@
 """What every expert offers. Stacks, `insight` and `dask` use nothing else of one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -88,6 +89,13 @@ class Expert(ABC):
     def relative_variances(self, queries: Floats) -> Floats | float:
         """How many times its usual error variance the expert expects for each query, if it can tell."""
         return 1.0
+
+    def guide(self, width: int) -> Callable[[Floats, np.ndarray], Floats] | None:
+        """If it has one, a far quicker way to its rough answers for points of this width that lie along walks.
+
+        That takes the points, each of which differs from the last in a few values, and whether to start afresh at each.
+        """
+        return None
 
     def kernel_sums(self, rows: Rows) -> list[tuple[Windows, Mixture]]:
         """The windows that the expert puts on the rows, if any. They also tell how crowded a query's place is."""

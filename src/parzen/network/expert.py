@@ -1,6 +1,7 @@
 """The radial basis network: a weighted sum of units, whose cost for a query does not grow with the rows."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from parzen.network.kernel_units import KernelUnits, LocalUnits, weighted_units
 from parzen.network.level_weights import LevelIndex, QueryLevels
 from parzen.network.ridge import LeftOut, NormalEquations, Posterior, linearised
 from parzen.network.smoother import Smoother, packed, unpacked
+from parzen.network.walking import Walker
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
@@ -142,6 +144,11 @@ class NetworkExpert(Expert):
         levels = QueryLevels.of(expected, rows.schema, known_levels, queries)
         members = _members(self.network.observations, rows)
         return NetworkShares(smoother, members, rows, smoother.aims(queries), slopes, levels, factors)
+
+    def guide(self, width: int) -> Callable[[Floats, np.ndarray], Floats]:
+        network = self.network
+        walker = Walker.of(network.columns, network.boxes, network.kernels, network.coefficients, width)
+        return lambda points, is_start: self.answers(walker.outputs(points, is_start))
 
     @property
     def values_per_query(self) -> int:
