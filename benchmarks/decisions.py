@@ -1,4 +1,4 @@
-"""The questions after `predict` against LightGBM's and shap's reasons, and the command line's priors against Python's."""
+"""The questions after `predict` against LightGBM and shap, and the command line's priors against Python's."""
 
 import copy
 import math
