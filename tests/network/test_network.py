@@ -36,10 +36,13 @@ def fitted():
 
 def covariances(design, posterior, queries):
     """Of the same model as a Gaussian process: among the targets, and between the queries and them."""
-    local, units = design.local, design.at(design.points)
+    local, units = design.local, design.from_plain(design.plain_at(design.points))
     within = block_diag(*(local.variance * ENGINE.kernel_block(each, each.centres) for each in local.bases))
     among = units / posterior.penalties @ units.T + within + np.diag(1 / posterior.equations.precisions + 1e-4)
-    between, features = design.at(queries) / posterior.penalties @ units.T, local.kernels.features(queries)
+    between, features = (
+        design.from_plain(design.plain_at(queries)) / posterior.penalties @ units.T,
+        local.kernels.features(queries),
+    )
     for at, visitors in local.visits(features):
         between[visitors, local.tiles[at]] += local.variance * ENGINE.kernel_block(local.bases[at], features[visitors])
     return among, between

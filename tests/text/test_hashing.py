@@ -93,7 +93,7 @@ def test_the_steps_reach_each_fold_s_ridge_solution(monkeypatch):
             weighted @ design + penalties[output] * np.eye(8), weighted @ given.targets[:, 0, output]
         )
         assert_allclose(fits.fitted[:, fold, output], design @ exact, atol=2e-3)
-    assert_allclose(design @ fits.coefficients, fits.fitted.mean(axis=1), atol=1e-4)
+    assert_allclose(design @ fits.coefficients.mean(axis=1), fits.fitted.mean(axis=1), atol=1e-4)
 
 
 def test_significance_is_a_standard_score_by_chance():

@@ -1,5 +1,6 @@
 """Learns the widths of a kernel average by leave-one-out, whatever the loss."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,11 +20,13 @@ _QUERIES_PER_PARAMETER = 80
 _ROWS_PER_QUERY, _ROWS_PER_EVALUATION = 12, 4000  # in a long table
 _MOST_LATER_EVALUATIONS = 10
 _EVALUATIONS = 20
+_MANY_COORDINATES, _LEAST_EFFORT = 50, 0.3
+_QUERIES_OF_A_TRIAL = 500
 _ROWS_FOR_RETILING = (16_000, 128_000)  # one more search past each: better scales make for better neighbourhoods
 _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
 _SLACK_OF_A_TRIAL = 100.0  # a rough loss will do, and spares a first run the compiling of the float64 loop
 _ASSUMED_DIMENSION = 4  # it only sets the start of the last search
-STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + 8
+STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + 9
 """About how often learning one average reports progress."""
 
 
@@ -160,7 +163,7 @@ def learn(objective: Objective, rng: np.random.Generator) -> Parameters:
 
     on_sample = replace(objective, holdout=holdout.fewer(n_queries, rng).alone())
     # Wide kernels give a gradient for every column, where narrow ones are stuck on the nearest row.
-    best = _from_any_start(on_sample, objective.vector(Parameters()), _EVALUATIONS)
+    best = _from_any_start(on_sample, objective.vector(Parameters()), _EVALUATIONS, rng)
     if n_rows <= n_queries:
         return objective.parameters(best)
 
@@ -173,27 +176,47 @@ def learn(objective: Objective, rng: np.random.Generator) -> Parameters:
     more_queries = max(n_queries, n_rows // _ROWS_PER_QUERY)
     on_all = replace(objective, holdout=holdout.fewer(more_queries, rng))
     evaluations = min(3 + n_rows // _ROWS_PER_EVALUATION, _MOST_LATER_EVALUATIONS)
-    best = _from_any_start(on_all, start, evaluations)
+    best = _from_any_start(on_all, start, evaluations, rng)
     for least_rows in _ROWS_FOR_RETILING:
         if n_rows > least_rows:
-            _, best = _descended(on_all.tiled_for(best), best, evaluations)
+            best = _descended(on_all.tiled_for(best), best, evaluations)
     return objective.parameters(best)
 
 
-def _from_any_start(objective: Objective, start: Floats, evaluations: int) -> Floats:
-    """A fine pattern, such as a chessboard, looks flat to wide kernels, so narrow ones are tried as they are."""
-    loss, best = _descended(objective.tiled_for(start), start, evaluations)
+def _from_any_start(objective: Objective, start: Floats, evaluations: int, rng: np.random.Generator) -> Floats:
+    """A fine pattern, such as a chessboard, looks flat to wide kernels, so narrow ones are tried as they are.
+
+    Among very many coordinates, even ones could not show it.
+    """
+    tiled = objective.tiled_for(start)
+    best = _descended(tiled, start, evaluations)
+    if _effort(objective) < 2 * _LEAST_EFFORT:
+        return best
+
     starts = [objective.vector(Parameters(log_scale=log_scale)) for log_scale in _SHARPER_STARTS]
     even = objective.tiled_for(starts[0])
-    roughly = replace(even, engine=replace(even.engine, slack=_SLACK_OF_A_TRIAL))
-    losses = [roughly(each, with_gradient=False)[0] for each in starts]
-    if min(losses) < loss:
-        _, best = _descended(even, starts[np.argmin(losses)], evaluations)
+    judges = objective.holdout.fewer(_QUERIES_OF_A_TRIAL, rng)
+    rough_engine = replace(objective.engine, slack=_SLACK_OF_A_TRIAL)
+
+    def rough_loss(under: Objective, vector: Floats) -> float:
+        return replace(under, engine=rough_engine, holdout=judges)(vector, with_gradient=False)[0]
+
+    losses = [rough_loss(even, each) for each in starts]
+    if min(losses) < rough_loss(tiled, best):
+        return _descended(even, starts[np.argmin(losses)], evaluations)
     return best
 
 
-def _descended(objective: Objective, start: Floats, evaluations: int) -> tuple[float, Floats]:
+def _effort(objective: Objective) -> float:
+    """The share of the evaluations that is spent. Each coordinate adds to their cost, and less to their gain."""
+    width = objective.base.windows.coordinates.width
+    return max(np.sqrt(_MANY_COORDINATES / max(width, _MANY_COORDINATES)), _LEAST_EFFORT)
+
+
+def _descended(objective: Objective, start: Floats, evaluations: int) -> Floats:
     steps = _STEPS_FOR_CLASSES if objective.base.windows.n_classes > 1 else _STEPS_FOR_ONE_CLASS
     lower = objective.vector(_LOWER)
     upper = objective.vector(_UPPER)
-    return minimise(objective, start, evaluations, objective.vector(steps), lower, upper)
+    budget = math.ceil(_effort(objective) * evaluations)
+    _, best = minimise(objective, start, budget, objective.vector(steps), lower, upper)
+    return best

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from parzen.chunking import VALUES_IN_CACHE
 from parzen.engine.arrays import Floats, Indices
 
 _SAMPLE_ROWS = 128
@@ -13,14 +14,23 @@ def along_principal_axes(points: Floats, members: Indices) -> tuple[Indices, Flo
 
     The places along an axis are rounded to float32, and ties go by number, so every machine finds the same order.
     """
-    gathered = points.take(members, axis=0)
     step = max(2, members.shape[1] // _SAMPLE_ROWS)
-    axes = _principal_axes(gathered[:, ::step])
-    projections = np.matmul(gathered, axes[:, :, None])[:, :, 0].astype(np.float32)
+    axes = np.empty((len(members), points.shape[1]))
+    projections = np.empty(members.shape, np.float32)
+    rows_at_once = VALUES_IN_CACHE // (4 * points.shape[1]) + 1
+    for runs in _slices(len(members), rows_at_once // members.shape[1] + 1):
+        axes[runs] = _principal_axes(points.take(members[runs, ::step], axis=0))
+        for rows in _slices(members.shape[1], rows_at_once):
+            gathered = points.take(members[runs, rows], axis=0)
+            projections[runs, rows] = np.matmul(gathered, axes[runs, :, None])[:, :, 0]
 
     # One integer holds a projection above its row's number, so that a plain sort orders by both.
     keys = _ordered_integers(projections) << 32 | members
     return np.sort(keys, axis=1) & 0xFFFFFFFF, axes
+
+
+def _slices(count: int, step: int) -> list[slice]:
+    return [slice(first, first + step) for first in range(0, count, step)]
 
 
 def _ordered_integers(values: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ _ROWS_PER_COLUMN, _SMALLEST_BLOCK, _LARGEST_BLOCK = 15, 200, 300  # a step costs
 _MANY_POINTS = 10_000
 _MOST_EVIDENCE = 3000  # the rows' worth by which the likelihood can outweigh the prior
 _MOST_CANDIDATES = 30_000
+_NEIGHBOURHOODS_AT_ONCE = 4  # they share one pass over the candidates
 _LEAST_LOG_NOISE = -11.0
 _MOST_LOCAL_VARIANCE = 10.0
 
@@ -43,10 +44,13 @@ def column_weights(likelihood: "BlockLikelihood", rng: np.random.Generator, adva
     def variances() -> Floats:
         return np.array([0.1 * likelihood.has_narrow_kernel, 0.3]) * np.exp(parameters[-2:])
 
+    neighbourhoods: list[Indices] = []
     for step in range(STEPS):
         # Random rows show the broad shape, and one row's neighbours the detail.
         is_local = step >= STEPS // 4 and step % 2 == 1
-        block = likelihood.neighbourhood(weights(), rng) if is_local else likelihood.random_block(rng)
+        if is_local and not neighbourhoods:
+            neighbourhoods = likelihood.neighbourhoods(weights(), rng)
+        block = neighbourhoods.pop() if is_local else likelihood.random_block(rng)
         by_weights, by_variances = likelihood.gradient(block, weights(), *variances())
         gradient = np.r_[by_weights, by_weights.sum(), by_variances] + _prior_gradient(parameters, degree)
         mean = 0.7 * mean + 0.3 * gradient
@@ -100,14 +104,16 @@ class BlockLikelihood:
         kept = np.sort(order[turns < allowed[groups]])
         return drawn[kept[:size]]
 
-    def neighbourhood(self, weights: Floats, rng: np.random.Generator) -> Indices:
+    def neighbourhoods(self, weights: Floats, rng: np.random.Generator) -> list[Indices]:
         candidates = self.random_block(rng, _MOST_CANDIDATES)
         if len(candidates) <= self.size:
-            return candidates
+            return [candidates]
         # Scaled down, so that no far row's kernel is rounded to zero.
         basis = replace(self.points, centres=self.points.centres[candidates], weights=weights / max(weights.sum(), 1))
-        kernels = self.engine.kernel_block(basis, basis.centres[[rng.integers(len(candidates))]])[0]
-        return candidates[np.sort(np.argpartition(-kernels, self.size)[: self.size])]
+        middles = rng.integers(len(candidates), size=_NEIGHBOURHOODS_AT_ONCE)
+        kernels = self.engine.kernel_block(basis, basis.centres[middles])
+        nearest = np.argpartition(-kernels, self.size)[:, : self.size]
+        return list(candidates[np.sort(nearest)])
 
     def gradient(self, block: Indices, weights: Floats, narrow: float, noise: float) -> tuple[Floats, Floats]:
         """Of (log |C| + z' C^-1 z / variance) / 2 with C = K + narrow K^8 + noise / count, over the parameters' logs.

@@ -9,10 +9,11 @@ from scipy.special import ndtri
 from parzen.engine import Floats, Indices
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
-from parzen.text.ridge import Problem, best_fits, n_folds_for
+from parzen.text.ridge import Problem, best_fits, n_folds_for, product
 
 _MOST_OUTPUTS = 64
 _MOST_OTHERS = 20  # columns
+_ROWS_ENOUGH = 25_000  # to fit a sum over those
 _KNOTS = np.linspace(0, 1, 9)
 _SATURATION = 0.3  # the share of the noise that the rows of one cell are taken to have in common
 
@@ -114,4 +115,6 @@ def residuals_by_fold(others: csr_array, outputs: Floats, weights: Floats, folds
     Residuals from one fit to all rows would pass a row's target to the rows that are like it, and so to its own score.
     """
     targets = for_each_fold(outputs)
-    return targets - best_fits(Problem(others, targets, evidence(weights), folds)).fitted
+    some = slice(None, None, len(targets) // _ROWS_ENOUGH + 1)
+    fits = best_fits(Problem(others[some], targets[some], evidence(weights[some]), folds[some]))
+    return targets - product(others, fits.coefficients)

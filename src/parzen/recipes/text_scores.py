@@ -67,7 +67,7 @@ class TextColumn:
         first = slice(self.outputs.shape[1])
         alone = significance(gains[:, first], truth[:, first], problem.counts)
 
-        weights = start.weights + scales[:, None] * fits.coefficients
+        weights = start.weights + scales[:, None] * fits.coefficients.mean(axis=1)
         weights = weights.astype(np.float16).astype(float)  # for the model file's size
         tells_size = start.tells_size or self._does_size_tell(truth[:, last] - gains[:, last], problem)
         reader = replace(self._with_cells(start, gains), weights=weights, tells_size=tells_size)

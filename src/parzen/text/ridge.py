@@ -44,20 +44,24 @@ class Stops(NamedTuple):
 
 
 class FoldFits(NamedTuple):
-    coefficients: np.ndarray  # (columns, outputs): the mean of the folds'
+    coefficients: np.ndarray  # (columns, folds, outputs)
     fitted: np.ndarray  # (rows, folds, outputs)
     stops: Stops
 
     @classmethod
     def blank(cls, problem: Problem, penalties: Floats) -> Self:
         n_outputs = len(penalties)
-        coefficients = np.zeros((problem.design.shape[1], n_outputs), np.float32)
+        coefficients = np.zeros((problem.design.shape[1], *problem.targets.shape[1:]), np.float32)
         fitted = np.zeros(problem.targets.shape, np.float32)
         return cls(coefficients, fitted, Stops(penalties, np.zeros(n_outputs, np.intp), np.zeros(n_outputs)))
 
     def take(self, other: Self, outputs: np.ndarray, slopes: Floats) -> None:
-        self.coefficients[:, outputs] = other.coefficients[:, outputs] * slopes[outputs]
-        self.fitted[:, :, outputs] = other.fitted[:, :, outputs] * slopes[outputs]
+        if not outputs.any():
+            return
+        factors = slopes.astype(np.float32)
+        chosen = True if outputs.all() else outputs  # a mask is slower than none
+        np.multiply(other.coefficients, factors, out=self.coefficients, where=chosen)
+        np.multiply(other.fitted, factors, out=self.fitted, where=chosen)
         self.stops.steps[outputs] = other.stops.steps[outputs]
         self.stops.slopes[outputs] = slopes[outputs]
 
@@ -130,7 +134,7 @@ def _conjugate_gradients(problem: Problem, penalties: Floats) -> Iterator[FoldFi
     is_fitted = problem.folds[:, None] != np.arange(n_folds)
     weights = (problem.counts[:, None] * is_fitted).astype(np.float32)[:, :, None]
 
-    gradient = _product(design.T, weights * problem.targets.astype(np.float32))
+    gradient = product(design.T, weights * problem.targets.astype(np.float32))
     variances = _prior_variances(problem, weights, gradient)
     direction = variances * gradient
     squares = _inner(direction, gradient)
@@ -138,11 +142,11 @@ def _conjugate_gradients(problem: Problem, penalties: Floats) -> Iterator[FoldFi
     fits = FoldFits.blank(problem, penalties)
     coefficients, fitted, (_, steps, _) = fits
     while True:
-        change = _product(design, direction)
-        curved = _product(design.T, weights * change)
+        change = product(design, direction)
+        curved = product(design.T, weights * change)
         curved += stiffness * direction
         length = squares / _inner(direction, curved)
-        coefficients += length / n_folds * np.einsum("ifk->ik", direction)
+        coefficients += length * direction
         fitted += length * change
         steps += 1
         yield fits
@@ -165,14 +169,14 @@ def _prior_variances(problem: Problem, weights: np.ndarray, products: np.ndarray
     for first in range(0, len(weights), step):
         part = design[first : first + step]
         part.data **= 2
-        sizes += _product(part.T, weights[first : first + step] ** 2)
+        sizes += product(part.T, weights[first : first + step] ** 2)
     mean_squares = np.mean(problem.targets**2, axis=0, dtype=np.float32)
     variances = 1 + np.abs(products) / np.sqrt(sizes * mean_squares + np.float32(1e-20))
     by_fold = np.einsum("ifk,if->fk", variances, sizes[:, :, 0]) + np.float32(1e-20)
     return variances * ((sizes.sum(axis=0) + np.float32(1e-20)) / by_fold)
 
 
-def _product(matrix: csr_array, values: np.ndarray) -> np.ndarray:
+def product(matrix: csr_array, values: np.ndarray) -> np.ndarray:
     flat = matrix @ values.reshape(len(values), -1)
     return flat.reshape(-1, *values.shape[1:])
 
