@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from parzen import progress
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.compact.fit import compacted, is_exact_in_float32
 from parzen.compact.stacks import Compact
 from parzen.engine import Engine, Floats, Indices
@@ -19,8 +20,9 @@ from parzen.estimators.notices import warn_of_queries
 from parzen.estimators.state import engine_of, fitted_of, on_a_snapshot, plain_look, query_table, require_fitted, update
 from parzen.estimators.windows import WindowEstimator, request_of
 from parzen.insight.contributions import Contributions, Shapley, background_of
-from parzen.insight.drift import Drift
+from parzen.insight.drift import Drift, column_drift
 from parzen.insight.importances import importances
+from parzen.insight.profile import profile_of
 from parzen.model.grouping import Fitted, routed
 from parzen.tables.surprises import Surprise, surprises_in
 
@@ -116,10 +118,22 @@ class SupervisedWindowEstimator(WindowEstimator):
 
     @on_a_snapshot
     def drift(self, X: Any) -> Drift:
-        after = self._as_predicted(self._answers(X)).mean(axis=0)
-        profile = self._profile()
+        table = query_table(self, X)
+        points = self.schema_.encode(table)
+        warn_of_queries(surprises_in(table, points, self.schema_))
+        model, engine = self.model_, engine_of(self)
+        on_one_thread = replace(engine, threads=1)
+
+        def total_of(rows: slice) -> Floats:
+            answers = routed(fitted_of(self), points[rows], lambda own, batch: own.answers(on_one_thread, batch))
+            return self._as_predicted(answers).sum(axis=0)
+
+        with self._reporting(), one_blas_thread():
+            profile = model.summary.profile if isinstance(model, Compact) else profile_of(model, engine)
+            totals = map_slices(total_of, len(points), VALUES_AT_ONCE // model.values_per_query + 1, engine.threads)
         before = profile.shares @ self._as_predicted(profile.answers)
-        return super().drift(X)._replace(before=before, after=after)
+        after = np.sum(totals, axis=0) / len(points)
+        return column_drift(profile.histograms, points, self.schema_)._replace(before=before, after=after)
 
     drift.__doc__ = WindowEstimator.drift.__doc__
 

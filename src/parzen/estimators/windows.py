@@ -32,7 +32,7 @@ from parzen.estimators.state import (
 from parzen.insight import novelty
 from parzen.insight.drift import Drift, column_drift
 from parzen.insight.explain import Explanation, explain
-from parzen.insight.profile import Profile, profile_of
+from parzen.insight.profile import histograms_of
 from parzen.model.grouping import Fitted
 from parzen.model.stack import Stack
 from parzen.recipes.backlogs import with_first_batch
@@ -108,14 +108,7 @@ class WindowEstimator(TableEstimator):
         A batch like the training rows has a `p_value` below 0.05 about one time in twenty.
         """
         points = self.schema_.encode(query_table(self, X))
-        profile = self._profile()
-        return column_drift(profile, [histogram.counted(points) for histogram in profile.histograms], self.schema_)
-
-    def _profile(self) -> Profile:
-        if isinstance(self.model_, Compact):
-            return self.model_.summary.profile
-        with one_blas_thread():
-            return profile_of(self.model_, engine_of(self))
+        return column_drift(histograms_of(self.model_), points, self.schema_)
 
     @property
     def bandwidth_(self) -> Floats:

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.special import xlogy
 
 from parzen.engine import Floats, Indices
-from parzen.insight.profile import NEW_LEVELS, Histogram, Profile
+from parzen.insight.profile import NEW_LEVELS, Histogram
 from parzen.tables.schema import Schema
 
 LEVEL = 0.05
 """Of false alarms, over all columns together."""
 
-_DEALS = 4999
+_DEALS, _FIRST_DEALS = 4999, 249
+_ENOUGH_AS_LARGE = 6, 40  # among the first deals, at least and at most
 
 
 class Drift(NamedTuple):
@@ -28,14 +29,15 @@ class Drift(NamedTuple):
     after: Floats | float | None  # and on the batch
 
 
-def column_drift(profile: Profile, counts: list[Indices], schema: Schema) -> Drift:
-    """`counts` are the batch's, for each histogram. The p-values are Bonferroni's."""
+def column_drift(histograms: tuple[Histogram, ...], points: Floats, schema: Schema) -> Drift:
+    """The p-values are Bonferroni's."""
     rng = np.random.default_rng(0)
-    n_tests = len(profile.histograms)
+    n_tests = len(histograms)
     p_values = np.ones(len(schema.columns))
     evidence = np.zeros(len(schema.columns))
-    for histogram, of_batch in zip(profile.histograms, counts, strict=True):
-        ratio, p_value = _tested(histogram, of_batch, rng)
+    for histogram in histograms:
+        of_batch = histogram.counted(points)
+        ratio, p_value = _tested(histogram, of_batch, n_tests, rng)
         place = schema.places[histogram.source]
         p_values[place] = min(n_tests * p_value, 1)
         by_chance = 2 * np.log(n_tests * len(of_batch))
@@ -46,7 +48,7 @@ def column_drift(profile: Profile, counts: list[Indices], schema: Schema) -> Dri
     return Drift(float(p_values.min()), shares, p_values, names, None, None)
 
 
-def _tested(histogram: Histogram, of_batch: Indices, rng: np.random.Generator) -> tuple[float, float]:
+def _tested(histogram: Histogram, of_batch: Indices, n_tests: int, rng: np.random.Generator) -> tuple[float, float]:
     """The ratio, and its p-value. Chernoff's bound 2 exp(-G / 2) serves where deals cannot tell, or need not."""
     pooled = _of_training(histogram, of_batch) + of_batch
     parts = _parts(histogram)
@@ -54,9 +56,17 @@ def _tested(histogram: Histogram, of_batch: Indices, rng: np.random.Generator) -
     bound = 2 * len(parts) * np.exp(-ratio / 2)
     if not 1 / _DEALS < bound < 1:
         return ratio, min(bound, 1.0)
-    deals = rng.multivariate_hypergeometric(pooled, int(of_batch.sum()), size=_DEALS)
-    n_as_large = np.count_nonzero(_largest_ratios(deals, pooled, parts) >= ratio - 1e-9)
-    return ratio, min((1 + n_as_large) / (1 + _DEALS), bound)
+
+    def count_as_large(n_deals: int) -> int:
+        deals = rng.multivariate_hypergeometric(pooled, int(of_batch.sum()), size=n_deals)
+        return int(np.count_nonzero(_largest_ratios(deals, pooled, parts) >= ratio - 1e-9))
+
+    n_deals = _FIRST_DEALS
+    n_as_large = count_as_large(n_deals)
+    if n_as_large < np.clip(2 * n_deals / n_tests, *_ENOUGH_AS_LARGE):  # or more would refine only a large p-value
+        n_as_large += count_as_large(_DEALS - n_deals)
+        n_deals = _DEALS
+    return ratio, min((1 + n_as_large) / (1 + n_deals), bound)
 
 
 def _of_training(histogram: Histogram, of_batch: Indices) -> Indices:

@@ -12,6 +12,7 @@ from parzen.model.stack import Stack
 
 _WEIGHTS_AT_ONCE = 40_000_000  # more, since the network passes over all its rows for each batch
 _ROWS_FOR_EACH_WANTED, _USUAL_K = 1000, 5  # up to so many rows, all are weighed, since a search would save little
+_OFFERS_FOR_EACH_WANTED = 8
 _ROUNDING = 2e-3  # of the kernel sums, which must not keep ties from settling
 
 
@@ -49,7 +50,7 @@ def _largest(influences: list[Influence], n_queries: int, k: int, present: Indic
     result = Explanation(np.empty((n_queries, k), np.intp), np.empty((n_queries, k)))
     unsettled = np.arange(n_queries)
     n_rows = len(present)
-    reach = 8 * max(k, _USUAL_K)
+    reach = _OFFERS_FOR_EACH_WANTED * max(k, _USUAL_K)
     while len(unsettled):
         settled = []
         spare = present if reach >= n_rows else present[:k]

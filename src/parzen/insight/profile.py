@@ -64,12 +64,7 @@ class Profile:
 
     @classmethod
     def of(cls, stack: Stack, engine: Engine) -> Self:
-        rows = stack.rows
-        own = own_weights(rows)
-        counts = observation_counts(rows.weights, own, None)
-        sizes = observations_in(rows.weights, own)
-        histograms = tuple(_histogram(rows, at, counts, sizes) for at in _watched(stack.schema))
-        return cls(histograms, *_answers_by_stratum(stack, engine))
+        return cls(histograms_of(stack), *_answers_by_stratum(stack, engine))
 
     def check_sizes(self, n_columns: int, n_outputs: int) -> None:
         require_places(np.array([each.source for each in self.histograms], np.intp), n_columns, "a histogram's column")
@@ -79,6 +74,15 @@ class Profile:
 @once_per_model
 def profile_of(stack: Stack, engine: Engine) -> Profile:
     return Profile.of(stack, engine)
+
+
+@once_per_model
+def histograms_of(stack: Stack) -> tuple[Histogram, ...]:
+    rows = stack.rows
+    own = own_weights(rows)
+    counts = observation_counts(rows.weights, own, None)
+    sizes = observations_in(rows.weights, own)
+    return tuple(_histogram(rows, at, counts, sizes) for at in _watched(stack.schema))
 
 
 def _watched(schema: Schema) -> list[int]:

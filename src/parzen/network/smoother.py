@@ -11,6 +11,7 @@ import numpy as np
 
 from parzen.engine import Floats, Indices
 from parzen.engine.threads import map_slices
+from parzen.engine.triangles import times_transposed
 from parzen.network.design import Design
 from parzen.network.ridge import Whitener
 
@@ -67,7 +68,7 @@ class Smoother:
             aims.weights[visitors, : len(units)] = near + whitener.solved(units @ aims.directions[visitors].T).T
 
     def _directions(self, plain: np.ndarray) -> np.ndarray:
-        solved = self.design.from_plain(plain) @ self.inverse_root.T @ self.inverse_root
+        solved = times_transposed(self.design.from_plain(plain), self.inverse_root) @ self.inverse_root
         return np.ascontiguousarray(self.design.plain_coefficients(solved.T).T)
 
     def at_every_point(self, aims: Aims) -> np.ndarray:

@@ -20,6 +20,7 @@ from parzen.network.column_units import ColumnUnits
 from parzen.network.kernel_units import Features, KernelUnits
 
 _PANEL = PANEL_BYTES // 4
+_BLOCK = 32  # values that are compared at once, since in a wide table most blocks have no change
 
 
 class _Moves(NamedTuple):
@@ -185,9 +186,14 @@ def _find_moves(
     for step in range(len(points)):
         point, last = points[step], points[max(step - 1, 0)]
         first = move
-        for value in range(len(point)):  # without a branch, which the processor could not predict
-            values[move] = value
-            move += is_start[step] | (point[value] != last[value])
+        for block in range(0, len(point), _BLOCK):
+            end = min(block + _BLOCK, len(point))
+            differing_bits = 1 * is_start[step]
+            for value in range(block, end):
+                differing_bits |= point[np.uintp(value)] ^ last[np.uintp(value)]
+            for value in range(block, end if differing_bits else block):
+                values[np.uintp(move)] = value  # without a branch, which the processor could not predict
+                move += is_start[step] | (point[np.uintp(value)] != last[np.uintp(value)])
         for own in range(first, move):
             value = values[own]
             turns[own] = n_turns[value]
