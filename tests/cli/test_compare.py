@@ -1,4 +1,9 @@
+import numpy as np
+import polars as pl
 import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from parzen.cli import compare, rivals
 
 
 def test_classifiers_share_the_folds_of_fit(parzen, plants):
@@ -35,3 +40,29 @@ def test_weights_count_as_in_fit(parzen, plants):
     assert all(name.startswith("--bandwidth") for name in methods)
     estimate = parzen("fit t.csv -t kind --weight n --bandwidth std -o m --json").json["estimate"]
     assert methods["--bandwidth std"]["accuracy"] == pytest.approx(estimate["accuracy"])
+
+
+def test_a_long_table_stops_at_enough_folds_and_says_so(parzen, plants, monkeypatch):
+    monkeypatch.setattr(compare, "_HELD_OUT_ROWS", len(plants) // 4)
+    plants.select("height", "kind", n=plants["width"].abs()).write_csv("t.csv")
+    command = "compare t.csv -t kind --weight n"
+    some = parzen(f"{command} --json").json
+    every = parzen(f"{command} --all-folds --json").json
+    assert (some["folds_run"], every["folds_run"]) == (2, 5)
+    assert some["held_out_rows"] == pytest.approx(0.4 * every["held_out_rows"], abs=2)
+    assert some["methods"][0]["accuracy"]["standard_error"] > every["methods"][0]["accuracy"]["standard_error"]
+    assert f"the same {some['held_out_rows']} rows, in 2 of the 5 folds" in parzen(command).out
+
+
+def test_boosting_takes_gaps_and_more_levels_than_its_limit():
+    rng = np.random.default_rng(0)
+    sites = np.r_[np.arange(300).repeat(6), rng.integers(0, 20, 1500)]
+    table = pl.DataFrame({"site": [f"site {each}" for each in sites], "depth": rng.normal(size=len(sites))})
+    table = table.with_columns(
+        table["site"].scatter([0, 9], None).cast(pl.Categorical), table["depth"].scatter(3, None)
+    )
+    model = rivals._WithCategories(HistGradientBoostingRegressor(max_iter=30)).fit(table, sites % 2)
+    new = pl.DataFrame({"site": ["site 4", "site 7", "elsewhere", None], "depth": [0.0, None, 0.0, 0.0]})
+    predicted = model.predict(new)
+    assert predicted[:2] == pytest.approx([0, 1], abs=0.1)
+    assert np.isfinite(predicted).all()

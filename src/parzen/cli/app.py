@@ -195,6 +195,7 @@ def compare(
     costs: Costs = None,
     threshold: Threshold = None,
     rows: Annotated[int, Option(min=20, help="A longer table is sampled down to this many rows.")] = 20_000,
+    all_folds: Annotated[bool, Option("--all-folds", help="Go on after 4,000 rows have been held out.")] = False,
     as_json: options.Json = False,
     device: options.Device = "cpu",
     jobs: options.Jobs = None,
@@ -206,7 +207,7 @@ def compare(
     from parzen.cli.training import Roles
 
     roles = Roles(target or [], task, weight, group, ignore or [], categorical or [], text or [])
-    compare(data, reading, roles, Rule(priors, costs, threshold), rows, Machine(device, jobs), as_json)
+    compare(data, reading, roles, Rule(priors, costs, threshold), rows, all_folds, Machine(device, jobs), as_json)
 
 
 @app.command()

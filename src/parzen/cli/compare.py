@@ -4,37 +4,28 @@ import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from parzen import progress
 from parzen.cli.folds import Folds, grouping_note
 from parzen.cli.held_out import held_out, scores_of
 from parzen.cli.models import Machine, make_estimator
+from parzen.cli.rivals import rivals
 from parzen.cli.rule import Rule
 from parzen.cli.terminal import keyed_scores, note, say, show_json, show_table, show_warnings, timed, working
 from parzen.cli.training import Roles, blaming, check_text, read_training
-from parzen.engine import Floats
 from parzen.errors import InputError, listed
 from parzen.io.options import ReadOptions
 from parzen.report.metrics import Score
-from parzen.tables import statistics
 from parzen.tables.schema import Schema
-from parzen.tables.table import read_table, read_training_table
-from parzen.validation.folds import deal
-from parzen.validation.trials import FOLDS, Split, Trial, splits_of
+from parzen.tables.table import read_training_table
+from parzen.validation.trials import FOLDS, Trial
 
-_NEIGHBOURS = (1, 3, 5, 11, 25)
-_INNER_FOLDS = 3
-_LEAST_FOR_EARLY_STOPPING = 5  # rows in each class, since its inner split is stratified
+_HELD_OUT_ROWS = 4000  # enough for a standard error of 0.8 points at worst
 
 
 class _Result(NamedTuple):
@@ -45,13 +36,21 @@ class _Result(NamedTuple):
 
 
 class _Ranking(NamedTuple):
-    trial: Trial
+    trial: Trial  # with the folds that were run
+    n_folds: int  # of which those are the first
     results: list[_Result]  # best first
     baselines: list[Score]  # the scores of guessing
 
 
 def compare(
-    data: str, reading: ReadOptions, roles: Roles, rule: Rule, most_rows: int, machine: Machine, as_json: bool
+    data: str,
+    reading: ReadOptions,
+    roles: Roles,
+    rule: Rule,
+    most_rows: int,
+    all_folds: bool,
+    machine: Machine,
+    as_json: bool,
 ) -> None:
     if len(roles.targets) > 1:
         raise InputError("compare takes one --target", "Run it once for each")
@@ -67,15 +66,15 @@ def compare(
                 note(f"Ignored: {listed(sorted(unused))}.")
             if folds.grouped_by:
                 note(grouping_note(folds))
-            rankings = [_ranking(folds, trial, machine, retitle) for trial in folds.trials]
+            rankings = [_ranking(folds, trial, all_folds, machine, retitle) for trial in folds.trials]
 
     if as_json:
         show_json(_facts(folds, rankings))
         return
     sample = f", sampled from {len(training.rows):,}" if folds.sampled else ""
     say(f"{FOLDS}-fold cross-validation on {len(folds.y):,} rows{sample}, with standard errors. Best first.")
-    for trial, results, baselines in rankings:
-        _show(results, baselines, f"On {trial.subject}:" if len(rankings) > 1 else None)
+    for ranking in rankings:
+        _show(ranking, is_alone=len(rankings) == 1)
     if folds.weights is not None:
         say("With --weight, only the Parzen estimators are compared.")
     elif folds.task == "density":
@@ -88,7 +87,9 @@ def compare(
 
 def _facts(folds: Folds, rankings: list[_Ranking]) -> dict[str, Any]:
     facts: dict[str, Any] = {"task": folds.task, "rows": len(folds.y), "sampled": folds.sampled, "folds": FOLDS}
-    for trial, results, baselines in rankings:
+    for trial, _, results, baselines in rankings:
+        facts["folds_run" + trial.suffix] = len(trial.splits)
+        facts["held_out_rows" + trial.suffix] = len(trial.held)
         facts |= {score.key + trial.suffix: asdict(score) for score in baselines}
         facts["methods" + trial.suffix] = [
             {"method": result.method, **keyed_scores(result.scores), "seconds": result.seconds} for result in results
@@ -98,7 +99,8 @@ def _facts(folds: Folds, rankings: list[_Ranking]) -> dict[str, Any]:
     return facts
 
 
-def _ranking(folds: Folds, trial: Trial, machine: Machine, retitle: Callable[[str], None]) -> _Ranking:
+def _ranking(folds: Folds, whole: Trial, all_folds: bool, machine: Machine, retitle: Callable[[str], None]) -> _Ranking:
+    trial = whole if all_folds else whole.enough_for(_HELD_OUT_ROWS, folds.is_rare)
     results = []
     n_splits = len(trial.splits)
     for name, estimator in _candidates(folds, trial, machine).items():
@@ -110,7 +112,7 @@ def _ranking(folds: Folds, trial: Trial, machine: Machine, retitle: Callable[[st
         baselines = [score for score in scores if score.key.startswith("baseline")]
         own = [score for score in scores if not score.key.startswith("baseline")]
         results.append(_Result(name, own, seconds / n_splits, found.warnings()))
-    return _Ranking(trial, sorted(results, key=_loss), baselines)
+    return _Ranking(trial, len(whole.splits), sorted(results, key=_loss), baselines)
 
 
 def _loss(result: _Result) -> float:
@@ -119,10 +121,14 @@ def _loss(result: _Result) -> float:
     return score.value if score.key in ("rmse", "mean_cost") else -score.value
 
 
-def _show(results: list[_Result], baselines: list[Score], heading: str | None) -> None:
+def _show(ranking: _Ranking, is_alone: bool) -> None:
+    trial, n_folds, results, baselines = ranking
     say()
-    if heading:
-        say(heading)
+    if not is_alone:
+        say(f"On {trial.subject}:")
+    if len(trial.splits) < n_folds:
+        run = f"{len(trial.splits)} of the {n_folds} folds"
+        say(f"Each method is scored on the same {len(trial.held):,} rows, in {run}. --all-folds runs the rest.")
     lines = [[name, *map(str, scores), f"{seconds:.2f}"] for name, scores, seconds, _ in results]
     show_table(["Method", *(score.name for score in results[0].scores), "Seconds a fold"], lines)
     say()
@@ -147,25 +153,7 @@ def _candidates(folds: Folds, trial: Trial, machine: Machine) -> dict[str, Any]:
     if task == "density" or folds.weights is not None or not suits_the_others:
         return candidates
 
-    if task == "classify":
-        class_sizes = [np.unique(folds.y[fitted], return_counts=True)[1] for fitted, _ in trial.splits]
-        can_stop_early = all(sizes.min() >= _LEAST_FOR_EARLY_STOPPING for sizes in class_sizes)
-        boosting = HistGradientBoostingClassifier(early_stopping="auto" if can_stop_early else False, random_state=0)
-        neighbours = KNeighborsClassifier()
-        scoring = "accuracy"
-    else:
-        boosting = HistGradientBoostingRegressor(random_state=0)
-        neighbours = KNeighborsRegressor()
-        scoring = "neg_mean_squared_error"
-
-    most_neighbours = min(len(fitted) for fitted, _ in trial.splits) // 2
-    grid = {"n_neighbors": [k for k in _NEIGHBOURS if k <= most_neighbours]}
-    search = GridSearchCV(neighbours, grid, scoring=scoring, cv=_InnerFolds())
-    return candidates | {
-        "--method srde": make_estimator(task, "srde", None, machine),
-        "scikit-learn kNN": make_pipeline(_Encoder(), search),
-        "scikit-learn boosting": make_pipeline(_Encoder(), boosting),
-    }
+    return candidates | {"--method srde": make_estimator(task, "srde", None, machine)} | rivals(folds, trial)
 
 
 def _has_plain_coordinates(features: pl.DataFrame) -> bool:
@@ -175,33 +163,3 @@ def _has_plain_coordinates(features: pl.DataFrame) -> bool:
     except InputError:
         return False
     return True
-
-
-class _Encoder(TransformerMixin, BaseEstimator):
-    """Our own coordinates for the rivals: filled gaps, a flag for each level, and standardised numbers."""
-
-    def fit(self, X: pl.DataFrame, y: Any = None) -> Self:
-        weights = np.ones(len(X))
-        self.schema_ = Schema.fit(read_training_table(X), weights)
-        self.centres_, spreads, _ = statistics.standard(self._plain(X), weights)
-        self.spreads_ = np.where(spreads > 0, spreads, 1)
-        return self
-
-    def transform(self, X: pl.DataFrame) -> Floats:
-        return (self._plain(X) - self.centres_) / self.spreads_
-
-    def _plain(self, X: pl.DataFrame) -> Floats:
-        points = self.schema_.encode(read_table(X))
-        return self.schema_.plain(points)
-
-
-class _InnerFolds:
-    """For the rival's own search, as a scikit-learn splitter."""
-
-    def get_n_splits(self, *_: Any, **__: Any) -> int:
-        return _INNER_FOLDS
-
-    def split(self, X: Floats, *_: Any, **__: Any) -> list[Split]:
-        ids = np.arange(len(X))
-        folds = deal(ids, _INNER_FOLDS, np.random.default_rng(0))
-        return splits_of(folds)

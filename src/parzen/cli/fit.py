@@ -39,7 +39,7 @@ from parzen.store.model_file import Origin, save
 from parzen.validation.trials import Trial
 
 _ESTIMATE_ROWS = 50_000  # the estimate costs the same on any longer table
-_HELD_OUT_ROWS = 500  # enough for a standard error of about 2 points at worst; `compare` runs every fold
+_HELD_OUT_ROWS = 500  # enough for a standard error of about 2 points at worst
 _REPORTED_ROWS = 5000
 _FROM_A_FOLD = "What is shown of the model itself is from the last of those folds."
 

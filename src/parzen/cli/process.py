@@ -17,10 +17,12 @@ from parzen.io.scratch import discard_all
 
 _STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all four
 _SHOW_CURSOR = b"\x1b[?25h\n"
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, a fifth of the start-up goes on searching the libraries
 
 
 def main() -> None:
     """The work runs on a second thread, since Python handles no signal while its first is in a compiler."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stop in signal.Signals:
         if stop.name in _STOPS and signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, _stop)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
+from numba.core.runtime import rtsys
 
 from parzen.engine.compiler import OPTIONS, EntryCompiler, make_callable
 
@@ -44,8 +45,9 @@ class _OptionalCache(FunctionCache):
     """With a full disk, or a file that a crash left empty or cut short, the loop is compiled again and still runs."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # Numba's own method would also import its whole compiler
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except _UNUSABLE_FILE:
             with suppress(OSError):
                 self.flush()  # saving reads the index too
