@@ -42,6 +42,17 @@ def test_the_search_finds_nearly_all_of_the_largest_shares(fitted):
     assert np.mean(np.abs(shares / found - 1)) < 0.03
 
 
+def test_the_rows_of_a_rare_level_with_a_flag_are_found():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(ROWS, 5))).add_prefix("x")
+    site = rng.zipf(1.3, ROWS) % 300
+    y = np.sin(2 * X.x0) + X.x1 * X.x2 + np.cos(site) + 0.3 * rng.normal(size=ROWS)
+    model = GRNNRegressor().fit(X.assign(site=pd.Categorical(site)), y)
+    new = X[:30].add(0.3).assign(site=pd.Categorical(np.arange(20, 50)))
+    largest = model.explain(new, 100).shares[:, :5].sum(axis=1)
+    assert np.mean(model.explain(new).shares.sum(axis=1) / largest) > 0.97
+
+
 def test_neither_the_batch_the_threads_nor_saving_changes_it(fitted, tmp_path):
     model, new = fitted
     save(model, tmp_path / "model")

@@ -12,7 +12,7 @@ from parzen.model.stack import Stack
 
 _WEIGHTS_AT_ONCE = 40_000_000  # more, since the network passes over all its rows for each batch
 _ROWS_FOR_EACH_WANTED, _USUAL_K = 1000, 5  # up to so many rows, all are weighed, since a search would save little
-_OFFERS_FOR_EACH_WANTED = 8
+_OFFERS_FOR_EACH_WANTED = 4  # twice as many find only 1% more of the largest shares
 _ROUNDING = 2e-3  # of the kernel sums, which must not keep ties from settling
 
 

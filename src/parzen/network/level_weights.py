@@ -20,7 +20,7 @@ from parzen.tables.level_tables import LevelTable
 from parzen.tables.schema import Schema
 
 _STEP = 0.25  # in standard deviations: wide enough to pass over the kinks of single ramps
-_SAMPLED, _MOST_SAMPLED = 300, 64  # see `QueryLevels.sample`
+_SAMPLED, _MOST_SAMPLED, _RARE = 300, 64, 64  # see `QueryLevels.sample`
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,7 @@ class LevelIndex:
     """The points of each level. Levels are numbered through all tables, and a last one is for those that none has."""
 
     counts: Floats  # (points,)
+    is_single: np.ndarray  # (entries,): whether each is of one category, and not a pair
     levels: Indices  # (points, entries)
     order: Indices  # the points, level by level
     starts: Indices  # (levels + 1,): in that order
@@ -45,7 +46,10 @@ class LevelIndex:
         starts = np.r_[0, np.bincount(own, minlength=len(reliabilities)).cumsum()]
         totals = np.bincount(own, counts[members], len(reliabilities)).astype(float)
         padded = np.where(totals > 0, totals / reliabilities, 1.0)
-        return cls(counts, levels, order, starts, totals, padded, _STEP * points.std(axis=0))
+        is_single = np.array(
+            [first == second for table in schema.level_tables for first, second in table.sources], bool
+        )
+        return cls(counts, is_single, levels, order, starts, totals, padded, _STEP * points.std(axis=0))
 
 
 def _levels_of(schema: Schema, points: Floats) -> Indices:
@@ -82,10 +86,14 @@ class QueryLevels(NamedTuple):
         return self.known.starts[self.levels + 1] - self.known.starts[self.levels]
 
     def sample(self) -> Peers:
-        """Each level gets points in proportion to |slope| / sqrt(n + k), so a rare one that matters gets all."""
+        """Each level gets points in proportion to |slope| / sqrt(n + k).
+
+        A single category's rare level gets all, since its flag may give them much direct weight.
+        """
         wanted = np.minimum(_SAMPLED * np.abs(self.slopes) / np.sqrt(self.known.padded[self.levels]), self.sizes)
         excess = np.maximum(wanted.sum(axis=1, keepdims=True) / _MOST_SAMPLED, 1)
-        return self.peers(np.ceil(wanted / excess).astype(np.intp))
+        is_rare = self.known.is_single & (self.sizes <= _RARE)
+        return self.peers(np.where(is_rare, self.sizes, np.ceil(wanted / excess).astype(np.intp)))
 
     def peers(self, taken: Indices) -> Peers:
         """So many of each query's level in each entry, at even steps."""
