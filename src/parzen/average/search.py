@@ -24,7 +24,7 @@ _MANY_COORDINATES, _LEAST_EFFORT = 50, 0.3
 _QUERIES_OF_A_TRIAL = 500
 _ROWS_FOR_RETILING = (16_000, 128_000)  # one more search past each: better scales make for better neighbourhoods
 _SHARPER_STARTS = (1.0, 2.0, 3.0, 4.5)
-_SLACK_OF_A_TRIAL = 100.0  # a rough loss will do, and spares a first run the compiling of the float64 loop
+_SLACK = 100.0  # on the sums' worst-case error: a rough loss will do, and spares the float64 loop
 _ASSUMED_DIMENSION = 4  # it only sets the start of the last search
 STEPS = _EVALUATIONS + len(_SHARPER_STARTS) + 9
 """About how often learning one average reports progress."""
@@ -157,6 +157,7 @@ def queries_for(windows: Windows) -> int:
 
 def learn(objective: Objective, rng: np.random.Generator) -> Parameters:
     """Optimise on some queries against each other, and then against all rows, or their neighbourhoods."""
+    objective = replace(objective, engine=replace(objective.engine, slack=_SLACK))
     holdout = objective.holdout
     n_rows = len(holdout.rows.points)
     n_queries = queries_for(objective.base.windows)
@@ -196,13 +197,12 @@ def _from_any_start(objective: Objective, start: Floats, evaluations: int, rng: 
     starts = [objective.vector(Parameters(log_scale=log_scale)) for log_scale in _SHARPER_STARTS]
     even = objective.tiled_for(starts[0])
     judges = objective.holdout.fewer(_QUERIES_OF_A_TRIAL, rng)
-    rough_engine = replace(objective.engine, slack=_SLACK_OF_A_TRIAL)
 
-    def rough_loss(under: Objective, vector: Floats) -> float:
-        return replace(under, engine=rough_engine, holdout=judges)(vector, with_gradient=False)[0]
+    def judged(under: Objective, vector: Floats) -> float:
+        return replace(under, holdout=judges)(vector, with_gradient=False)[0]
 
-    losses = [rough_loss(even, each) for each in starts]
-    if min(losses) < rough_loss(tiled, best):
+    losses = [judged(even, each) for each in starts]
+    if min(losses) < judged(tiled, best):
         return _descended(even, starts[np.argmin(losses)], evaluations)
     return best
 

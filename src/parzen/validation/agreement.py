@@ -1,13 +1,14 @@
 """How far rows that share a value agree in a response, beyond what smooth functions of the columns explain."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import solve
 from scipy.spatial import KDTree
 from scipy.stats import rankdata
 
 from parzen.engine import Floats, Indices
+from parzen.engine.triangles import root_of, solved_with
 from parzen.tables.statistics import mid_ranks, sums_by
 
 FEW_VALUES = 12
@@ -75,8 +76,8 @@ def standard_scores(values: Floats) -> Floats:
 
 
 def _standardised(column: Floats) -> Floats:
-    low = np.quantile(column, _TAIL, method="higher")
-    high = np.quantile(column, 1 - _TAIL, method="lower")
+    n_pulled_in = math.ceil(_TAIL * (len(column) - 1))
+    low, high = np.sort(column)[[n_pulled_in, -1 - n_pulled_in]]
     if high <= low:
         return np.zeros(len(column))
     within = (column.clip(low, high) / 2 - low / 2) / (high / 2 - low / 2)  # halved, against overflow
@@ -94,7 +95,7 @@ def smooth_terms(table: Floats, are_numbers: np.ndarray, responses: Floats) -> F
         if len(values) <= FEW_VALUES:
             blocks.append(places[:, None] == np.arange(1, len(values)))
         elif is_number:
-            cubic = np.polynomial.legendre.legvander(2 * ranks[places] - 1, 3)[:, 1:]
+            cubic = np.polynomial.legendre.legvander(2 * ranks - 1, 3)[places, 1:]
             blocks += [standard_scores(column[:, None]), cubic]
     terms = np.hstack(blocks)
     terms -= terms.mean(axis=0)
@@ -104,14 +105,18 @@ def smooth_terms(table: Floats, are_numbers: np.ndarray, responses: Floats) -> F
 
 def unexplained(terms: Floats, responses: Floats, groups: Indices | None = None) -> Floats:
     """The residuals of a ridge regression. With `groups`, each is from a fit without the row's group."""
-    gram = terms.T @ terms + _RIDGE * np.eye(terms.shape[1])
+    gram = terms.T @ terms
     moments = terms.T @ responses
     if groups is None:
-        return responses - terms @ solve(gram, moments, assume_a="pos")
+        return responses - terms @ _ridge_solved(gram, moments)
     residuals = responses.copy()
     for fold in range(_FOLDS):
         is_held = groups % _FOLDS == fold
         held = terms[is_held]
-        coefficients = solve(gram - held.T @ held, moments - held.T @ responses[is_held], assume_a="pos")
+        coefficients = _ridge_solved(gram - held.T @ held, moments - held.T @ responses[is_held])
         residuals[is_held] -= held @ coefficients
     return residuals
+
+
+def _ridge_solved(gram: Floats, moments: Floats) -> Floats:
+    return solved_with(root_of(gram, np.full(len(gram), _RIDGE)), moments)

@@ -99,6 +99,7 @@ class _Points(NamedTuple):
     response_columns: Indices  # which of its columns a density's responses are; otherwise empty
     kinds: np.ndarray  # (columns,)
     sizes: Indices  # (columns,): how many different values each has in the whole table
+    grouped: dict[tuple[int, ...], tuple[Indices, Indices]]  # what `_groups` has found
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
@@ -121,7 +122,7 @@ class _Points(NamedTuple):
             is_measured = (kinds != "category") & (sizes > FEW_VALUES)
             response_columns = coarsest_first[is_measured[coarsest_first]][: 2 * _MOST_RESPONSES]
             responses = values[:, response_columns]
-        return cls(values, standard_scores(responses), response_columns, kinds, sizes)
+        return cls(values, standard_scores(responses), response_columns, kinds, sizes, {})
 
     @property
     def are_categories(self) -> np.ndarray:
@@ -166,7 +167,7 @@ class _Points(NamedTuple):
         return share, key
 
     def _only(self, chosen: Indices) -> Self:
-        return self._replace(values=self.values[chosen], responses=self.responses[chosen])
+        return self._replace(values=self.values[chosen], responses=self.responses[chosen], grouped={})
 
     @property
     def _compared(self) -> Indices:
@@ -180,8 +181,12 @@ class _Points(NamedTuple):
 
     def _groups(self, key: list[int]) -> tuple[Indices, Indices]:
         """One point of each group, and each point's group."""
-        digests = key_digests(self.values, np.array(key))
-        return np.unique(digests, return_index=True, return_inverse=True)[1:]
+        if tuple(key) not in self.grouped:
+            digests, groups = np.unique(key_digests(self.values, np.array(key)), return_inverse=True)
+            members = np.empty(len(digests), np.intp)
+            members[groups] = np.arange(len(groups))
+            self.grouped[tuple(key)] = members, groups
+        return self.grouped[tuple(key)]
 
     @staticmethod
     def _is_in_groups(values: np.ndarray) -> bool:
@@ -233,11 +238,13 @@ class _Points(NamedTuple):
         A category that fixes a measurement takes over its effect, which a new group would lose, so any share will do.
         """
         share = self._share(key, terms)
+        if not share:
+            return 0.0, NO_KEY
         kind = self.kinds[key[0]]
         fixed = np.setdiff1d(np.flatnonzero(self._kappas(key) >= _FIXED), key)
         if len(key) == 1 and kind != "date" and self._is_a_name(key[0]):
             fixes_a_measurement = (~self.are_categories[fixed] & (self.sizes[fixed] > FEW_VALUES)).any()
-            if kind == "category" and fixes_a_measurement and share > 0:
+            if kind == "category" and fixes_a_measurement:
                 share = max(share, _LEAST_SHARE)
             return share, Key(np.array(key), is_a_name=True)
         if not len(fixed):
