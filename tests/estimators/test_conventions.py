@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import parzen
 from parzen import GRNNRegressor, ParzenDensity, PNNClassifier, SRDEClassifier, SRDEDensity, SRDERegressor
+from parzen.errors import InputError
 from tests.samples import answers, blobs, mixed
 
 SUPERVISED = [PNNClassifier(), GRNNRegressor(), SRDEClassifier(), SRDERegressor()]
@@ -89,6 +90,17 @@ def test_errors_name_the_cause(model):
     with pytest.raises(ValueError, match="dtype"):
         clone(model).set_params(dtype="float16").fit(X, y)
     assert_array_equal(answers(model, frame), expected)
+
+
+@each(ALL)
+def test_huge_numbers_fit_up_to_the_limit_and_are_named_beyond(model):
+    X, y = blobs()
+    X = np.c_[X, X[:, 0]]
+    X[:2, 3] = 1e300, -1e300
+    assert np.isfinite(answers(clone(model).fit(X, y), X)).all()
+    X[:2, 3] = 1.7e308, -1.7e308
+    with pytest.raises(InputError, match=r"x3.*1\.7e\+308 is too large"):
+        clone(model).fit(X, y)
 
 
 @each(ALL)

@@ -134,8 +134,9 @@ def literal_name(name: str) -> str:
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Text without the space around it, and null where none is left."""
-    text = pl.col(pl.String).str.strip_chars()
-    return frame.with_columns(pl.when(text != "").then(text))
+    text = pl.col(pl.String)
+    stripped = frame.with_columns(text.str.strip_chars())
+    return stripped.with_columns(pl.when(text != "").then(text))
 
 
 def as_text(cells: pl.Series) -> pl.Series:
