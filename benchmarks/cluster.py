@@ -1,24 +1,28 @@
-"""parzen.dask on local workers: the speed of two, rows beyond one's memory, and sampled widths."""
+"""parzen.dask on local workers: the speed of two, rows beyond one's memory, and the loss with a small sample."""
 
 import argparse
 import logging
 import os
 import sys
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from distributed import Client, LocalCluster
 from scipy.special import logsumexp, softmax
-from sklearn.metrics import log_loss
+from sklearn.metrics import root_mean_squared_error
 
 import parzen.dask
-from benchmarks.common import best_times, print_table, sets, timed
-from benchmarks.rivals import Fold
+from benchmarks.accuracy import log_loss
+from benchmarks.common import best_times, folds, print_table, sets, timed
 from parzen import GRNNRegressor, ParzenDensity, PNNClassifier
+from parzen.engine.threads import usable_cores
 
 
 def local_cluster(workers, memory_limit=None):
@@ -116,55 +120,82 @@ def memory():
     )
 
 
-def widths():
-    """The held-out loss when the widths come from a fiftieth of the rows."""
-    rng, rows, sample = np.random.default_rng(0), 200_000, 4000
-    X = rng.normal(size=(rows + 5000, 4))
+def synthetic_tables():
+    rng, rows = np.random.default_rng(0), 205_000
+    X = rng.normal(size=(rows, 4))
     signal = np.sin(3 * X[:, 0]) * np.sin(3 * X[:, 1]) + X[:, 2] / 2
-    labels = np.where(rng.random(len(X)) < 0.01 * (X[:, 3] > 1), 2, signal + 0.2 * rng.normal(size=len(X)) > 0)
-    targets = signal + 0.2 * rng.normal(size=len(X))
-    curved = np.column_stack([X[:, :3], targets])
-    cases = [
-        (PNNClassifier, X, labels, "predict_proba", "log loss", lambda found: log_loss(labels[rows:], found)),
-        (GRNNRegressor, X, targets, "predict", "RMSE", lambda found: np.mean((found - targets[rows:]) ** 2) ** 0.5),
-        (ParzenDensity, curved, targets, "score_samples", "minus log density", lambda found: -found.mean()),
-    ]
-    table = []
-    with local_cluster(2) as cluster, Client(cluster):
-        for kind, data, y, method, measure, loss in cases:
-            train, test = da.from_array(data[:rows], (50_000, -1)), data[rows:]
-            sharded = parzen.dask.fit(kind(), train, y[:rows], sample_rows=sample)
-            small = kind().fit(data[:sample], y[:sample])
-            found = [getattr(small, method)(test)]
-            found.append(getattr(parzen.dask, method)(sharded, da.from_array(test)).compute())
-            found.append(getattr(kind().fit(data[:rows], y[:rows]), method)(test))
-            table.append([f"`{kind.__name__}`, {measure}", *(f"{loss(each):.4f}" for each in found)])
-    header = ["Held-out loss", "Sample alone", "`parzen.dask.fit`", "One process"]
-    print_table(f"{rows:,} rows, widths from {sample:,}", header, table)
+    labels = np.where(rng.random(rows) < 0.01 * (X[:, 3] > 1), 2, signal + 0.2 * rng.normal(size=rows) > 0)
+    targets = signal + 0.2 * rng.normal(size=rows)
+    table = pd.DataFrame(X, columns=list("abcd"))
+    for name, y in ("amounts", targets), ("two classes", labels == 1), ("three classes", labels):
+        y = y if y is targets else y.astype(str)
+        yield f"synthetic, {name}", table[:200_000], y[:200_000], table[200_000:], y[200_000:]
 
 
 def real_tables(data):
-    """The default on four shards, in the file's order, against one process."""
-    table = []
-    with local_cluster(2) as cluster, Client(cluster):
-        for name, X, y in sets(data, "large"):
-            fold = Fold(X, y)
-            _, predict, test = fold.ours(cores=2)
-            train, kind = dd.from_pandas(X.loc[fold.train].assign(target=fold.y), 4), type(predict.__self__)
-            sharded = parzen.dask.fit(kind(), train[list(X)], train["target"])
-            found = getattr(parzen.dask, predict.__name__)(sharded, dd.from_pandas(test, 2)).compute().to_numpy()
-            table.append([name, f"{fold.loss(found) / fold.loss(predict(test)):.3f}"])
-    print_table("Four shards", ["set", "loss over one process's"], table)
+    """The first fold, in the file's order."""
+    for name, X, y in sets(data, "large"):
+        train, y, test, truth = next(folds(X, y, "regression" if y.dtype.kind == "f" else "classification"))
+        yield name, train, y, test, truth
+
+
+def loss_row(name, X, y, test, truth, share):
+    is_regression = y.dtype.kind == "f"
+    kind, method = (GRNNRegressor, "predict") if is_regression else (PNNClassifier, "predict_proba")
+
+    def loss(found):
+        return root_mean_squared_error(truth, found) if is_regression else log_loss(found, np.unique(y), truth)
+
+    train, queries = dd.from_pandas(X.assign(target=y), 4), dd.from_pandas(test, 1)
+    sample_rows = round(share * len(X))
+    sharded = parzen.dask.fit(kind(), train[list(X)], train["target"], sample_rows=sample_rows)
+    found = getattr(parzen.dask, method)(sharded, queries).compute().to_numpy()
+    whole = kind().fit(X, y)
+    of_whole = loss(getattr(whole, method)(test))
+    row = [name, f"{sample_rows:,} of {len(X):,}", f"{of_whole:.4f}", f"{loss(found) / of_whole:.3f}"]
+    if not is_regression:
+        return [*row, "", ""]
+
+    lower, upper, spreads = dask.compute(
+        *parzen.dask.predict_interval(sharded, queries), parzen.dask.predict(sharded, queries, return_std=True)[1]
+    )
+    covered = np.mean((lower <= truth) & (truth <= upper))
+    return [*row, f"{covered:.3f}", f"{loss(found) / np.sqrt(np.mean(spreads**2)):.3f}"]
+
+
+def losses(data=None, share=0.02):
+    """The default on four shards, with a small share of the rows as its sample, against one process."""
+    tables = chain(synthetic_tables(), real_tables(data) if data else [])
+    with local_cluster(usable_cores()) as cluster, Client(cluster):
+        rows = [loss_row(*table, share) for table in tables]
+    header = ["Table", "Sample", "One process's loss", "Four shards' over that", "In the 90% interval"]
+    print_table("RMSE or log loss on new rows", [*header, "RMSE over the stated"], rows)
+
+
+def density():
+    """The mixtures come from the sample alone."""
+    _, X, y, test, truth = next(synthetic_tables())
+    train, test = np.column_stack([X.iloc[:, :3], y]), np.column_stack([test.iloc[:, :3], truth])
+    with local_cluster(usable_cores()) as cluster, Client(cluster):
+        sharded = parzen.dask.fit(ParzenDensity(), da.from_array(train, (50_000, -1)), sample_rows=4000)
+        found = parzen.dask.score_samples(sharded, da.from_array(test)).compute()
+    sample_alone, whole = (ParzenDensity().fit(rows).score_samples(test) for rows in (train[:4000], train))
+    row = [f"{-each.mean():.3f}" for each in (sample_alone, found, whole)]
+    print_table("Minus the log density of new rows", ["Sample alone", "`parzen.dask.fit`", "One process"], [row])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["memory", "speed", "widths"], help="by default, all")
-    parser.add_argument("--data", type=Path, help="in their place, compare with one process on this folder's tables")
+    parser.add_argument("part", nargs="?", choices=["memory", "speed", "losses", "density"], help="by default, all")
+    parser.add_argument("--data", type=Path, help="for the losses: also this folder's large tables")
+    parser.add_argument("--share", type=float, default=0.02, help="for the losses: of the rows, in the sample")
     arguments = parser.parse_args()
-    if arguments.data:
-        real_tables(arguments.data)
-    else:
-        for part in memory, speed, widths:  # memory first: its peak is the process's
-            if arguments.part in (None, part.__name__):
-                part()
+    parts = {  # memory first: its peak is the process's
+        "memory": memory,
+        "speed": speed,
+        "losses": partial(losses, arguments.data, arguments.share),
+        "density": density,
+    }
+    for name, part in parts.items():
+        if arguments.part in (None, name):
+            part()

@@ -22,7 +22,7 @@ def cluster():
 def client(cluster):
     # A nanny sets OMP_NUM_THREADS in this process whenever it restarts a worker.
     with patch.dict(os.environ), Client(cluster) as connected:
-        connected.wait_for_workers(2)
+        connected.wait_for_workers(2, timeout=120)
         yield connected
 
 

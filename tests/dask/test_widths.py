@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import parzen.dask as pdask
 from parzen import GRNNRegressor, ParzenDensity, PNNClassifier
-from parzen.dask.partitions import PartitionedTable
-from parzen.dask.sample import Quota, draw_sample
+from parzen.dask.drawing import Quota, drawn_positions, groups_among
+from parzen.dask.partitions import Partition, PartitionedTable
+from parzen.dask.sample import draw_sample
 from parzen.tables.schema import Column, Schema
 
 ROWS = 12_000
@@ -32,7 +33,10 @@ def test_the_sample_keeps_rare_classes_at_their_true_share_however_the_rows_are_
         table = PartitionedTable.of(client, da.from_array(X[order], (chunk, -1)), y[order], None, True)
         quota = Quota.of(table.sizes.sum(axis=0), 1000, 2)
         schema = Schema((Column("x0", "number"), Column("x1", "number")))
-        samples.append(draw_sample(client, table, schema, [], quota, np.random.default_rng(0)).result().rows)
+        candidates = client.map(Partition.candidates, table.partitions, classes=table.classes)
+        no_groups = groups_among(client, candidates)
+        positions = drawn_positions(client, candidates, quota, no_groups, np.random.default_rng(0))
+        samples.append(draw_sample(client, table, schema, [], positions, quota.factors).result().rows)
     assert_array_equal(samples[0].points, samples[1].points)
     assert_array_equal(np.diff(samples[0].starts), [750, 247, 40])
     assert_allclose(samples[0].totals / 1000, np.bincount(y) / ROWS, rtol=0.005)

@@ -31,7 +31,7 @@ def kill_once(client, tmp_path):
                 os.kill(worker, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     yield kill
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert not workers & set(client.run(os.getpid).values())
 
 

@@ -1,11 +1,12 @@
 """The widths of a classifier's kernel averages, by leave-one-out log loss."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from parzen.average import spaces
+from parzen.average.all_rows import for_all_rows, held_out_of
 from parzen.average.embedding import Embedding, embedded_windows
 from parzen.average.experts import ClassAverage, log_joints
 from parzen.average.search import Loss, Objective, learn
@@ -38,23 +39,20 @@ def fit_class_averages(training: Training, context: FitContext, embedding: Embed
         mapped = _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)
     else:
         shares = training.observations.class_shares(rows)
-        mapped = ClassAverage(embedded_windows(embedding, training, shares, context.rng))
+        windows = embedded_windows(embedding, training, shares, context.rng)
+        mapped = ClassAverage(narrowed_learned(windows, rows, context.growth))
 
     averages = [on_ranks, mapped]
-    held_out = side_by_side([partial(each.held_out, engine, training.holdout) for each in averages], engine.threads)
+    held_out = side_by_side([partial(held_out_of, each, training, engine) for each in averages], engine.threads)
     usual_weights = _USUAL_WEIGHT, _USUAL_WEIGHT if embedding is None else _WEIGHT_IF_EMBEDDED
-    candidates = []
-    for average, answers, usual_weight in zip(averages, held_out, usual_weights, strict=True):
-        windows = narrowed_learned(average.windows, rows, context.growth)
-        candidates.append(Candidate(replace(average, windows=windows), answers, usual_weight))
-    return candidates
+    return [Candidate(*each) for each in zip(averages, held_out, usual_weights, strict=True)]
 
 
 def _learned(coordinates: Coordinates, training: Training, context: FitContext) -> ClassAverage:
     scale = 1.5 / np.sqrt(max(coordinates.width / _MANY_COORDINATES, 1))
     start = ClassAverage(Windows.exponential(coordinates, training.rows.n_classes, scale))
     objective = LogLoss(context.engine, start, training.holdout, context.advance)
-    best = learn(objective, context.rng)
+    best = for_all_rows(objective, learn(objective, context.rng), training, context)
     return ClassAverage(objective.windows(best), contrast=float(np.exp(best.log_contrast)))
 
 

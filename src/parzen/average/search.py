@@ -183,6 +183,13 @@ def learn(objective: Objective, rng: np.random.Generator) -> Parameters:
     return objective.parameters(best)
 
 
+def continued(objective: Objective, found: Parameters) -> Parameters:
+    """One more search, from where another ended."""
+    start = objective.vector(found).clip(objective.vector(_LOWER), objective.vector(_UPPER))
+    best = _descended(objective.tiled_for(start), start, _MOST_LATER_EVALUATIONS)
+    return objective.parameters(best)
+
+
 def _from_any_start(objective: Objective, start: Floats, evaluations: int, rng: np.random.Generator) -> Floats:
     """A fine pattern, such as a chessboard, looks flat to wide kernels, so narrow ones are tried as they are.
 

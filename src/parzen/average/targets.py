@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from parzen.average.all_rows import for_all_rows, held_out_of
 from parzen.average.embedding import Embedding, embedded_windows
 from parzen.average.experts import TargetAverage
 from parzen.average.search import Loss, Objective, learn
@@ -31,25 +32,23 @@ def fit_target_average(training: Training, start: Windows, limits: Floats, conte
     evidence = statistics.evidence_in_squares(mean.values(holdout.rows)[holdout.queries], holdout.counts)
     discounted = replace(holdout, counts=evidence * holdout.counts)
     objective = SquaredError(context.engine, mean, discounted, context.advance)
-    windows = objective.windows(learn(objective, context.rng))
+    found = learn(objective, context.rng)
+    windows = objective.windows(for_all_rows(objective, found, training, context))
 
     spreads = windows.scales[0] * windows.coordinates(holdout.points).std(axis=0)
     windows = windows.keeping(np.argsort(-spreads, kind="stable"))
     windows = replace(windows, sharpness=np.exp([-_WIDENING]))
     average = replace(mean, windows=windows, leading=min(_MOST_SLOPES, len(spreads)), ridge=_RIDGE)
-
-    held_out = average.held_out(context.engine, holdout)
-    return Candidate(replace(average, windows=narrowed_learned(windows, rows, context.growth)), held_out)
+    return Candidate(average, held_out_of(average, training, context.engine))
 
 
 def fit_embedded_target_average(
     embedding: Embedding, training: Training, scores: Floats, limits: Floats, context: FitContext
 ) -> Candidate:
     windows = embedded_windows(embedding, training, scores, context.rng)
-    average = replace(TargetAverage.of(windows, training.rows), limits=limits)
-    held_out = average.held_out(context.engine, training.holdout)
     windows = narrowed_learned(windows, training.rows, context.growth)
-    return Candidate(replace(average, windows=windows), held_out)
+    average = replace(TargetAverage.of(windows, training.rows), limits=limits)
+    return Candidate(average, held_out_of(average, training, context.engine))
 
 
 def even_windows(variables: Variables, needs_matches: bool = True) -> Windows:

@@ -11,10 +11,14 @@ def narrowing(growth: float, dimension: float) -> float:
     return growth ** (1 / (dimension + 4))
 
 
-def narrowed_learned(windows: Windows, sample: Rows, growth: float) -> Windows:
+def narrowing_of(windows: Windows, sample: Rows, growth: float) -> float:
     """The dimension is (sum s)^2 / sum s^2 over the scaled coordinates' spreads s: how many of them count."""
     if growth == 1:
-        return windows
+        return 1.0
     spreads = windows.scales[0] * windows.coordinates(sample.points).std(axis=0)
     dimension = spreads.sum() ** 2 / max((spreads**2).sum(), 1e-300)
-    return replace(windows, scales=windows.scales * narrowing(growth, dimension))
+    return narrowing(growth, dimension)
+
+
+def narrowed_learned(windows: Windows, sample: Rows, growth: float) -> Windows:
+    return replace(windows, scales=windows.scales * narrowing_of(windows, sample, growth))

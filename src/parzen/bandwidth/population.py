@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen.bandwidth.spread import Spreads, class_spreads
 from parzen.engine import Floats, Indices
+from parzen.model.rest import Others
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 
@@ -15,6 +16,7 @@ class Population:
     sizes: Indices  # (classes,): all rows
     taken: Indices  # (classes,): those in the sample
     moments: Rows  # two for each class, in plain coordinates, with the whole class's weight, mean and variance
+    others: Others | None = None  # the rows beyond the sample, if they are in reach
 
     def spreads(self, schema: Schema) -> Spreads:
         coordinates, by_class = class_spreads(self.moments, keep_constant=schema.numbers_only)

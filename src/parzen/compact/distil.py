@@ -58,11 +58,14 @@ class _Lessons(NamedTuple):
         return network.outputs(self.design.engine, self.design.points)
 
 
-def distilled(student: Stack, teacher: Stack, constraints: Constraints, engine: Engine) -> Stack:
-    """Both have the same given rows. The student keeps its units, and the calibration from its own held-out rows."""
+def distilled(student: Stack, teacher: Stack, constraints: Constraints, engine: Engine, n_further: int) -> Stack:
+    """The student keeps its units, and the calibration from its own held-out rows.
+
+    Both have the same given rows at hand, and were fitted on `n_further` more.
+    """
     if isinstance(student.experts[0], LogisticNetwork):  # it is most of the full model already, and would gain nothing
         return student
-    rows = _made_up_rows(student, teacher)
+    rows = _made_up_rows(student, teacher, n_further)
     parts = np.array_split(rows.for_teacher, len(rows.for_teacher) // _ROWS_AT_ONCE)
     answers = np.vstack([teacher.answers(engine, part) for part in parts])
 
@@ -78,10 +81,11 @@ def distilled(student: Stack, teacher: Stack, constraints: Constraints, engine: 
     return _with_classes_taught(student, lessons)
 
 
-def _made_up_rows(student: Stack, teacher: Stack) -> _MadeUp:
+def _made_up_rows(student: Stack, teacher: Stack, n_further: int) -> _MadeUp:
     """A level, or a number with few values, is either row's own."""
     rng = student.rng()
-    firsts, seconds = _neighbours(student, rng)
+    count = int(np.clip(len(student.rows.points) + n_further, _FEWEST_ROWS, _MOST_ROWS))
+    firsts, seconds = _neighbours(student, count, rng)
     shape = len(firsts), len(student.schema.columns)
     steps = rng.uniform(*_STEPS, (len(firsts), 1))
     draws = rng.random(shape)
@@ -118,12 +122,11 @@ def _crossed_share(student: Stack) -> float:
     return 0.5 * statistics.ramp(ledoit_wolf_shrinkage(scale(ranks)), _LEAST_SHRINKAGE, 1).item()
 
 
-def _neighbours(student: Stack, rng: np.random.Generator) -> tuple[Indices, Indices]:
+def _neighbours(student: Stack, count: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """Pairs of given rows. The first of each is drawn by weight."""
     from sklearn.neighbors import NearestNeighbors  # slow to import, and a prediction does not need it
 
     rows = student.rows
-    count = int(np.clip(len(rows.points), _FEWEST_ROWS, _MOST_ROWS))
     firsts = rng.choice(len(rows.points), count, p=rows.weights / rows.weights.sum())
     candidates = rng.permutation(len(rows.points))[:_CANDIDATES]
     seconds = rng.choice(candidates, count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from parzen.errors import InputError
 from parzen.model.grouping import Fitted
 from parzen.model.history import History
 from parzen.model.prototypes import LEAST_ROWS, coarsened
+from parzen.model.rest import Census
 from parzen.model.stack import Stack
 from parzen.model.stand_ins import stand_ins_for
 from parzen.network.expert import NetworkExpert
@@ -41,15 +43,31 @@ def compacted(fitted: Fitted, recipe: Callable[[Rows, Request], Stack], request:
     if observations_of(rows).sum() < _FEWEST_ROWS:
         raise InputError(f"a compact model needs at least {_FEWEST_ROWS} different rows")
 
-    rows = with_rare_levels_pooled(rows, kept_whole=list(request.constraints.directions))
-    stack = recipe(rows, replace(request, constraints=replace(request.constraints, is_compact=True)))
+    rows, others = with_rare_levels_pooled(rows, teacher.others, kept_whole=list(request.constraints.directions))
+    constraints = replace(request.constraints, is_compact=True)
+    stack = replace(recipe(rows, replace(request, others=others, constraints=constraints)), others=None)
     if not isinstance(stack.experts[0], NetworkExpert):
         cause = "too little varies in these rows for a compact model to be learned"
         raise InputError(cause, "It needs targets that vary, and five or more different settings of the columns")
-    stack = distilled(stack, teacher, request.constraints, request.engine)
+    n_rows = _count(rows) + (0 if others is None else others.merged(lambda *counts: sum(counts), _count))
+    stack = distilled(stack, teacher, request.constraints, request.engine, n_rows - _count(rows))
     if isinstance(stack, TargetStack):
         stack = replace(stack, target_codes=fitted.model.target_codes)
-    return _without_rows(stack, Summary.of(stack, request.engine, digest))
+    if others is not None:
+        stack = _in_proportion(stack)
+    return _without_rows(stack, Summary.of(stack, request.engine, digest, n_rows))
+
+
+def _count(rows: Rows) -> int:
+    return int(np.count_nonzero(rows.given_weights))
+
+
+def _in_proportion(stack: Stack) -> Stack:
+    """A sample has more than its share of a rare class, whose rows get less weight for that."""
+    rows = stack.rows
+    rates = rows.totals / stack.totals
+    factors = rates.min() / rates
+    return replace(stack, shards=(replace(rows, given_weights=rows.given_weights * factors[rows.given_labels]),))
 
 
 def is_exact_in_float32(stack: Compact, engine: Engine) -> bool:
@@ -66,7 +84,7 @@ def _teacher(fitted: Fitted) -> Stack:
     """The model for new groups, unless a column names groups that are mostly large enough to be kept."""
     stack, grouping = fitted
     if grouping is not None and grouping.second is not None and len(grouping.key):
-        _, sizes = np.unique(stack.rows.groups, return_counts=True)
+        _, sizes = Census.among(stack.rows, stack.others, attrgetter("groups"))
         are_large = np.average(sizes >= LEAST_ROWS, weights=sizes) > 0.5
         if not (len(grouping.hidden) and are_large):
             return grouping.second

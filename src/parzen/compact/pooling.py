@@ -6,6 +6,7 @@ import numpy as np
 
 from parzen.engine import Floats
 from parzen.model.prototypes import LEAST_ROWS
+from parzen.model.rest import Parts
 from parzen.tables.columns import OTHER, Column
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -17,10 +18,34 @@ _MOST_LEVELS = 1000  # of one column
 _MOST_TEXT_WEIGHTS = 200_000  # of one column
 
 
-def with_rare_levels_pooled(rows: Rows, kept_whole: list[int]) -> Rows:
+def with_rare_levels_pooled(rows: Rows, others: Parts | None, kept_whole: list[int]) -> tuple[Rows, Parts | None]:
     """Without any derived values. The user's columns at the places `kept_whole` stay as they are."""
+    counts = _level_counts(rows)
+    if others is None:
+        return _with_levels_pooled(rows, counts, kept_whole), None
+    counts = _added_counts(counts, others.merged(_added_counts, _level_counts))
+    return _with_levels_pooled(rows, counts, kept_whole), others.map(_with_levels_pooled, counts, kept_whole)
+
+
+def _level_counts(rows: Rows) -> dict[int, Floats]:
+    """By the place of the user's column: each level's observations."""
     sizes = observations_of(rows)
-    columns, parts = [], [np.empty((len(sizes), 0))]
+    counts = {}
+    for place, column in enumerate(rows.schema.columns):
+        if column.levels:
+            codes = rows.points[:, rows.schema.places.searchsorted(place)]
+            is_listed = codes > OTHER
+            n_levels = len(column.levels) + len(column.later_levels)
+            counts[place] = np.bincount(codes[is_listed].astype(np.intp), sizes[is_listed], n_levels).astype(float)
+    return counts
+
+
+def _added_counts(*parts: dict[int, Floats]) -> dict[int, Floats]:
+    return {place: np.sum([part[place] for part in parts], axis=0) for place in parts[0]}
+
+
+def _with_levels_pooled(rows: Rows, counts: dict[int, Floats], kept_whole: list[int]) -> Rows:
+    columns, parts = [], [np.empty((len(rows.points), 0))]
     for place, column in enumerate(rows.schema.columns):
         stored = rows.points[:, np.flatnonzero(rows.schema.places == place)]
         if column.kind == "text":
@@ -29,7 +54,7 @@ def with_rare_levels_pooled(rows: Rows, kept_whole: list[int]) -> Rows:
         elif column.reader is not None:  # a rare level no longer borrows by its spelling
             column, stored = replace(column, reader=None, note=""), stored[:, :1]
         if column.levels and place not in kept_whole:
-            column, codes = _pooled(column, stored[:, 0], sizes)
+            column, codes = _pooled(column, stored[:, 0], counts[place])
             stored = np.column_stack([codes, stored[:, 1:]]) if column.levels else stored[:, 1:]
         columns.append(column)
         parts.append(stored)
@@ -40,10 +65,9 @@ def with_rare_levels_pooled(rows: Rows, kept_whole: list[int]) -> Rows:
     return pooled if rows.groups is None else pooled.in_groups(rows.groups, rows.leaves_groups)
 
 
-def _pooled(column: Column, codes: Floats, sizes: Floats) -> tuple[Column, Floats]:
+def _pooled(column: Column, codes: Floats, counts: Floats) -> tuple[Column, Floats]:
     levels = column.levels + column.later_levels
     is_listed = codes > OTHER
-    counts = np.bincount(codes[is_listed].astype(np.intp), sizes[is_listed], len(levels))
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
     kept = sorted(commonest[counts[commonest] >= LEAST_ROWS].tolist(), key=levels.__getitem__)
     if kept == list(range(len(column.levels))) and not column.later_levels:

@@ -41,8 +41,8 @@ class Summary:
     digest: str  # of the training data
 
     @classmethod
-    def of(cls, stack: Stack, engine: Engine, digest: str) -> Self:
-        """From a stack that still has its rows."""
+    def of(cls, stack: Stack, engine: Engine, digest: str, n_rows: int) -> Self:
+        """From a stack that still has its rows, or a sample of its `n_rows`."""
         rows = stack.rows
         shares = importances(stack, engine)
         coordinates = _even_coordinates(rows)
@@ -56,7 +56,7 @@ class Summary:
         outcomes = statistics.sums_by(clusters, rows.weights[:, None] * outcomes) / counts[:, None]
 
         scores = _held_out_scores(cutter, coordinates, places, stack.rng())
-        n_rows = int(np.count_nonzero(rows.merged_into >= 0))
+        counts = counts * (stack.totals.sum() / rows.totals.sum())
         profile = Profile.of(stack, engine)
         return cls(prototypes, counts, outcomes, coordinates, relevance, scores, shares, profile, n_rows, digest)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 from uuid import uuid4
 
@@ -18,10 +18,10 @@ _NO_BOXES = pd.Series(dtype=object)
 _AS_GIVEN: dict[str, Any] = {"enforce_metadata": False, "transform_divisions": False}
 
 
-def over_array(job: Job, X: da.Array) -> da.Array:
-    name = f"{job.method}-{uuid4().hex}"
+def over_array(job: Job, X: da.Array, groups: da.Array | None) -> da.Array:
+    name = f"{job.question.method}-{uuid4().hex}"
     serial = count()
-    graph: dict = {future.key: future for future in (job.model, *job.shards)}  # keeps them alive
+    graph: dict = {future.key: future for future in chain([job.model], *job.shards)}  # keeps them alive
 
     def step(function: Callable[..., Any], *arguments: Any) -> TaskRef:
         label = function.__name__.lstrip("_")
@@ -34,22 +34,25 @@ def over_array(job: Job, X: da.Array) -> da.Array:
     for number, length in enumerate(X.chunks[0]):
         key = (name, number, *other_axes)
         rows = TaskRef((X.name, number, 0))
-        answers = job.answers(step, rows, number, length)
+        told = None if groups is None else TaskRef((groups.name, number))
+        answers = job.answers(step, rows, told, number, length)
         graph[key] = Task(key, joined, job.blank, rows, *answers)
 
-    layers = HighLevelGraph.from_collections(name, graph, [X])  # type: ignore[list-item]
+    sources: list[Any] = [X] if groups is None else [X, groups]
+    layers = HighLevelGraph.from_collections(name, graph, sources)
     chunks = (X.chunks[0], *((size,) for size in row_shape))
     return da.Array(layers, name, chunks, meta=job.blank)
 
 
-def over_frame(job: Job, X: dd.DataFrame) -> dd.DataFrame | dd.Series:
+def over_frame(job: Job, X: dd.DataFrame, groups: dd.Series | None) -> dd.DataFrame | dd.Series:
     """Every step is a map over partitions, which tells Dask that the result lines up with X.
 
     Otherwise `X.assign(p=result)` would match rows by their index, which Parquet files often repeat.
     Between steps, each partition is a box: a Series whose one item is the step's result.
     """
     number = X.map_partitions(_boxed_number, meta=_NO_BOXES, **_AS_GIVEN)
-    answers = job.answers(_frame_step, X, number)
+    told = None if groups is None else groups.map_partitions(_box, meta=_NO_BOXES, **_AS_GIVEN)
+    answers = job.answers(_frame_step, X, told, number)
     return X.map_partitions(partial(_joined_boxes, job.blank), *answers, meta=job.blank, **_AS_GIVEN)
 
 
@@ -78,7 +81,9 @@ def _joined_boxes(blank: Any, rows: pd.DataFrame, *answers: pd.Series) -> Any:
 
 
 def _box(value: Any) -> pd.Series:
-    return pd.Series([value], dtype=object)
+    box = pd.Series([None], dtype=object)
+    box.array[0] = value  # pandas would unpack a sequence
+    return box
 
 
 def _unboxed(argument: Any) -> Any:

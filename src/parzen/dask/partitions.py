@@ -14,10 +14,11 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
-from parzen.dask.tasks import in_partition, submit
+from parzen.dask.drawing import Candidates
+from parzen.dask.tasks import in_chunks_of, in_partition, submit
 from parzen.engine import Floats, Indices
 from parzen.errors import InputError
-from parzen.tables.labels import check_class_count, read_labels, read_targets
+from parzen.tables.labels import check_class_count, read_groups, read_labels, read_targets
 from parzen.tables.rows import range_of
 from parzen.tables.schema import Schema
 from parzen.tables.table import BOOLEAN_TEXTS, RawTable, hashed_rows, looked_up, read_training_table, with_limits
@@ -33,6 +34,7 @@ class Partition:
     classes: np.ndarray  # those in this partition; a single 0 without labels
     labels: Indices  # places in `classes`
     targets: Floats  # shaped as given; (rows, 0) without targets
+    groups: Floats | None  # their digests
 
     def __sizeof__(self) -> int:
         arrays = self.table.values, self.weights, self.labels, self.targets, self.table.row_hashes
@@ -56,9 +58,13 @@ class Partition:
     def labels_among(self, classes: np.ndarray) -> Indices:
         return np.searchsorted(classes, self.classes)[self.labels]
 
+    def candidates(self, classes: np.ndarray) -> Candidates:
+        return Candidates.of(self.weights, self.labels_among(classes), self.groups)
+
     def checksum(self) -> int:
         """The same for the same rows in any order."""
-        hashes = hashed_rows([self.table.row_hashes, *self.target_columns.T, self.weights, self.labels])
+        groups = [] if self.groups is None else [self.groups]
+        hashes = hashed_rows([self.table.row_hashes, *self.target_columns.T, self.weights, self.labels, *groups])
         summary = (hashes.sum(), len(hashes), self.classes.tolist())
         return zlib.crc32(repr(summary).encode())
 
@@ -91,11 +97,12 @@ class PartitionedTable:
     target_range: Floats
 
     @classmethod
-    def of(cls, client: Client, X: Any, y: Any, sample_weight: Any, classify: bool) -> Self:
+    def of(cls, client: Client, X: Any, y: Any, sample_weight: Any, classify: bool, groups: Any = None) -> Self:
         X_parts = _partitions(X)
         y_parts = _beside(X, y, "y")
         weight_parts = _beside(X, sample_weight, "sample_weight")
-        parts = zip(X_parts, y_parts, weight_parts, strict=True)
+        group_parts = _beside(X, groups, "groups")
+        parts = zip(X_parts, y_parts, weight_parts, group_parts, strict=True)
         read = dask.delayed(_read_partition)
         partitions = client.compute([read(number, *part, classify) for number, part in enumerate(parts)])
         counts = client.gather([submit(client, _counts, partition) for partition in partitions])
@@ -137,14 +144,8 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     """The part of `values` that goes with each partition of X."""
     if values is None or (name == "sample_weight" and np.isscalar(values)):
         return [values] * X.npartitions
-    is_frame = isinstance(values, dd.Series | dd.DataFrame)
-    if isinstance(X, da.Array) and not np.isnan(X.shape[0]) and not is_frame:
-        values = values if isinstance(values, da.Array) else da.from_array(np.asarray(values), chunks=-1)
-        if values.ndim and not np.isnan(values.shape[0]):
-            if len(values) != len(X):
-                raise InputError(f"X has {len(X):,} rows and {name} has {len(values):,}")
-            values = values.rechunk({0: X.chunks[0]})
-    if not is_frame and not isinstance(values, da.Array):
+    values = in_chunks_of(X, values, name)
+    if not isinstance(values, dd.Series | dd.DataFrame | da.Array):
         raise TypeError(f"{name} must be a Dask collection, partitioned like X, not a {type(values).__name__}.")
     parts = _partitions(values)
     if len(parts) != X.npartitions and isinstance(X, da.Array):
@@ -178,10 +179,10 @@ def _joined_rows(parts: list[Any], start: int, stop: int) -> Any:
     return pd.concat(parts).iloc[start:stop]
 
 
-def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, classify: bool) -> Partition | None:
+def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, groups: Any, classify: bool) -> Partition | None:
     with in_partition(number):
         rows = len(X)
-        for name, values in ("y", y), ("sample_weight", sample_weight):
+        for name, values in ("y", y), ("sample_weight", sample_weight), ("groups", groups):
             if np.ndim(values) and len(values) != rows:
                 cause = f"X has {rows:,} rows and {name} has {len(values):,}"
                 raise InputError(cause, "Take both from the same DataFrame")
@@ -190,7 +191,8 @@ def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, classify: b
         classes, labels = read_labels(y, rows) if classify else (np.zeros(1), np.zeros(rows, np.intp))
         targets = np.empty((rows, 0)) if classify or y is None else read_targets(y, rows)
         table = _with_booleans(read_training_table(X))
-        return Partition(number, table, read_weights(sample_weight, rows), classes, labels, targets)
+        weights = read_weights(sample_weight, rows)
+        return Partition(number, table, weights, classes, labels, targets, read_groups(groups, rows))
 
 
 def _with_booleans(table: RawTable) -> RawTable:

@@ -15,13 +15,11 @@ from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import Kind, RawTable, factorised
 
-_MOST_VALUES = 10_000_000
-_ROWS_OF_A_RARE_CLASS = 200
-
 
 class Sample(NamedTuple):
     rows: Rows
     cells: RawTable  # of the given rows. Only the columns that may be text are filled in.
+    groups: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +31,18 @@ class _RawRows:
     labels: Indices
     targets: Floats
     texts: dict[int, np.ndarray] = field(default_factory=dict)  # by column: each row's cell, or "" for a gap
+    groups: Floats | None = None
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
+        groups = [part.groups for part in parts if part.groups is not None]
         return cls(
             points=np.concatenate([part.points for part in parts]),
             weights=np.concatenate([part.weights for part in parts]),
             labels=np.concatenate([part.labels for part in parts]),
             targets=np.concatenate([part.targets for part in parts]),
             texts={at: np.concatenate([part.texts[at] for part in parts]) for at in parts[0].texts},
+            groups=np.concatenate(groups) if groups else None,
         )
 
     def rows(self, n_classes: int, schema: Schema | None = None) -> Rows:
@@ -56,71 +57,33 @@ class _RawRows:
             levels[at] = distinct.tolist()
         kinds: list[Kind] = ["category" if at in levels else "number" for at in range(len(schema.columns))]
         cells_table = RawTable(values, [column.name for column in schema.columns], kinds, levels)
-        return Sample(self.rows(n_classes, schema), cells_table)
-
-
-@dataclass(frozen=True, eq=False)
-class Quota:
-    sizes: Indices  # (classes,): rows in all partitions
-    taken: Indices  # (classes,): rows in the sample
-    factors: Floats  # (classes,): on their weights
-
-    @classmethod
-    def of(cls, sizes: Indices, limit: int, coordinates: int) -> Self:
-        """Every class at one rate, but for rare ones, which get more rows at less weight each.
-
-        The others keep their weights: leave-one-out would take a raised weight for further observations.
-        """
-        limit = min(limit, max(_MOST_VALUES // coordinates, 1000))
-        rate = min(limit / sizes.sum(), 1.0)
-        rare_quota = min(_ROWS_OF_A_RARE_CLASS, limit // (2 * len(sizes)))
-        least = np.minimum(sizes, max(2, rare_quota))
-        is_rare = rate * sizes < least
-        taken = np.where(is_rare, least, np.round(rate * sizes)).astype(np.intp)
-        factors = np.where(is_rare, rate * sizes / np.maximum(taken, 1), 1.0)
-        return cls(sizes, taken, factors)
+        return Sample(self.rows(n_classes, schema), cells_table, self.groups)
 
 
 def draw_sample(
-    client: Client, table: PartitionedTable, schema: Schema, texts: list[int], quota: Quota, rng: np.random.Generator
+    client: Client, table: PartitionedTable, schema: Schema, texts: list[int], positions: list[Indices], factors: Floats
 ) -> Future:
-    """The same rows however the table is partitioned: each is drawn by its rank within its class.
+    """The `Sample` of each partition's rows at these positions, with the cells of the columns at the places `texts`.
 
-    The `Sample` has the cells of the columns at the places `texts`.
+    `factors` are on each class's weights.
     """
-    ends = np.cumsum(table.sizes, axis=0)
-    labels = np.repeat(np.arange(len(quota.sizes)), quota.taken)
-    ranks = []
-    holders = []
-    for size, taken, class_end in zip(quota.sizes, quota.taken, ends.T, strict=True):
-        drawn = np.sort(rng.choice(size, taken, replace=False))
-        ranks.append(drawn)
-        holders.append(np.searchsorted(class_end, drawn, "right"))
-    partition_of = np.concatenate(holders)
-
-    # Places among a partition's rows, once those are sorted by class.
-    class_ends = np.cumsum(table.sizes, axis=1)
-    places = np.concatenate(ranks) - ends[partition_of, labels] + class_ends[partition_of, labels]
-
-    factors = quota.factors / table.unit
     parts = [
-        submit(client, _draw, table.partitions[at], schema, texts, table.classes, places[partition_of == at], factors)
-        for at in np.unique(partition_of)
+        submit(client, _draw, partition, schema, texts, table.classes, chosen, factors / table.unit)
+        for partition, chosen in zip(table.partitions, positions, strict=True)
+        if len(chosen)
     ]
     sample = merged_on_workers(client, _RawRows.joined, parts)
     return submit(client, _RawRows.sample, sample, len(table.classes), schema)
 
 
 def _draw(
-    partition: Partition, schema: Schema, texts: list[int], classes: np.ndarray, places: Indices, factors: Floats
+    partition: Partition, schema: Schema, texts: list[int], classes: np.ndarray, chosen: Indices, factors: Floats
 ) -> _RawRows:
-    labels = partition.labels_among(classes)
-    used = np.flatnonzero(partition.weights)
-    by_class = np.argsort(labels[used], kind="stable")
-    chosen = np.sort(used[by_class[places]])
-    weights = partition.weights[chosen] * factors[labels[chosen]]
+    labels = partition.labels_among(classes)[chosen]
+    weights = partition.weights[chosen] * factors[labels]
     cells = {at: _cells(partition.table, at)[chosen] for at in texts}
-    return _RawRows(partition.points(schema)[chosen], weights, labels[chosen], partition.target_columns[chosen], cells)
+    groups = None if partition.groups is None else partition.groups[chosen]
+    return _RawRows(partition.points(schema)[chosen], weights, labels, partition.target_columns[chosen], cells, groups)
 
 
 def _cells(table: RawTable, at: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from typing import Any
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import numpy as np
 from distributed import Client, Future, as_completed, get_client
 from distributed.protocol import pickle
 
@@ -40,6 +41,18 @@ def in_whole_rows(X: Any) -> da.Array | dd.DataFrame:
     if X.ndim != 2:
         raise InputError(f"X must have rows and columns, and it has shape {X.shape}")
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+
+
+def in_chunks_of(X: Any, values: Any, name: str) -> Any:
+    """Values for each row, cut as X is, where both are arrays of known lengths. Otherwise they stay as they are."""
+    if not isinstance(X, da.Array) or np.isnan(X.shape[0]) or isinstance(values, dd.Series | dd.DataFrame):
+        return values
+    values = values if isinstance(values, da.Array) else da.from_array(np.asarray(values), chunks=-1)
+    if not values.ndim or np.isnan(values.shape[0]):
+        return values
+    if len(values) != len(X):
+        raise InputError(f"X has {len(X):,} rows and {name} has {len(values):,}")
+    return values.rechunk({0: X.chunks[0]})
 
 
 def for_worker(estimator: Any) -> Any:

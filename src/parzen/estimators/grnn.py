@@ -121,9 +121,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
 
         The shape is (rows, quantiles), or (rows, targets, quantiles).
         """
-        levels = np.atleast_1d(np.asarray(quantiles, float))
-        if levels.ndim != 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
-            raise InputError(f"quantiles must be a list of numbers between 0 and 1, not {quantiles!r}")
+        levels = checked_levels(quantiles)
 
         def of_points(stack: TargetStack, engine: Engine, points: Floats) -> Floats:
             return quantiles_of(stack, engine, points, levels)
@@ -135,7 +133,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, groups: Any = None) -> Interval:
         """Bounds that hold each row's target with this probability, and are as likely to be too high as too low."""
-        bounds = self.predict_quantiles(X, _tails(coverage), groups=groups)
+        bounds = self.predict_quantiles(X, tails_of(coverage), groups=groups)
         return Interval(bounds[..., 0], bounds[..., 1])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -195,7 +193,7 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
     def _results(self, target: Any, coverage: float, stack: TargetStack, points: Floats) -> Floats:
         """(points, 3): the prediction and its bounds."""
         engine, at = engine_of(self), checked_target(target, stack.n_targets)
-        bounds = quantiles_of(stack, engine, points, _tails(coverage))
+        bounds = quantiles_of(stack, engine, points, tails_of(coverage))
         return np.column_stack([stack.answers(engine, points)[:, at], bounds[:, at]])
 
     def _surrogate(self, target: Any, for_new_groups: bool = True) -> tuple[Surrogate, Region]:
@@ -221,7 +219,14 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedWindowEstimator)
         return answers.reshape(-1, *self.target_shape_)
 
 
-def _tails(coverage: float) -> Floats:
+def checked_levels(quantiles: Any) -> Floats:
+    levels = np.atleast_1d(np.asarray(quantiles, float))
+    if levels.ndim != 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
+        raise InputError(f"quantiles must be a list of numbers between 0 and 1, not {quantiles!r}")
+    return levels
+
+
+def tails_of(coverage: float) -> Floats:
     if not 0 < coverage < 1:
         raise InputError(f"coverage must lie between 0 and 1, not {coverage!r}")
     return np.array([1 - coverage, 1 + coverage]) / 2

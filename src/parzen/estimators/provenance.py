@@ -19,7 +19,7 @@ def training_digest(model: Any) -> str:
         return digest_of(
             model.schema, [index.points, index.counts, index.starts, getattr(model, "targets", index.starts)]
         )
-    if not model.shards:
+    if not model.shards or model.others is not None:
         return ""
     targets = model.targets_as_given if isinstance(model, TargetStack) else model.rows.given_targets
     return digest_of_rows(model.rows, targets, model.weight_unit)

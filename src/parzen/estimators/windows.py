@@ -34,6 +34,7 @@ from parzen.insight.drift import Drift, column_drift
 from parzen.insight.explain import Explanation, explain
 from parzen.insight.profile import histograms_of
 from parzen.model.grouping import Fitted
+from parzen.model.rest import Parts
 from parzen.model.stack import Stack
 from parzen.recipes.backlogs import with_first_batch
 from parzen.recipes.groups import fit_for_groups
@@ -45,7 +46,7 @@ from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.tables.table import RawTable
 from parzen.tables.weights import read_weights, weight_unit
-from parzen.targets.codes import without_codes
+from parzen.targets.codes import others_without_codes, without_codes
 
 _TUNED = ("auto", "grid", "spacing-search")
 
@@ -204,8 +205,11 @@ def fit_estimator(
     rows = without_limit_flags(scored.rows) if is_density else scored.rows
     constraints = constraints_of(estimator, rows)
 
-    def fit(rows: Rows) -> Stack:
-        request = replace(request_of(estimator, rows, unit), population=population, validation=validation)
+    others = None if population is None else population.others
+
+    def fit(rows: Rows, others: Parts | None = None) -> Stack:
+        request = request_of(estimator, rows, unit)
+        request = replace(request, population=population, others=others, validation=validation)
         return type(estimator).recipe(scored.for_model(rows), request)
 
     # Groups matter only to a rule that leaves rows out, so no other looks for them.
@@ -214,11 +218,12 @@ def fit_estimator(
         if not leaves_rows_out and groups is None:
             return Fitted(fit(rows), None)
         if is_density or not is_learned(estimator):
-            return fit_for_groups(rows, groups, fit, is_learned(estimator), is_density)
+            return fit_for_groups(rows, groups, fit, is_learned(estimator), is_density, others_under=others)
         rows, codes = without_codes(rows, engine)
         rows = with_monotone_values_kept(rows, constraints)
         monotone = np.flatnonzero(constraints.directions_in(rows.schema)).tolist()
-        fitted = fit_for_groups(rows, groups, fit, is_learned=True, never_keys=monotone)
+        others = others and partial(others_without_codes, others, codes)
+        fitted = fit_for_groups(rows, groups, fit, is_learned=True, never_keys=monotone, others_under=others)
     if len(codes):
         return fitted.changed(lambda stack: replace(stack, target_codes=codes))
     return fitted

@@ -9,6 +9,7 @@ import numpy as np
 
 from parzen.engine import Engine
 from parzen.engine.threads import side_by_side
+from parzen.model.rest import Parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,7 @@ class FitContext:
     rng: np.random.Generator
     advance: Callable[[], None] = lambda: None  # reports a step of progress
     growth: float = 1.0  # how many times more rows the model will have than it is fitted on, as on a cluster
+    others: Parts | None = None  # those further rows, as `Rows`
 
     def side_by_side(self, *works: Callable[[Self], Any]) -> list[Any]:
         """Each one's result. Each has random numbers of its own, so the threads change nothing."""

@@ -44,8 +44,7 @@ class Grouping:
             else:
                 groups = self.labels
                 columns = (*schema.columns, group_column(self.labels))
-            is_fitted = groups.size and self.second.n_given
-            require(is_fitted and self.second.schema.columns == columns, "the groups are not valid")
+            require(groups.size and self.second.schema.columns == columns, "the groups are not valid")
 
     def digests(self, points: Floats, schema: Schema) -> Floats:
         """Of the points' groups, by the key. A name's is that of its text, as a given label's is."""

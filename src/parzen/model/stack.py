@@ -10,9 +10,11 @@ import numpy as np
 
 from parzen.checks import require, require_places, require_shape
 from parzen.engine import Engine, Floats, Indices
+from parzen.memo import once_per_model
 from parzen.model.doubt import Doubt
 from parzen.model.history import History
 from parzen.model.interface import Expert, Influence, Partial, Sizes
+from parzen.model.rest import Parts, Rest
 from parzen.model.stand_ins import Filled, first_gaps
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -39,6 +41,7 @@ class Stack(ABC, Generic[Member]):
     doubt: Doubt = field(default_factory=Doubt.none)
     stand_ins: Floats = field(default_factory=lambda: np.empty((0, 0)))  # see `stand_ins_for`, if it has any
     backlogs: tuple[Backlog, ...] = ()  # of text, from partial fits
+    others: Parts | None = None  # further `Rows` on a cluster, while a sample of them is the only shard here
 
     @abstractmethod
     def combined(self, answers: list[Floats]) -> Floats:
@@ -145,10 +148,12 @@ class Stack(ABC, Generic[Member]):
         return self.combined(self.by_expert(engine, partials, queries))
 
     def partials(self, engine: Engine, queries: Floats, leave_out: Indices | None = None) -> list[Partial]:
-        """One for each expert, over the shards that are here."""
+        """One for each expert, over the shards that are here, and any `others`."""
         by_shard = []
         for shard in self.shards:
             by_shard.append([expert.partial(engine, shard, queries, leave_out) for expert in self.experts])
+        if self.others is not None:
+            by_shard.append(_on_others(self).merged(merged, Stack.partials, self.others.engine, queries))
         return merged(*by_shard)
 
     def by_expert(self, engine: Engine, partials: list[Partial], queries: Floats) -> list[Floats]:
@@ -174,6 +179,15 @@ class Stack(ABC, Generic[Member]):
             self, schema=rows.schema, shards=tuple(shards), totals=self.totals + rows.totals, history=history
         )
 
+    def with_rest(self, rest: Rest | None) -> Self:
+        if rest is None:
+            return self
+        return replace(self, others=rest.rows, totals=self.totals + rest.extent.totals)
+
+    def on(self, rows: Rows) -> Self:
+        """With these as its only rows, for their partial results."""
+        return replace(self, shards=(rows,), others=None)
+
     def widths(self, rows: Rows) -> Floats:
         """(classes, plain coordinates): the first expert's, summarised on these rows."""
         return self.experts[0].widths(rows)
@@ -181,4 +195,15 @@ class Stack(ABC, Generic[Member]):
 
 def merged(*by_shard: list[Partial]) -> list[Partial]:
     """Each expert's partial result over several shards."""
-    return [reduce(lambda whole, part: whole.merged(part), parts) for parts in zip(*by_shard, strict=True)]
+    return [merged_parts(*parts) for parts in zip(*by_shard, strict=True)]
+
+
+def merged_parts(*parts: Partial) -> Partial:
+    return reduce(lambda whole, part: whole.merged(part), parts)
+
+
+@once_per_model
+def _on_others(stack: Stack) -> Parts:
+    """Each stretch is kept with the experts, so that it is packed once."""
+    assert stack.others is not None
+    return stack.others.map(replace(stack, shards=(), others=None).on)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from parzen.engine import Engine, Floats
 from parzen.model.constraints import UNCONSTRAINED, Constraints
-from parzen.model.level_means import level_tables
+from parzen.model.level_means import Outcomes, level_means
+from parzen.model.rest import Parts, Rest, leave_digests
 from parzen.model.variables import Variables
 from parzen.tables.calendar import cycles_in
 from parzen.tables.level_tables import KnownPoints
@@ -36,6 +37,7 @@ class Training:
     holdout: Holdout  # for tuning and weighing the experts
     observations: Observations
     constraints: Constraints = UNCONSTRAINED
+    rest: Rest | None = None  # if the rows are only a sample
 
     @classmethod
     def of(cls, rows: Rows, engine: Engine, rng: np.random.Generator, constraints: Constraints = UNCONSTRAINED) -> Self:
@@ -48,6 +50,39 @@ class Training:
         holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, rng, engine)
         n_queries = max(_FEWEST_QUERIES, len(rows.points) // _ROWS_PER_QUERY)
         return cls(rows, holdout.fewer(n_queries, rng), Observations.of(holdout))
+
+    def beside(self, others: Parts | None) -> Self:
+        """As a sample of more rows, if there are any."""
+        if others is None:
+            return self
+        return replace(self, rest=Rest.of(others, self.rows, self.holdout, self.observations))
+
+    def with_targets_for_rest(self, targets_of: Callable[[Rows], Floats]) -> Self:
+        """`targets_of` gives any given rows' targets as the level means and the network take them."""
+        if self.rest is None:
+            return self
+        return replace(self, rest=self.rest.with_targets(targets_of, self.rows, self.counts))
+
+    @property
+    def totals(self) -> Floats:
+        """Each class's weight, with the rest's."""
+        return self.rows.totals if self.rest is None else self.rows.totals + self.rest.extent.totals
+
+    @property
+    def growth(self) -> float:
+        """How many times more evidence all the rows are than these."""
+        return 1.0 if self.rest is None else max(self.rest.shrinkage * self.totals.sum() / self.rows.totals.sum(), 1)
+
+    @property
+    def boosts(self) -> Floats:
+        """(classes,): how many times its share of all the weight each has in these rows."""
+        shares = self.totals / self.totals.sum()
+        return np.divide(self.rows.priors, shares, out=np.ones_like(shares), where=self.rows.totals > 0)
+
+    @property
+    def fair_counts(self) -> Floats:
+        """The holdout's `winnable_counts`, with each class at its share of all the weight."""
+        return self.holdout.winnable_counts / self.boosts[self.holdout.labels]
 
     @cached_property
     def variables(self) -> Variables:
@@ -90,8 +125,10 @@ class Training:
         """With each point's evidence multiplied by its factor."""
         holdout, observations = self.holdout, self.observations
         of_queries = factors[observations.of_rows(self.rows)[holdout.queries]]
+        rest, groups = self.rest, self.variables.groups
         return replace(
             self,
+            rest=rest if rest is None or groups is None else rest.discounted(1 / factors, groups),
             holdout=replace(holdout, counts=holdout.counts * of_queries),
             observations=replace(observations, counts=observations.counts * factors),
         )
@@ -100,15 +137,20 @@ class Training:
         """`targets` has a row for each point. The rows get means from which their own targets are left out."""
         groups = self.variables.groups
         ids = np.arange(len(targets)) if groups is None else groups
-        sizes = self.sizes if self.constraints.is_compact else None
-        tables, cross_fitted = level_tables(self.rows.schema, self.points, targets, self.counts, ids, rng, sizes)
-        if not tables:
+        counts = self.counts
+        if self.rest is not None:
+            counts = self.rest.shrinkage * counts
+            ids = np.empty(len(targets), np.intp)
+            ids[self.observations.of_rows(self.rows)] = leave_digests(self.rows)
+        outcomes = Outcomes(self.points, targets, counts, self.sizes, ids)
+        means, cross_fitted = level_means(self.rows.schema, outcomes, self.rest, rng, self.constraints.is_compact)
+        if not means.tables:
             return self
 
         def means_of(rows: Rows) -> Floats:
             return cross_fitted[self.observations.of_rows(rows)]
 
-        schema = replace(self.rows.schema, level_tables=tables)
+        schema = replace(self.rows.schema, level_tables=means.tables)
         # Known points are training rows, and a jump at each would not be monotone.
         if self.has_separate_observations and self.constraints == UNCONSTRAINED:
             stored = self.rows.points[:, : len(schema.used)]
@@ -117,11 +159,17 @@ class Training:
         def extended(rows: Rows) -> Rows:
             return replace(rows, schema=schema, points=np.hstack([rows.points, means_of(rows)]))
 
-        return self._changed(extended)
+        rest = None if self.rest is None else self.rest.changed(partial(means.extended, schema))
+        return replace(self._changed(extended), rest=rest)
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
         schema = replace(self.rows.schema, pairs=pairs)
-        return self._changed(lambda rows: replace(rows, schema=schema, points=schema.with_pairs_inserted(rows.points)))
+
+        def with_pairs(rows: Rows) -> Rows:
+            return replace(rows, schema=schema, points=schema.with_pairs_inserted(rows.points))
+
+        rest = None if self.rest is None else self.rest.changed(with_pairs)
+        return replace(self._changed(with_pairs), rest=rest)
 
     def with_targets(self, given_targets: Floats) -> Self:
         return self._changed(lambda rows: replace(rows, given_targets=given_targets))

@@ -112,6 +112,6 @@ def fit_class_network(training: Training, shares: Floats, boxes: Boxes, context:
         expert = IndicatorNetwork(network, present, n_classes, USUAL_LINK)
         outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)
         labels = np.searchsorted(present, holdout.labels)
-        expert = replace(expert, link=fit_link(outputs, labels, holdout.winnable_counts))
+        expert = replace(expert, link=fit_link(outputs, labels, training.fair_counts))
     usual_weight = _WEIGHT_IF_LOGISTIC if len(present) == 2 else _USUAL_WEIGHT
     return Candidate(expert, HeldOut(expert.answers(outputs), leverage), usual_weight)

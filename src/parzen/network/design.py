@@ -68,7 +68,10 @@ class Design:
 
     def on(self, kept: np.ndarray) -> "Design":
         """The very same units, without the local ones, at some of the points."""
-        part = replace(self, points=self.points[kept], local=None)
+        return self.at_other_points(self.points[kept], self.engine)
+
+    def at_other_points(self, points: Floats, engine: Engine) -> "Design":
+        part = replace(self, points=points, engine=engine, local=None)
         vars(part).update(_inverse_roots=self._inverse_roots, _means=self._means)
         return part
 

@@ -86,9 +86,16 @@ def _flag_counts(units: ColumnUnits) -> Indices:
 def least_squares(
     design: Design, counts: Floats, targets: Floats, scatter: Scatter, prior: Prior, sweeps: int
 ) -> tuple[Posterior, Prior]:
-    """The targets have about unit variance. The noise is the residual squares over the freedom that is left."""
-    equations = NormalEquations.of(design, counts, targets)
-    size = min(len(targets), counts.sum()) * targets.shape[1]  # related rows count for less than 1
+    """The targets have about unit variance."""
+    n_observations = min(len(targets), counts.sum())  # related rows count for less than 1
+    return swept(NormalEquations.of(design, counts, targets), n_observations, scatter, prior, sweeps)
+
+
+def swept(
+    equations: NormalEquations, n_observations: float, scatter: Scatter, prior: Prior, sweeps: int
+) -> tuple[Posterior, Prior]:
+    """The noise is the residual squares over the freedom that is left."""
+    size = n_observations * equations.targets.shape[1]
     for _ in range(sweeps - 1):
         posterior = equations.solved(prior.penalties)
         prior, used = prior.updated(posterior)
@@ -107,8 +114,36 @@ def newton_equations(design: Design, counts: Floats, shares: Floats, log_odds: F
     return NormalEquations.of(design, *working)
 
 
+def log_likelihood(counts: Floats, shares: Floats, log_odds: Floats) -> float:
+    return (counts @ (shares * log_odds - np.logaddexp(0, log_odds))).item()
+
+
+class FurtherLabels:
+    """What rows beyond the design's points add to a logistic fit, under some coefficients. Here there are none."""
+
+    def added_to(self, equations: NormalEquations, coefficients: Floats) -> NormalEquations:
+        return equations
+
+    def pulling(self, equations: NormalEquations, coefficients: Floats) -> NormalEquations:
+        """For equations that have their curvature already."""
+        return equations
+
+    def likelihood(self, coefficients: Floats) -> float:
+        return 0.0
+
+
+NO_FURTHER_LABELS = FurtherLabels()
+
+
 def logistic(
-    design: Design, counts: Floats, shares: Floats, start: Floats, prior: Prior, steps: int, reuse: int = 1
+    design: Design,
+    counts: Floats,
+    shares: Floats,
+    start: Floats,
+    prior: Prior,
+    steps: int,
+    reuse: int = 1,
+    further: FurtherLabels = NO_FURTHER_LABELS,
 ) -> tuple[Posterior, Prior]:
     """Newton's method on the penalised log loss, from the first units' coefficients `start`.
 
@@ -119,14 +154,15 @@ def logistic(
     log_odds = design.times(coefficients)
 
     def loss(coefficients: Floats, log_odds: Floats, penalties: Floats) -> float:
-        likelihood = counts @ (shares * log_odds - np.logaddexp(0, log_odds))
-        return float(penalties @ coefficients[:, 0] ** 2 / 2 - likelihood.item())
+        likelihood = log_likelihood(counts, shares, log_odds) + further.likelihood(coefficients)
+        return float(penalties @ coefficients[:, 0] ** 2 / 2 - likelihood)
 
     for step in range(steps):
         if step % reuse == 0:
-            equations = newton_equations(design, counts, shares, log_odds)
+            equations = further.added_to(newton_equations(design, counts, shares, log_odds), coefficients)
         else:
             equations = equations.with_pulls(coefficients, log_odds, counts[:, None] * (shares - expit(log_odds)))
+            equations = further.pulling(equations, coefficients)
         posterior = equations.solved(prior.penalties)
         before = loss(coefficients, log_odds, posterior.penalties)
         tried = posterior.coefficients

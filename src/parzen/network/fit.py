@@ -12,10 +12,11 @@ from parzen.model.training import Scatter, Training
 from parzen.model.variables import Variables
 from parzen.network import marginal
 from parzen.network.additive import additive_fit
+from parzen.network.all_rows import AllRows
 from parzen.network.boxes import Boxes
 from parzen.network.column_units import column_units, share_of_signal
 from parzen.network.design import Design
-from parzen.network.evidence import Prior, least_squares, logistic, newton_equations
+from parzen.network.evidence import NO_FURTHER_LABELS, Prior, least_squares, logistic, newton_equations
 from parzen.network.expert import Network
 from parzen.network.monotone import solved_with_signs, unit_signs
 from parzen.network.placing import Kernels, kernel_units, local_units
@@ -68,15 +69,24 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: 
     start = posterior.coefficients
     del posterior  # its matrices would add to the next one's peak of memory
     posterior, prior = logistic(design, counts, shares, start, prior, _SWEEPS, reuse)
+    all_rows = AllRows.of(training, design)
+    further = NO_FURTHER_LABELS
+    if all_rows is not None:
+        counts, further = all_rows.counts, all_rows.labels
+        posterior, prior = all_rows.logistic(shares, posterior.coefficients, prior)
     penalties = prior.penalties
     if variables.directions.any():
         signs = unit_signs(design, variables)
         for _ in range(_SIGNED_STEPS):
             equations = newton_equations(design, counts, shares, design.times(posterior.coefficients))
+            equations = further.added_to(equations, posterior.coefficients)
             posterior, penalties = solved_with_signs(equations, prior.penalties, signs)
 
     coefficients = design.plain_coefficients(posterior.coefficients)
-    network = Network(columns, boxes, design.kernels, None, coefficients, penalties, training.observations)
+    observations = replace(training.observations, counts=counts)
+    network = Network(columns, boxes, design.kernels, None, coefficients, penalties, observations)
+    if all_rows is not None:
+        posterior = all_rows.for_whole_groups_of_labels(posterior, shares)
     return Solved(network.with_root_of(posterior), posterior)
 
 
@@ -97,7 +107,7 @@ def least_squares_network(
 
     local = None
     order = np.arange(len(points))
-    if kernels.local_variance:
+    if kernels.local_variance and training.rest is None:  # a tile's rows must be in one place
         local, order = local_units(kernels.sets[0], kernels.local_variance, points)
     design = Design(engine, columns, points[order], boxes, kernels.sets, local)
     noise = 0.7 * prior.noise / (1 + kernels.local_variance)  # the kernels will explain some of what is left
@@ -105,7 +115,12 @@ def least_squares_network(
     signal = min(0.3, 4 * prior.noise + 1 - kept)
     prior = prior.with_interactions(design, signal, kept)
     prior = replace(prior, noise=noise)
-    posterior, prior = least_squares(design, counts[order], scores[order], scatter, prior, _SWEEPS)
+    all_rows = AllRows.of(training, design)
+    if all_rows is None:
+        posterior, prior = least_squares(design, counts[order], scores[order], scatter, prior, _SWEEPS)
+    else:
+        counts = all_rows.counts
+        posterior, prior = all_rows.least_squares(scores, unit, scatter, prior)
     penalties = prior.penalties
     if variables.directions.any():
         posterior, penalties = solved_with_signs(posterior.equations, penalties, unit_signs(design, variables))
@@ -114,8 +129,10 @@ def least_squares_network(
     coefficients = design.plain_coefficients(posterior.coefficients)
     if local is not None:
         coefficients = np.vstack([coefficients, posterior.local_coefficients(local.variance)])
-    observations = training.observations.reordered(order)
+    observations = replace(training.observations, counts=counts).reordered(order)
     network = Network(columns, boxes, kernels.sets, local, coefficients, penalties, observations)
+    if all_rows is not None:
+        posterior = all_rows.for_whole_groups(posterior)
     return Solved(network.with_root_of(posterior), posterior)
 
 

@@ -98,7 +98,7 @@ def _placed(
         chosen = np.sort(context.rng.permutation(points.n_units)[: _CENTRES[kernel]])
         centres = points.centres[chosen]
     basis = replace(points, centres=centres)
-    hidden_by_noise = learned.roughness * min(_MANY_POINTS / points.n_units, 1) ** 2
+    hidden_by_noise = learned.roughness * min(_MANY_POINTS / (context.growth * points.n_units), 1) ** 2
     if variables.constraints.is_compact:
         hidden_by_noise *= _FINER
     tolerance = min(_NEGLIGIBLE * hidden_by_noise, _MOST_NEGLECTED)

@@ -1,5 +1,6 @@
 """The classifier's recipe."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,6 @@ from parzen.network.interactions import Interactions, with_interactions
 from parzen.recipes.request import Request, discounted_if_blind, refitted_on_folds
 from parzen.tables.rows import Rows
 from parzen.validation.folds import deal, needs_outer_folds
-from parzen.validation.holdout import Holdout
 
 _STEPS = 2 * search.STEPS + network.STEPS
 _FOLDS = 3
@@ -39,7 +39,7 @@ def fit_classes(rows: Rows, request: Request) -> ClassStack:
         experts = (ClassAverage(windows),)
         return ClassStack(experts=experts, weights=np.ones(1), spacings=spacings, **request.stack_fields(rows))
 
-    n_fits = 1 + _FOLDS if needs_outer_folds(rows) else 1
+    n_fits = 1 + _FOLDS if request.others is None and needs_outer_folds(rows) else 1
     with progress.steps("Learning the model", n_fits * _STEPS) as advance:
         context = request.context(rows, advance)
         stack = _learned(rows, request, context)
@@ -50,13 +50,15 @@ def fit_classes(rows: Rows, request: Request) -> ClassStack:
 
 def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
     """Kernel averages and, unless the table is tiny or has a great many classes, the network."""
-    training = Training.of(rows, context.engine, context.rng, request.constraints)
+    training = Training.of(rows, context.engine, context.rng, request.constraints).beside(context.others)
+    context = replace(context, growth=training.growth)
     training = with_groups_discounted(training, context.engine)
 
     present = np.flatnonzero(rows.totals)
     if len(present) > 1 and network.suits_a_network(training, rows.n_classes):
         fitted_classes = present[1:] if len(present) == 2 else present
         shares = training.observations.class_shares(rows)[:, fitted_classes]
+        training = training.with_targets_for_rest(lambda part: 1.0 * (part.given_labels[:, None] == fitted_classes))
         training = training.with_level_means(shares, context.rng)
         doubt = class_doubt(training, shares, context.engine)
         doubt = doubt.without(training.variables.directions != 0)
@@ -67,8 +69,8 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         doubt = Doubt.none()
 
     padding = float(rows.totals.sum() / training.counts.sum())
-    weights, product = _pooling(candidates, training.holdout, padding)
-    return ClassStack(
+    weights, product = _pooling(candidates, training, padding)
+    stack = ClassStack(
         experts=tuple(each.expert for each in candidates),
         weights=weights,
         padding=padding,
@@ -77,6 +79,7 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         stand_ins=stand_ins_for(rows),
         **request.stack_fields(training.rows),
     )
+    return stack.with_rest(training.rest)
 
 
 def _averages_and_network(
@@ -95,14 +98,14 @@ def _averages_and_network(
     return training, [*discounted_if_blind(of_averages, training), of_network]
 
 
-def _pooling(candidates: list[Candidate], holdout: Holdout, padding: float) -> tuple[Floats, Product]:
+def _pooling(candidates: list[Candidate], training: Training, padding: float) -> tuple[Floats, Product]:
     """The power on each expert's posterior, and a bias for each class, with the least held-out log loss."""
-    totals = holdout.rows.totals
+    totals = training.totals
     present = np.flatnonzero(totals)
     floor = padded_priors(totals, padding)
     answers = completed([each.held_out.answers for each in candidates])
     terms = np.array([floored(each, floor)[:, present] for each in answers])
-    loss = log_loss(terms, np.searchsorted(present, holdout.labels), holdout.winnable_counts)
+    loss = log_loss(terms, np.searchsorted(present, training.holdout.labels), training.fair_counts)
 
     usual = np.array([each.usual_weight for each in candidates])
     biases = np.zeros(len(totals))

@@ -1,7 +1,7 @@
 """What every recipe is given besides the rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from parzen.model.constraints import UNCONSTRAINED, Constraints
 from parzen.model.context import FitContext
 from parzen.model.history import History
 from parzen.model.interface import Candidate
+from parzen.model.rest import Parts
 from parzen.model.stack import Stack
 from parzen.model.training import Training
 from parzen.tables.rows import Rows
@@ -33,6 +34,7 @@ class Request:
     seed: int
     weight_unit: float = 1.0
     population: Population | None = None  # if the rows are only a sample
+    others: Parts | None = None  # the `Rows` beyond that sample
     stated: Stated = field(default_factory=lambda: Stated({}, {}))
     validation: Validation | None = None  # the user's own rows for the papers' searches
     constraints: Constraints = UNCONSTRAINED
@@ -43,7 +45,7 @@ class Request:
 
     def context(self, rows: Rows, advance: Callable[[], None]) -> FitContext:
         growth = 1.0 if self.population is None else self.population.growth(rows)
-        return FitContext(self.engine, self.rng, advance, growth)
+        return FitContext(self.engine, self.rng, advance, growth, self.others)
 
     def windows_by_rule(self, rows: Rows) -> Chosen:
         context = FitContext(self.engine, self.rng)
@@ -76,5 +78,5 @@ def refitted_on_folds(
     """For each fold: which rows are in it, the model fitted without them, and those rows as its queries."""
     for fold in np.unique(folds):
         is_held = folds == fold
-        stack = fit(rows.without(is_held), request, replace(context, growth=1.0))
+        stack = fit(rows.without(is_held), request, context)
         yield is_held, stack, stack.schema.with_derived(rows.points[is_held])

@@ -34,7 +34,7 @@ from parzen.targets.process import fit_target_process
 from parzen.targets.quantiles import spreads_of
 from parzen.targets.separate import SeparateStack, SeparateTargets, of_one_target, without_gaps
 from parzen.targets.stack import Extremes, Level, TargetStack, open_edges, trend_limits
-from parzen.targets.warp import Warp, linear_warps, on_scale
+from parzen.targets.warp import Warp, linear_warps, on_scale, warped
 from parzen.validation.folds import deal, needs_outer_folds
 
 # Points. An expert's usual weight fades in or out between each pair, so that one more row changes little.
@@ -54,7 +54,7 @@ def fit_targets(rows: Rows, request: Request) -> TargetStack:
         windows, _ = request.windows_by_rule(rows)
         return TargetStack(experts=(TargetAverage.of(windows, rows),), weights=np.ones(1), **_fields(rows, request))
 
-    n_fits = 1 + _FOLDS if _chooses_among_many_columns(rows) else 1
+    n_fits = 1 + _FOLDS if request.others is None and _chooses_among_many_columns(rows) else 1
     with progress.steps("Learning the model", n_fits * (network.STEPS + search.STEPS)) as advance:
         context = request.context(rows, advance)
         stack = _fitted(rows, request, context)
@@ -70,7 +70,8 @@ def _chooses_among_many_columns(rows: Rows) -> bool:
 
 
 def _fitted(rows: Rows, request: Request, context: FitContext) -> TargetStack:
-    training = Training.of(rows, context.engine, context.rng, request.constraints)
+    training = Training.of(rows, context.engine, context.rng, request.constraints).beside(context.others)
+    context = replace(context, growth=training.growth)
     training = with_groups_discounted(training, context.engine)
     do_targets_vary = np.ptp(rows.target_range, axis=0).any()
     if do_targets_vary and network.suits_a_network(training, rows.targets.shape[1]):
@@ -102,6 +103,7 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
     tamed = Tamed.of(Additive.of(training, engine))
     training = training.with_targets(tamed.fitted)
     means, scatter = on_scale(training, tamed.warps)
+    training = training.with_targets_for_rest(partial(_on_scale_within, tamed.warps, training.rows.target_range))
 
     # The experts: the exact process for a short table, an average and the network for a long one, or all three.
     of_process, of_others = _usual_weights(training)
@@ -132,12 +134,20 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
     held_out = [each.held_out for each in candidates]
     stack = levelled(stack, [each.answers for each in held_out], training.holdout, tamed.excess)
     stack = calibrated(stack, training, held_out, tamed.warps, engine)
-    return replace(stack, doubt=stack.doubt.without(training.variables.directions != 0))
+    stack = replace(stack, doubt=stack.doubt.without(training.variables.directions != 0))
+    return stack.with_rest(training.rest)
+
+
+def _on_scale_within(warps: tuple[Warp, ...], sampled_range: Floats, rows: Rows) -> Floats:
+    """The warped targets of rows beyond a sample. None was judged for an extreme, so they are held as a trend is."""
+    low, high = warped(warps, sampled_range)
+    limits = trend_limits(np.array([low, high]) - high) + high  # from below zero, where nothing holds a trend
+    return warped(warps, rows.given_targets.clip(*trend_limits(sampled_range))).clip(*limits)
 
 
 def _usual_weights(training: Training) -> tuple[float, float]:
-    """Of the process, and of the other experts together. Only those can leave whole groups out, or be constrained."""
-    if training.variables.groups is not None or training.constraints != UNCONSTRAINED:
+    """Of the process, and of the other experts together. Only those take groups, constraints or a rest."""
+    if training.variables.groups is not None or training.constraints != UNCONSTRAINED or training.rest is not None:
         return 0.0, 1.0
     count = len(training.counts)
     too_long = statistics.ramp(count, *_TOO_LONG_FOR_A_PROCESS).item()
@@ -193,7 +203,8 @@ def _average_alone(training: Training, request: Request, context: FitContext) ->
     rows = training.rows
     average = fit_target_average(training, even_windows(training.variables), trend_limits(rows.target_range), context)
     stack = TargetStack(experts=(average.expert,), weights=np.ones(1), **_fields(rows, request))
-    return calibrated(stack, training, [average.held_out], linear_warps(rows), context.engine)
+    stack = calibrated(stack, training, [average.held_out], linear_warps(rows), context.engine)
+    return stack.with_rest(training.rest)
 
 
 def _separate(rows: Rows, request: Request) -> SeparateStack:
@@ -203,7 +214,7 @@ def _separate(rows: Rows, request: Request) -> SeparateStack:
         own = of_one_target(rows, at)
         if not len(own.points):
             raise InputError(f"target {at} has no values", "Leave it out")
-        stacks.append(fit_targets(own, request))
+        stacks.append(fit_targets(own, replace(request, others=None)))
 
     filled = without_gaps(rows, stacks)
     wild = np.unique(np.concatenate([stack.extremes.rows for stack in stacks]))

@@ -80,7 +80,8 @@ def load_with_origin(path: str | os.PathLike) -> tuple[Any, Origin | None]:
         estimator = load_estimator(contents)
         origin = _ORIGIN.load(contents["origin"])
         given = estimator.model_.n_given
-        require(given > 0, "it has no training rows")
+        second = estimator.grouping_ and estimator.grouping_.second
+        require(given > 0 and (second is None or second.n_given > 0), "it has no training rows")
         require(origin is None or origin.rows.shape == (given,), "the row numbers do not match the rows")
         return estimator, origin
 

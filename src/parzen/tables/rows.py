@@ -32,6 +32,10 @@ class Rows:
     groups: Floats | None = None  # (given,): a number for each row's group. Rows of two groups are never merged.
     leaves_groups: bool = False  # whether a row is left out with its whole group
 
+    def __sizeof__(self) -> int:
+        """By which a cluster's worker knows when to spill them."""
+        return self.points.nbytes + self.given_targets.nbytes + 5 * self.given_weights.nbytes
+
     def check(self) -> None:
         distinct = len(self.points)
         given = len(self.merged_into)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from parzen.average.all_rows import held_out_of
 from parzen.engine import Engine, Floats
 from parzen.memo import once_per_model
 from parzen.model.interface import HeldOut
@@ -61,8 +62,8 @@ def calibration_of(stack: TargetStack, engine: Engine) -> Calibration:
 @once_per_model
 def _on_first_use(stack: TargetStack, engine: Engine) -> Calibration:
     """For fixed widths, whose fit only stores the rows; and for a model file from before calibrations were saved."""
-    training = Training.as_stored(stack.rows, engine, stack.rng())
-    held_out = [expert.held_out(engine, training.holdout) for expert in stack.experts]
+    training = Training.as_stored(stack.rows, engine, stack.rng()).beside(stack.others)
+    held_out = [held_out_of(expert, training, engine) for expert in stack.experts]
     errors = _errors(stack, training, held_out, engine)
     warps = linear_warps(stack.rows)
     means, scatter = on_scale(training, warps)

@@ -3,12 +3,14 @@
 import numpy as np
 
 from parzen.engine import Engine, Floats
+from parzen.model.rest import Others, Parts
 from parzen.model.training import Training
 from parzen.network.additive import Additive
 from parzen.tables import statistics
 from parzen.tables.coded_gaps import with_coded_gaps
 from parzen.tables.codes import are_codes, measured_range, ranges_away
 from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
 
 _MOST_EXPLAINED = 0.9
 
@@ -18,6 +20,19 @@ def without_codes(rows: Rows, engine: Engine) -> tuple[Rows, Floats]:
     rows = with_coded_gaps(rows)
     codes = _target_codes(rows, engine)
     return rows.without_targets(codes), codes
+
+
+def others_without_codes(others: Others, codes: Floats, schema: Schema) -> Parts:
+    """The rows beyond a sample, without those that have one of its codes for any target."""
+    return others(schema).map(_without_coded_rows, codes)
+
+
+def _without_coded_rows(rows: Rows, codes: Floats) -> Rows | None:
+    is_coded = rows.are_coded(codes).any(axis=1)
+    if not is_coded.any():
+        return rows
+    weights = np.where(is_coded, 0, rows.given_weights)
+    return rows.reweighted(weights) if weights.any() else None
 
 
 def _target_codes(rows: Rows, engine: Engine) -> Floats:

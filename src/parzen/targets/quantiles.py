@@ -1,12 +1,13 @@
 """A target's quantiles and spread: the errors that held-out rows had in such a place, widened by the model's doubt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from parzen.engine import Engine, Floats
+from parzen.model.interface import Partial
 from parzen.model.stand_ins import Filled
 from parzen.targets.calibration import Pooled, calibration_of
 from parzen.targets.errors import Errors
@@ -24,10 +25,10 @@ class _Forecast(NamedTuple):
     doubts: Floats  # (points, 1): standard deviations that held-out rows could not show
 
     @classmethod
-    def for_each_target(cls, stack: TargetStack, engine: Engine, filled: Filled) -> list[Self]:
+    def for_each_target(cls, stack: TargetStack, engine: Engine, filled: Filled, partials: list[Partial]) -> list[Self]:
         points = filled.points
         calibration = calibration_of(stack, engine)
-        answers = stack.by_expert(engine, stack.partials(engine, points), points)
+        answers = stack.by_expert(engine, partials, points)
         pooled = Pooled.of(stack, answers, [expert.relative_variances(points) for expert in stack.experts])
         variances = calibration.doubt(points) * calibration.doubt.noise
         on_scale = np.broadcast_to(np.sqrt(variances), pooled.means.shape)
@@ -66,23 +67,39 @@ class _Forecast(NamedTuple):
         return np.hypot(self.filled.mean(self.doubts), np.sqrt(self.filled.mean(deviations**2)))
 
 
-def spreads_of(stack: TargetStack, engine: Engine, points: Floats) -> Floats:
+class Summed(NamedTuple):
+    """Some queries, and the experts' partial results for them over all shards, which were summed elsewhere."""
+
+    filled: Filled
+    partials: list[Partial]
+
+
+def spreads_of(stack: TargetStack, engine: Engine, points: Floats, summed: Summed | None = None) -> Floats:
     """(points, targets): the standard deviation of a new measurement about the prediction."""
-    return _by_target(stack, engine, points, _Forecast.spreads)[:, :, 0]
+    return _by_target(stack, engine, points, summed, _Forecast.spreads)[:, :, 0]
 
 
-def quantiles_of(stack: TargetStack, engine: Engine, points: Floats, levels: Floats) -> Floats:
+def quantiles_of(
+    stack: TargetStack, engine: Engine, points: Floats, levels: Floats, summed: Summed | None = None
+) -> Floats:
     """(points, targets, levels). They are infinite at a level that so few rows cannot tell."""
-    return _by_target(stack, engine, points, lambda forecast: forecast.quantiles(levels))
+    return _by_target(stack, engine, points, summed, lambda forecast: forecast.quantiles(levels))
 
 
-def _by_target(stack: TargetStack, engine: Engine, points: Floats, ask: Callable[[_Forecast], Floats]) -> Floats:
+def _by_target(
+    stack: TargetStack, engine: Engine, points: Floats, summed: Summed | None, ask: Callable[[_Forecast], Floats]
+) -> Floats:
     by_model = []
     for model in stack.by_target:
         own_points = points if model is stack else model.schema.with_derived(points)
         batches = []
-        for filled in model.filled_batches(own_points):
-            forecasts = _Forecast.for_each_target(model, engine, filled)
+        for batch in [summed] if summed and model is stack else _summed_batches(model, engine, own_points):
+            forecasts = _Forecast.for_each_target(model, engine, *batch)
             batches.append(np.stack([ask(each) for each in forecasts], axis=1))
         by_model.append(np.concatenate(batches))
     return np.concatenate(by_model, axis=1)
+
+
+def _summed_batches(stack: TargetStack, engine: Engine, points: Floats) -> Iterator[Summed]:
+    for filled in stack.filled_batches(points):
+        yield Summed(filled, stack.partials(engine, filled.points))

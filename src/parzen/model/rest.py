@@ -1,0 +1,186 @@
+"""The training rows beyond a sample, as on a cluster.
+
+A recipe searches on its sample. Whatever adds up over rows, such as level means, normal equations and kernel sums, also
+gets the rest's part. So the sample's rows are held out of all the rows, in just the way that they are held out of a
+table that is all at hand.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from parzen.engine import Engine, Floats, Indices
+from parzen.tables.rows import Rows
+from parzen.tables.schema import Schema
+from parzen.text.reader import places_among
+from parzen.validation.groups import key_digests
+from parzen.validation.holdout import Holdout
+from parzen.validation.observations import Observations
+
+
+class Parts(Protocol):
+    """Values that are held elsewhere, one for each stretch of some rows."""
+
+    @property
+    def engine(self) -> Engine:
+        """For the work that is done there."""
+
+    def map(self, change: Callable[..., Any], *arguments: Any) -> "Parts":
+        """`change(value, *arguments)` in place of each. It gives None for a stretch that has no rows left."""
+
+    def merged(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> Any:
+        """`merge(*results)` of `work(value, *arguments)`, a few at a time and in a fixed order."""
+
+
+Others = Callable[[Schema], Parts]
+"""The `Rows` beyond a sample, under a schema. They have the groups that the user gave, if any."""
+
+
+class Census(NamedTuple):
+    """Different values in order, such as the groups' digests, and how often each occurs."""
+
+    values: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        distinct, counts = np.unique(values, return_counts=True)
+        return cls(distinct, counts.astype(float))
+
+    @classmethod
+    def joined(cls, *parts: Self) -> Self:
+        distinct, places = np.unique(np.concatenate([part.values for part in parts]), return_inverse=True)
+        return cls(distinct, np.bincount(places, np.concatenate([part.counts for part in parts])).astype(float))
+
+    @classmethod
+    def among(cls, rows: Rows, others: Parts | None, values_of: Callable[[Rows], Floats]) -> Self:
+        """Of these rows, and any others."""
+
+        def of_rows(some: Rows) -> Any:
+            return cls.of(values_of(some))
+
+        own = of_rows(rows)
+        return own if others is None else cls.joined(own, others.merged(cls.joined, of_rows))
+
+
+def added(*parts: Any) -> Any:
+    """Named tuples, field by field."""
+    return type(parts[0])(*(sum(values) for values in zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A stretch of the rest. Its arrays have an entry for each distinct row."""
+
+    rows: Rows
+    digests: Floats  # see `leave_digests`
+    ids: Indices  # the sample's leave id that it leaves with, or one more than the last
+    counts: Floats  # how much evidence it is
+    targets: Floats  # as the network fits them: the mean of its given rows'
+    variances: Floats  # about that mean, summed over the outputs
+
+    def __sizeof__(self) -> int:
+        return self.rows.__sizeof__() + self.targets.nbytes + 4 * self.counts.nbytes
+
+
+class _Extent(NamedTuple):
+    totals: Floats  # (classes,): weight
+    n_given: int
+    n_points: int
+    related_weights: Floats  # (the sample's leave ids + 1,): the weight that leaves with each
+    related_points: Floats  # the same, in distinct rows
+
+
+class _Evidence(NamedTuple):
+    n_observations: float
+    squares: float  # of their targets, about the mean of each distinct row
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    parts: Parts  # of `Part`
+    extent: _Extent
+    shrinkage: float  # turns the sample's counts into those that its rows have among all rows
+
+    @classmethod
+    def of(cls, others: Parts, rows: Rows, holdout: Holdout, observations: Observations) -> Self:
+        """`others` are of `Rows`. A row's copies among them leave with it, and share its evidence."""
+        merged = holdout.rows
+        ids = rows.by_distinct(merged.leave_ids[merged.merged_into])
+        is_separate = rows.by_distinct(holdout.own[merged.merged_into]) > 0
+        known, firsts = np.unique(leave_digests(rows)[~is_separate], return_index=True)
+        n_ids = int(merged.leave_ids.max()) + 1
+
+        parts = others.map(_part, rows.schema, known, np.r_[ids[~is_separate][firsts], n_ids])
+        extent = parts.merged(added, _extent, n_ids)
+        if rows.leaves_groups:
+            return cls(parts, extent, 1.0)
+        sampled = np.bincount(merged.leave_ids, merged.weights)
+        shares = sampled / (sampled + extent.related_weights[:-1])
+        return cls(parts, extent, float(np.average(shares, weights=observations.counts)))
+
+    @cached_property
+    def evidence(self) -> _Evidence:
+        return self.parts.merged(added, _evidence)
+
+    @property
+    def rows(self) -> Parts:
+        return self.parts.map(getattr, "rows")
+
+    def discounted(self, effects: Floats, groups: Indices) -> Self:
+        """Kish's 1 + (m - 1) r is `effects` for the sample's points, and more with the m of their whole groups."""
+        others = np.bincount(groups)[groups] - 1
+        correlation = np.sum(effects - 1) / max(others.sum(), 1)
+        whole_effects = effects + correlation * self.extent.related_points[groups]
+        return replace(self, shrinkage=float(np.sum(1 / whole_effects) / np.sum(1 / effects)))
+
+    def with_targets(self, targets_of: Callable[[Rows], Floats], sample: Rows, counts: Floats) -> Self:
+        """`targets_of` gives each given row's.
+
+        A weight is worth as much evidence as in the sample, but none of n rows has over sqrt(n) times the mean.
+        """
+        worth = self.shrinkage * counts.sum() / sample.totals.sum()
+        most = self.extent.totals.sum() / np.sqrt(self.extent.n_given)
+        return replace(self, parts=self.parts.map(_with_targets, targets_of, worth, most))
+
+    def changed(self, change: Callable[[Rows], Rows]) -> Self:
+        """The same rows, with other derived values."""
+        return replace(self, parts=self.parts.map(_changed, change))
+
+
+def leave_digests(rows: Rows) -> Floats:
+    """(distinct,): the same number for rows that leave together, wherever they are held."""
+    if rows.groups is not None and rows.leaves_groups:
+        return rows.by_distinct(rows.groups)
+    return key_digests(rows.points, np.arange(len(rows.schema.used)))
+
+
+def _part(rows: Rows, schema: Schema, known: Floats, ids: Indices) -> Part:
+    rows = replace(rows, schema=schema, points=schema.with_derived(rows.points[:, : len(schema.used)]))
+    digests = leave_digests(rows)
+    return Part(rows, digests, ids[places_among(digests, known)], rows.weights, rows.targets, rows.scatter.sum(axis=1))
+
+
+def _extent(part: Part, n_ids: int) -> _Extent:
+    rows = part.rows
+    related_weights = np.bincount(part.ids, rows.weights, n_ids + 1).astype(float)
+    related_points = np.bincount(part.ids, minlength=n_ids + 1).astype(float)
+    return _Extent(rows.totals, len(rows.merged_into), len(rows.points), related_weights, related_points)
+
+
+def _with_targets(part: Part, targets_of: Callable[[Rows], Floats], worth: float, most: float) -> Part:
+    rows = part.rows
+    counts = worth * rows.merged_sum(np.minimum(rows.given_weights, most))
+    fitted = replace(rows, given_targets=targets_of(rows))
+    return replace(part, counts=counts, targets=fitted.targets, variances=fitted.scatter.sum(axis=1))
+
+
+def _evidence(part: Part) -> _Evidence:
+    return _Evidence(float(part.counts.sum()), float(part.counts @ part.variances))
+
+
+def _changed(part: Part, change: Callable[[Rows], Rows]) -> Part:
+    return replace(part, rows=change(part.rows))
