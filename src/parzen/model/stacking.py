@@ -7,9 +7,12 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from parzen.engine import Floats, Indices
+from parzen.tables.statistics import ramp
 
 _BIAS_PULL = 3.0
 _LEAST_WEIGHT = 1e-3
+_LONG = 15_000, 30_000  # points
+_WORTH_ITS_TIME = 0.003, 0.005
 _MIXING_ROUNDS, _MEMBER_PULL = 200, 0.1
 
 Loss = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
@@ -20,21 +23,41 @@ def stack_weights(loss: Loss, usual: Floats, pull: float, n_biases: int = 0) -> 
     """The weights w and biases b with the least loss + pull sum (w - usual log w) + 3 sum b^2.
 
     The second term is a gamma prior, with the weight of `pull` observations, that peaks at the `usual` weights.
+    An expert whose usual weight is zero gets none.
     """
     count = len(usual)
 
     def penalised(parameters: Floats) -> tuple[float, Floats]:
         weights, biases = parameters[:count], parameters[count:]
         value, by_weights, by_biases = loss(weights, biases)
-        penalty = pull * np.sum(weights - usual * np.log(weights)) + _BIAS_PULL * biases @ biases
-        by_weights = by_weights + pull * (1 - usual / weights)
+        positive = np.where(usual > 0, weights, 1)
+        penalty = pull * np.sum(weights - usual * np.log(positive)) + _BIAS_PULL * biases @ biases
+        by_weights = by_weights + pull * (1 - usual / positive)
         by_biases = by_biases + 2 * _BIAS_PULL * biases
         return float(value + penalty), np.r_[by_weights, by_biases]
 
     start = np.r_[usual, np.zeros(n_biases)]
-    bounds = [(_LEAST_WEIGHT, None)] * count + [(None, None)] * n_biases
+    bounds = [(_LEAST_WEIGHT, None) if each else (0, 0) for each in usual] + [(None, None)] * n_biases
     best = minimize(penalised, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-13}).x
     return best[:count], best[count:]
+
+
+def thrifty_weights(
+    loss: Loss, usual: Floats, pull: float, n_points: int, unit_of_loss: float, n_biases: int = 0
+) -> tuple[Floats, Floats]:
+    """As `stack_weights`. But on a long table the second of three experts fades out, unless it lowers the loss.
+
+    That is the second average, which takes about a third of a prediction's time. Its gain is in `unit_of_loss`.
+    """
+    weights, biases = stack_weights(loss, usual, pull, n_biases)
+    is_long = ramp(n_points, *_LONG)
+    if len(usual) < 3 or not is_long:
+        return weights, biases
+    lean_usual = usual * [1, 0, 1]
+    lean_weights, lean_biases = stack_weights(loss, lean_usual / lean_usual.sum(), pull, n_biases)
+    gain = (loss(lean_weights, lean_biases)[0] - loss(weights, biases)[0]) / unit_of_loss
+    lean = is_long * (1 - ramp(gain, *_WORTH_ITS_TIME))
+    return lean * lean_weights + (1 - lean) * weights, lean * lean_biases + (1 - lean) * biases
 
 
 def log_loss(terms: Floats, labels: Indices, counts: Floats) -> Loss:

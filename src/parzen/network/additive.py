@@ -8,10 +8,10 @@ import numpy as np
 from parzen.engine import Engine, Floats, Indices
 from parzen.model.training import Scatter, Training
 from parzen.model.variables import Variables
-from parzen.network.column_units import column_units
+from parzen.network.column_units import are_screened, column_units
 from parzen.network.design import Design
-from parzen.network.evidence import Prior, least_squares
-from parzen.network.ridge import Posterior
+from parzen.network.evidence import Prior, n_observations_in, swept
+from parzen.network.ridge import NormalEquations, Posterior
 from parzen.tables import statistics
 
 _NO_SCATTER = Scatter()
@@ -29,15 +29,22 @@ def additive_fit(
     sweeps: int = 5,
     signal: float = 0.3,
     noise: float = 0.3,
+    earlier: NormalEquations | None = None,
 ) -> tuple[Posterior, Prior]:
-    """`scores` have a row for each point, and about unit variance. `signal` and `noise` are first guesses."""
-    units = column_units(variables, scores, n_ramps)
-    design = Design(engine, units, variables.points)
-    prior = Prior.of_columns(units, signal, noise)
-    return least_squares(design, counts, scores, scatter, prior, sweeps)
+    """`scores` have a row for each point, and about unit variance. `signal` and `noise` are first guesses.
+
+    The equations of an `earlier` fit to the same variables spare most of the work.
+    """
+    if earlier is not None and np.array_equal(earlier.precisions, counts) and not are_screened(variables):
+        equations = earlier.for_targets(scores)
+    else:
+        design = Design(engine, column_units(variables, scores, n_ramps), variables.points)
+        equations = NormalEquations.of(design, counts, scores)
+    prior = Prior.of_columns(equations.design.columns, signal, noise)
+    return swept(equations, n_observations_in(counts), scatter, prior, sweeps)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Additive:
     """Held-out predictions of any values. Its arrays, arguments and results are over the given rows with weight."""
 
@@ -46,6 +53,7 @@ class Additive:
     given: Indices
     points: Indices
     counts: Floats
+    _earlier: NormalEquations | None = None
 
     @classmethod
     def of(cls, training: Training, engine: Engine) -> Self:
@@ -66,7 +74,10 @@ class Additive:
         means = sums / training.counts[:, None]
 
         scatter = training.scatter(self._variances(scores, means), values.shape[1])
-        posterior, _ = additive_fit(self.engine, training.variables, means, training.counts, scatter)
+        posterior, _ = additive_fit(
+            self.engine, training.variables, means, training.counts, scatter, earlier=self._earlier
+        )
+        self._earlier = posterior.equations
         predicted, variances = posterior.left_out(self.points, training.variables.groups)
 
         own = (training.counts / training.sizes)[self.points, None]

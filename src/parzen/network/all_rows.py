@@ -11,7 +11,15 @@ from parzen.engine import Floats, Indices
 from parzen.model.rest import Part, Rest, added
 from parzen.model.training import Scatter, Training
 from parzen.network.design import Design
-from parzen.network.evidence import FurtherLabels, Prior, log_likelihood, logistic, newton_equations, swept
+from parzen.network.evidence import (
+    FurtherLabels,
+    Prior,
+    log_likelihood,
+    logistic,
+    n_observations_in,
+    newton_equations,
+    swept,
+)
 from parzen.network.ridge import NormalEquations, Posterior
 
 _SWEEPS = 8  # they need no rows, and the priors start from a sample that may be far smaller
@@ -94,7 +102,7 @@ class AllRows:
         rest = self.rest
         of_rest = self._elsewhere.summed(_least_squares_sums, unit)
         equations = of_rest.added_to(NormalEquations.of(self.design, self.counts, scores))
-        n_observations = min(len(scores), self.counts.sum()) + rest.evidence.n_observations
+        n_observations = n_observations_in(self.counts) + rest.evidence.n_observations
         squares = rest.shrinkage * scatter.squares + rest.evidence.squares / unit**2
         scatter = Scatter(squares, rest.shrinkage * scatter.freedom)
         return swept(equations, n_observations, scatter, prior, _SWEEPS)

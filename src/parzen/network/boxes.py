@@ -56,6 +56,14 @@ class Boxes:
             compiled(_keep_those_inside)(values, *self._arrays, are_in)
         return are_in.T
 
+    def sums(self, points: Floats, coefficients: Floats) -> Floats:
+        """(points, outputs): of the coefficients of the boxes that each point is in."""
+        if len(coefficients) != self.count:
+            raise ValueError("The coefficients do not match the boxes.")
+        sums = np.zeros((coefficients.shape[1], len(points)))
+        compiled(_add_those_inside)(self(points).T, contiguous(coefficients), sums)
+        return sums.T
+
 
 def _keep_those_inside(
     values: Floats, coordinates: Indices, bounds: Floats, are_inside: Indices, are_in: np.ndarray
@@ -67,3 +75,11 @@ def _keep_those_inside(
             is_inside = are_inside[box, side] != 0
             for point in range(len(column)):
                 are_in[box, point] &= ((column[point] > low) & (column[point] <= high)) == is_inside
+
+
+def _add_those_inside(are_in: np.ndarray, coefficients: Floats, sums: Floats) -> None:
+    for box in range(len(are_in)):
+        for output in range(len(sums)):
+            coefficient = coefficients[box, output]
+            for point in range(sums.shape[1]):
+                sums[output, point] += coefficient * are_in[box, point]

@@ -173,8 +173,8 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
     selected = variables.for_lines()
     values = variables.values(selected)
     most_lines = min(max(_LINES_PER_POINT * len(values), _FEW_LINES), _MOST_LINES)
-    most_ramped = min(max(len(values), _FEW_RAMPED), _MOST_RAMPED)
-    is_crowded = len(selected) > most_ramped
+    most_ramped = _most_ramped(variables)
+    is_crowded = are_screened(variables)
     strengths = strengths_of(values, targets, variables.counts) if is_crowded else np.zeros(len(selected))
     strongest = strongest_first(strengths) if is_crowded else np.arange(len(selected))
     lined = np.sort(strongest[:most_lines])
@@ -200,6 +200,15 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
         ramps.heights,
         *_flags(variables),
     )
+
+
+def are_screened(variables: Variables) -> bool:
+    """Whether the targets have a say in which units there are."""
+    return len(variables.for_lines()) > _most_ramped(variables)
+
+
+def _most_ramped(variables: Variables) -> int:
+    return min(max(len(variables.points), _FEW_RAMPED), _MOST_RAMPED)
 
 
 def curves(encoding: Encoding, selected: Indices, through: list[tuple[Floats, Floats]]) -> Coordinates:

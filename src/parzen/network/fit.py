@@ -16,7 +16,15 @@ from parzen.network.all_rows import AllRows
 from parzen.network.boxes import Boxes
 from parzen.network.column_units import column_units, share_of_signal
 from parzen.network.design import Design
-from parzen.network.evidence import NO_FURTHER_LABELS, Prior, least_squares, logistic, newton_equations
+from parzen.network.evidence import (
+    NO_FURTHER_LABELS,
+    Prior,
+    least_squares,
+    logistic,
+    n_observations_in,
+    newton_equations,
+    usual_reuse,
+)
 from parzen.network.expert import Network
 from parzen.network.monotone import solved_with_signs, unit_signs
 from parzen.network.placing import Kernels, kernel_units, local_units
@@ -29,7 +37,6 @@ STEPS = 2 * marginal.STEPS
 _RAMPS = 500
 _FEWEST_POINTS = 5
 _MOST_TARGET_VALUES = 1e8  # points times classes or targets
-_FEW_POINTS = 3000  # up to so many, each Newton step can afford a curvature of its own
 _SAMPLE = 10_000  # points enough for a first guess
 _MOST_FIRST_SWEEPS, _SWEEPS, _SIGNED_STEPS = 6, 4, 2
 
@@ -56,12 +63,12 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: 
     start = logit(statistics.mean(shares, counts))[None]
     prior = Prior.of_columns(columns, signal=0.6, noise=1.0)
     steps = _first_sweeps(variables) + 1
-    posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, steps)
+    reuse = usual_reuse(counts)
+    posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, steps, reuse)
 
     kernels = kernel_units(variables, shares, context, with_local=False)
     design = Design(context.engine, columns, training.points, boxes, kernels.sets)
     prior = prior.with_interactions(design, 5.0, share_of_signal(columns, variables, shares))
-    reuse = 1 if len(counts) <= _FEW_POINTS else 2
     if len(some) < len(counts):
         start = posterior.coefficients
         posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, reuse, reuse)
@@ -139,7 +146,7 @@ def least_squares_network(
 def _first_sweeps(variables: Variables) -> int:
     """Each sweep lets the columns' variances differ more, which with few rows for each would fit the noise."""
     width = len(variables.numbers) + len(variables.categories)
-    n_observations = min(len(variables.points), variables.counts.sum())
+    n_observations = n_observations_in(variables.counts)
     return int(np.clip(n_observations // (3 * width), 2, _MOST_FIRST_SWEEPS))
 
 

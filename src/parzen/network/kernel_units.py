@@ -111,7 +111,7 @@ def weighted_units(
     result = columns.sums(points, coefficients)
     first = 1 + columns.count
     if boxes.count:
-        result += boxes(points) @ coefficients[first : first + boxes.count]
+        result += boxes.sums(points, coefficients[first : first + boxes.count])
         first += boxes.count
     for units in kernels:
         result += engine.unit_sums(units.basis, units.features(points), coefficients[first : first + units.count])

@@ -99,6 +99,11 @@ class NormalEquations:
         design.add_up(of_chunk, gram, moments, squares)
         return cls(design, precisions, targets, gram, moments, squares.item(), whiteners)
 
+    def for_targets(self, targets: Floats) -> Self:
+        """Others at the same points, at a small part of the cost. There are no local units."""
+        moments = self.design.transposed_times(self.precisions[:, None] * targets)
+        return replace(self, targets=targets, moments=moments, squares=float(np.sum(self.precisions @ targets**2)))
+
     def with_pulls(self, coefficients: Floats, outputs: Floats, pulls: Floats) -> Self:
         """For the targets outputs + pulls / precisions, at a small part of the cost. There are no local units."""
         targets = outputs + pulls / self.precisions[:, None]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from parzen.model.class_stack import ClassStack, Product, completed, floored, pa
 from parzen.model.context import FitContext
 from parzen.model.doubt import Doubt
 from parzen.model.interface import Candidate
-from parzen.model.stacking import log_loss, stack_weights
+from parzen.model.stacking import log_loss, thrifty_weights
 from parzen.model.stand_ins import stand_ins_for
 from parzen.model.sums import normalised
 from parzen.model.training import Training
@@ -71,8 +72,8 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
     padding = float(rows.totals.sum() / training.counts.sum())
     weights, product = _pooling(candidates, training, padding)
     stack = ClassStack(
-        experts=tuple(each.expert for each in candidates),
-        weights=weights,
+        experts=tuple(each.expert for each in compress(candidates, weights)),
+        weights=weights[weights > 0],
         padding=padding,
         product=product,
         doubt=doubt,
@@ -109,7 +110,9 @@ def _pooling(candidates: list[Candidate], training: Training, padding: float) ->
 
     usual = np.array([each.usual_weight for each in candidates])
     biases = np.zeros(len(totals))
-    powers, biases[present] = stack_weights(loss, usual / usual.sum(), _POOL_PULL, len(present))
+    usual /= usual.sum()
+    usual_loss, _, _ = loss(usual, biases[present])
+    powers, biases[present] = thrifty_weights(loss, usual, _POOL_PULL, len(training.counts), usual_loss, len(present))
     return powers / powers.sum(), Product(float(powers.sum()), biases)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from parzen.errors import InputError
 from parzen.model.constraints import UNCONSTRAINED
 from parzen.model.context import FitContext
 from parzen.model.interface import Candidate
-from parzen.model.stacking import squared_loss, stack_weights
+from parzen.model.stacking import squared_loss, thrifty_weights
 from parzen.model.stand_ins import stand_ins_for
 from parzen.model.training import Training
 from parzen.network import fit as network
@@ -121,6 +122,8 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
 
     # The stack, and what it does not know.
     weights = _pooling(candidates, training)
+    candidates = list(compress(candidates, weights))
+    weights = weights[weights > 0]
     within = 1 - _DOUBT_OF_A_PROCESS * weights[-1] if of_process else 1.0
     stack = TargetStack(
         experts=tuple(each.expert for each in candidates),
@@ -194,7 +197,8 @@ def _pooling(candidates: list[Candidate], training: Training) -> Floats:
         residuals.append(found.values / spreads)
     usual = np.array([each.usual_weight for each in candidates])
     counts = found.counts * statistics.evidence_in_squares(np.mean(residuals, axis=0), found.counts)
-    weights, _ = stack_weights(squared_loss(np.array(residuals), counts), usual / usual.sum(), _POOL_PULL)
+    loss = squared_loss(np.array(residuals), counts)
+    weights, _ = thrifty_weights(loss, usual / usual.sum(), _POOL_PULL, len(training.counts), counts.sum())
     return weights / weights.sum()
 
 

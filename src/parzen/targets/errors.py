@@ -13,6 +13,7 @@ from parzen.model.constraints import Constraints
 from parzen.model.variables import Variables
 from parzen.network.additive import additive_fit, design_effects
 from parzen.network.column_units import ColumnUnits
+from parzen.network.ridge import NormalEquations
 from parzen.tables import statistics
 from parzen.tables.columns import Column
 from parzen.tables.schema import Schema
@@ -129,12 +130,13 @@ def _sizes(sample: Sample, magnitudes: Floats, engine: Engine) -> tuple[ErrorSiz
     refitted to log s + g / (its slope), for g = log(magnitude / s + 8) about its mean: a Newton step.
     """
     variables = _variables(sample)
-    _, first = _fitted_sizes(variables, sample, np.log(magnitudes + 0.1), engine)
-    ratios = magnitudes / first
+    first = _fitted_sizes(variables, sample, np.log(magnitudes + 0.1), engine)
+    ratios = magnitudes / first.held_out
     steps = np.log(ratios + 8)
     steps -= np.average(steps, weights=sample.counts)
     slope = max(np.average(ratios / (ratios + 8), weights=sample.counts), 0.05)
-    return _fitted_sizes(variables, sample, np.log(first) + steps / slope, engine)
+    second = _fitted_sizes(variables, sample, np.log(first.held_out) + steps / slope, engine, first.equations)
+    return second.sizes, second.held_out
 
 
 def _variables(sample: Sample) -> Variables:
@@ -149,21 +151,29 @@ def _variables(sample: Sample) -> Variables:
     return Variables(Schema((*schema.used, *derived)), table, counts, counts, sample.groups, constraints)
 
 
-def _fitted_sizes(variables: Variables, sample: Sample, logs: Floats, engine: Engine) -> tuple[ErrorSizes, Floats]:
+class _Fit(NamedTuple):
+    sizes: ErrorSizes
+    held_out: Floats  # (observations,)
+    equations: NormalEquations
+
+
+def _fitted_sizes(
+    variables: Variables, sample: Sample, logs: Floats, engine: Engine, earlier: NormalEquations | None = None
+) -> _Fit:
     counts = variables.counts
     by_query = np.bincount(sample.queries, sample.counts * logs) / counts
     mean = np.average(by_query, weights=counts)
     centred = by_query[:, None] - mean
     if sample.groups is not None:
         counts = counts / design_effects(engine, variables, centred, sample.groups)
-    posterior, _ = additive_fit(engine, variables, centred, counts, sweeps=6, signal=0.05, noise=0.6)
+    posterior, _ = additive_fit(engine, variables, centred, counts, sweeps=6, signal=0.05, noise=0.6, earlier=earlier)
 
     design = posterior.equations.design
     coefficients = design.plain_coefficients(posterior.coefficients)
     coefficients[0] += mean
     bounds = np.array([by_query.min(), by_query.max() + _WIDEST])
     held_out = mean + posterior.left_out(sample.queries, sample.groups).means[:, 0]
-    return ErrorSizes(design.columns, coefficients, bounds), np.exp(held_out.clip(*bounds))
+    return _Fit(ErrorSizes(design.columns, coefficients, bounds), np.exp(held_out.clip(*bounds)), posterior.equations)
 
 
 def _windows(predictions: Floats, counts: Floats) -> tuple[Floats, Floats]:
