@@ -78,19 +78,29 @@ def with_means(rows, columns):
 
 
 def large_row(name, fold):
-    ours, tenth, lightgbm, catboost = fold.ours_when_warm(), fold.ours(every=10), fold.lightgbm(), fold.catboost()
-    times = best_times([partial(predict, test) for _, predict, test in (ours, tenth, lightgbm)], 15)
+    ours, catboost = fold.ours_when_warm(), fold.catboost()
     losses = [fold.loss(predict(test)) for _, predict, test in (ours, catboost)]
-    per_row = 1e6 * times[0] / len(fold.test)
-    ratios = ours[0] / catboost[0], per_row, times[0] / times[2], times[0] / times[1], f"{losses[0] / losses[1]:.3f}"
-    return [name, ours[0], *ratios]
+    return [name, ours[0], ours[0] / catboost[0], f"{losses[0] / losses[1]:.3f}"]
 
 
 def large(data):
     """Without the one of five classes, for which there is a record of LightGBM's loss in `accuracy`."""
     rows = [large_row(name, Fold(X, y)) for name, X, y in sets(data, "large") if name != "road-injury"]
-    header = ["fit, s", "over CatBoost's", "predict, µs a row", "over LightGBM's", "over a tenth of the rows'"]
-    print_table("One core", ["set", *header, "loss over CatBoost's"], with_means(rows, (2, 4, 5)))
+    print_table("One core", ["set", "fit, s", "over CatBoost's", "loss over CatBoost's"], with_means(rows, (2,)))
+
+
+def lightgbm_row(name, fold):
+    ours, rival = fold.ours_when_warm(), min(fold.lightgbm(), fold.lightgbm(), key=lambda fitted: fitted[0])
+    mine, theirs = best_times([partial(predict, test) for _, predict, test in (ours, rival)], 15)
+    return [name, ours[0], ours[0] / rival[0], 1e6 * mine / len(fold.test), mine / theirs]
+
+
+def lightgbm(data):
+    header = ["set", "fit, s", "over LightGBM's", "predict, µs a row", "over LightGBM's"]
+    rows = [lightgbm_row(name, Fold(X, y)) for name, X, y in sets(data, "large")]
+    print_table("Long tables, one core", header, with_means(rows, (4,)))
+    rows = [lightgbm_row(name, Fold(X, y)) for name, X, y in sets(data, "wide")]
+    print_table("Wide tables, one core", header, with_means(rows, ())[:-2])
 
 
 def footprint_row(data, name):
@@ -126,11 +136,19 @@ def field_row(name, fold):
     return [name, mine, mine / theirs, f"{1e6 * one:.0f}", one / rival]
 
 
-def field(data):
-    tasks = "field-classification", "field-regression"
+def against_catboost(data, folder):
+    tasks = f"{folder}-classification", f"{folder}-regression"
     rows = [field_row(name, Fold(X, y)) for task in tasks for name, X, y in sets(data, task)]
     header = ["set", "fit and predict, s", "over CatBoost's", "one row of a frame, µs", "over CatBoost's"]
     print_table("One core", header, with_means(rows, (2, 4)))
+
+
+def field(data):
+    against_catboost(data, "field")
+
+
+def further(data):
+    against_catboost(data, "further")
 
 
 def fft_densities(X, Q):
@@ -160,4 +178,4 @@ def wide_kernels(_):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, cores_and_memory, wide_kernels, large, field)
+    run_parts(__doc__, cores_and_memory, wide_kernels, large, lightgbm, field, further)
