@@ -102,6 +102,7 @@ def refuse_sums(typed: Cells, file: str) -> None:
                 raise _totals(file, typed.rows[place])
 
 
+@np.errstate(over="ignore", invalid="ignore")  # what overflows is no sum
 def _sums_among(later: pl.DataFrame, earlier: pl.DataFrame) -> dict[int, np.ndarray]:
     """The places of the later rows that sum all the rows before them, and in which columns."""
     values = later.to_numpy()
