@@ -16,7 +16,7 @@ from parzen.network.evidence import label_variances
 from parzen.network.expert import NetworkExpert
 from parzen.network.fit import least_squares_network, logistic_network
 from parzen.network.link import USUAL_LINK, fit_link, linked
-from parzen.network.placing import kernel_units
+from parzen.network.placing import Kernels
 from parzen.tables.rows import Rows
 from parzen.validation.holdout import Holdout
 
@@ -95,19 +95,20 @@ class IndicatorNetwork(ClassNetwork):
         return self.among_all(linked(self.link, outputs))
 
 
-def fit_class_network(training: Training, shares: Floats, boxes: Boxes, context: FitContext) -> Candidate:
+def fit_class_network(
+    training: Training, shares: Floats, boxes: Boxes, kernels: Kernels, context: FitContext
+) -> Candidate:
     """`shares` are each point's: of the second class if there are two, and otherwise of each that has rows."""
     holdout, n_classes = training.holdout, training.rows.n_classes
     present = np.flatnonzero(training.rows.totals)
     expert: ClassNetwork
     if len(present) == 2:
-        network, posterior = logistic_network(training, shares, boxes, context)
+        network, posterior = logistic_network(training, shares, boxes, kernels, context)
         expert = LogisticNetwork(network, present, n_classes)
         outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)
     else:
         variances = (shares * (1 - shares)).sum(axis=1)
         scatter = training.scatter(variances, len(present))
-        kernels = kernel_units(training.variables, shares, context, with_local=True)
         network, posterior = least_squares_network(training, shares, scatter, boxes, kernels, context.engine)
         expert = IndicatorNetwork(network, present, n_classes, USUAL_LINK)
         outputs, leverage, _ = expert.held_out_outputs(posterior, holdout)

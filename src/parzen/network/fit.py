@@ -27,7 +27,7 @@ from parzen.network.evidence import (
 )
 from parzen.network.expert import Network
 from parzen.network.monotone import solved_with_signs, unit_signs
-from parzen.network.placing import Kernels, kernel_units, local_units
+from parzen.network.placing import Kernels, local_units
 from parzen.network.ridge import Posterior
 from parzen.tables import statistics
 
@@ -53,7 +53,7 @@ def suits_a_network(training: Training, n_outputs: int) -> bool:
     return bool(len(variables.numbers) or len(variables.categories))
 
 
-def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: FitContext) -> Solved:
+def logistic_network(training: Training, shares: Floats, boxes: Boxes, kernels: Kernels, context: FitContext) -> Solved:
     """`shares` are of the second class, at each point."""
     variables, counts = training.variables, training.counts
     some = _some_points(len(counts), context.rng)
@@ -66,7 +66,6 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, context: 
     reuse = usual_reuse(counts)
     posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, steps, reuse)
 
-    kernels = kernel_units(variables, shares, context, with_local=False)
     design = Design(context.engine, columns, training.points, boxes, kernels.sets)
     prior = prior.with_interactions(design, 5.0, share_of_signal(columns, variables, shares))
     if len(some) < len(counts):

@@ -8,12 +8,14 @@ from parzen.model.training import Training
 from parzen.network.box_search import find_boxes
 from parzen.network.boxes import Boxes
 from parzen.network.pair_search import find_pairs
+from parzen.network.placing import Kernels, kernel_units
 from parzen.network.residuals import Residuals
 
 
 class Interactions(NamedTuple):
     training: Training  # with pairs of columns derived, for every expert
     boxes: Boxes
+    kernels: Kernels
     importances: Floats  # of each value of a point, on its own
 
 
@@ -23,5 +25,11 @@ def with_interactions(training: Training, targets: Floats, context: FitContext) 
     if pairs:
         training = training.with_pairs(pairs)
         residuals = residuals.with_pairs(training.rows.schema)
-    boxes = find_boxes(training.variables, residuals, context.rng)
-    return Interactions(training, boxes, residuals.importances)
+
+    variables = training.variables
+    is_logistic = training.rows.n_classes > 1 and targets.shape[1] == 1
+    kernels, boxes = context.side_by_side(
+        lambda own: kernel_units(variables, targets, own, with_local=not is_logistic),
+        lambda own: find_boxes(variables, residuals, own.rng),
+    )
+    return Interactions(training, boxes, kernels, residuals.importances)

@@ -61,9 +61,9 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         shares = training.observations.class_shares(rows)[:, fitted_classes]
         training = training.with_targets_for_rest(lambda part: 1.0 * (part.given_labels[:, None] == fitted_classes))
         training = training.with_level_means(shares, context.rng)
-        doubt = class_doubt(training, shares, context.engine)
-        doubt = doubt.without(training.variables.directions != 0)
-        interactions = with_interactions(training, shares, context)
+        interactions, doubt = context.side_by_side(
+            partial(with_interactions, training, shares), partial(_doubt, training, shares)
+        )
         training, candidates = _averages_and_network(interactions, shares, context)
     else:
         (candidates,) = context.side_by_side(lambda own: fit_class_averages(training, own))
@@ -83,16 +83,21 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
     return stack.with_rest(training.rest)
 
 
+def _doubt(training: Training, shares: Floats, context: FitContext) -> Doubt:
+    """Without the monotone columns, along which it would bend the answers."""
+    return class_doubt(training, shares, context.engine).without(training.variables.directions != 0)
+
+
 def _averages_and_network(
     interactions: Interactions, shares: Floats, context: FitContext
 ) -> tuple[Training, list[Candidate]]:
     """And the training on whose holdout they answered."""
-    training, boxes, importances = interactions
+    training, boxes, kernels, importances = interactions
     if training.constraints.is_compact:
-        return training, [fit_class_network(training, shares, boxes, context)]
+        return training, [fit_class_network(training, shares, boxes, kernels, context)]
     training, embedding = planned_embedding(training, boxes.count, importances, context.rng)
 
-    fit_network = partial(fit_class_network, training, shares, boxes)
+    fit_network = partial(fit_class_network, training, shares, boxes, kernels)
     fit_averages = partial(fit_class_averages, training, embedding=embedding)
     # The network goes first, so that its peak of memory is over before the averages pack their rows.
     of_network, of_averages = context.side_by_side(fit_network, fit_averages)

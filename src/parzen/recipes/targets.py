@@ -23,7 +23,6 @@ from parzen.network import fit as network
 from parzen.network.additive import Additive, with_groups_discounted
 from parzen.network.doubt import fit_doubt
 from parzen.network.interactions import Interactions, with_interactions
-from parzen.network.placing import kernel_units
 from parzen.recipes.request import Request, discounted_if_blind, refitted_on_folds
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
@@ -112,10 +111,9 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
     candidates = []
     if of_process:
         candidates.append(fit_target_process(training, tamed.warps, limits)._replace(usual_weight=of_process))
-    if of_others:
-        training = training.with_level_means(means, context.rng)
     before_pairs = training  # the doubt is in the user's own columns
     if of_others:
+        training = before_pairs = training.with_level_means(means, context.rng)
         interactions = with_interactions(training, means, context)
         training, others = _averages_and_network(interactions, means, tamed.warps, limits, context)
         candidates = [each._replace(usual_weight=each.usual_weight * of_others / 2) for each in others] + candidates
@@ -162,12 +160,10 @@ def _averages_and_network(
     interactions: Interactions, means: Floats, warps: tuple[Warp, ...], limits: Floats, context: FitContext
 ) -> tuple[Training, list[Candidate]]:
     """And the training on whose holdout they answered. The first average starts from a kernel's column weights."""
-    training, boxes, importances = interactions
+    training, boxes, kernels, importances = interactions
     if training.constraints.is_compact:
-        kernels = kernel_units(training.variables, means, context, with_local=False)
         return training, [fit_target_network(training, warps, boxes, kernels, limits, context)]
     training, embedding = planned_embedding(training, boxes.count, importances, context.rng)
-    kernels = kernel_units(training.variables, means, context, with_local=True)
     start = (
         weighted_windows(training, kernels.sets[-1].basis.weights) if kernels.sets else even_windows(training.variables)
     )
