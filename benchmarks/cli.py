@@ -68,7 +68,7 @@ def memory(output):
 
 def interrupt():
     delays = []
-    for wait in np.arange(0.5, 9):
+    for wait in np.arange(0.5, 5, 0.5):
         cold = os.environ | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())}
         with subprocess.Popen(FIT, env=cold, stderr=subprocess.DEVNULL) as process:
             time.sleep(wait)

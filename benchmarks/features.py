@@ -15,6 +15,7 @@ from benchmarks.cli import PARZEN, run
 from benchmarks.common import print_table, timed
 
 QUERIES = 1000
+_FIT_AND_COMPARE = "`parzen fit`", "`parzen compare`"
 
 
 def table(rows, seed):
@@ -96,12 +97,23 @@ def compiling():
     for count in 1000, 5000:
         command = on_the_command_line(table(count, 0), table(QUERIES, 1))["`parzen fit`"]
         os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
-        rows.append([f"{count:,}", *(f"{timed(command)[0]:.1f}" for _ in range(2))])
-    print_table("parzen fit", ["rows", "first run, s", "second run, s"], rows)
+        first, second = (timed(command)[0] for _ in range(2))
+        rows.append([f"{count:,}", f"{first:.1f}", f"{second:.1f}", f"{first / second - 1:.1f}"])
+    print_table("parzen fit", ["rows", "first run, s", "second run, s", "compiling, over the second run"], rows)
+
+
+def comparing():
+    commands = on_the_command_line(table(6000, 2), table(QUERIES, 3))
+    for name in _FIT_AND_COMPARE:  # compiles
+        commands[name]()
+    commands = on_the_command_line(table(200_000, 0), table(QUERIES, 1))
+    fit, compare = (timed(commands[name])[0] for name in _FIT_AND_COMPARE)
+    header = ["parzen fit, s", "parzen compare, s", "ratio"]
+    print_table("200,000 rows", header, [[f"{fit:.1f}", f"{compare:.1f}", f"{compare / fit:.1f}"]])
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (features, compiling)}
+    parts = {part.__name__: part for part in (features, comparing, compiling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     with tempfile.TemporaryDirectory() as folder:

@@ -61,3 +61,14 @@ def test_sums_by_bins_are_exact(name):
     queries = np.r_[rows[:60] + steps, rows[-1:], np.full((1, rows.shape[1]), 1e300)]
     found = [binned(mixture).log_sum(query)[0] for query in queries]
     assert_allclose(found, ReferenceEngine().log_sums(mixture, queries)[:, 0], atol=1e-9, rtol=1e-12)
+
+
+@pytest.mark.parametrize("weight", [1.0, 1e12])
+def test_rows_beyond_the_grid_count_near_its_edge(weight):
+    rng = np.random.default_rng(0)
+    rows = np.r_[rng.uniform(-30, 30, ROWS), np.linspace(30, 50, 50), np.full(20, 1e9)][:, None]
+    mixture = Mixture.of(rows, weights=np.where(rows[:, 0] > 36, weight, 1), offsets=5)
+    queries = np.linspace(0, 60, 600)[:, None]
+    found = make_engine().log_sums(mixture, queries)
+    assert grid_sums._classes(mixture)[0].outside.centres.min() < 45
+    assert_allclose(found, ReferenceEngine().log_sums(mixture, queries), atol=1e-3, rtol=1e-5)

@@ -53,6 +53,16 @@ class Frame(NamedTuple):
         shape = np.r_[unused_axes, sizes].astype(np.intp)
         return cls(low - _MARGIN / densities, densities, shape)
 
+    def depths(self, points: Floats) -> Floats:
+        """How far each point is, at least, from any row that the grid leaves out; in bandwidths."""
+        depths = np.full(len(points), np.inf)
+        sizes = self.shape[MOST_FEATURES - points.shape[1] :]
+        for column, corner, density, size in zip(points.T, self.corner, self.densities, sizes, strict=True):
+            with np.errstate(over="ignore"):
+                nodes = (column - corner) * density
+            np.minimum(depths, np.minimum(nodes, size - nodes), out=depths)
+        return np.maximum(depths - _STENCIL, 0) / _BANDWIDTH
+
 
 def blurred(frame: Frame, centres: Floats, weights: Floats) -> tuple[Floats, np.ndarray]:
     """The flat grid, and which of the centres lie outside it and are left out."""

@@ -19,8 +19,9 @@ _MOST_NODES = 25e6
 _TAILS = (0, 1e-4, 1e-3, 1e-2)  # shares of the rows that may lie beyond each side of a grid
 _SAMPLE = 20_000
 _TRUSTED = 1e-3 / 2  # of a sum, for what is not the grid's relative error
-_TERMS_WORTH_A_TREE = 12  # for each row: summing so many takes as long as building one
-_TERMS_FOR_A_QUERY = 3000  # and finding a query's bins as long as summing these
+_NEGLECT = 1e-6  # of a sum, for the rows beyond the grid
+_TERMS_BEFORE_A_TREE = 4  # for each row: summing so many takes a third as long as building one
+_TERMS_FOR_A_QUERY = 3000  # finding a query's bins takes as long as summing these
 
 
 class RowByRow(Protocol):
@@ -43,8 +44,11 @@ class _Class:
         log_unit, log_error = _log_units(self.rows)
         with np.errstate(divide="ignore", invalid="ignore"):
             logs = np.log(sums) + log_unit
-            if self.outside is not None:
-                logs = np.logaddexp(logs, row_by_row(self.outside, queries)[:, 0])
+        if self.outside is not None:
+            log_weight = self.outside.offsets[0] + math.log(self.outside.weights.sum())
+            at_most = log_weight - self.frame.depths(queries) ** 2 / 2
+            near = np.flatnonzero(at_most > logs + math.log(_NEGLECT))
+            logs[near] = np.logaddexp(logs[near], row_by_row(self.outside, queries[near])[:, 0])
 
         is_trusted = logs >= log_error - math.log(_TRUSTED)
         untrusted = np.flatnonzero(~is_trusted)
@@ -52,9 +56,9 @@ class _Class:
         return logs
 
     def _exact_log_sums(self, queries: Floats, row_by_row: RowByRow) -> Floats:
-        """By bins, until they have cost as much as a tree. Both are exact, so it changes no answer which is taken."""
+        """By bins, until a tree would pay. Both are exact, so it changes no answer which is taken."""
         logs = np.empty(len(queries))
-        budget = _TERMS_WORTH_A_TREE * len(self.rows.centres)
+        budget = _TERMS_BEFORE_A_TREE * len(self.rows.centres)
         for at, query in enumerate(queries):
             n_left = len(queries) - at
             if self.spent + n_left * _TERMS_FOR_A_QUERY > budget:
