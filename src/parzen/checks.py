@@ -7,7 +7,7 @@ import numpy as np
 
 def require(holds: Any, otherwise: str) -> None:
     """`holds` may be an array, all of which must be true."""
-    if not np.all(holds):
+    if holds is not True and not np.all(holds):  # NumPy takes microseconds, and a wide model has many fields
         raise ValueError(otherwise)
 
 
