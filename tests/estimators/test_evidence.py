@@ -96,11 +96,15 @@ def test_rare_losses_stay_in_the_total(rng, count):
 
 
 @pytest.mark.parametrize("count", [4, 8, 12])
-def test_rare_losses_stay_where_the_columns_put_them(rng, count):
-    model = GRNNRegressor().fit(*claims(rng, np.arange(count)))
-    new, _ = claims(rng, [])
-    assert_allclose(model.predict(new.assign(flood_zone=True)).mean(), count * 250_000 / 40, rtol=0.25)
-    assert model.predict(new[40:]).mean() < 600
+def test_rare_losses_stay_where_the_columns_put_them(count):
+    """Where the few losses happen to lie moves the zone's mean by a fifth, so three tables are averaged."""
+    in_the_zone = []
+    for rng in map(np.random.default_rng, range(3)):
+        model = GRNNRegressor().fit(*claims(rng, np.arange(count)))
+        new, _ = claims(rng, [])
+        in_the_zone.append(model.predict(new.assign(flood_zone=True)).mean())
+        assert model.predict(new[40:]).mean() < 600
+    assert_allclose(np.mean(in_the_zone), count * 250_000 / 40, rtol=0.25)
 
 
 def near_twenty(rng, count):

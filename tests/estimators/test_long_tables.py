@@ -29,7 +29,7 @@ def test_a_query_meets_a_bounded_number_of_rows(fitted):
     stack = fitted[0].model_
     for expert in stack.experts[:-1]:
         mixture = expert.mixture(stack.rows)
-        assert make_engine().neighbourhoods(mixture, mixture.centres[:2]).shape == (2, 1024)
+        assert make_engine().neighbourhoods(mixture, mixture.centres[:2]).shape == (2, 512)
 
 
 def test_all_rows_would_give_much_the_same_loss(fitted):

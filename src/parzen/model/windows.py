@@ -14,7 +14,7 @@ from parzen.tables import statistics
 from parzen.tables.rows import Rows
 
 REACH = 8
-"""The tiles in a neighbourhood of a learned average. More gain under half a percent of loss."""
+"""The tiles in a neighbourhood of a learned average. Twice as many gain under half a percent of loss."""
 
 
 @dataclass(frozen=True, eq=False)

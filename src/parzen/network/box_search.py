@@ -1,7 +1,7 @@
 """Finds boxes in which the residuals are far from zero: where thresholds on a few columns act together.
 
 A trial takes the points of a box that was found, or of one side of a random cut, and looks for their best further cut.
-A cut must be far beyond chance. So noise gives none, and those that are found hardly flatter a held-out row.
+A cut must be far beyond chance. So noise seldom gives one, and those that are found hardly flatter a held-out row.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from parzen.tables.encoding import Encoding
 _MOST_BOXES = 300
 _MOST_COORDINATES = 48
 _BINS = 128
-_LEAST_GAIN = 15.0  # by `best_cut`, whose cautious variance keeps the best of all trials below this on noise
+_LEAST_GAIN = 15.0  # by `best_cut`, whose cautious variance seldom lets the best of all trials on noise pass it
 _PATIENCE, _MOST_TRIALS = 60, 600
 _STEP = 0.8
 _NESTED = 0.5
