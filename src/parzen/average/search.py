@@ -17,6 +17,7 @@ from parzen.model.windows import REACH, Windows
 from parzen.validation.holdout import Holdout
 
 _QUERIES_PER_PARAMETER = 80
+_FEWEST_QUERIES, _MOST_QUERIES = 1100, 2000  # enough for neighbourhoods, so that a long table needs no other loops
 _ROWS_PER_QUERY, _ROWS_PER_EVALUATION = 12, 4000  # in a long table
 _MOST_LATER_EVALUATIONS = 10
 _EVALUATIONS = 20
@@ -152,7 +153,7 @@ class Objective(ABC):
 def queries_for(windows: Windows) -> int:
     """As many as the parameters need."""
     n_parameters = windows.coordinates.width + 2 * windows.n_classes
-    return min(max(_QUERIES_PER_PARAMETER * n_parameters, 1000), 2000)
+    return int(np.clip(_QUERIES_PER_PARAMETER * n_parameters, _FEWEST_QUERIES, _MOST_QUERIES))
 
 
 def learn(objective: Objective, rng: np.random.Generator) -> Parameters:

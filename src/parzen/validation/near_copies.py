@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Engine, Floats, Indices, Mixture
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 
 _LARGEST_GROUP, _PROBES = 8, 200
+_FEWEST_AT_ONCE = 16  # probes, which share a pass over the rows
 _GAPS = (4.0, 10.0, 100.0)  # how many times further the next row must be than a group's furthest
 _CLOSE = 0.15  # the most that copies differ, in standard deviations of a typical measured column
 _FEWEST_GROUPS = 30  # fewer are clusters
@@ -30,32 +32,54 @@ def with_near_copies_merged(rows: Rows, queries: Indices, engine: Engine) -> tup
 
     Nothing moves unless tight groups are commoner than chance allows.
     """
-    if len(rows.points) < 2 * _FEWEST_GROUPS:
+    _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
+    if len(firsts) < 2 * _FEWEST_GROUPS:
         return rows, queries
     coordinates = rows.schema.plain(rows.points)
-    _, spreads, is_two_valued = statistics.standard(coordinates, rows.weights)
+    centres, spreads, is_two_valued = statistics.standard(coordinates, rows.weights)
     if is_two_valued.all():
         return rows, queries
-    _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
-    points = Mixture.of(coordinates[firsts], 1 / np.where(spreads > 1e-300, spreads, 1.0))
+    scaled = coordinates[firsts]
+    scaled -= centres
+    scaled /= np.where(spreads > 1e-300, spreads, 1.0)
     # A class that is one tight cluster is not a set of copies.
     most = np.minimum(len(firsts) // _FEWEST_GROUPS, np.diff(rows.starts)[rows.labels] // 4)
     farthest = _CLOSE * np.sqrt(np.count_nonzero(~is_two_valued))
 
-    def around(among: Indices) -> _Surroundings:
-        found = engine.nearest(points, coordinates[among], _LARGEST_GROUP + 1)
-        distances = np.sqrt(found.squared_distances[:, 0])
+    def around(among: Indices, nearest: Indices, squared_distances: Floats) -> _Surroundings:
+        distances = np.sqrt(squared_distances)
         inner = distances[:, :-1]
         is_small = np.arange(_LARGEST_GROUP) < most[among, None]
         inner = np.where((inner > 0) & (inner < farthest) & is_small, inner, np.inf)
-        return _Surroundings(found.rows[:, 0, :-1], inner, distances[:, 1:] / inner)
+        return _Surroundings(nearest[:, :-1], inner, distances[:, 1:] / inner)
 
-    stride = max(1, len(queries) // _PROBES)
-    gap = _significant_gap(around(queries[::stride]))
+    probes = queries[:: max(1, len(queries) // _PROBES)]
+    gap = _significant_gap(around(probes, *_nearest_to_a_few(scaled, point_of[probes])))
     if gap is None:
         return rows, queries
-    leaders = firsts[_leaders(around(queries), gap, len(firsts))]
+    points = Mixture.of(scaled, np.ones(scaled.shape[1]))
+    found = engine.nearest(points, scaled[point_of[queries]], _LARGEST_GROUP + 1)
+    surroundings = around(queries, found.rows[:, 0], found.squared_distances[:, 0])
+    leaders = firsts[_leaders(surroundings, gap, len(firsts))]
     return _moved(rows, leaders[point_of], queries)
+
+
+def _nearest_to_a_few(points: Floats, probes: Indices) -> tuple[Indices, Floats]:
+    """And the squared distances, in order. For so few, the engine's tree and its compiling would not pay."""
+    count = _LARGEST_GROUP + 1
+    half_norms = np.einsum("ri,ri->r", points, points) / 2
+    nearest = np.empty((len(probes), count), np.intp)
+    squared_distances = np.empty(nearest.shape)
+    step = max(VALUES_AT_ONCE // len(points), _FEWEST_AT_ONCE)
+    for first in range(0, len(probes), step):
+        remoteness = points[probes[first : first + step]] @ points.T
+        np.subtract(half_norms, remoteness, out=remoteness)
+        for at, own in enumerate(remoteness, first):
+            found = own.argpartition(count - 1)[:count]
+            squares = ((points[found] - points[probes[at]]) ** 2).sum(axis=1)
+            nearest[at] = found[squares.argsort()]
+            squared_distances[at] = np.sort(squares)
+    return nearest, squared_distances
 
 
 def _significant_gap(probes: _Surroundings) -> float | None:

@@ -39,7 +39,7 @@ _TASKS = 32
 
 class CpuEngine(Engine):
     def _summing(self, mixture: Mixture) -> Any:
-        return self if mixture.tiling is None else NearSums(self.dtype, self.threads)
+        return self if mixture.tiling is None else NearSums(self.dtype, self.threads, self.slack)
 
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
         def row_by_row(mixture: Mixture, queries: Floats, is_exact: bool = False) -> Floats:

@@ -13,7 +13,6 @@ from parzen.engine.arrays import Floats, Indices
 from parzen.engine.cpu import simd
 from parzen.engine.cpu.geometry import PANEL_BYTES
 from parzen.engine.cpu.near_pack import Near
-from parzen.engine.cpu.sums import ABSOLUTE_ERROR
 from parzen.engine.jit import inner, out_of_line
 from parzen.engine.mixture import FARTHEST, SOFTENING
 from parzen.engine.records import by_reference
@@ -34,6 +33,7 @@ class Visits(NamedTuple):
     leave_out: Indices  # (queries,)
     pending: np.ndarray  # (queries,): cleared for each query that is done
     order: Indices  # in which to take them
+    allowed_error: float
 
 
 def near_log_sums(near: Near, scratch: np.ndarray, visits: Visits, log_sums: Floats) -> None:
@@ -209,7 +209,7 @@ def _fill_powers(near: Near, scratch: np.ndarray, visits: Visits, query: int) ->
     from_squares = (features / 2 + 8) * (lowest + _ENERGY_SPREAD)
     from_coordinates = 2 * near.top_rate * math.sqrt(norm)
     error = _UNIT_ROUNDOFF * (from_squares + from_coordinates)
-    visits.pending[query] = is_float32 and not math.log(2) * error < ABSOLUTE_ERROR
+    visits.pending[query] = is_float32 and not math.log(2) * error < visits.allowed_error
     return near.log_offset - math.log(2) * lowest
 
 

@@ -13,6 +13,7 @@ from parzen.engine.cpu import near
 from parzen.engine.cpu.geometry import SHAPE, aligned
 from parzen.engine.cpu.near_pack import packed_near
 from parzen.engine.cpu.near_search import search
+from parzen.engine.cpu.sums import ABSOLUTE_ERROR
 from parzen.engine.jit import compiled
 from parzen.engine.mixture import Gradient, Mixture, Moments
 from parzen.engine.threads import map_slices
@@ -25,6 +26,7 @@ _QUERIES_IN_A_TASK = 512
 class NearSums:
     dtype: str
     threads: int
+    slack: float
 
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
         result = np.empty((len(queries), mixture.n_classes))
@@ -100,7 +102,7 @@ class NearSums:
             waiting = order[part]
             for dtype in dtypes:
                 scratch = _scratch_for(get_ident(), 3 + n_terms, length, dtype)
-                visits = near.Visits(queries, tiles, leave_out, pending, waiting)
+                visits = near.Visits(queries, tiles, leave_out, pending, waiting, self.slack * ABSOLUTE_ERROR)
                 compiled(loop, f"{dtype.__name__}_{SHAPE}")(packed_near(mixture, dtype), scratch, visits, *task_arrays)
                 waiting = waiting[pending[waiting]]
                 if not len(waiting):

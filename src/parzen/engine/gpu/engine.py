@@ -47,7 +47,7 @@ def _within_memory(operation: Operation) -> Operation:
 class GpuEngine(Engine):
     def _summing(self, mixture: Mixture) -> Any:
         """A bounded neighbourhood is a few microseconds' work, and stays on the host."""
-        return self if mixture.tiling is None else NearSums(self.dtype, usable_cores())
+        return self if mixture.tiling is None else NearSums(self.dtype, usable_cores(), self.slack)
 
     @_within_memory
     def _log_sums(self, mixture: Mixture, queries: Floats, leave_out: Indices) -> Floats:
