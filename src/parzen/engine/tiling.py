@@ -49,7 +49,7 @@ class Tiling:
         padding = np.full(-len(order) % TILE, -1)
         rows = np.r_[order, padding].reshape(-1, TILE)
 
-        levels = _means_by_level(points[order])
+        levels = _means_by_level(points.take(order, axis=0))
         level_sizes = [len(level) for level in levels]
         first_parents = np.cumsum([0, *level_sizes[:-1]])
         return cls(rows, origin, scales.copy(), np.concatenate(levels), first_parents, reach, len(centres))
@@ -86,15 +86,22 @@ def _spatial_order(points: Floats) -> Indices:
 def _means_by_level(points: Floats) -> list[np.ndarray]:
     """From the root's children down to the tiles. A child that is missing is infinitely far."""
     sums = points
-    counts = np.ones(len(points))
+    counts = np.ones((len(points), 1))
     levels = []
     while len(sums) > TILE:
-        firsts = np.arange(0, len(sums), TILE)
-        sums = np.add.reduceat(sums, firsts)
-        counts = np.add.reduceat(counts, firsts)
+        sums = _summed_in_runs(sums)
+        counts = _summed_in_runs(counts)
 
         n_missing = -len(sums) % TILE
-        means = np.pad(sums / counts[:, None], [(0, n_missing), (0, 0)], constant_values=np.inf)
+        means = np.pad(sums / counts, [(0, n_missing), (0, 0)], constant_values=np.inf)
         by_parent = means.reshape(len(means) // TILE, TILE, -1)
         levels.append(np.ascontiguousarray(by_parent.mT, np.float32))
     return levels[::-1]
+
+
+def _summed_in_runs(rows: Floats) -> Floats:
+    """Of TILE rows, and then any that are left."""
+    n_whole = len(rows) // TILE
+    sums = rows[: n_whole * TILE].reshape(n_whole, TILE, -1).sum(axis=1)
+    left = rows[n_whole * TILE :]
+    return np.vstack([sums, left.sum(axis=0)]) if len(left) else sums
