@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+import warnings
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -160,16 +161,17 @@ def loss_row(name, X, y, test, truth, share):
         *parzen.dask.predict_interval(sharded, queries), parzen.dask.predict(sharded, queries, return_std=True)[1]
     )
     covered = np.mean((lower <= truth) & (truth <= upper))
-    return [*row, f"{covered:.3f}", f"{loss(found) / np.sqrt(np.mean(spreads**2)):.3f}"]
+    return [*row, f"{covered:.3f}", f"{np.sqrt(np.mean(((truth - found) / spreads) ** 2)):.2f}"]
 
 
 def losses(data=None, share=0.02):
     """The default on four shards, with a small share of the rows as its sample, against one process."""
     tables = chain(synthetic_tables(), real_tables(data) if data else [])
     with local_cluster(usable_cores()) as cluster, Client(cluster):
+        warnings.filterwarnings("ignore", "Sending large graph")  # the tables are in this process
         rows = [loss_row(*table, share) for table in tables]
     header = ["Table", "Sample", "One process's loss", "Four shards' over that", "In the 90% interval"]
-    print_table("RMSE or log loss on new rows", [*header, "RMSE over the stated"], rows)
+    print_table("RMSE or log loss on new rows", [*header, "RMS of error over std"], rows)
 
 
 def density():

@@ -1,12 +1,14 @@
 """A kernel average's held-out answers and widths, against a sample and the rest of the rows. Their sums add up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from parzen.average.experts import ClassAverage, KernelAverage
-from parzen.average.search import Objective, Parameters, continued
+from parzen.average.search import Objective, Parameters, continued, learn
 from parzen.bandwidth.narrowing import narrowing_of
 from parzen.engine import Engine, Floats, Gradient, Indices, Mixture, Moments
 from parzen.model.context import FitContext
@@ -15,9 +17,9 @@ from parzen.model.rest import Part, Parts, added
 from parzen.model.stack import merged_parts
 from parzen.model.sums import LogSums, Means, normalised
 from parzen.model.training import Training
+from parzen.model.windows import Windows
 
 _MOST_QUERIES = 6000
-_ROUNDS = 2  # better scales make for better neighbourhoods
 
 
 class _Kernel(NamedTuple):
@@ -77,22 +79,47 @@ def _gradient(mixture: Mixture, engine: Engine, *arguments: Any) -> Gradient:
     return engine.gradient(mixture, *arguments)
 
 
-def for_all_rows(objective: Objective, found: Parameters, training: Training, context: FitContext) -> Parameters:
-    """The search goes on from the sample's result, first narrowed as theory has it. Without a rest, that stands.
+def learned_on_all(
+    objective_of: Callable[[Training, FitContext], Objective], training: Training, context: FitContext
+) -> tuple[Windows, float]:
+    """The windows and the contrast. With a rest, the search starts on the most rows that are in one place.
 
-    A sample has more than its share of a rare class. Meanwhile the sums are scaled to those shares, like the queries.
+    It goes on against all rows, first narrowed as theory has it. If the sample's queries are fewer than those that
+    weighed the coordinates, they leave those weights alone.
     """
-    if training.rest is None:
-        return found
-    narrowing = narrowing_of(objective.windows(found), training.rows, context.growth)
-    log_boosts = np.log(training.boosts)
-    found = found._replace(log_scale=found.log_scale + np.log(narrowing), offsets=found.offsets + log_boosts)
-    holdout = objective.holdout.fewer(_MOST_QUERIES, context.rng)
-    for _ in range(_ROUNDS):
-        average = replace(objective.base, windows=objective.windows(found))
-        engine = cast(Engine, _AllRows.of(context.engine, average, training))
-        found = continued(replace(objective, engine=engine, holdout=holdout), found)
-    return found._replace(offsets=found.offsets - log_boosts)
+    objective = objective_of(training, context)
+    if training.n_elsewhere:
+        found = training.searched_elsewhere(partial(_learned_there, objective_of), context.rng)
+    else:
+        found = learn(objective, context.rng)
+    if training.rest is not None:
+        growth = context.growth * len(training.counts) / (training.n_elsewhere or len(training.counts))
+        narrowing = narrowing_of(objective.windows(found), training.rows, max(growth, 1))
+        found = found._replace(log_scale=found.log_scale + np.log(narrowing))
+        found = _against_all_rows(objective, found, training, context)
+    return objective.windows(found), float(np.exp(found.log_contrast))
+
+
+def _learned_there(
+    objective_of: Callable[[Training, FitContext], Objective], training: Training, _: Floats, context: FitContext
+) -> Parameters:
+    return learn(objective_of(training, context), context.rng)
+
+
+def _against_all_rows(objective: Objective, found: Parameters, training: Training, context: FitContext) -> Parameters:
+    """The objective takes its priors from the sample, which has more than its share of a rare class."""
+    holdout = objective.holdout
+    holdout = replace(holdout, counts=holdout.counts / training.boosts[holdout.labels])
+    average = replace(objective.base, windows=objective.windows(found))
+    engine = cast(Engine, _AllRows.of(context.engine, average, training))
+    objective = replace(objective, engine=engine, holdout=holdout.fewer(_MOST_QUERIES, context.rng))
+
+    def offsets_for_priors(at: Parameters) -> Floats:
+        return (1 - np.exp(-at.log_contrast)) * np.log(training.boosts)
+
+    start = found._replace(offsets=found.offsets + offsets_for_priors(found))
+    best = continued(objective, start, with_weights=not training.n_elsewhere)
+    return best._replace(offsets=best.offsets - offsets_for_priors(best))
 
 
 def held_out_of(expert: Expert, training: Training, engine: Engine) -> HeldOut:

@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from parzen.average import spaces
-from parzen.average.all_rows import for_all_rows, held_out_of
+from parzen.average.all_rows import held_out_of, learned_on_all
 from parzen.average.embedding import Embedding, embedded_windows
 from parzen.average.experts import ClassAverage, log_joints
-from parzen.average.search import Loss, Objective, learn
-from parzen.bandwidth.narrowing import narrowed_learned
+from parzen.average.search import Loss, Objective
 from parzen.engine import Floats, Mixture
 from parzen.engine.threads import side_by_side
 from parzen.model.context import FitContext
@@ -39,8 +38,7 @@ def fit_class_averages(training: Training, context: FitContext, embedding: Embed
         mapped = _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)
     else:
         shares = training.observations.class_shares(rows)
-        windows = embedded_windows(embedding, training, shares, context.rng)
-        mapped = ClassAverage(narrowed_learned(windows, rows, context.growth))
+        mapped = ClassAverage(embedded_windows(embedding, training, shares, context.rng))
 
     averages = [on_ranks, mapped]
     held_out = side_by_side([partial(held_out_of, each, training, engine) for each in averages], engine.threads)
@@ -51,9 +49,11 @@ def fit_class_averages(training: Training, context: FitContext, embedding: Embed
 def _learned(coordinates: Coordinates, training: Training, context: FitContext) -> ClassAverage:
     scale = 1.5 / np.sqrt(max(coordinates.width / _MANY_COORDINATES, 1))
     start = ClassAverage(Windows.exponential(coordinates, training.rows.n_classes, scale))
-    objective = LogLoss(context.engine, start, training.holdout, context.advance)
-    best = for_all_rows(objective, learn(objective, context.rng), training, context)
-    return ClassAverage(objective.windows(best), contrast=float(np.exp(best.log_contrast)))
+    return ClassAverage(*learned_on_all(partial(_objective, start), training, context))
+
+
+def _objective(start: ClassAverage, training: Training, context: FitContext) -> "LogLoss":
+    return LogLoss(context.engine, start, training.holdout, context.advance)
 
 
 def _relevance(windows: Windows) -> Floats:

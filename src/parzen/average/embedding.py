@@ -5,6 +5,7 @@ here within random batches. The method follows Ye, Yin and Zhan's ModernNCA (arX
 """
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from parzen.average.descent import BATCH, descended
 from parzen.engine import Floats, Indices
+from parzen.model.context import FitContext
 from parzen.model.coordinates import Coordinates
 from parzen.model.layers import Layers
 from parzen.model.ranks import Ranks
@@ -52,22 +54,38 @@ def planned_embedding(
 
     The map can learn its rows by heart. So the holdout shrinks to rows that it never sees, to weigh the experts.
     """
-    count = len(training.counts)
+    count = training.n_elsewhere or len(training.counts)
     is_long = statistics.ramp(count, *_LONG_ENOUGH)
     is_tangled = statistics.ramp(n_boxes, *_BOXES_ENOUGH)
     steps = int(np.clip(count / _POINTS_PER_STEP, _USUAL_STEPS, _MOST_STEPS) * is_long * is_tangled)
     if steps < _FEWEST_STEPS or training.variables.groups is not None:
         return training, None
+    if training.n_elsewhere:  # it will see none of these rows
+        return training, Embedding(steps, importances)
     set_aside = training.holdout.fewer(int(_SET_ASIDE * count), rng)
     return replace(training, holdout=set_aside), Embedding(steps, importances)
 
 
 def embedded_windows(embedding: Embedding, training: Training, targets: Floats, rng: np.random.Generator) -> Windows:
     """`targets` are each point's class shares, or standard scores. The holdout's queries take no part."""
-    steps, importances = embedding
-    n_classes = training.rows.n_classes
+    if training.n_elsewhere:
+        return training.searched_elsewhere(partial(_from_every_point, embedding), rng)
     held_out = training.observations.of_rows(training.holdout.rows)[training.holdout.queries]
     free = np.setdiff1d(np.arange(len(targets)), held_out)
+    return _learned(embedding, training, targets, free, rng)
+
+
+def _from_every_point(embedding: Embedding, training: Training, targets: Floats, context: FitContext) -> Windows:
+    if training.rows.n_classes > 1:
+        targets = training.observations.class_shares(training.rows)
+    return _learned(embedding, training, targets, np.arange(len(targets)), context.rng)
+
+
+def _learned(
+    embedding: Embedding, training: Training, targets: Floats, free: Indices, rng: np.random.Generator
+) -> Windows:
+    steps, importances = embedding
+    n_classes = training.rows.n_classes
     free = rng.permutation(free)[: steps * BATCH]
 
     coordinates = _inputs(training.variables, importances, rng)

@@ -185,10 +185,10 @@ def learn(objective: Objective, rng: np.random.Generator) -> Parameters:
     return objective.parameters(best)
 
 
-def continued(objective: Objective, found: Parameters) -> Parameters:
+def continued(objective: Objective, found: Parameters, with_weights: bool) -> Parameters:
     """One more search, from where another ended."""
     start = objective.vector(found).clip(objective.vector(_LOWER), objective.vector(_UPPER))
-    best = _descended(objective.tiled_for(start), start, _MOST_LATER_EVALUATIONS)
+    best = _descended(objective.tiled_for(start), start, _MOST_LATER_EVALUATIONS, with_weights)
     return objective.parameters(best)
 
 
@@ -221,8 +221,10 @@ def _effort(objective: Objective) -> float:
     return max(np.sqrt(_MANY_COORDINATES / max(width, _MANY_COORDINATES)), _LEAST_EFFORT)
 
 
-def _descended(objective: Objective, start: Floats, evaluations: int) -> Floats:
+def _descended(objective: Objective, start: Floats, evaluations: int, with_weights: bool = True) -> Floats:
     steps = _STEPS_FOR_CLASSES if objective.base.windows.n_classes > 1 else _STEPS_FOR_ONE_CLASS
+    if not with_weights:
+        steps = steps._replace(log_weights=0)
     lower = objective.vector(_LOWER)
     upper = objective.vector(_UPPER)
     budget = math.ceil(_effort(objective) * evaluations)

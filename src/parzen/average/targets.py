@@ -1,14 +1,14 @@
 """The widths of a regressor's kernel average, by leave-one-out squared error."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from parzen.average.all_rows import for_all_rows, held_out_of
+from parzen.average.all_rows import held_out_of, learned_on_all
 from parzen.average.embedding import Embedding, embedded_windows
 from parzen.average.experts import TargetAverage
-from parzen.average.search import Loss, Objective, learn
-from parzen.bandwidth.narrowing import narrowed_learned
+from parzen.average.search import Loss, Objective
 from parzen.engine import Floats, Mixture
 from parzen.model.context import FitContext
 from parzen.model.coordinates import Coordinates, robust_scaling
@@ -29,11 +29,7 @@ def fit_target_average(training: Training, start: Windows, limits: Floats, conte
     """The widths are learned for the weighted mean. A plane on the most relevant coordinates is added afterwards."""
     rows, holdout = training.rows, training.holdout
     mean = replace(TargetAverage.of(start, rows), limits=limits)
-    evidence = statistics.evidence_in_squares(mean.values(holdout.rows)[holdout.queries], holdout.counts)
-    discounted = replace(holdout, counts=evidence * holdout.counts)
-    objective = SquaredError(context.engine, mean, discounted, context.advance)
-    found = learn(objective, context.rng)
-    windows = objective.windows(for_all_rows(objective, found, training, context))
+    windows, _ = learned_on_all(partial(_objective, mean), training, context)
 
     spreads = windows.scales[0] * windows.coordinates(holdout.points).std(axis=0)
     windows = windows.keeping(np.argsort(-spreads, kind="stable"))
@@ -42,11 +38,17 @@ def fit_target_average(training: Training, start: Windows, limits: Floats, conte
     return Candidate(average, held_out_of(average, training, context.engine))
 
 
+def _objective(mean: TargetAverage, training: Training, context: FitContext) -> "SquaredError":
+    holdout = training.holdout
+    evidence = statistics.evidence_in_squares(mean.values(holdout.rows)[holdout.queries], holdout.counts)
+    discounted = replace(holdout, counts=evidence * holdout.counts)
+    return SquaredError(context.engine, mean, discounted, context.advance)
+
+
 def fit_embedded_target_average(
     embedding: Embedding, training: Training, scores: Floats, limits: Floats, context: FitContext
 ) -> Candidate:
     windows = embedded_windows(embedding, training, scores, context.rng)
-    windows = narrowed_learned(windows, training.rows, context.growth)
     average = replace(TargetAverage.of(windows, training.rows), limits=limits)
     return Candidate(average, held_out_of(average, training, context.engine))
 

@@ -1,7 +1,5 @@
 """Widths for many rows, from those that suit a sample of them."""
 
-from dataclasses import replace
-
 from parzen.model.windows import Windows
 from parzen.tables.rows import Rows
 
@@ -18,7 +16,3 @@ def narrowing_of(windows: Windows, sample: Rows, growth: float) -> float:
     spreads = windows.scales[0] * windows.coordinates(sample.points).std(axis=0)
     dimension = spreads.sum() ** 2 / max((spreads**2).sum(), 1e-300)
     return narrowing(growth, dimension)
-
-
-def narrowed_learned(windows: Windows, sample: Rows, growth: float) -> Windows:
-    return replace(windows, scales=windows.scales * narrowing_of(windows, sample, growth))

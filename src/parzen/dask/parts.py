@@ -36,6 +36,10 @@ class OnWorkers:
         return sources
 
     def merged(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> Any:
+        (whole,) = self.gathered(merge, work, *arguments).futures
+        return whole.result()
+
+    def gathered(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> "OnWorkers":
         calls = shipped([(work, arguments)], self.client)
 
         # Each merge is submitted right after its own tasks, so that it runs before later ones fill the memory.
@@ -46,7 +50,7 @@ class OnWorkers:
             parts = [of(futures[first : first + step]) for first in range(0, len(futures), step)]
             return submit(self.client, _merged, merge, *parts)
 
-        return of(self.futures).result()
+        return OnWorkers(self.client, self.engine, [of(self.futures)])
 
     def _called(self, sources: Sequence[Any], calls: Sequence[_Call]) -> list[Future]:
         on_workers = shipped(calls, self.client)

@@ -5,6 +5,7 @@ gets the rest's part. So the sample's rows are held out of all the rows, in just
 table that is all at hand.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +14,15 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from parzen.engine import Engine, Floats, Indices
+from parzen.tables.columns import Column
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.text.reader import places_among
 from parzen.validation.groups import key_digests
 from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
+
+_MOST_DEALT, _MOST_DEALT_VALUES = 100_000, 10_000_000  # no search has a use for more rows
 
 
 class Parts(Protocol):
@@ -33,6 +37,9 @@ class Parts(Protocol):
 
     def merged(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> Any:
         """`merge(*results)` of `work(value, *arguments)`, a few at a time and in a fixed order."""
+
+    def gathered(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> "Parts":
+        """The same, but the result stays there as the only value."""
 
 
 Others = Callable[[Schema], Parts]
@@ -88,10 +95,12 @@ class Part:
 
 class _Extent(NamedTuple):
     totals: Floats  # (classes,): weight
+    n_parts: int
     n_given: int
     n_points: int
     related_weights: Floats  # (the sample's leave ids + 1,): the weight that leaves with each
     related_points: Floats  # the same, in distinct rows
+    by_level: np.ndarray  # of objects: the `level_counts` of each column in use
 
 
 class _Evidence(NamedTuple):
@@ -127,8 +136,25 @@ class Rest:
         return self.parts.merged(added, _evidence)
 
     @property
+    def level_counts(self) -> dict[int, Floats]:
+        """By the stored column, in weight."""
+        return dict(enumerate(self.extent.by_level))
+
+    @property
     def rows(self) -> Parts:
         return self.parts.map(getattr, "rows")
+
+    def n_dealt(self, width: int) -> int:
+        """About how many points of this width `dealt` gives. They take no more room than one stretch does."""
+        n_unrelated = int(self.extent.related_points[-1])
+        return min(n_unrelated // self.extent.n_parts, _MOST_DEALT, _MOST_DEALT_VALUES // width)
+
+    def dealt(self, width: int) -> Parts:
+        """`Rows` from every stretch, in one place, and no copies of the sample's. Their targets are followed by the
+        network's.
+        """
+        step = math.ceil(self.extent.related_points[-1] / self.n_dealt(width))
+        return self.parts.gathered(_joined, _dealt, step, len(self.extent.related_points) - 1)
 
     def discounted(self, effects: Floats, groups: Indices) -> Self:
         """Kish's 1 + (m - 1) r is `effects` for the sample's points, and more with the m of their whole groups."""
@@ -151,6 +177,13 @@ class Rest:
         return replace(self, parts=self.parts.map(_changed, change))
 
 
+def level_counts(column: Column, codes: Floats, counts: Floats) -> Floats:
+    """Of each of a category's levels, and then of its gaps."""
+    n_levels = len(column.levels)
+    places = np.where(np.isnan(codes), n_levels, codes).astype(np.intp)
+    return np.bincount(places[places >= 0], counts[places >= 0], n_levels + 1).astype(float)
+
+
 def leave_digests(rows: Rows) -> Floats:
     """(distinct,): the same number for rows that leave together, wherever they are held."""
     if rows.groups is not None and rows.leaves_groups:
@@ -168,7 +201,10 @@ def _extent(part: Part, n_ids: int) -> _Extent:
     rows = part.rows
     related_weights = np.bincount(part.ids, rows.weights, n_ids + 1).astype(float)
     related_points = np.bincount(part.ids, minlength=n_ids + 1).astype(float)
-    return _Extent(rows.totals, len(rows.merged_into), len(rows.points), related_weights, related_points)
+    by_level = np.empty(len(rows.schema.used), object)
+    for at, column in enumerate(rows.schema.used):
+        by_level[at] = level_counts(column, rows.points[:, at], rows.weights) if column.levels else 0.0
+    return _Extent(rows.totals, 1, len(rows.merged_into), len(rows.points), related_weights, related_points, by_level)
 
 
 def _with_targets(part: Part, targets_of: Callable[[Rows], Floats], worth: float, most: float) -> Part:
@@ -176,6 +212,20 @@ def _with_targets(part: Part, targets_of: Callable[[Rows], Floats], worth: float
     counts = worth * rows.merged_sum(np.minimum(rows.given_weights, most))
     fitted = replace(rows, given_targets=targets_of(rows))
     return replace(part, counts=counts, targets=fitted.targets, variances=fitted.scatter.sum(axis=1))
+
+
+def _dealt(part: Part, step: int, unrelated: int) -> Rows | None:
+    rows = part.rows
+    chosen = np.flatnonzero(part.ids == unrelated)[::step]
+    if not len(chosen):
+        return None
+    weights, labels = rows.weights[chosen], rows.labels[chosen]
+    targets = np.hstack([rows.targets[chosen], part.targets[chosen]])
+    return Rows.of(rows.points[chosen], weights, labels, rows.n_classes, targets, rows.schema)
+
+
+def _joined(*parts: Rows) -> Rows:
+    return Rows.joined(parts)
 
 
 def _evidence(part: Part) -> _Evidence:

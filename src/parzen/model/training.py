@@ -1,14 +1,16 @@
 """The rows as the learned models work on them: with derived values, a holdout, and as independent points."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from parzen.engine import Engine, Floats
 from parzen.model.constraints import UNCONSTRAINED, Constraints
+from parzen.model.context import FitContext
 from parzen.model.level_means import Outcomes, level_means
 from parzen.model.rest import Parts, Rest, leave_digests
 from parzen.model.variables import Variables
@@ -48,8 +50,7 @@ class Training:
     def as_stored(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
         """With only the derived values that the rows have already."""
         holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, rng, engine)
-        n_queries = max(_FEWEST_QUERIES, len(rows.points) // _ROWS_PER_QUERY)
-        return cls(rows, holdout.fewer(n_queries, rng), Observations.of(holdout))
+        return cls(rows, holdout.fewer(_n_queries(len(rows.points)), rng), Observations.of(holdout))
 
     def beside(self, others: Parts | None) -> Self:
         """As a sample of more rows, if there are any."""
@@ -64,6 +65,25 @@ class Training:
         return replace(self, rest=self.rest.with_targets(targets_of, self.rows, self.counts))
 
     @property
+    def n_elsewhere(self) -> int:
+        """The points that `searched_elsewhere` has, if they are more than these; and otherwise 0."""
+        if self.rest is None or self.rows.leaves_groups:
+            return 0
+        count = self.rest.n_dealt(self.rows.schema.width)
+        return count if count > len(self.counts) else 0
+
+    def searched_elsewhere(
+        self, search: Callable[["Training", Floats, FitContext], Any], rng: np.random.Generator
+    ) -> Any:
+        """`search(training, each point's targets, context)` on rows that are dealt from the rest."""
+        assert self.rest is not None
+        dealt = self.rest.dealt(self.rows.schema.width)
+        growth = max(self.growth * len(self.counts) / self.n_elsewhere, 1)
+        context = FitContext(dealt.engine, np.random.default_rng(rng.integers(2**63)), growth=growth)
+        n_targets = self.rows.targets.shape[1]
+        return dealt.merged(lambda found: found, _searched, search, n_targets, self.constraints, context)
+
+    @property
     def totals(self) -> Floats:
         """Each class's weight, with the rest's."""
         return self.rows.totals if self.rest is None else self.rows.totals + self.rest.extent.totals
@@ -72,6 +92,14 @@ class Training:
     def growth(self) -> float:
         """How many times more evidence all the rows are than these."""
         return 1.0 if self.rest is None else max(self.rest.shrinkage * self.totals.sum() / self.rows.totals.sum(), 1)
+
+    @property
+    def share_of_queries(self) -> float:
+        """How many the holdout has, over as many as it would have had of all the rows."""
+        if self.rest is None:
+            return 1.0
+        n_points = len(self.counts) + self.rest.extent.n_points
+        return min(len(self.holdout.queries) / min(_n_queries(n_points), n_points, _CHECKED_FOR_NEAR_COPIES), 1)
 
     @property
     def boosts(self) -> Floats:
@@ -87,7 +115,8 @@ class Training:
     @cached_property
     def variables(self) -> Variables:
         groups = self.observations.groups(self.rows)
-        return Variables(self.rows.schema, self.points, self.counts, self.sizes, groups, self.constraints)
+        further = {} if self.rest is None else self.rest.level_counts
+        return Variables(self.rows.schema, self.points, self.counts, self.sizes, groups, self.constraints, further)
 
     @cached_property
     def points(self) -> Floats:
@@ -179,6 +208,19 @@ class Training:
         has_near_copies = self.holdout.rows is not self.rows
         merged = change(self.holdout.rows) if has_near_copies else rows
         return replace(self, rows=rows, holdout=self.holdout.with_rows(merged))
+
+
+def _n_queries(n_points: int) -> int:
+    return max(_FEWEST_QUERIES, n_points // _ROWS_PER_QUERY)
+
+
+def _searched(
+    rows: Rows, search: Callable[..., Any], n_targets: int, constraints: Constraints, context: FitContext
+) -> Any:
+    context = deepcopy(context)  # a task that runs again must draw the same numbers
+    own, fitted = np.split(rows.given_targets, [n_targets], axis=1)
+    training = Training.as_stored(replace(rows, given_targets=own), context.engine, context.rng)
+    return search(replace(training, constraints=constraints), training.observations.means(rows, fitted), context)
 
 
 def _with_calendar(rows: Rows, constraints: Constraints) -> Rows:

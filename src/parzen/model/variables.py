@@ -1,6 +1,7 @@
 """Which numbers and categories each part of a learned model looks at."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +32,7 @@ class Variables:
     sizes: Floats  # the separate observations at each point
     groups: Indices | None = None  # of the points, if the model is for new groups
     constraints: Constraints = UNCONSTRAINED
+    further_counts: Mapping[int, Floats] = field(default_factory=dict)  # `level_counts` of rows beyond a sample
 
     @cached_property
     def encoding(self) -> Encoding:

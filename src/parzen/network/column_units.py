@@ -12,6 +12,7 @@ from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
 from parzen.model.coordinates import Coordinates
 from parzen.model.ranks import Ranks
+from parzen.model.rest import level_counts
 from parzen.model.variables import MOST_FLAGS, Variables
 from parzen.network.screening import sparsity, strengths_of, stretches_for, strongest_first
 from parzen.tables import statistics
@@ -299,10 +300,8 @@ def _flags(variables: Variables) -> tuple[Encoding, int]:
     """For the commonest levels of all categories, if they have more than one observation. A gap is a level."""
     by_column = []
     for at in variables.categories:
-        codes = variables.points[:, at]
-        n_levels = len(variables.schema.used[at].levels)
-        places = np.where(np.isnan(codes), n_levels, codes).astype(np.intp)
-        by_column.append(np.bincount(places[places >= 0], variables.counts[places >= 0], n_levels + 1))
+        own = level_counts(variables.schema.used[at], variables.points[:, at], variables.counts)
+        by_column.append(own + variables.further_counts.get(at, 0))
     counts = np.concatenate([np.empty(0), *by_column])
     most = min(max(MOST_FLAGS, 4 * len(by_column)), _MOST_LINES)
     least = max(np.sort(counts)[-most - 1], 1.5) if len(counts) > most else 1.5

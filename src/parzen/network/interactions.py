@@ -10,6 +10,7 @@ from parzen.network.boxes import Boxes
 from parzen.network.pair_search import find_pairs
 from parzen.network.placing import Kernels, kernel_units
 from parzen.network.residuals import Residuals
+from parzen.tables.pairs import Pair
 
 
 class Interactions(NamedTuple):
@@ -20,6 +21,9 @@ class Interactions(NamedTuple):
 
 
 def with_interactions(training: Training, targets: Floats, context: FitContext) -> Interactions:
+    if training.n_elsewhere:
+        pairs, found = training.searched_elsewhere(_without_rows, context.rng)
+        return Interactions(training.with_pairs(pairs) if pairs else training, *found)
     residuals = Residuals.of(training, targets, context)
     pairs = find_pairs(residuals, training.variables, context.rng)
     if pairs:
@@ -33,3 +37,8 @@ def with_interactions(training: Training, targets: Floats, context: FitContext) 
         lambda own: find_boxes(variables, residuals, own.rng),
     )
     return Interactions(training, boxes, kernels, residuals.importances)
+
+
+def _without_rows(training: Training, targets: Floats, context: FitContext) -> tuple[tuple[Pair, ...], tuple]:
+    training, *found = with_interactions(training, targets, context)
+    return training.rows.schema.pairs, tuple(found)

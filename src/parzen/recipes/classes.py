@@ -117,7 +117,8 @@ def _pooling(candidates: list[Candidate], training: Training, padding: float) ->
     biases = np.zeros(len(totals))
     usual /= usual.sum()
     usual_loss, _, _ = loss(usual, biases[present])
-    powers, biases[present] = thrifty_weights(loss, usual, _POOL_PULL, len(training.counts), usual_loss, len(present))
+    pull = _POOL_PULL * training.share_of_queries  # or a sample's few would leave the weights near the usual
+    powers, biases[present] = thrifty_weights(loss, usual, pull, len(training.counts), usual_loss, len(present))
     return powers / powers.sum(), Product(float(powers.sum()), biases)
 
 
