@@ -118,7 +118,20 @@ def test_groups_span_shards_and_tell_a_query(connected, tmp_path, columns):
         parts = dd.from_pandas(queries, 2)
         means, spreads = dask.compute(*pdask.predict(model, parts[columns], True, groups=parts.paciente))
         assert rmse(means, truth) < error
-        assert np.std((truth - means) / spreads) == pytest.approx(1, abs=0.25)
+        assert 0.6 < np.std((truth - means) / spreads) < 1.15  # known groups err on the wide side, as in one process
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-3])
+def test_copies_in_other_shards_leave_with_a_held_out_row(connected, jitter):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2000, 3)), columns=list("abc"))
+    y = (np.sin(2 * X.a) + X.b * X.c + NOISE * rng.normal(size=len(X))).to_numpy()
+    copies = np.tile(np.arange(1000), 3)
+    train = X.iloc[copies].reset_index(drop=True) + jitter * rng.normal(size=(3000, 3))
+    model = fitted(GRNNRegressor(), train, y[copies], sample_rows=400)
+    means, spreads = dask.compute(*pdask.predict(model, dd.from_pandas(X[1000:], 1), return_std=True))
+    assert rmse(means, y[1000:]) < 1.35 * NOISE
+    assert np.std((y[1000:] - means) / spreads) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("sample_rows", [500, 5000])

@@ -6,7 +6,7 @@ import numpy as np
 
 from parzen.bandwidth.spread import Spreads, class_spreads
 from parzen.engine import Floats, Indices
-from parzen.model.rest import Others
+from parzen.model.parts import Others
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 

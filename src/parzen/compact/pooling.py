@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from parzen.engine import Floats
+from parzen.model.parts import Parts
 from parzen.model.prototypes import LEAST_ROWS
-from parzen.model.rest import Parts
 from parzen.tables.columns import OTHER, Column
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema

@@ -15,7 +15,7 @@ _FAN_IN = 4  # normal equations take tens of megabytes each
 
 
 class OnWorkers:
-    """`model.rest.Parts`. Changes wait until the values are needed, and are then made in one task and kept."""
+    """`model.parts.Parts`. Changes wait until the values are needed, and are then made in one task and kept."""
 
     def __init__(self, client: Client, engine: Engine, sources: Sequence[Any], changes: tuple[_Call, ...] = ()) -> None:
         """A source is a future, or a tuple with futures in it."""

@@ -34,7 +34,7 @@ from parzen.insight.drift import Drift, column_drift
 from parzen.insight.explain import Explanation, explain
 from parzen.insight.profile import histograms_of
 from parzen.model.grouping import Fitted
-from parzen.model.rest import Parts
+from parzen.model.parts import Parts
 from parzen.model.stack import Stack
 from parzen.recipes.backlogs import with_first_batch
 from parzen.recipes.groups import fit_for_groups

@@ -9,7 +9,7 @@ import numpy as np
 
 from parzen.engine import Engine
 from parzen.engine.threads import side_by_side
-from parzen.model.rest import Parts
+from parzen.model.parts import Parts
 
 
 @dataclass(frozen=True, eq=False)

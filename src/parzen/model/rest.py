@@ -9,11 +9,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from parzen.engine import Engine, Floats, Indices
+from parzen.model.distant_copies import near_copies_among
+from parzen.model.parts import Parts
 from parzen.tables.columns import Column
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
@@ -23,27 +25,6 @@ from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
 
 _MOST_DEALT, _MOST_DEALT_VALUES = 100_000, 10_000_000  # no search has a use for more rows
-
-
-class Parts(Protocol):
-    """Values that are held elsewhere, one for each stretch of some rows."""
-
-    @property
-    def engine(self) -> Engine:
-        """For the work that is done there."""
-
-    def map(self, change: Callable[..., Any], *arguments: Any) -> "Parts":
-        """`change(value, *arguments)` in place of each. It gives None for a stretch that has no rows left."""
-
-    def merged(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> Any:
-        """`merge(*results)` of `work(value, *arguments)`, a few at a time and in a fixed order."""
-
-    def gathered(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> "Parts":
-        """The same, but the result stays there as the only value."""
-
-
-Others = Callable[[Schema], Parts]
-"""The `Rows` beyond a sample, under a schema. They have the groups that the user gave, if any."""
 
 
 class Census(NamedTuple):
@@ -115,25 +96,33 @@ class Rest:
     shrinkage: float  # turns the sample's counts into those that its rows have among all rows
 
     @classmethod
-    def of(cls, others: Parts, rows: Rows, holdout: Holdout, observations: Observations) -> Self:
+    def of(cls, others: Parts, rows: Rows, holdout: Holdout, observations: Observations, engine: Engine) -> Self:
         """`others` are of `Rows`. A row's copies among them leave with it, and share its evidence."""
         merged = holdout.rows
         ids = rows.by_distinct(merged.leave_ids[merged.merged_into])
         is_separate = rows.by_distinct(holdout.own[merged.merged_into]) > 0
-        known, firsts = np.unique(leave_digests(rows)[~is_separate], return_index=True)
+        copies, ids_of_copies = near_copies_among(others, holdout, engine)
+        digests = np.r_[leave_digests(rows)[~is_separate], key_digests(copies, np.arange(len(rows.schema.used)))]
+        known, firsts = np.unique(digests, return_index=True)
         n_ids = int(merged.leave_ids.max()) + 1
 
-        parts = others.map(_part, rows.schema, known, np.r_[ids[~is_separate][firsts], n_ids])
+        parts = others.map(_part, rows.schema, known, np.append(np.r_[ids[~is_separate], ids_of_copies][firsts], n_ids))
         extent = parts.merged(added, _extent, n_ids)
         if rows.leaves_groups:
             return cls(parts, extent, 1.0)
         sampled = np.bincount(merged.leave_ids, merged.weights)
         shares = sampled / (sampled + extent.related_weights[:-1])
-        return cls(parts, extent, float(np.average(shares, weights=observations.counts)))
+        queried = np.unique(holdout.ids)
+        return cls(parts, extent, float(np.average(shares[queried], weights=observations.counts[queried])))
 
     @cached_property
     def evidence(self) -> _Evidence:
         return self.parts.merged(added, _evidence)
+
+    def related_sums(self) -> tuple[Floats, Floats]:
+        """For each of the sample's leave ids, the counts that leave with it, and those times the targets."""
+        sums = self.parts.merged(lambda *parts: sum(parts), _related_sums, len(self.extent.related_points))[:-1]
+        return sums[:, 0], sums[:, 1:]
 
     @property
     def level_counts(self) -> dict[int, Floats]:
@@ -226,6 +215,11 @@ def _dealt(part: Part, step: int, unrelated: int) -> Rows | None:
 
 def _joined(*parts: Rows) -> Rows:
     return Rows.joined(parts)
+
+
+def _related_sums(part: Part, n_ids: int) -> Floats:
+    terms = part.counts, *(part.counts * part.targets.T)
+    return np.column_stack([np.bincount(part.ids, each, n_ids) for each in terms]).astype(float)
 
 
 def _evidence(part: Part) -> _Evidence:

@@ -14,7 +14,8 @@ from parzen.memo import once_per_model
 from parzen.model.doubt import Doubt
 from parzen.model.history import History
 from parzen.model.interface import Expert, Influence, Partial, Sizes
-from parzen.model.rest import Parts, Rest
+from parzen.model.parts import Parts
+from parzen.model.rest import Rest
 from parzen.model.stand_ins import Filled, first_gaps
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema

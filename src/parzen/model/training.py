@@ -12,7 +12,8 @@ from parzen.engine import Engine, Floats
 from parzen.model.constraints import UNCONSTRAINED, Constraints
 from parzen.model.context import FitContext
 from parzen.model.level_means import Outcomes, level_means
-from parzen.model.rest import Parts, Rest, leave_digests
+from parzen.model.parts import Parts
+from parzen.model.rest import Rest, leave_digests
 from parzen.model.variables import Variables
 from parzen.tables.calendar import cycles_in
 from parzen.tables.level_tables import KnownPoints
@@ -52,11 +53,11 @@ class Training:
         holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, rng, engine)
         return cls(rows, holdout.fewer(_n_queries(len(rows.points)), rng), Observations.of(holdout))
 
-    def beside(self, others: Parts | None) -> Self:
+    def beside(self, others: Parts | None, engine: Engine) -> Self:
         """As a sample of more rows, if there are any."""
         if others is None:
             return self
-        return replace(self, rest=Rest.of(others, self.rows, self.holdout, self.observations))
+        return replace(self, rest=Rest.of(others, self.rows, self.holdout, self.observations, engine))
 
     def with_targets_for_rest(self, targets_of: Callable[[Rows], Floats]) -> Self:
         """`targets_of` gives any given rows' targets as the level means and the network take them."""

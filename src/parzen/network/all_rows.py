@@ -119,23 +119,35 @@ class AllRows:
     def labels(self) -> FurtherLabels:
         return _LabelsElsewhere(self._elsewhere)
 
-    def for_whole_groups(self, posterior: Posterior) -> Posterior:
-        """The final posterior of least squares, for targets in their own units, ready to leave groups out."""
-        return self._leaving_groups(posterior, _least_squares_sums, 1.0)
+    def for_leaving_out(self, posterior: Posterior, targets: Floats) -> Posterior:
+        """The final posterior of least squares, ready for held-out answers. The targets are in their own units."""
+        if self.training.variables.groups is None:
+            return self._with_copies(posterior, targets)
+        return self._with_whole_groups(posterior, _least_squares_sums, 1.0)
 
-    def for_whole_groups_of_labels(self, posterior: Posterior, shares: Floats) -> Posterior:
+    def for_leaving_out_labels(self, posterior: Posterior, shares: Floats) -> Posterior:
         """The same for the logistic loss. A group's part must come off equations with the very same curvature."""
         if self.training.variables.groups is None:
-            return posterior
+            return self._with_copies(posterior, shares)
         coefficients = posterior.coefficients
         equations = newton_equations(self.design, self.counts, shares, self.design.times(coefficients))
         posterior = replace(posterior, equations=self.labels.added_to(equations, coefficients))
-        return self._leaving_groups(posterior, _newton_sums, coefficients)
+        return self._with_whole_groups(posterior, _newton_sums, coefficients)
 
-    def _leaving_groups(self, posterior: Posterior, work: Callable[..., _Sums], argument: Any) -> Posterior:
+    def _with_copies(self, posterior: Posterior, targets: Floats) -> Posterior:
+        """Each point takes on its copies in the rest, which changes no sum, so that they leave with it."""
+        equations = posterior.equations
+        of_copies, sums = self.rest.related_sums()
+        counts = self.counts + of_copies
+        slopes = equations.precisions / self.counts
+        shifts = (sums - of_copies[:, None] * targets) / (counts * slopes)[:, None]
+        return replace(
+            posterior, equations=replace(equations, precisions=counts * slopes, targets=equations.targets + shifts)
+        )
+
+    def _with_whole_groups(self, posterior: Posterior, work: Callable[..., _Sums], argument: Any) -> Posterior:
         groups = self.training.variables.groups
-        if groups is None:
-            return posterior
+        assert groups is not None
 
         def sums_of(ids: Indices) -> _Sums:
             return self._elsewhere.summed(work, argument, among=ids)

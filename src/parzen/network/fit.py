@@ -92,7 +92,7 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, kernels: 
     observations = replace(training.observations, counts=counts)
     network = Network(columns, boxes, design.kernels, None, coefficients, penalties, observations)
     if all_rows is not None:
-        posterior = all_rows.for_whole_groups_of_labels(posterior, shares)
+        posterior = all_rows.for_leaving_out_labels(posterior, shares)
     return Solved(network.with_root_of(posterior), posterior)
 
 
@@ -138,7 +138,7 @@ def least_squares_network(
     observations = replace(training.observations, counts=counts).reordered(order)
     network = Network(columns, boxes, kernels.sets, local, coefficients, penalties, observations)
     if all_rows is not None:
-        posterior = all_rows.for_whole_groups(posterior)
+        posterior = all_rows.for_leaving_out(posterior, targets)
     return Solved(network.with_root_of(posterior), posterior)
 
 

@@ -51,7 +51,8 @@ def fit_classes(rows: Rows, request: Request) -> ClassStack:
 
 def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
     """Kernel averages and, unless the table is tiny or has a great many classes, the network."""
-    training = Training.of(rows, context.engine, context.rng, request.constraints).beside(context.others)
+    training = Training.of(rows, context.engine, context.rng, request.constraints)
+    training = training.beside(context.others, context.engine)
     context = replace(context, growth=training.growth)
     training = with_groups_discounted(training, context.engine)
 

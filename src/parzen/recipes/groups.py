@@ -8,7 +8,8 @@ import numpy as np
 
 from parzen.engine import Floats
 from parzen.model.grouping import Fitted, Grouping, group_column
-from parzen.model.rest import Census, Others, Parts
+from parzen.model.parts import Others, Parts
+from parzen.model.rest import Census
 from parzen.tables.columns import Column
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema

@@ -16,7 +16,7 @@ from parzen.model.constraints import UNCONSTRAINED, Constraints
 from parzen.model.context import FitContext
 from parzen.model.history import History
 from parzen.model.interface import Candidate
-from parzen.model.rest import Parts
+from parzen.model.parts import Parts
 from parzen.model.stack import Stack
 from parzen.model.training import Training
 from parzen.tables.rows import Rows

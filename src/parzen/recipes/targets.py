@@ -70,7 +70,8 @@ def _chooses_among_many_columns(rows: Rows) -> bool:
 
 
 def _fitted(rows: Rows, request: Request, context: FitContext) -> TargetStack:
-    training = Training.of(rows, context.engine, context.rng, request.constraints).beside(context.others)
+    training = Training.of(rows, context.engine, context.rng, request.constraints)
+    training = training.beside(context.others, context.engine)
     context = replace(context, growth=training.growth)
     training = with_groups_discounted(training, context.engine)
     do_targets_vary = np.ptp(rows.target_range, axis=0).any()

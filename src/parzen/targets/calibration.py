@@ -62,7 +62,7 @@ def calibration_of(stack: TargetStack, engine: Engine) -> Calibration:
 @once_per_model
 def _on_first_use(stack: TargetStack, engine: Engine) -> Calibration:
     """For fixed widths, whose fit only stores the rows; and for a model file from before calibrations were saved."""
-    training = Training.as_stored(stack.rows, engine, stack.rng()).beside(stack.others)
+    training = Training.as_stored(stack.rows, engine, stack.rng()).beside(stack.others, engine)
     held_out = [held_out_of(expert, training, engine) for expert in stack.experts]
     errors = _errors(stack, training, held_out, engine)
     warps = linear_warps(stack.rows)

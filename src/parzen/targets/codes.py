@@ -3,7 +3,7 @@
 import numpy as np
 
 from parzen.engine import Engine, Floats
-from parzen.model.rest import Others, Parts
+from parzen.model.parts import Others, Parts
 from parzen.model.training import Training
 from parzen.network.additive import Additive
 from parzen.tables import statistics

@@ -12,7 +12,7 @@ from parzen.engine import Engine, Floats, Indices, Mixture
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 
-_LARGEST_GROUP, _PROBES = 8, 200
+LARGEST_GROUP, PROBES = 8, 200
 _FEWEST_AT_ONCE = 16  # probes, which share a pass over the rows
 _GAPS = (4.0, 10.0, 100.0)  # how many times further the next row must be than a group's furthest
 _CLOSE = 0.15  # the most that copies differ, in standard deviations of a typical measured column
@@ -49,16 +49,16 @@ def with_near_copies_merged(rows: Rows, queries: Indices, engine: Engine) -> tup
     def around(among: Indices, nearest: Indices, squared_distances: Floats) -> _Surroundings:
         distances = np.sqrt(squared_distances)
         inner = distances[:, :-1]
-        is_small = np.arange(_LARGEST_GROUP) < most[among, None]
+        is_small = np.arange(LARGEST_GROUP) < most[among, None]
         inner = np.where((inner > 0) & (inner < farthest) & is_small, inner, np.inf)
         return _Surroundings(nearest[:, :-1], inner, distances[:, 1:] / inner)
 
-    probes = queries[:: max(1, len(queries) // _PROBES)]
+    probes = queries[:: max(1, len(queries) // PROBES)]
     gap = _significant_gap(around(probes, *_nearest_to_a_few(scaled, point_of[probes])))
     if gap is None:
         return rows, queries
     points = Mixture.of(scaled, np.ones(scaled.shape[1]))
-    found = engine.nearest(points, scaled[point_of[queries]], _LARGEST_GROUP + 1)
+    found = engine.nearest(points, scaled[point_of[queries]], LARGEST_GROUP + 1)
     surroundings = around(queries, found.rows[:, 0], found.squared_distances[:, 0])
     leaders = firsts[_leaders(surroundings, gap, len(firsts))]
     return _moved(rows, leaders[point_of], queries)
@@ -66,7 +66,7 @@ def with_near_copies_merged(rows: Rows, queries: Indices, engine: Engine) -> tup
 
 def _nearest_to_a_few(points: Floats, probes: Indices) -> tuple[Indices, Floats]:
     """And the squared distances, in order. For so few, the engine's tree and its compiling would not pay."""
-    count = _LARGEST_GROUP + 1
+    count = LARGEST_GROUP + 1
     half_norms = np.einsum("ri,ri->r", points, points) / 2
     nearest = np.empty((len(probes), count), np.intp)
     squared_distances = np.empty(nearest.shape)
