@@ -15,7 +15,7 @@ _FAN_IN = 4  # normal equations take tens of megabytes each
 
 
 class OnWorkers:
-    """`model.rest.Parts`. Changes wait until the values are needed, and are then made in one task and kept."""
+    """`model.parts.Parts`. Changes wait until the values are needed, and are then made in one task and kept."""
 
     def __init__(self, client: Client, engine: Engine, sources: Sequence[Any], changes: tuple[_Call, ...] = ()) -> None:
         """A source is a future, or a tuple with futures in it."""
@@ -36,6 +36,10 @@ class OnWorkers:
         return sources
 
     def merged(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> Any:
+        (whole,) = self.gathered(merge, work, *arguments).futures
+        return whole.result()
+
+    def gathered(self, merge: Callable[..., Any], work: Callable[..., Any], *arguments: Any) -> "OnWorkers":
         calls = shipped([(work, arguments)], self.client)
 
         # Each merge is submitted right after its own tasks, so that it runs before later ones fill the memory.
@@ -46,7 +50,7 @@ class OnWorkers:
             parts = [of(futures[first : first + step]) for first in range(0, len(futures), step)]
             return submit(self.client, _merged, merge, *parts)
 
-        return of(self.futures).result()
+        return OnWorkers(self.client, self.engine, [of(self.futures)])
 
     def _called(self, sources: Sequence[Any], calls: Sequence[_Call]) -> list[Future]:
         on_workers = shipped(calls, self.client)

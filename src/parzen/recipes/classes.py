@@ -51,7 +51,8 @@ def fit_classes(rows: Rows, request: Request) -> ClassStack:
 
 def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
     """Kernel averages and, unless the table is tiny or has a great many classes, the network."""
-    training = Training.of(rows, context.engine, context.rng, request.constraints).beside(context.others)
+    training = Training.of(rows, context.engine, context.rng, request.constraints)
+    training = training.beside(context.others, context.engine)
     context = replace(context, growth=training.growth)
     training = with_groups_discounted(training, context.engine)
 
@@ -117,7 +118,8 @@ def _pooling(candidates: list[Candidate], training: Training, padding: float) ->
     biases = np.zeros(len(totals))
     usual /= usual.sum()
     usual_loss, _, _ = loss(usual, biases[present])
-    powers, biases[present] = thrifty_weights(loss, usual, _POOL_PULL, len(training.counts), usual_loss, len(present))
+    pull = _POOL_PULL * training.share_of_queries  # or a sample's few would leave the weights near the usual
+    powers, biases[present] = thrifty_weights(loss, usual, pull, len(training.counts), usual_loss, len(present))
     return powers / powers.sum(), Product(float(powers.sum()), biases)
 
 
