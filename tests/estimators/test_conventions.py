@@ -99,8 +99,20 @@ def test_huge_numbers_fit_up_to_the_limit_and_are_named_beyond(model):
     X[:2, 3] = 1e300, -1e300
     assert np.isfinite(answers(clone(model).fit(X, y), X)).all()
     X[:2, 3] = 1.7e308, -1.7e308
-    with pytest.raises(InputError, match=r"x3.*1\.7e\+308 is too large"):
+    with pytest.raises(InputError, match=r"x3.*1\.7e\+308, is too large"):
         clone(model).fit(X, y)
+
+
+@each([PNNClassifier(), GRNNRegressor()])
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_largest_float_may_stand_for_a_gap(model, count, sign):
+    X, y = blobs()
+    X = np.c_[X, X[:, 0]]
+    X[:count, 3] = sign * np.finfo(float).max
+    fitted = clone(model).fit(X, y)
+    assert np.isfinite(answers(fitted, X)).all()
+    assert fitted.score(X, y) > 0.9 * clone(model).fit(X[:, :3], y).score(X[:, :3], y)
 
 
 @each(ALL)

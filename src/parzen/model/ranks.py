@@ -11,6 +11,7 @@ from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
 
 _ROWS_AT_ONCE = 64
+_LARGEST_KNOT = float(np.finfo(float).max / 2)  # so that no width overflows
 _TINY = float(np.finfo(float).smallest_normal)  # so that the last knot's width of zero can divide
 
 
@@ -35,20 +36,24 @@ class Ranks:
             return
         compiled(_interpolate)(points, *self._arrays, np.empty(_ROWS_AT_ONCE), np.empty(_ROWS_AT_ONCE, np.uintp))
 
+    @property
+    def _held_knots(self) -> Floats:
+        return self.knots.clip(-_LARGEST_KNOT, _LARGEST_KNOT)
+
     @cached_property
     def _are_ramps(self) -> bool:
-        return bool((self.knots[:, 0] < self.knots[:, 1]).all())
+        return bool((np.diff(self._held_knots) > 0).all())
 
     @cached_property
     def _ends(self) -> tuple[Floats, Floats]:
-        return contiguous(self.knots.T), contiguous(self.ranks.T)
+        return contiguous(self._held_knots.T), contiguous(self.ranks.T)
 
     @cached_property
     def _arrays(self) -> tuple[Floats, Floats, Indices]:
         """And each column's count of knots, without the copies of the last that pad it."""
         is_padding = (self.knots == self.knots[:, -1:]) & (self.ranks == self.ranks[:, -1:])
         counts = self.knots.shape[1] + 1 - is_padding.sum(axis=1, dtype=np.intp)
-        return contiguous(self.knots), contiguous(self.ranks), counts
+        return contiguous(self._held_knots), contiguous(self.ranks), counts
 
 
 def _rise(points: Floats, knots: Floats, ranks: Floats) -> None:

@@ -250,7 +250,8 @@ def _lines_and_tails(
     span = central[:, 1:] - low
 
     fence = np.array([-FENCE, 1 + FENCE])
-    knots = np.where(is_two_valued[:, None], ends, low + fence * span)
+    with np.errstate(over="ignore"):
+        knots = np.where(is_two_valued[:, None], ends, np.nan_to_num(low + fence * span))
     n_beyond = np.count_nonzero((columns < knots[:, :1]) | (columns > knots[:, 1:]), axis=1)
     columns -= low
     columns /= span

@@ -23,7 +23,6 @@ from parzen.tables.spelling import Clock, parse_clock
 Kind = Literal["number", "date", "category"]
 
 MOST_COLUMNS = 50_000
-LARGEST_NUMBER = 1e300  # in training, so that differences and their sums do not overflow
 BOOLEAN_LEVELS = ("false", "true")
 BOOLEAN_TEXTS = {"False": "false", "True": "true"}  # as Python writes them
 _SECOND = np.timedelta64(1, "s")
@@ -89,17 +88,19 @@ def looked_up(places: Floats, meanings: list) -> Floats:
 
 def read_training_table(data: Any) -> RawTable:
     table = with_dates(_without_infinity(_from_any(data)))
-    _check_sizes(table)
+    _check_ranges(table)
     return table
 
 
-def _check_sizes(table: RawTable) -> None:
-    is_huge = (table.values > LARGEST_NUMBER) | (table.values < -LARGEST_NUMBER)
-    if is_huge.any():
-        row, column = np.argwhere(is_huge)[0]
-        value = table.values[row, column]
-        cause = f"{value:.3g} is too large to learn from; the limit is {LARGEST_NUMBER:.0e} either way"
-        raise table.error(column, cause, "Leave it empty if it stands for a gap, or use larger units")
+def _check_ranges(table: RawTable) -> None:
+    least = np.fmin.reduce(table.values)
+    greatest = np.fmax.reduce(table.values)
+    with np.errstate(over="ignore"):
+        overflowing = np.flatnonzero(np.isinf(greatest - least))
+    if len(overflowing):
+        at = overflowing[0]
+        cause = f"its range, from {least[at]:.3g} to {greatest[at]:.3g}, is too large for a number to hold"
+        raise table.error(at, cause, "Leave those cells empty if they stand for gaps, or use larger units")
 
 
 def with_dates(table: RawTable) -> RawTable:
