@@ -70,6 +70,6 @@ def test_the_root_kept_from_the_fit_gives_what_solving_again_does(fitted):
     other = type(model)()
     vars(other).update(vars(model), model_=replace(model.model_, experts=(*averages, without)))
     kept, solved = (share_of_every_row(each, new) for each in (model, other))
-    assert np.linalg.norm(kept - solved) < 0.03 * np.linalg.norm(solved)
+    assert np.linalg.norm(kept - solved) < 0.02 * np.linalg.norm(solved)
     if isinstance(model, GRNNRegressor):
         assert_allclose(kept.sum(axis=1), 1, atol=0.005)

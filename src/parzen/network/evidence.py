@@ -16,7 +16,6 @@ _LINE, _RAMPS, _FLAGS, _BOXES = range(4)
 _PULL = 3.0  # how many coefficients' worth a block's variance is drawn to that of its kind
 _MOST_FOR_A_BOX = 0.03
 _HALVINGS = 6
-_FEW_POINTS = 3000  # up to so many, each Newton step can afford a curvature of its own
 _LEAST_VARIANCE = 1e-5  # of a label, so that a sure point's working target stays finite
 
 
@@ -138,11 +137,6 @@ class FurtherLabels:
 
 
 NO_FURTHER_LABELS = FurtherLabels()
-
-
-def usual_reuse(counts: Floats) -> int:
-    """How many steps of `logistic` share a curvature."""
-    return 1 if len(counts) <= _FEW_POINTS else 2
 
 
 def logistic(

@@ -23,7 +23,6 @@ from parzen.network.evidence import (
     logistic,
     n_observations_in,
     newton_equations,
-    usual_reuse,
 )
 from parzen.network.expert import Network
 from parzen.network.monotone import solved_with_signs, unit_signs
@@ -37,6 +36,7 @@ STEPS = 2 * marginal.STEPS
 _RAMPS = 500
 _FEWEST_POINTS = 5
 _MOST_TARGET_VALUES = 1e8  # points times classes or targets
+_FEW_POINTS = 3000  # up to so many, each Newton step can afford a curvature of its own
 _SAMPLE = 10_000  # points enough for a first guess
 _MOST_FIRST_SWEEPS, _SWEEPS, _SIGNED_STEPS = 6, 4, 2
 
@@ -63,11 +63,11 @@ def logistic_network(training: Training, shares: Floats, boxes: Boxes, kernels: 
     start = logit(statistics.mean(shares, counts))[None]
     prior = Prior.of_columns(columns, signal=0.6, noise=1.0)
     steps = _first_sweeps(variables) + 1
-    reuse = usual_reuse(counts)
-    posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, steps, reuse)
+    posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, steps)
 
     design = Design(context.engine, columns, training.points, boxes, kernels.sets)
     prior = prior.with_interactions(design, 5.0, share_of_signal(columns, variables, shares))
+    reuse = 1 if len(counts) <= _FEW_POINTS else 2
     if len(some) < len(counts):
         start = posterior.coefficients
         posterior, prior = logistic(design.on(some), counts[some], shares[some], start, prior, reuse, reuse)

@@ -14,7 +14,7 @@ from parzen.model.variables import Variables
 from parzen.network.additive import additive_fit
 from parzen.network.column_units import column_units
 from parzen.network.design import Design
-from parzen.network.evidence import Prior, logistic, usual_reuse
+from parzen.network.evidence import Prior, logistic
 from parzen.network.link import fit_link, linked
 from parzen.network.ridge import Posterior
 from parzen.tables import statistics
@@ -83,7 +83,7 @@ def _of_two_classes(variables: Variables, shares: Floats, engine: Engine) -> _Fi
     design = Design(engine, units, variables.points)
     start = logit(statistics.mean(shares, counts).clip(1e-6, 1 - 1e-6))[None]
     prior = Prior.of_columns(units, 0.6, 1.0)
-    posterior, _ = logistic(design, counts, shares, start, prior, _SWEEPS + 1, usual_reuse(counts))
+    posterior, _ = logistic(design, counts, shares, start, prior, _SWEEPS + 1)
     return _Fit(posterior, shares, design.times(posterior.coefficients))
 
 
