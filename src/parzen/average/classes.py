@@ -31,14 +31,18 @@ def fit_class_averages(training: Training, context: FitContext, embedding: Embed
     selected = variables.for_averages(training.has_separate_observations)
     standard = spaces.standardised(rows, variables.encoding, selected)
 
-    on_ranks = _learned(spaces.ranked(rows, standard, context.rng), training, context)
     if embedding is None:
+        on_ranks = _learned(spaces.ranked(rows, standard, context.rng), training, context)
         # A rotation would stir useless columns in with the rest, so the first average's weights shrink them.
         stretches = np.sqrt(_relevance(on_ranks.windows))
         mapped = _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)
     else:
+        # The embedding goes first, since it cannot share out its work when another thread comes free.
         shares = training.observations.class_shares(rows)
-        mapped = ClassAverage(embedded_windows(embedding, training, shares, context.rng))
+        mapped, on_ranks = context.side_by_side(
+            lambda own: ClassAverage(embedded_windows(embedding, training, shares, own.rng)),
+            lambda own: _learned(spaces.ranked(rows, standard, own.rng), training, own),
+        )
 
     averages = [on_ranks, mapped]
     held_out = side_by_side([partial(held_out_of, each, training, engine) for each in averages], engine.threads)
