@@ -54,7 +54,7 @@ def planned_embedding(
 
     The map can learn its rows by heart. So the holdout shrinks to rows that it never sees, to weigh the experts.
     """
-    count = training.n_elsewhere or len(training.counts)
+    count = round(training.growth * len(training.counts))
     is_long = statistics.ramp(count, *_LONG_ENOUGH)
     is_tangled = statistics.ramp(n_boxes, *_BOXES_ENOUGH)
     steps = int(np.clip(count / _POINTS_PER_STEP, _USUAL_STEPS, _MOST_STEPS) * is_long * is_tangled)
@@ -62,7 +62,7 @@ def planned_embedding(
         return training, None
     if training.n_elsewhere:  # it will see none of these rows
         return training, Embedding(steps, importances)
-    set_aside = training.holdout.fewer(int(_SET_ASIDE * count), rng)
+    set_aside = training.holdout.fewer(int(_SET_ASIDE * len(training.counts)), rng)
     return replace(training, holdout=set_aside), Embedding(steps, importances)
 
 

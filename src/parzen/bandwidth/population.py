@@ -35,7 +35,7 @@ class Population:
 
 
 def _copies(sample: Rows) -> Indices:
-    return np.bincount(sample.merged_into, minlength=len(sample.points))
+    return np.bincount(sample.merged_into[sample.merged_into >= 0], minlength=len(sample.points))
 
 
 def _growth(copies: Indices, size: int, taken: int) -> float:

@@ -51,7 +51,7 @@ def fit(
     groups: Any = None,
     sample_rows: int = SAMPLE_ROWS,
 ) -> ShardedModel:
-    """A model with one shard for each partition of X. `estimator` gives the settings, and is left as it is.
+    """A model with a shard for each partition of X. `estimator` gives the settings, and is left as it is.
 
     `y`, `sample_weight` and `groups` are partitioned like X. What cannot be summed over the partitions is searched for
     on about `sample_rows` rows.

@@ -51,7 +51,8 @@ class Training:
     def as_stored(cls, rows: Rows, engine: Engine, rng: np.random.Generator) -> Self:
         """With only the derived values that the rows have already."""
         holdout = Holdout.of(rows, _CHECKED_FOR_NEAR_COPIES, rng, engine)
-        return cls(rows, holdout.fewer(_n_queries(len(rows.points)), rng), Observations.of(holdout))
+        n_queries = max(_FEWEST_QUERIES, len(rows.points) // _ROWS_PER_QUERY)
+        return cls(rows, holdout.fewer(n_queries, rng), Observations.of(holdout))
 
     def beside(self, others: Parts | None, engine: Engine) -> Self:
         """As a sample of more rows, if there are any."""
@@ -93,14 +94,6 @@ class Training:
     def growth(self) -> float:
         """How many times more evidence all the rows are than these."""
         return 1.0 if self.rest is None else max(self.rest.shrinkage * self.totals.sum() / self.rows.totals.sum(), 1)
-
-    @property
-    def share_of_queries(self) -> float:
-        """How many the holdout has, over as many as it would have had of all the rows."""
-        if self.rest is None:
-            return 1.0
-        n_points = len(self.counts) + self.rest.extent.n_points
-        return min(len(self.holdout.queries) / min(_n_queries(n_points), n_points, _CHECKED_FOR_NEAR_COPIES), 1)
 
     @property
     def boosts(self) -> Floats:
@@ -209,10 +202,6 @@ class Training:
         has_near_copies = self.holdout.rows is not self.rows
         merged = change(self.holdout.rows) if has_near_copies else rows
         return replace(self, rows=rows, holdout=self.holdout.with_rows(merged))
-
-
-def _n_queries(n_points: int) -> int:
-    return max(_FEWEST_QUERIES, n_points // _ROWS_PER_QUERY)
 
 
 def _searched(

@@ -32,6 +32,7 @@ from parzen.validation.folds import deal, needs_outer_folds
 _STEPS = 2 * search.STEPS + network.STEPS
 _FOLDS = 3
 _POOL_PULL = 100.0  # observations. Held-out answers that are nearly always right would otherwise be made too sharp.
+_LEAST_POOL_PULL = 10.0  # in a sample's observations, each of which stands for many
 
 
 def fit_classes(rows: Rows, request: Request) -> ClassStack:
@@ -118,7 +119,7 @@ def _pooling(candidates: list[Candidate], training: Training, padding: float) ->
     biases = np.zeros(len(totals))
     usual /= usual.sum()
     usual_loss, _, _ = loss(usual, biases[present])
-    pull = _POOL_PULL * training.share_of_queries  # or a sample's few would leave the weights near the usual
+    pull = max(_POOL_PULL / training.growth, _LEAST_POOL_PULL)
     powers, biases[present] = thrifty_weights(loss, usual, pull, len(training.counts), usual_loss, len(present))
     return powers / powers.sum(), Product(float(powers.sum()), biases)
 
