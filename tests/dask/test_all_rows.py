@@ -70,7 +70,7 @@ def test_every_row_counts_and_the_errors_are_as_stated(regressor, new):
 def test_the_number_of_workers_changes_nothing(connected, regressor, new):
     X, y, _ = shops(6000, 0)
     here = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with Client(processes=False, n_workers=1, threads_per_worker=1, **here):
+    with Client(processes=False, n_workers=1, threads_per_worker=1, protocol="tcp", **here):
         on_one = pdask.predict(fitted(GRNNRegressor(text=False), X, y), new[1]).compute()
     assert_array_equal(pdask.predict(regressor, new[1]).compute(), on_one)
 
