@@ -12,6 +12,11 @@ from parzen import GRNNRegressor, PNNClassifier, load, save
 ROWS = 6000
 
 
+@pytest.fixture(autouse=True)
+def searching_sooner(monkeypatch):
+    monkeypatch.setattr("parzen.insight.explain._ROWS_FOR_EACH_WANTED", 1000)
+
+
 @pytest.fixture(scope="module", params=["two classes", "target"])
 def fitted(request):
     """With rare levels that matter, a fine pattern, copies, and rows without weight."""

@@ -189,7 +189,9 @@ def _read_partition(number: int, X: Any, y: Any, sample_weight: Any, groups: Any
         if not rows:
             return None
         classes, labels = read_labels(y, rows) if classify else (np.zeros(1), np.zeros(rows, np.intp))
-        targets = np.empty((rows, 0)) if classify or y is None else read_targets(y, rows)
+        targets = np.empty((rows, 0)) if classify or y is None else read_targets(y, rows, allows_gaps=True)
+        if np.isnan(targets).any():
+            raise InputError("a sharded model's targets may have no gaps", "Fit each target on the rows that have it")
         table = _with_booleans(read_training_table(X))
         weights = read_weights(sample_weight, rows)
         return Partition(number, table, weights, classes, labels, targets, read_groups(groups, rows))

@@ -11,7 +11,7 @@ from parzen.model.interface import Influence
 from parzen.model.stack import Stack
 
 _WEIGHTS_AT_ONCE = 40_000_000  # more, since the network passes over all its rows for each batch
-_ROWS_FOR_EACH_WANTED, _USUAL_K = 1000, 5  # up to so many rows, all are weighed, since a search would save little
+_ROWS_FOR_EACH_WANTED, _USUAL_K = 3000, 5  # up to so many rows, all are weighed, since that is still quick
 _OFFERS_FOR_EACH_WANTED = 4  # twice as many find only 1% more of the largest shares
 _ROUNDING = 2e-3  # of the kernel sums, which must not keep ties from settling
 

@@ -106,7 +106,8 @@ class Rest:
         known, firsts = np.unique(digests, return_index=True)
         n_ids = int(merged.leave_ids.max()) + 1
 
-        parts = others.map(_part, rows.schema, known, np.append(np.r_[ids[~is_separate], ids_of_copies][firsts], n_ids))
+        known_ids = np.r_[ids[~is_separate], ids_of_copies][firsts]
+        parts = others.map(_part, rows.schema, known, np.append(known_ids, n_ids))
         extent = parts.merged(added, _extent, n_ids)
         if rows.leaves_groups:
             return cls(parts, extent, 1.0)

@@ -11,6 +11,7 @@ from parzen.tables.statistics import ramp
 
 _BIAS_PULL = 3.0
 _LEAST_WEIGHT = 1e-3
+_SECOND_AVERAGE = 1  # its place: the recipes list the averages first
 _LONG = 15_000, 30_000  # points
 _WORTH_ITS_TIME = 0.003, 0.005
 _MIXING_ROUNDS, _MEMBER_PULL = 200, 0.1
@@ -53,7 +54,8 @@ def thrifty_weights(
     is_long = ramp(n_points, *_LONG)
     if len(usual) < 3 or not is_long:
         return weights, biases
-    lean_usual = usual * [1, 0, 1]
+    lean_usual = usual.copy()
+    lean_usual[_SECOND_AVERAGE] = 0
     lean_weights, lean_biases = stack_weights(loss, lean_usual / lean_usual.sum(), pull, n_biases)
     gain = (loss(lean_weights, lean_biases)[0] - loss(weights, biases)[0]) / unit_of_loss
     lean = is_long * (1 - ramp(gain, *_WORTH_ITS_TIME))

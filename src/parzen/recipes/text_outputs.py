@@ -93,13 +93,16 @@ def leading_terms(points: Floats, is_category: np.ndarray, outputs: Floats, weig
 def design_of(columns: list[Terms], n_rows: int) -> csr_array:
     """Each row has a length of about 1."""
     firsts = np.cumsum([0, *(terms.places.max() + 2 for terms in columns)])
-    places = np.empty((n_rows, len(columns), 2), np.int32)
-    values = np.empty((n_rows, len(columns), 2), np.float32)
+    places = np.empty((len(columns), 2, n_rows), np.int32)
+    values = np.empty(places.shape, np.float32)
     for at, terms in enumerate(columns):
-        places[:, at] = firsts[at] + terms.places[:, None] + np.arange(2)
-        values[:, at] = np.column_stack([1 - terms.shares, terms.shares]) / np.sqrt(len(columns))
+        places[at] = firsts[at] + terms.places + np.arange(2)[:, None]
+        values[at] = 1 - terms.shares, terms.shares
+    values /= np.sqrt(max(len(columns), 1))
     starts = 2 * len(columns) * np.arange(n_rows + 1)
-    design = csr_array((values.ravel(), places.ravel(), starts), shape=(n_rows, firsts[-1]))
+    design = csr_array(
+        (values.transpose(2, 0, 1).ravel(), places.transpose(2, 0, 1).ravel(), starts), shape=(n_rows, firsts[-1])
+    )
     design.eliminate_zeros()
     return design
 

@@ -57,10 +57,11 @@ def _with_schema_3(contents: Contents, estimator: str) -> Contents:
 
 
 def _stack_3(stack: Contents, schema: Contents) -> Contents:
-    """Only a learned model had a history, and a cluster's had none. Without one, partial fits keep the widths."""
+    """Only a learned model had a history or a network, and a cluster's had no history. Others keep their widths."""
     history = stack["history"]
     is_density = "padding" not in stack and "target_range" not in stack
-    is_learned = history is not None or (is_density and len(stack["experts"]) > 1)
+    has_network = any("network" in expert for expert in stack["experts"])
+    is_learned = history is not None or has_network or (is_density and len(stack["experts"]) > 1)
     stack = stack | {"stand_ins": np.empty((0, 0)), "is_learned": is_learned, "backlogs": []}
     stack["experts"] = _without_interactions_3(stack["experts"])
     stack["doubt"] = layout.DOUBT.dump(_doubt_3(stack))

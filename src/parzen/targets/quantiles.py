@@ -92,8 +92,9 @@ def _by_target(
     by_model = []
     for model in stack.by_target:
         own_points = points if model is stack else model.schema.with_derived(points)
+        summed_batches = [summed] if summed and model is stack else _summed_batches(model, engine, own_points)
         batches = []
-        for batch in [summed] if summed and model is stack else _summed_batches(model, engine, own_points):
+        for batch in summed_batches:
             forecasts = _Forecast.for_each_target(model, engine, *batch)
             batches.append(np.stack([ask(each) for each in forecasts], axis=1))
         by_model.append(np.concatenate(batches))

@@ -3,17 +3,18 @@
 Like exact copies, they would predict each other and teach a search that the best width is nearly zero.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from parzen.chunking import VALUES_AT_ONCE
 from parzen.engine import Engine, Floats, Indices, Mixture
+from parzen.engine.threads import map_slices
 from parzen.tables import statistics
 from parzen.tables.rows import Rows
 
 LARGEST_GROUP, PROBES = 8, 200
-_FEWEST_AT_ONCE = 16  # probes, which share a pass over the rows
+_ROWS_FOR_SPREADS, _ROWS_AT_ONCE = 20_000, 4096
 _GAPS = (4.0, 10.0, 100.0)  # how many times further the next row must be than a group's furthest
 _CLOSE = 0.15  # the most that copies differ, in standard deviations of a typical measured column
 _FEWEST_GROUPS = 30  # fewer are clusters
@@ -35,13 +36,18 @@ def with_near_copies_merged(rows: Rows, queries: Indices, engine: Engine) -> tup
     _, firsts, point_of = np.unique(rows.point_ids, return_index=True, return_inverse=True)
     if len(firsts) < 2 * _FEWEST_GROUPS:
         return rows, queries
-    coordinates = rows.schema.plain(rows.points)
-    centres, spreads, is_two_valued = statistics.standard(coordinates, rows.weights)
+    some = slice(None, None, len(rows.points) // _ROWS_FOR_SPREADS + 1)
+    centres, spreads, is_two_valued = statistics.standard(rows.schema.plain(rows.points[some]), rows.weights[some])
     if is_two_valued.all():
         return rows, queries
-    scaled = coordinates[firsts]
-    scaled -= centres
-    scaled /= np.where(spreads > 1e-300, spreads, 1.0)
+    scales = 1 / np.where(spreads > 1e-300, spreads, 1.0)
+
+    def scaled(points: Indices | slice) -> Floats:
+        coordinates = rows.schema.plain(rows.points[firsts[points]])
+        coordinates -= centres
+        coordinates *= scales
+        return coordinates
+
     # A class that is one tight cluster is not a set of copies.
     most = np.minimum(len(firsts) // _FEWEST_GROUPS, np.diff(rows.starts)[rows.labels] // 4)
     farthest = _CLOSE * np.sqrt(np.count_nonzero(~is_two_valued))
@@ -54,32 +60,34 @@ def with_near_copies_merged(rows: Rows, queries: Indices, engine: Engine) -> tup
         return _Surroundings(nearest[:, :-1], inner, distances[:, 1:] / inner)
 
     probes = queries[:: max(1, len(queries) // PROBES)]
-    gap = _significant_gap(around(probes, *_nearest_to_a_few(scaled, point_of[probes])))
+    nearest = _nearest_to_a_few(scaled, len(firsts), point_of[probes], engine.threads)
+    gap = _significant_gap(around(probes, *nearest))
     if gap is None:
         return rows, queries
-    points = Mixture.of(scaled, np.ones(scaled.shape[1]))
-    found = engine.nearest(points, scaled[point_of[queries]], LARGEST_GROUP + 1)
+    points = Mixture.of(scaled(slice(None)), np.ones(len(scales)))
+    found = engine.nearest(points, points.centres[point_of[queries]], LARGEST_GROUP + 1)
     surroundings = around(queries, found.rows[:, 0], found.squared_distances[:, 0])
     leaders = firsts[_leaders(surroundings, gap, len(firsts))]
     return _moved(rows, leaders[point_of], queries)
 
 
-def _nearest_to_a_few(points: Floats, probes: Indices) -> tuple[Indices, Floats]:
+def _nearest_to_a_few(
+    scaled: Callable[[Indices | slice], Floats], n_points: int, probes: Indices, threads: int
+) -> tuple[Indices, Floats]:
     """And the squared distances, in order. For so few, the engine's tree and its compiling would not pay."""
-    count = LARGEST_GROUP + 1
-    half_norms = np.einsum("ri,ri->r", points, points) / 2
-    nearest = np.empty((len(probes), count), np.intp)
-    squared_distances = np.empty(nearest.shape)
-    step = max(VALUES_AT_ONCE // len(points), _FEWEST_AT_ONCE)
-    for first in range(0, len(probes), step):
-        remoteness = points[probes[first : first + step]] @ points.T
-        np.subtract(half_norms, remoteness, out=remoteness)
-        for at, own in enumerate(remoteness, first):
-            found = own.argpartition(count - 1)[:count]
-            squares = ((points[found] - points[probes[at]]) ** 2).sum(axis=1)
-            nearest[at] = found[squares.argsort()]
-            squared_distances[at] = np.sort(squares)
-    return nearest, squared_distances
+    at_probes = scaled(probes)
+
+    def among(block: slice) -> tuple[Indices, Floats]:
+        points = scaled(block)
+        remoteness = np.einsum("ri,ri->r", points, points) / 2 - at_probes @ points.T
+        count = min(LARGEST_GROUP + 1, len(points))
+        found = remoteness.argpartition(count - 1)[:, :count]
+        squares = [((points[own] - at_probes) ** 2).sum(axis=1) for own in found.T]
+        return block.start + found, np.column_stack(squares)
+
+    found, squares = map(np.hstack, zip(*map_slices(among, n_points, _ROWS_AT_ONCE, threads), strict=True))
+    best = squares.argsort(kind="stable")[:, : LARGEST_GROUP + 1]
+    return np.take_along_axis(found, best, axis=1), np.take_along_axis(squares, best, axis=1)
 
 
 def _significant_gap(probes: _Surroundings) -> float | None:
