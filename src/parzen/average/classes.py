@@ -20,33 +20,40 @@ from parzen.model.training import Training
 from parzen.model.windows import Windows
 
 _MANY_COORDINATES = 200  # with more, the usual start would see only the nearest row, and give no gradient
+_WIDEST_TO_ROTATE = 1000  # the rotation costs the cube of the width, and without it a second average adds nothing
 _USUAL_WEIGHT, _WEIGHT_IF_EMBEDDED = 0.2, 0.3
 
 
 def fit_class_averages(training: Training, context: FitContext, embedding: Embedding | None = None) -> list[Candidate]:
-    """One on ranks; and one in an embedding if that is planned, or else on whitened coordinates."""
+    """One on ranks; and one in an embedding if that is planned, or else on whitened coordinates, if not too many."""
     rows = training.rows
     variables = training.variables
     engine = context.engine
     selected = variables.for_averages(training.has_separate_observations)
     standard = spaces.standardised(rows, variables.encoding, selected)
 
-    if embedding is None:
-        on_ranks = _learned(spaces.ranked(rows, standard, context.rng), training, context)
-        # A rotation would stir useless columns in with the rest, so the first average's weights shrink them.
-        stretches = np.sqrt(_relevance(on_ranks.windows))
-        mapped = _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)
-    else:
-        # The embedding goes first, since it cannot share out its work when another thread comes free.
-        shares = training.observations.class_shares(rows)
-        mapped, on_ranks = context.side_by_side(
-            lambda own: ClassAverage(embedded_windows(embedding, training, shares, own.rng)),
-            lambda own: _learned(spaces.ranked(rows, standard, own.rng), training, own),
-        )
+    def on_ranks(own: FitContext) -> ClassAverage:
+        return _learned(spaces.ranked(rows, standard, own.rng), training, own)
 
-    averages = [on_ranks, mapped]
+    def embedded(plan: Embedding, own: FitContext) -> ClassAverage:
+        return ClassAverage(embedded_windows(plan, training, training.observations.class_shares(rows), own.rng))
+
+    if embedding is not None:
+        # The embedding starts first, since it cannot share out its work when another thread comes free.
+        second, first = context.side_by_side(partial(embedded, embedding), on_ranks)
+        averages = [first, second]
+        usual_weights = [_USUAL_WEIGHT, _WEIGHT_IF_EMBEDDED]
+    elif standard.width > _WIDEST_TO_ROTATE:
+        averages = [on_ranks(context)]
+        usual_weights = [2 * _USUAL_WEIGHT]
+    else:
+        first = on_ranks(context)
+        # A rotation would stir useless columns in with the rest, so the first average's weights shrink them.
+        stretches = np.sqrt(_relevance(first.windows))
+        averages = [first, _learned(spaces.whitened(rows, standard, stretches, context.rng), training, context)]
+        usual_weights = [_USUAL_WEIGHT, _USUAL_WEIGHT]
+
     held_out = side_by_side([partial(held_out_of, each, training, engine) for each in averages], engine.threads)
-    usual_weights = _USUAL_WEIGHT, _USUAL_WEIGHT if embedding is None else _WEIGHT_IF_EMBEDDED
     return [Candidate(*each) for each in zip(averages, held_out, usual_weights, strict=True)]
 
 

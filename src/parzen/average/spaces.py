@@ -22,7 +22,6 @@ SAMPLE = 20_000
 """Rows enough for quantiles and covariances."""
 
 _KNOTS = 201
-_WIDEST_TO_ROTATE = 1000  # the rotation costs the cube of the width
 
 
 def standardised(rows: Rows, encoding: Encoding, selected: Indices) -> Coordinates:
@@ -65,7 +64,7 @@ class _Classes(NamedTuple):
 
 def whitened(rows: Rows, standard: Coordinates, relevance: Floats, rng: np.random.Generator) -> Coordinates:
     """`relevance` stretches each coordinate first, which the shrinkage then respects."""
-    if not 1 < standard.width <= _WIDEST_TO_ROTATE:
+    if standard.width < 2:
         return standard.stretched(relevance)
     sample, boosts = stratified_sample(rows.starts, SAMPLE, rng)
     points = standard(rows.points[sample]) * relevance
