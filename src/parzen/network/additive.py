@@ -29,6 +29,7 @@ def additive_fit(
     sweeps: int = 5,
     signal: float = 0.3,
     noise: float = 0.3,
+    has_tails: bool = True,
     earlier: NormalEquations | None = None,
 ) -> tuple[Posterior, Prior]:
     """`scores` have a row for each point, and about unit variance. `signal` and `noise` are first guesses.
@@ -38,7 +39,7 @@ def additive_fit(
     if earlier is not None and np.array_equal(earlier.precisions, counts) and not are_screened(variables):
         equations = earlier.for_targets(scores)
     else:
-        design = Design(engine, column_units(variables, scores, n_ramps), variables.points)
+        design = Design(engine, column_units(variables, scores, n_ramps, has_tails), variables.points)
         equations = NormalEquations.of(design, counts, scores)
     prior = Prior.of_columns(equations.design.columns, signal, noise)
     return swept(equations, n_observations_in(counts), scatter, prior, sweeps)

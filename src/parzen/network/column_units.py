@@ -169,7 +169,7 @@ _Curve = tuple[Floats, Floats]
 """Knots, and the height at each."""
 
 
-def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnUnits:
+def column_units(variables: Variables, targets: Floats, n_ramps: int, has_tails: bool = True) -> ColumnUnits:
     """With about `n_ramps` in all."""
     selected = variables.for_lines()
     values = variables.values(selected)
@@ -184,6 +184,8 @@ def column_units(variables: Variables, targets: Floats, n_ramps: int) -> ColumnU
 
     stretches = stretches_for(strengths[lined], variables.counts.sum())
     lines, tails = _lines_and_tails(values.T[lined], is_two_valued[lined], stretches)
+    if not has_tails:
+        tails = {}
 
     affordable = min(n_ramps // max(len(ramped), 1), len(values) // 10)
     ramps_each = int(np.clip(affordable, _FEWEST_RAMPS, _MOST_RAMPS))

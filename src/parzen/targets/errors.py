@@ -166,7 +166,10 @@ def _fitted_sizes(
     centred = by_query[:, None] - mean
     if sample.groups is not None:
         counts = counts / design_effects(engine, variables, centred, sample.groups)
-    posterior, _ = additive_fit(engine, variables, centred, counts, sweeps=6, signal=0.05, noise=0.6, earlier=earlier)
+    # A line that went on along a heavy tail would explode under the exponential.
+    posterior, _ = additive_fit(
+        engine, variables, centred, counts, sweeps=6, signal=0.05, noise=0.6, has_tails=False, earlier=earlier
+    )
 
     design = posterior.equations.design
     coefficients = design.plain_coefficients(posterior.coefficients)
