@@ -13,8 +13,8 @@ from parzen.bandwidth.narrowing import narrowing_of
 from parzen.engine import Engine, Floats, Gradient, Indices, Mixture, Moments
 from parzen.model.context import FitContext
 from parzen.model.interface import Expert, HeldOut
-from parzen.model.parts import Parts
-from parzen.model.rest import Part, added
+from parzen.model.parts import Parts, added
+from parzen.model.rest import Part
 from parzen.model.stack import merged_parts
 from parzen.model.sums import LogSums, Means, normalised
 from parzen.model.training import Training

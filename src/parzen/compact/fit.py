@@ -13,10 +13,10 @@ from parzen.compact.stacks import Compact, CompactClassStack, CompactTargetStack
 from parzen.compact.summary import Summary
 from parzen.engine import Engine
 from parzen.errors import InputError
+from parzen.model.census import Census
 from parzen.model.grouping import Fitted
 from parzen.model.history import History
 from parzen.model.prototypes import LEAST_ROWS, coarsened
-from parzen.model.rest import Census
 from parzen.model.stack import Stack
 from parzen.model.stand_ins import stand_ins_for
 from parzen.network.expert import NetworkExpert

@@ -7,7 +7,7 @@ import numpy as np
 from parzen.engine import Floats
 from parzen.model.parts import Parts
 from parzen.model.prototypes import LEAST_ROWS
-from parzen.tables.columns import OTHER, Column
+from parzen.tables.columns import OTHER, Column, level_counts
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.text.lexicon import Lexicon
@@ -34,9 +34,7 @@ def _level_counts(rows: Rows) -> dict[int, Floats]:
     for place, column in enumerate(rows.schema.columns):
         if column.levels:
             codes = rows.points[:, rows.schema.places.searchsorted(place)]
-            is_listed = codes > OTHER
-            n_levels = len(column.levels) + len(column.later_levels)
-            counts[place] = np.bincount(codes[is_listed].astype(np.intp), sizes[is_listed], n_levels).astype(float)
+            counts[place] = level_counts(column, codes, sizes)[:-1]
     return counts
 
 

@@ -9,7 +9,7 @@ from distributed import Client, Future
 
 from parzen.dask.tasks import merged_on_workers, submit
 from parzen.engine import Floats, Indices
-from parzen.model.rest import Census
+from parzen.model.census import Census
 from parzen.validation.sampling import is_in_sample
 
 _MOST_VALUES = 10_000_000

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from parzen.engine import Floats, Indices
+from parzen.model.parts import added
 from parzen.model.prototypes import LEAST_ROWS
-from parzen.model.rest import Part, Rest, added, leave_digests
+from parzen.model.rest import Part, Rest, leave_digests
 from parzen.tables.level_tables import LevelTable, level_keys, with_their_mean
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema

@@ -26,3 +26,8 @@ class Parts(Protocol):
 
 Others = Callable[[Schema], Parts]
 """The `Rows` beyond a sample, under a schema. They have the groups that the user gave, if any."""
+
+
+def added(*parts: Any) -> Any:
+    """Named tuples, field by field."""
+    return type(parts[0])(*(sum(values) for values in zip(*parts, strict=True)))

@@ -9,14 +9,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from parzen.engine import Engine, Floats, Indices
 from parzen.model.distant_copies import near_copies_among
-from parzen.model.parts import Parts
-from parzen.tables.columns import Column
+from parzen.model.parts import Parts, added
+from parzen.tables.columns import level_counts
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema
 from parzen.text.reader import places_among
@@ -25,38 +25,6 @@ from parzen.validation.holdout import Holdout
 from parzen.validation.observations import Observations
 
 _MOST_DEALT, _MOST_DEALT_VALUES = 100_000, 10_000_000  # no search has a use for more rows
-
-
-class Census(NamedTuple):
-    """Different values in order, such as the groups' digests, and how often each occurs."""
-
-    values: Floats
-    counts: Floats
-
-    @classmethod
-    def of(cls, values: Floats) -> Self:
-        distinct, counts = np.unique(values, return_counts=True)
-        return cls(distinct, counts.astype(float))
-
-    @classmethod
-    def joined(cls, *parts: Self) -> Self:
-        distinct, places = np.unique(np.concatenate([part.values for part in parts]), return_inverse=True)
-        return cls(distinct, np.bincount(places, np.concatenate([part.counts for part in parts])).astype(float))
-
-    @classmethod
-    def among(cls, rows: Rows, others: Parts | None, values_of: Callable[[Rows], Floats]) -> Self:
-        """Of these rows, and any others."""
-
-        def of_rows(some: Rows) -> Any:
-            return cls.of(values_of(some))
-
-        own = of_rows(rows)
-        return own if others is None else cls.joined(own, others.merged(cls.joined, of_rows))
-
-
-def added(*parts: Any) -> Any:
-    """Named tuples, field by field."""
-    return type(parts[0])(*(sum(values) for values in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,13 +133,6 @@ class Rest:
     def changed(self, change: Callable[[Rows], Rows]) -> Self:
         """The same rows, with other derived values."""
         return replace(self, parts=self.parts.map(_changed, change))
-
-
-def level_counts(column: Column, codes: Floats, counts: Floats) -> Floats:
-    """Of each of a category's levels, and then of its gaps."""
-    n_levels = len(column.levels)
-    places = np.where(np.isnan(codes), n_levels, codes).astype(np.intp)
-    return np.bincount(places[places >= 0], counts[places >= 0], n_levels + 1).astype(float)
 
 
 def leave_digests(rows: Rows) -> Floats:

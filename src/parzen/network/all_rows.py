@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from parzen.engine import Floats, Indices
-from parzen.model.rest import Part, Rest, added
+from parzen.model.parts import added
+from parzen.model.rest import Part, Rest
 from parzen.model.training import Scatter, Training
 from parzen.network.design import Design
 from parzen.network.evidence import (

@@ -12,10 +12,10 @@ from parzen.engine.arrays import contiguous
 from parzen.engine.jit import compiled
 from parzen.model.coordinates import Coordinates
 from parzen.model.ranks import Ranks
-from parzen.model.rest import level_counts
 from parzen.model.variables import MOST_FLAGS, Variables
 from parzen.network.screening import sparsity, strengths_of, stretches_for, strongest_first
 from parzen.tables import statistics
+from parzen.tables.columns import level_counts
 from parzen.tables.distinct import Distinct
 from parzen.tables.encoding import AS_IT_IS, Encoding, Part
 

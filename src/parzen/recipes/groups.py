@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen.engine import Floats
+from parzen.model.census import Census
 from parzen.model.grouping import Fitted, Grouping, group_column
 from parzen.model.parts import Others, Parts
-from parzen.model.rest import Census
 from parzen.tables.columns import Column
 from parzen.tables.rows import Rows
 from parzen.tables.schema import Schema

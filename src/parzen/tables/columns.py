@@ -241,6 +241,14 @@ def as_levels(table: RawTable, at: int) -> tuple[Floats, list[str]]:
     return places, [level_text(value) for value in distinct.tolist()]
 
 
+def level_counts(column: Column, codes: Floats, counts: Floats) -> Floats:
+    """Of each of a category's levels, of those that came later, and then of its gaps."""
+    n_levels = len(column.levels) + len(column.later_levels)
+    places = np.where(np.isnan(codes), n_levels, codes).astype(np.intp)
+    is_counted = places > OTHER
+    return np.bincount(places[is_counted], counts[is_counted], n_levels + 1).astype(float)
+
+
 def digest(level: str) -> int:
     """48 bits, which a float holds exactly."""
     hashed = hashlib.blake2b(level.encode(errors="replace"), digest_size=6)
