@@ -65,6 +65,14 @@ def test_a_new_level_borrows_from_those_spelled_like_it():
     assert set(model.suggest(3)["job"].str.split().str[0]) == {WORDS[3]}
 
 
+def test_several_columns_are_read_alike_on_any_number_of_threads():
+    (remarks, of_remarks), (titles, of_titles) = reviews(600), jobs(600)
+    X = remarks.assign(job=titles["job"])
+    one, three = (GRNNRegressor(n_jobs=n_jobs).fit(X, of_remarks + of_titles) for n_jobs in (1, 3))
+    assert [column.reader is not None for column in three.schema_.columns] == [False, True, True]
+    assert_array_equal(three.predict(X), one.predict(X))
+
+
 def test_a_cell_that_recurs_has_an_effect_of_its_own():
     def table(seed):
         X, y = reviews(600, seed)

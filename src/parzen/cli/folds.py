@@ -105,7 +105,8 @@ def _rows(training: TrainingFile, y: np.ndarray, with_text: bool, engine: Engine
     targets = y.reshape(len(y), -1).astype(float) if task == "regress" else None
     rows = Rows.of(schema.encode(table), weights, labels, labels.max() + 1, targets, schema)
     wishes = {table.names.index(name): is_wanted for name, is_wanted in training.text.items()}
-    rows = read_texts(rows, list(sources_in(table, schema, wishes)) if with_text else []).rows
+    sources = list(sources_in(table, schema, wishes)) if with_text else []
+    rows = read_texts(rows, sources, engine.threads).rows
     if task != "density":
         rows, _ = without_codes(rows, engine)
 

@@ -200,7 +200,7 @@ def fit_estimator(
     """The estimator's recipe, under its settings. The estimator itself is left as it is."""
     engine = engine_of(estimator)
     with one_blas_thread():
-        scored = read_texts(rows, sources)
+        scored = read_texts(rows, sources, engine.threads)
     is_density = isinstance(estimator, DensityMixin)
     rows = without_limit_flags(scored.rows) if is_density else scored.rows
     constraints = constraints_of(estimator, rows)

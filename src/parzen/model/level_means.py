@@ -1,12 +1,15 @@
 """Describes each level, and each pair of levels, by its mean target. So any number of levels costs a few columns."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from parzen.engine import Floats, Indices
+from parzen.engine.threads import side_by_side
+from parzen.model.context import FitContext
 from parzen.model.parts import added
 from parzen.model.prototypes import LEAST_ROWS
 from parzen.model.rest import Part, Rest, leave_digests
@@ -131,7 +134,7 @@ class LevelMeans(NamedTuple):
 
 
 def level_means(
-    schema: Schema, outcomes: Outcomes, rest: Rest | None, rng: np.random.Generator, is_compact: bool = False
+    schema: Schema, outcomes: Outcomes, rest: Rest | None, context: FitContext, is_compact: bool = False
 ) -> tuple[LevelMeans, Floats]:
     """And each point's values from the folds that it is not in. A compact model's tables leave out what is rare.
 
@@ -145,23 +148,29 @@ def level_means(
     total = _Total.of(outcomes)
     if rest is not None:
         total = added(total, rest.parts.merged(added, _Total.of_part))
-    plans = [_Plan.of(sources, schema, outcomes, total.targets / total.counts) for sources in wanted]
-    folds = deal(outcomes.ids, _FOLDS, rng) if rest is None else outcomes.ids % _FOLDS
+    centre = total.targets / total.counts
+    threads = context.engine.threads
+    plans = side_by_side([partial(_Plan.of, sources, schema, outcomes, centre) for sources in wanted], threads)
+    folds = deal(outcomes.ids, _FOLDS, context.rng) if rest is None else outcomes.ids % _FOLDS
     of_rest = None if rest is None else rest.parts.merged(_joined_sums, _sums_of_part, plans)
 
-    tables, by_table, cross_fitted = [], [], []
-    for at, plan in enumerate(plans):
+    def fitted(at: int) -> tuple[LevelTable, list[_Entry], Floats] | None:
+        plan = plans[at]
         entries, levels = [], []
         for number, (own, own_levels) in enumerate(plan.sums(outcomes, folds)):
             sums = own if of_rest is None else _Sums.joined(own, of_rest[at][number])
             entries.append(_entry(sums, len(plan.sources), is_compact))
             levels.append(sums.keys.searchsorted(own.keys)[own_levels])
         table = _table(plan, entries)
-        if len(table.keys):
-            tables.append(table)
-            by_table.append(entries)
-            cross_fitted.append(_cross_fitted(entries, levels, folds))
-    return LevelMeans(tuple(tables), by_table), np.hstack([np.empty((len(points), 0)), *cross_fitted])
+        return (table, entries, _cross_fitted(entries, levels, folds)) if len(table.keys) else None
+
+    found = side_by_side([partial(fitted, at) for at in range(len(plans))], threads)
+    tables, by_table, cross_fitted = [], [], [np.empty((len(points), 0))]
+    for table, entries, values in filter(None, found):
+        tables.append(table)
+        by_table.append(entries)
+        cross_fitted.append(values)
+    return LevelMeans(tuple(tables), by_table), np.hstack(cross_fitted)
 
 
 class _Total(NamedTuple):

@@ -156,7 +156,7 @@ class Training:
             observations=replace(observations, counts=observations.counts * factors),
         )
 
-    def with_level_means(self, targets: Floats, rng: np.random.Generator) -> Self:
+    def with_level_means(self, targets: Floats, context: FitContext) -> Self:
         """`targets` has a row for each point. The rows get means from which their own targets are left out."""
         groups = self.variables.groups
         ids = np.arange(len(targets)) if groups is None else groups
@@ -166,7 +166,7 @@ class Training:
             ids = np.empty(len(targets), np.intp)
             ids[self.observations.of_rows(self.rows)] = leave_digests(self.rows)
         outcomes = Outcomes(self.points, targets, counts, self.sizes, ids)
-        means, cross_fitted = level_means(self.rows.schema, outcomes, self.rest, rng, self.constraints.is_compact)
+        means, cross_fitted = level_means(self.rows.schema, outcomes, self.rest, context, self.constraints.is_compact)
         if not means.tables:
             return self
 

@@ -62,7 +62,7 @@ def _learned(rows: Rows, request: Request, context: FitContext) -> ClassStack:
         fitted_classes = present[1:] if len(present) == 2 else present
         shares = training.observations.class_shares(rows)[:, fitted_classes]
         training = training.with_targets_for_rest(lambda part: 1.0 * (part.given_labels[:, None] == fitted_classes))
-        training = training.with_level_means(shares, context.rng)
+        training = training.with_level_means(shares, context)
         interactions, doubt = context.side_by_side(
             partial(with_interactions, training, shares), partial(_doubt, training, shares)
         )

@@ -114,7 +114,7 @@ def _learned(training: Training, request: Request, context: FitContext) -> Targe
         candidates.append(fit_target_process(training, tamed.warps, limits)._replace(usual_weight=of_process))
     before_pairs = training  # the doubt is in the user's own columns
     if of_others:
-        training = before_pairs = training.with_level_means(means, context.rng)
+        training = before_pairs = training.with_level_means(means, context)
         interactions = with_interactions(training, means, context)
         training, others = _averages_and_network(interactions, means, tamed.warps, limits, context)
         candidates = [each._replace(usual_weight=each.usual_weight * of_others / 2) for each in others] + candidates

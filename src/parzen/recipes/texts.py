@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from parzen import progress
 from parzen.engine import Floats, Indices
+from parzen.engine.threads import side_by_side
 from parzen.recipes.text_outputs import Terms, design_of, evidence, leading_terms, outputs_of
 from parzen.recipes.text_scores import FittedReader, TextColumn
 from parzen.tables import statistics
@@ -99,17 +101,19 @@ def sources_in(table: RawTable, schema: Schema, wishes: Wishes) -> Iterator[Sour
         yield Source(cells.by_row(cells.digests), backlog, is_forced, n_cut)
 
 
-def read_texts(rows: Rows, sources: Sequence[Source]) -> ScoredRows:
+def read_texts(rows: Rows, sources: Sequence[Source], threads: int) -> ScoredRows:
     """`rows` have the columns that are numbers, dates or categories, if any."""
     if not sources:
         rows.schema.check_has_columns()
         return ScoredRows.plain(rows)
-    table = _Table(rows, sources, outputs_of(rows))
+    table = _Table.of(rows, sources)
     columns = list(rows.schema.columns)
     texts = {}
-    for number, source in enumerate(sources):
+    with progress.stage("Reading text"):
+        settled = side_by_side([partial(table.settled, number) for number in range(len(sources))], threads)
+    for source, (column, read) in zip(sources, settled, strict=True):
         at = source.backlog.column
-        columns[at], read = table.settled(number)
+        columns[at] = column
         if read is not None:
             texts[at] = read
     schema = replace(rows.schema, columns=tuple(columns))
@@ -121,14 +125,19 @@ def read_texts(rows: Rows, sources: Sequence[Source]) -> ScoredRows:
 class _Table:
     rows: Rows
     sources: Sequence[Source]
-    outputs: Floats
+    distinct: Rows  # of the cells' digests and a row's number among `rows`, so that no order or repeat changes a score
+    terms: dict[int, Terms]  # of the columns whose effects are taken off for a second set of scores
 
-    @cached_property
-    def distinct(self) -> Rows:
-        """Points of the cells' digests and a row's number among `rows`, so that no order or repeat changes a score."""
-        rows = self.rows
-        keys = np.column_stack([*(source.digests for source in self.sources), rows.merged_into])
-        return Rows.of(keys, rows.given_weights, targets=self.outputs)
+    @classmethod
+    def of(cls, rows: Rows, sources: Sequence[Source]) -> Self:
+        outputs = outputs_of(rows)
+        keys = np.column_stack([*(source.digests for source in sources), rows.merged_into])
+        distinct = Rows.of(keys, rows.given_weights, targets=outputs)
+        if outputs.shape[1] > _MOST_OUTPUTS_TWICE:
+            return cls(rows, sources, distinct, {})
+        points = rows.points[distinct.points[:, -1].astype(np.intp)]
+        terms = leading_terms(points, rows.schema.is_category, distinct.targets, evidence(distinct.weights))
+        return cls(rows, sources, distinct, terms)
 
     def settled(self, number: int) -> tuple[Column, _Read | None]:
         """The column of this source as the model is to have it."""
@@ -176,18 +185,10 @@ class _Table:
         gaps = np.full(len(points), np.nan)
         return replace(read, digests=np.column_stack([gaps if each is None else each for each in kept]))
 
-    @cached_property
-    def _terms(self) -> dict[int, Terms]:
-        distinct = self.distinct
-        points = self.rows.points[distinct.points[:, -1].astype(np.intp)]
-        return leading_terms(points, self.rows.schema.is_category, distinct.targets, evidence(distinct.weights))
-
     def _others(self, column: int) -> csr_array | None:
         places = self.rows.schema.places
-        if self.outputs.shape[1] > _MOST_OUTPUTS_TWICE or (places == column).all():
-            return None
-        others = [terms for at, terms in self._terms.items() if places[at] != column]
-        return design_of(others, len(self.distinct.points))
+        others = [terms for at, terms in self.terms.items() if places[at] != column]
+        return design_of(others, len(self.distinct.points)) if others else None
 
     def _text(self, number: int) -> TextColumn:
         backlog = self.sources[number].backlog
