@@ -1,4 +1,4 @@
-"""Every public feature's time, in Python and on the command line, on a short and a long mixed table."""
+"""Every public feature's time, in Python and on the command line, on a short, a long and a wide mixed table."""
 
 import argparse
 import copy
@@ -18,10 +18,10 @@ QUERIES = 1000
 _FIT_AND_COMPARE = "`parzen fit`", "`parzen compare`"
 
 
-def table(rows, seed):
-    """Eight numbers, one of them skewed and one with gaps; a short and a long list of levels; and two targets."""
+def table(rows, seed, n_numbers=8):
+    """Numbers, one of them skewed and one with gaps; a short and a long list of levels; and two targets."""
     rng = np.random.default_rng(seed)
-    numbers, site = rng.normal(size=(rows, 8)), rng.zipf(1.3, rows) % 300
+    numbers, site = rng.normal(size=(rows, n_numbers)), rng.zipf(1.3, rows) % 300
     amount = np.sin(2 * numbers[:, 0]) + numbers[:, 1] * numbers[:, 2] + np.cos(site) + 0.3 * rng.normal(size=rows)
     numbers[:, 3], numbers[rng.random(rows) < 0.05, 1] = np.exp(numbers[:, 3]), np.nan
     return pl.DataFrame(numbers.round(3), nan_to_null=True).with_columns(
@@ -36,6 +36,7 @@ def in_python(train, new):
     X, Q = (each.drop("amount", "grade") for each in (train, new))
     classifier, regressor, srde = parzen.PNNClassifier(), parzen.GRNNRegressor(), parzen.SRDEClassifier()
     density = parzen.ParzenDensity()
+    compacts = []
     return {
         "`PNNClassifier.fit`": lambda: classifier.fit(X, train["grade"]),
         "`predict_proba`": lambda: classifier.predict_proba(Q),
@@ -43,17 +44,24 @@ def in_python(train, new):
         "`explain`": lambda: classifier.explain(Q),
         "`contributions`": lambda: classifier.contributions(Q),
         "`novelty`": lambda: classifier.novelty(Q),
+        "`drift`": lambda: classifier.drift(Q),
         "`feature_importances_`": lambda: classifier.feature_importances_,
         "`partial_fit` of 100 rows, and `predict`": lambda: (
             copy.copy(classifier).partial_fit(Q[:100], new["grade"][:100]).predict(Q)
         ),
         "`save`": lambda: parzen.save(classifier, "saved.parzen"),
         "`load` and `predict`": lambda: parzen.load("saved.parzen").predict(Q),
+        "`compact`": lambda: compacts.append(classifier.compact()),
+        "`to_onnx`": lambda: parzen.to_onnx(compacts[-1], "small.onnx"),
         "`GRNNRegressor.fit`": lambda: regressor.fit(X, train["amount"]),
         "`predict`": lambda: regressor.predict(Q),
         "`predict_quantiles`": lambda: regressor.predict_quantiles(Q, [0.1, 0.9]),
+        "`suggest` five rows": lambda: regressor.suggest(5),
         "`ParzenDensity.fit`": lambda: density.fit(X),
         "`score_samples`": lambda: density.score_samples(Q),
+        "its `novelty`": lambda: density.novelty(Q),
+        "`reasons`": lambda: density.reasons(Q),
+        "`impute`": lambda: density.impute(Q),
         "`sample_table`": lambda: density.sample_table(QUERIES),
         "`SRDEClassifier.fit`": lambda: srde.fit(X, train["grade"]),
         "its `predict`": lambda: srde.predict(Q),
@@ -63,33 +71,45 @@ def in_python(train, new):
 def on_the_command_line(train, new):
     train.drop("amount").write_csv("train.csv")
     new.drop("amount").write_csv("new.csv")
+    train.drop("grade").write_csv("amounts.csv")
     commands = {
-        "fit": "fit train.csv --target grade -o model.parzen",
-        "fit --report": "fit train.csv --target grade -o model.parzen --report report.html",
-        "predict": "predict model.parzen new.csv -o out.csv",
-        "predict --explain 3 --novelty": "predict model.parzen new.csv -o out.csv --explain 3 --novelty",
-        "predict --reasons 3": "predict model.parzen new.csv -o out.csv --reasons 3",
-        "evaluate --report": "evaluate model.parzen new.csv --report report.html",
-        "inspect": "inspect model.parzen",
-        "compare": "compare train.csv --target grade",
+        "`parzen fit`": "fit train.csv --target grade -o model.parzen",
+        "`parzen fit --report`": "fit train.csv --target grade -o model.parzen --report report.html",
+        "`parzen predict`": "predict model.parzen new.csv -o out.csv",
+        "`parzen predict --explain 3 --novelty`": "predict model.parzen new.csv -o out.csv --explain 3 --novelty",
+        "`parzen predict --reasons 3`": "predict model.parzen new.csv -o out.csv --reasons 3",
+        "`parzen evaluate --report`": "evaluate model.parzen new.csv --report report.html",
+        "`parzen inspect`": "inspect model.parzen",
+        "`parzen compare`": "compare train.csv --target grade",
+        "`parzen drift`": "drift model.parzen new.csv",
+        "`parzen compact`": "compact model.parzen -o small.parzen",
+        "`parzen fit` of amounts": "fit amounts.csv --target amount -o amounts.parzen",
+        "`parzen suggest`": "suggest amounts.parzen 5 -o out.csv",
+        "`parzen fit` of a density": "fit train.csv -o density.parzen",
+        "`parzen impute`": "impute density.parzen new.csv -o out.csv",
+        "`parzen sample`": f"sample density.parzen {QUERIES} -o out.csv",
     }
-    return {f"`parzen {name}`": partial(run, [*PARZEN, *words.split()]) for name, words in commands.items()}
+    return {name: partial(run, [*PARZEN, *words.split()]) for name, words in commands.items()}
 
 
-def column(rows):
+def column(rows, n_numbers, n_queries=QUERIES):
     """A method's first call may prepare something, so a second is timed too."""
-    train, new, times = table(rows, 0), table(QUERIES, 1), {}
+    train, new = table(rows, 0, n_numbers), table(n_queries, 1, n_numbers)
+    cells = {}
     for name, work in (in_python(train, new) | on_the_command_line(train, new)).items():
-        times[name] = [timed(work)[0] for _ in range(1 if name.endswith(".fit`") or "parzen " in name else 2)]
-    return {name: [f"{each:.2g}" if each < 10 else f"{each:.0f}" for each in own] + [""] for name, own in times.items()}
+        prepares_nothing = name.endswith((".fit`", "`compact`")) or "parzen " in name
+        times = [timed(work)[0] for _ in range(1 if prepares_nothing else 2)]
+        cells[name] = [f"{each:.2g}" if each < 10 else f"{each:.0f}" for each in times] + [""] * prepares_nothing
+    return cells
 
 
 def features():
-    for work in in_python(table(5000, 2), table(QUERIES, 3)).values():  # loads the compiled loops
-        work()
-    short, long = column(1000), column(200_000)
-    header = ["Seconds, for 1,000 queries", "1,000 rows", "again", "200,000 rows", "again"]
-    print_table("All cores", header, [[name, *short[name][:2], *long[name][:2]] for name in short])
+    for rows, n_numbers in (5000, 8), (200, 300):  # loads the compiled loops
+        for work in in_python(table(rows, 2, n_numbers), table(10, 3, n_numbers)).values():
+            work()
+    short, long, wide = column(1000, 8), column(200_000, 8), column(1000, 498, 100)
+    header = ["Seconds", "1,000 x 10", "again", "200,000 x 10", "again", "1,000 x 500", "again"]
+    print_table("All cores", header, [[name, *short[name], *long[name], *wide[name]] for name in short])
 
 
 def compiling():

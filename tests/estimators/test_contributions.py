@@ -123,3 +123,19 @@ def test_they_add_up_for_known_and_new_groups():
     model = PNNClassifier().fit(X[:120], labels[:120], groups=frame.patient[:120])
     parts, baseline = model.contributions(X[115:125])
     assert_allclose(parts.sum(axis=1) + baseline, model.predict_proba(X[115:125]), atol=1e-9)
+
+
+def test_a_wide_table_with_little_to_learn_needs_few_walks_of_the_whole_model(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(150, 200)), rng.normal(size=(4, 200))
+    model = PNNClassifier().fit(X, X[:, 0] + 2 * rng.normal(size=150) > 0)
+    walked, counts = Shapley._walked, []
+
+    def counted(shapley, queries, numbers):
+        counts.append(len(queries.points) * len(numbers))
+        return walked(shapley, queries, numbers)
+
+    monkeypatch.setattr(Shapley, "_walked", counted)
+    parts, baseline = model.contributions(new)
+    assert_allclose(parts.sum(axis=1) + baseline, model.predict_proba(new), atol=1e-9)
+    assert sum(counts) <= 24 * len(new)

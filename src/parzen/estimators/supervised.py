@@ -197,7 +197,7 @@ class SupervisedWindowEstimator(WindowEstimator):
 
         def guide(points: Floats, is_start: np.ndarray) -> Floats:
             assert quick is not None
-            return quick(schema.with_derived(points), is_start)
+            return model.sharpness * quick(schema.with_derived(points), is_start)
 
         def predicted(answers: Floats) -> Floats:
             return self._as_predicted(answers).reshape(answers.shape)

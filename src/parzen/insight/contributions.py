@@ -29,7 +29,7 @@ TOLERANCE = 0.1
 """The standard error at which a row's walks stop, over the spread of the background's predictions."""
 
 _FEWEST_WALKS, _MOST_WALKS = 4, 128  # of the whole model, for one query
-_AFFORDABLE = 2_000_000  # walks times the table's cells: a small table can have more than the tolerance asks for
+_AFFORDABLE = 20_000_000  # walks x their steps x the table's cells: a small table gets more walks than it needs
 _CANDIDATES = 2048
 _LEAST_LOG = -1000.0
 
@@ -137,7 +137,7 @@ class Shapley:
         the model's answers at both ends of each walk.
         """
         n_queries, n_others = len(queries.points), len(self.background)
-        affordable = max(_AFFORDABLE // (self.n_rows * self._width), _FEWEST_WALKS)
+        affordable = max(_AFFORDABLE // (self.n_rows * self._width**2), _FEWEST_WALKS)
         count = 1 << (affordable.bit_length() - 1)
         if self.guide is None or count >= n_others:
             return self._walked(queries, np.arange(np.clip(count, n_others, _MOST_WALKS))).mean(axis=1)

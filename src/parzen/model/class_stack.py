@@ -51,6 +51,10 @@ class ClassStack(Stack[ClassExpert]):
     def n_outputs(self) -> int:
         return len(self.totals)
 
+    @property
+    def sharpness(self) -> float:
+        return 1.0 if self.product is None else self.product.sharpness
+
     def combined(self, answers: list[Floats]) -> Floats:
         """log(the pooled posterior + padding prior / n), which is the log posterior up to a constant."""
         if any(expert.abstains for expert in self.experts):

@@ -61,6 +61,11 @@ class Stack(ABC, Generic[Member]):
     def n_targets(self) -> int:
         return 0
 
+    @property
+    def sharpness(self) -> float:
+        """How far its answer moves when every expert's moves by 1."""
+        return 1.0
+
     def check(self) -> None:
         require_shape((len(self.experts),), "the stack", self.weights)
         require((self.weights > 0).all() and np.isclose(self.weights.sum(), 1), "the experts' weights are not shares")
