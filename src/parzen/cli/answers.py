@@ -85,7 +85,8 @@ def answers(
     if extras.reasons and "log_density" in columns:
         columns |= _reason_columns([odd_cells(model, X, extras.reasons)], names)
     elif extras.reasons:
-        columns |= _reason_columns(reasons_for(model, X, extras.reasons, classes), names)
+        parts = model.contributions(X).parts
+        columns |= _reason_columns(reasons_for(model, X, parts, extras.reasons, classes), names)
     if extras.explain:
         positions, shares = model.explain(X, extras.explain, **options)
         columns |= _explanation_columns(model, positions, shares, origin)

@@ -95,7 +95,8 @@ class SupervisedWindowEstimator(WindowEstimator):
         engine = engine_of(self)
         width = len(schema.used)
         places = np.unique(schema.places)
-        n_tasks = math.ceil(len(table.values) / _QUERIES_IN_A_TASK)
+        in_a_task = min(math.ceil(len(table.values) / engine.threads), _QUERIES_IN_A_TASK)
+        n_tasks = math.ceil(len(table.values) / in_a_task)
 
         shapley = self._shapley(replace(engine, threads=max(engine.threads // n_tasks, 1)))
         prediction_shape = self._as_predicted(np.zeros((1, self.model_.n_outputs))).shape[1:]
@@ -112,7 +113,7 @@ class SupervisedWindowEstimator(WindowEstimator):
                 parts[rows, places] = shapley.values(queries)
                 advance()
 
-            map_slices(work, len(parts), _QUERIES_IN_A_TASK, engine.threads)
+            map_slices(work, len(parts), in_a_task, engine.threads)
         warn_of_queries(surprises)
         return Contributions(parts.reshape(*parts.shape[:2], *prediction_shape), baseline)
 

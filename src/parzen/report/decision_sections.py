@@ -172,13 +172,13 @@ def worked_classes(subject: Subject, focus: int) -> list[Section]:
         chosen.setdefault(surest_mistake, "a sure mistake")
 
     rows = list(chosen)
-    baseline = model.contributions(subject.X[:1]).baseline
+    parts, baseline = model.contributions(subject.X[rows])
     texts = [
         f"It is {quoted(subject.truth[row])}. The model says {quoted(names[predicted[row]])}, "
         f"with {confidence[row]:.0%}, against {baseline[predicted[row]]:.0%} for an average row."
         for row in rows
     ]
-    reasons = reasons_for_and_against(model, subject.X[rows], _REASONS, predicted[rows])
+    reasons = reasons_for_and_against(model, subject.X[rows], parts, _REASONS, predicted[rows])
     return _worked(subject, chosen, _with_words(texts, subject, rows, predicted[rows]), reasons, None)
 
 
@@ -198,13 +198,14 @@ def worked_amounts(subject: Subject, target: int) -> list[Section]:
     chosen.setdefault(worst, "a large error")
 
     rows = list(chosen)
-    baseline = np.ravel(model.contributions(subject.X[:1]).baseline)[target]
+    parts, baselines = model.contributions(subject.X[rows])
+    baseline = np.ravel(baselines)[target]
     texts = [
         f"It is {truth[row]:,.10g}. The model says {_amount(predicted[row])}, "
         f"against {_amount(baseline)} for an average row."
         for row in rows
     ]
-    reasons = reasons_for(model, subject.X[rows], _REASONS)[target]
+    reasons = reasons_for(model, subject.X[rows], parts, _REASONS)[target]
     return _worked(subject, chosen, _with_words(texts, subject, rows, [target] * len(rows)), reasons, target)
 
 

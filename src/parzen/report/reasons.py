@@ -22,15 +22,18 @@ class Reasons(NamedTuple):
     expected: np.ndarray | None = None  # as text: what a density would have in place of the values
 
 
-def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None = None) -> list[Reasons]:
+def reasons_for(
+    model: Any, X: pl.DataFrame, parts: Floats, count: int, classes: Indices | None = None
+) -> list[Reasons]:
     """For each target, the largest effects of either sign. Or, for each row's class among `classes`, those in favour.
 
+    The `parts` are the rows' contributions.
     Where fewer columns raise the class's probability, the other places hold None and NaN.
     """
     if classes is None:
-        parts = model.contributions(X).parts.reshape(len(X), X.width, -1)
-        return [_leading(model, X, effects, np.abs(effects), count) for effects in parts.transpose(2, 0, 1)]
-    on_class = _effects_on(model, X, classes)
+        by_target = parts.reshape(len(X), X.width, -1).transpose(2, 0, 1)
+        return [_leading(model, X, effects, np.abs(effects), count) for effects in by_target]
+    on_class = _effects_on(parts, classes)
     columns, values, effects, _ = _leading(model, X, on_class, on_class, count)
     is_for = effects > _ROUNDING
     columns[~is_for] = None
@@ -38,17 +41,17 @@ def reasons_for(model: Any, X: pl.DataFrame, count: int, classes: Indices | None
     return [Reasons(columns, values, np.where(is_for, effects, np.nan))]
 
 
-def reasons_for_and_against(model: Any, X: pl.DataFrame, count: int, classes: Indices) -> Reasons:
+def reasons_for_and_against(model: Any, X: pl.DataFrame, parts: Floats, count: int, classes: Indices) -> Reasons:
     """The largest effects on each row's class, from the most in favour to the most against."""
-    on_class = _effects_on(model, X, classes)
+    on_class = _effects_on(parts, classes)
     columns, values, effects, _ = _leading(model, X, on_class, np.abs(on_class), count)
     order = np.argsort(-effects, axis=1, kind="stable")
     return Reasons(*(np.take_along_axis(field, order, axis=1) for field in (columns, values, effects)))
 
 
-def _effects_on(model: Any, X: pl.DataFrame, classes: Indices) -> Floats:
+def _effects_on(parts: Floats, classes: Indices) -> Floats:
     """(rows, columns): on the probability of each row's own class."""
-    return model.contributions(X).parts[np.arange(len(X)), :, classes]
+    return parts[np.arange(len(parts)), :, classes]
 
 
 def _leading(model: Any, X: pl.DataFrame, effects: Floats, merits: Floats, count: int) -> Reasons:
