@@ -92,14 +92,20 @@ def on_the_command_line(train, new):
     return {name: partial(run, [*PARZEN, *words.split()]) for name, words in commands.items()}
 
 
+def seconds_of(work):
+    seconds, _ = timed(work)
+    return f"{seconds:.2g}" if seconds < 10 else f"{seconds:.0f}"
+
+
 def column(rows, n_numbers, n_queries=QUERIES):
     """A method's first call may prepare something, so a second is timed too."""
     train, new = table(rows, 0, n_numbers), table(n_queries, 1, n_numbers)
     cells = {}
     for name, work in (in_python(train, new) | on_the_command_line(train, new)).items():
-        prepares_nothing = name.endswith((".fit`", "`compact`")) or "parzen " in name
-        times = [timed(work)[0] for _ in range(1 if prepares_nothing else 2)]
-        cells[name] = [f"{each:.2g}" if each < 10 else f"{each:.0f}" for each in times] + [""] * prepares_nothing
+        starts_afresh = name.endswith((".fit`", "`compact`")) or "parzen " in name
+        first = seconds_of(work)
+        again = "" if starts_afresh else seconds_of(work)
+        cells[name] = [first, again]
     return cells
 
 
