@@ -54,7 +54,7 @@ def test_times_are_seconds_as_in_a_file(library, cells):
 @pytest.mark.parametrize("written", [time.fromisoformat, str])
 def test_a_density_of_times_is_sampled_as_times(library, written):
     model = ParzenDensity().fit(library({"t": [written(f"{10 + at % 4}:{at:02}") for at in range(40)]}))
-    sample = read_training_table(model.sample_table(50))
+    sample = read_training_table(model.sample_table(50, random_state=0))
     assert np.median(sample.values) == pytest.approx(12 * 3600, abs=3600)
     assert ":" in str(model.sample_table(1)["t"][0])
 
